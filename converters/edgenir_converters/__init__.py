@@ -1,0 +1,1 @@
+"""Turns preprocessing steps and trained models into model files."""

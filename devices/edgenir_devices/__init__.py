@@ -1,0 +1,1 @@
+"""Whatever yields a measurement: spectra, file readers and instrument drivers."""

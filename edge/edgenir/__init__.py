@@ -1,0 +1,1 @@
+"""Near-infrared food testing on the device."""

@@ -1,0 +1,1 @@
+"""The `edgenir` command: one module for each subcommand."""

@@ -1,0 +1,51 @@
+"""The entry point: finds a subcommand, and turns errors into messages and exit codes."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from edgenir.version import __version__
+from edgenir_devices.errors import EdgenirError
+
+DEVICE_COMMANDS = ("demo", "scan", "predict", "read", "info", "doctor", "bench")
+
+
+def _plugins() -> dict[str, Any]:
+    # Imported here because it would add a fifth to the start of every device command.
+    from importlib.metadata import entry_points
+
+    return {point.name: point for point in entry_points(group="edgenir.commands")}
+
+
+class LazyGroup(click.Group):
+    """Imports a subcommand only when it is called."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*DEVICE_COMMANDS, *_plugins()]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        command: click.Command | None = None
+        if cmd_name in DEVICE_COMMANDS:
+            command = getattr(import_module(f"edgenir.cli.{cmd_name}"), cmd_name)
+        elif plugin := _plugins().get(cmd_name):
+            command = plugin.load()
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly when a reader such as `head` has seen enough
+        except (EdgenirError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="edgenir")
+def main() -> None:
+    """Near-infrared food testing, from scan to verdict. Start with `edgenir demo`.
+
+    Exit status: 0 every result is trusted and none failed; 3 a sample failed, was inconclusive
+    or was refused; 2 wrong usage; 1 could not run.
+    """

@@ -1,0 +1,1 @@
+"""Trains models at the desk."""
