@@ -1,0 +1,133 @@
+"""What every instrument offers, with the recovery and reference rules that all share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from threading import RLock
+from typing import ClassVar, NamedTuple, Self
+
+from edgenir_devices.drivers.references import Reference, ReferenceBook, ReferenceStep
+from edgenir_devices.errors import DeviceError, InputError
+from edgenir_devices.spectra import Spectra
+
+
+class Attached(NamedTuple):
+    """An instrument that is plugged in, and what stands in the way of using it, if anything."""
+
+    uri: str
+    instrument: str
+    problem: DeviceError | None = None
+
+
+class Device(ABC):
+    """One instrument. A driver fills in `_measure`, and the other `_` methods that it needs.
+
+    An error drops the connection and the next call makes a new one, so a scan works again as
+    soon as the cause is gone. Calls from several threads run one at a time.
+    """
+
+    #: Whether `scan` waits for a scan that the operator starts elsewhere.
+    waits_for_operator: ClassVar[bool] = False
+    #: The references that this instrument takes, in order.
+    reference_steps: tuple[ReferenceStep, ...] = ()
+
+    def __init__(self, address: str = "") -> None:
+        self.address = address
+        #: Model and serial number, once connected and where known.
+        self.instrument = ""
+        self.references = ReferenceBook()
+        self._lock = RLock()
+        self._connected = False
+        self._closed = False
+
+    def __enter__(self) -> Self:
+        self.connect()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @classmethod
+    def attached(cls) -> list[Attached]:
+        """The instruments that can be found without being given an address."""
+        return []
+
+    def connect(self) -> None:
+        with self._session():
+            pass
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._drop()
+
+    def scan(self) -> Spectra:
+        """One new spectrum. Too little or too much light is in its `faults`, and not raised."""
+        with self._session():
+            return self._described(self._measure())
+
+    def button_scan(self) -> Spectra | None:
+        """The scan made by a press of the instrument's own button, if any. Ask every 0.1 s."""
+        with self._session():
+            spectra = self._poll_button()
+            return None if spectra is None else self._described(spectra)
+
+    def references_due(self) -> list[ReferenceStep]:
+        """What the operator must show to the instrument before a scan can earn a verdict."""
+        with self._session():
+            return [step for step in self.reference_steps if self.references.is_due(step.kind)]
+
+    def take_reference(self, kind: str) -> None:
+        """Measure and remember a reference. One that is unfit raises, and the old one stays."""
+        kinds = [step.kind for step in self.reference_steps]
+        if kind not in kinds:
+            taken = " and ".join(kinds) or "none"
+            raise InputError(f"This device takes no {kind!r} reference. It takes: {taken}.")
+        with self._session():
+            self.references.keep(kind, self._measure_reference(kind))
+
+    @abstractmethod
+    def _measure(self) -> Spectra:
+        """One row. A `temperature_c` in its `meta` is compared with the references'."""
+
+    def _connect(self) -> None:
+        """Reach the instrument, set `instrument`, and say whose `references` apply."""
+        return
+
+    def _disconnect(self) -> None:
+        """Let go of whatever `_connect` got, even if it failed half-way."""
+        return
+
+    def _measure_reference(self, kind: str) -> Reference:
+        raise NotImplementedError
+
+    def _poll_button(self) -> Spectra | None:
+        return None
+
+    @contextmanager
+    def _session(self) -> Iterator[None]:
+        with self._lock:
+            if self._closed:
+                raise DeviceError("closed", "This device has been closed. Open it again.")
+            try:
+                if not self._connected:
+                    self._connect()
+                    self._connected = True
+                yield
+            except BaseException:
+                self._drop()
+                raise
+
+    def _drop(self) -> None:
+        self._connected = False
+        with suppress(OSError):  # an unplugged instrument cannot be released
+            self._disconnect()
+
+    def _described(self, spectra: Spectra) -> Spectra:
+        kinds = [step.kind for step in self.reference_steps]
+        self.references.temperature_c = spectra.meta.get("temperature_c")
+        return spectra.replace(
+            instruments=[self.instrument] if self.instrument else spectra.instruments,
+            meta={**spectra.meta, **self.references.ages(kinds)},
+            cautions=spectra.cautions + self.references.cautions(kinds),
+        )

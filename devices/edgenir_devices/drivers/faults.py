@@ -1,0 +1,29 @@
+"""The errors that any instrument can have, each with its code and its advice."""
+
+from edgenir_devices.errors import DeviceError
+from edgenir_devices.spectra import Reason
+
+
+def unplugged(name: str) -> DeviceError:
+    return DeviceError(
+        "unplugged",
+        f"The {name} is not connected. Check its cable and its power, then scan again.",
+    )
+
+
+def timed_out(name: str, seconds: float) -> DeviceError:
+    return DeviceError(
+        "timeout",
+        f"The {name} did not answer within {seconds:g} s. Scan again, and restart it if this "
+        "keeps happening.",
+    )
+
+
+def bad_reply(name: str, what: str) -> DeviceError:
+    return DeviceError(
+        "bad-reply", f"The {name} {what}. Scan again, and restart it if this keeps happening."
+    )
+
+
+def bad_reference(kind: str, fault: Reason) -> DeviceError:
+    return DeviceError(fault.code, f"The {kind} reference was not kept. {fault.text}")
