@@ -1,0 +1,121 @@
+"""Tells formats apart by their first bytes, and imports a reader only when a file needs it."""
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import PurePath
+from typing import Any
+
+from edgenir_devices.errors import InputError
+from edgenir_devices.readers.source import COPY_AGAIN, NotSpectraError, Source, parsing
+from edgenir_devices.readers.tables.grid import Grid, text_rows
+from edgenir_devices.readers.tables.table import named_columns, read_text
+from edgenir_devices.spectra import Spectra
+
+MAX_FILE_BYTES = 256 * 2**20  # of a file that is held in memory; text tables are streamed
+MAX_UNPACKED_BYTES = 4 * 2**30
+PEEKED_BYTES = 65_536
+
+_GZIP = b"\x1f\x8b"
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# A file named like this was meant to hold spectra, so a folder does not pass over it.
+_SPECTRAL_SUFFIX = r"\.(\d+|dat|dpt|j?dx|jcm|sam|sp[acg]|spectrum)"
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+
+
+def read_stream(source: Source, stream: "io.BufferedReader[Any]") -> Iterator[Spectra]:
+    with _naming(source.name), _unpacked(stream) as content:
+        start = content.peek(PEEKED_BYTES)
+        if module := _reader_for(start):
+            reader = import_module(f"edgenir_devices.readers.{module}")
+            yield from reader.read(source, _whole(content))
+        else:
+            yield from read_text(source, _text_grid(source.name, content))
+
+
+def read_stream_columns(name: str, stream: "io.BufferedReader[Any]") -> dict[str, list[str]]:
+    with _naming(name), _unpacked(stream) as content:
+        if content.peek(PEEKED_BYTES).startswith(_WORKBOOKS):
+            from edgenir_devices.readers import excel
+
+            return excel.read_columns(name, _whole(content))
+        return named_columns(_text_grid(name, content))
+
+
+def _reader_for(start: bytes) -> str | None:
+    if start.startswith(_WORKBOOKS):
+        return "excel"
+    if start.startswith(b"\n\n\xfe\xfe"):
+        return "opus"
+    if start.startswith(b"Spectral Data File") and b"\0" in start:
+        return "spa"
+    if start.startswith(b"tpl") and b"\0" in start:
+        return "nirscan"
+    if start[1:2] in (b"K", b"L", b"M") and b"\0" in start[:32]:
+        return "spc"
+    if b"##" in start and re.search(rb"(?im)(^|\r|\xbf)\s{0,9}##(jcamp|xydata|xypoints)", start):
+        return "jcamp"
+    return None
+
+
+def _text_grid(name: str, content: "io.BufferedReader[Any]") -> Grid:
+    start = content.peek(PEEKED_BYTES)
+    if not start:
+        raise InputError(f"The file is empty. {COPY_AGAIN}")
+    if b"\0" in start[:1024]:
+        if name.lower().endswith(_TABLE_SUFFIXES):
+            raise InputError("This is UTF-16 text, or damaged. Save it as CSV UTF-8.")
+        raise NotSpectraError(
+            "This is not a format that edgenir reads. Export it as CSV, JCAMP-DX or SPC."
+        )
+    return Grid(text_rows(io.TextIOWrapper(content, "utf-8-sig", "backslashreplace")))
+
+
+def _whole(stream: "io.BufferedReader[Any]") -> bytes:
+    chunks: list[bytes] = []
+    while chunk := stream.read(2**20):
+        chunks.append(chunk)
+        if len(chunks) * 2**20 > MAX_FILE_BYTES:
+            raise InputError(
+                f"It is over the limit of {MAX_FILE_BYTES >> 20} MB. Export it as CSV."
+            )
+    return b"".join(chunks)
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        meant = re.fullmatch(_SPECTRAL_SUFFIX, PurePath(name).suffix.lower())
+        kind = InputError if meant else type(error)
+        raise kind(f"{name}: {error}") from error
+
+
+@contextmanager
+def _unpacked(stream: "io.BufferedReader[Any]") -> Iterator["io.BufferedReader[Any]"]:
+    with stream:
+        if not stream.peek(2).startswith(_GZIP):
+            yield stream
+            return
+        with io.BufferedReader(_Gunzip(stream), PEEKED_BYTES) as unpacked:
+            yield unpacked
+
+
+class _Gunzip(io.RawIOBase):
+    def __init__(self, packed: "io.BufferedReader[Any]") -> None:
+        from gzip import GzipFile
+
+        self._file = GzipFile(fileobj=packed)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        with parsing("gzip file"):
+            count = self._file.readinto(buffer)
+        if self._file.tell() > MAX_UNPACKED_BYTES:
+            raise InputError(f"It unpacks to over {MAX_UNPACKED_BYTES >> 30} GB. Unpack it first.")
+        return count

@@ -1,0 +1,110 @@
+"""What every format's reader shares: the file in hand, and the making of its Spectra."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from edgenir_devices.errors import EdgenirError, InputError
+from edgenir_devices.readers.words import file_stem, settle_scale
+from edgenir_devices.signals import UNKNOWN, Floats
+from edgenir_devices.spectra import Reason, Spectra
+
+COPY_AGAIN = "Copy or export it again."
+_LARGEST_VALUE = 1e12  # far above any detector's counts
+
+
+class NotSpectraError(InputError):
+    """A file that shows no sign of holding spectra, as opposed to a damaged one."""
+
+
+class Source(NamedTuple):
+    """A file's name, with what the user says about its unit and its signal."""
+
+    name: str
+    axis_unit: str | None = None
+    signal: str | None = None
+
+    def spectra(
+        self,
+        axis: Floats,
+        values: Floats,
+        unit: str | None,
+        signal: str = UNKNOWN,
+        *,
+        meta: Mapping[str, Any],
+        samples: Sequence[str] | None = None,
+        instrument: str = "",
+        instruments: Sequence[str] | None = None,
+        columns: Mapping[str, Sequence[str]] | None = None,
+        faults: Mapping[int, Reason] | None = None,
+    ) -> Spectra:
+        """Spectra from what the file states, which may be an axis in "um"."""
+        values = np.atleast_2d(values)
+        if unit == "um" and not self.axis_unit:
+            axis, unit = axis * 1000, "nm"
+        return Spectra(
+            axis,
+            values,
+            self.axis_unit or unit,
+            self.signal or settle_scale(signal, values),
+            samples=samples or self.sample_names(len(values)),
+            instruments=instruments or ([instrument] * len(values) if instrument else None),
+            columns=columns or {},
+            meta={"file": self.name, **{key: item for key, item in meta.items() if item}},
+            faults={**_garbage(values), **(faults or {})},
+        )
+
+    def sample_names(self, count: int) -> list[str]:
+        if count == 1:
+            return [file_stem(self.name)]
+        return [self.row_name(row) for row in range(count)]
+
+    def row_name(self, row: int) -> str:
+        return f"{self.name}:{row + 1}"
+
+
+def unreadable(cause: str) -> Reason:
+    return Reason("unreadable", f"{cause} Correct the file, or export the scan again.")
+
+
+def _garbage(values: Floats) -> dict[int, Reason]:
+    rows, points = np.divmod(np.flatnonzero(np.abs(values) > _LARGEST_VALUE), values.shape[1])
+    return {
+        int(row): unreadable(f"The spectrum holds {value:.3g}, which no instrument measures.")
+        for row, value in zip(rows, values[rows, points], strict=True)
+        if np.isfinite(value)
+    }
+
+
+def notify(text: str) -> None:
+    """Tell the user of something left out. It goes to standard error unless logging is set up."""
+    import logging
+
+    shown = "".join(letter if letter.isprintable() else " " for letter in text)
+    logging.getLogger("edgenir.readers").warning(shown)
+
+
+@contextmanager
+def parsing(kind: str) -> Iterator[None]:
+    """Around a library's parser, which may raise anything at a damaged file."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except EdgenirError:
+        raise
+    except Exception as error:
+        raise InputError(f"This {kind} is cut or damaged ({error}). {COPY_AGAIN}") from error
+
+
+@contextmanager
+def on_disk(content: bytes) -> Iterator[str]:
+    """A path for a library that takes nothing else, holding the very bytes that were checked."""
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "spectrum")
+        path.write_bytes(content)
+        yield str(path)

@@ -1,0 +1,1 @@
+"""One reader for every table, whether a vendor's text export, a CSV file or a sheet."""

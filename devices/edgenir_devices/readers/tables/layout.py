@@ -1,0 +1,255 @@
+"""Finds the axis of a table: across a header row, or down a column."""
+
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from edgenir_devices.errors import InputError
+from edgenir_devices.readers.cells import SAMPLE_NAMES, find_column, is_doubtful, is_number, number
+from edgenir_devices.readers.source import NotSpectraError
+from edgenir_devices.readers.tables.grid import HEAD_ROWS, Grid
+from edgenir_devices.readers.tables.numbers import used_width
+from edgenir_devices.readers.words import names_axis, signal_in, unit_in
+from edgenir_devices.signals import UNKNOWN, Floats
+
+_LOWEST_POINT = 100  # below this, in nm or in cm-1, a number is a count or a measurement
+_FEWEST_POINTS = 3
+_MANY_POINTS = 8
+_PROBED_ROWS = 24
+_MAX_HEADER_ROWS = 30
+_STRAY_STEP = 20
+_LABEL = re.compile(r"(\D{0,40}?)(\d[\d.,' \xa0]{0,30}(?:[eE][+-]?\d+)?)(\D{0,20}|\W{0,2}cm.{1,5})")
+
+
+class Across(NamedTuple):
+    """A spectrum in each row below `header`."""
+
+    header: int
+    positions: list[int]
+    axis: Floats
+    words: str  # around each number, as in "abs_908.1 nm"
+    repeats: list[int]  # further columns on the same axis, such as raw counts
+
+
+class Down(NamedTuple):
+    """Spectra in columns, from row `first`. Rows from `header` up to there describe them."""
+
+    header: int
+    first: int
+    column: int
+
+
+def find_layout(grid: Grid) -> Across | Down:
+    named: set[int] = set()
+    for index in range(len(grid.head)):
+        cells = grid.cells(index)
+        down = _axis_down(grid, index, named)
+        across = axis_across(cells, index)
+        if across and not _heads_table(grid, across):
+            across = None
+        if across is None or across.positions[0] > 0:
+            labels = cells[: across.positions[0]] if across else cells
+            named.update(at for at, cell in enumerate(labels) if names_axis(cell))
+        if across:
+            corner = cells[0]
+            if not down and (not corner or named):
+                down = _axis_down(grid, index + 1, named)
+            return _choose(grid, across, down) if down else across
+        if down:
+            return down
+    raise _no_axis(grid)
+
+
+def axis_point(cell: str) -> float | None:
+    """No axis in nm or cm-1 has a point at 1.102, so there the mark groups thousands."""
+    value = number(cell)
+    if value is not None and value < _LOWEST_POINT and is_doubtful(cell):
+        return round(value * 1000)
+    return value
+
+
+def axis_across(cells: list[str], index: int = 0) -> Across | None:
+    """The axis in a header row: numbers with the same words around them, that run one way."""
+    groups: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)
+    for position, cell in enumerate(cells):
+        if label := _LABEL.fullmatch(cell):
+            groups[label[1].lower(), label[3].lower()][position] = label[2].strip(" .")
+    found = []
+    for (before, after), labels in groups.items():
+        points = _points(labels, unit_in(f"{before} {after}") == "um")
+        if len(points) >= _FEWEST_POINTS and before not in ("-", "."):
+            axis = np.array(list(points.values()))
+            found.append(Across(index, list(points), axis, f"{before} {after}", []))
+    if not found:
+        return None
+    most = max(len(across.axis) for across in found)
+    best = min(
+        (across for across in found if len(across.axis) * 2 > most),
+        key=lambda across: bool(re.search("raw|ref(?!l)|dark|white|std", across.words)),
+    )
+    others = [across for across in found if across is not best and len(across.axis) * 2 > most]
+    return best._replace(repeats=[position for across in others for position in across.positions])
+
+
+def _points(labels: dict[int, str], micrometres: bool) -> dict[int, float]:
+    if len(labels) < _FEWEST_POINTS:
+        return {}
+    # A row of absorbances such as 1.102 is not a header, unless it passes 999 on the way.
+    doubtful = all(map(is_doubtful, labels.values())) and not _evenly_spaced(labels)
+    parse = number if micrometres or doubtful else axis_point
+    lowest = 0 if micrometres else _LOWEST_POINT
+    points = {
+        at: value for at, cell in labels.items() if (value := parse(cell)) and value >= lowest
+    }
+    if len(labels) - len(points) > min(2, len(labels) // 4):
+        return {}
+    for end in (0, -1):
+        while _is_stray(list(points.values())[:: end or 1][:4]) and len(labels) - len(points) < 4:
+            del points[list(points)[end]]
+    return points if is_axis(np.array(list(points.values()))) else {}
+
+
+def _evenly_spaced(labels: dict[int, str]) -> bool:
+    steps = np.diff([axis_point(cell) or 0 for cell in labels.values()])
+    return bool(np.abs(np.diff(steps)).max() <= np.abs(steps).min())
+
+
+def _is_stray(points: list[float]) -> bool:
+    """Whether the first is a column named, say, 2023 that only stands beside the spectrum."""
+    if len(points) < 4:
+        return False
+    step, *others = np.abs(np.diff(points))
+    return bool(step > _STRAY_STEP * max(others) > 0)
+
+
+def is_axis(points: Floats) -> bool:
+    """Nearly all steps go one way; a few may not, where detectors overlap or text was sorted."""
+    if len(points) < _FEWEST_POINTS or not np.isfinite(points).all():
+        return False
+    steps = np.diff(points)
+    forward, back = sorted(((steps > 0).sum(), (steps < 0).sum()), reverse=True)
+    return bool(forward * 3 > len(steps) and back * 20 <= max(forward, 20 * (forward >= 8)))
+
+
+def _is_counter(points: Floats) -> bool:
+    """Whole numbers that mostly rise by one or repeat, as sample numbers do."""
+    return bool((points % 1 == 0).all() and (np.abs(np.diff(points)) <= 1).mean() > 0.5)
+
+
+def _heads_table(grid: Grid, across: Across) -> bool:
+    """A few numbers in a row may be a setting, such as the starts of a scan's sections."""
+    if len(across.axis) >= _MANY_POINTS:
+        return True
+    cells = grid.cells(across.header)
+    if cells[0].endswith(":"):
+        return False
+    below = grid.following(across.header + 1, _FEWEST_POINTS)
+    return all(used_width(grid.cells(index)) <= len(cells) for index in below) and any(
+        is_number(grid.cell(index, across.positions[-1])) for index in below
+    )
+
+
+def _probe(grid: Grid, first: int, column: int) -> Floats:
+    """The numbers with which a column starts."""
+    points = []
+    for index in grid.following(first, _PROBED_ROWS):
+        point = axis_point(grid.cell(index, column))
+        if point is None:
+            break
+        points.append(point)
+    return np.array(points)
+
+
+def _axis_down(grid: Grid, first: int, named: set[int]) -> Down | None:
+    if first == len(grid.head) or sum(map(bool, grid.cells(first))) < 2:
+        return None
+    leftmost = next(at for at, cell in enumerate(grid.cells(first)) if cell)
+    for column in (*sorted(named), leftmost):
+        if not is_number(grid.cell(first, column)):
+            continue
+        points = _probe(grid, first, column)
+        # The column's start was tried with an earlier row.
+        if not is_axis(points[:_MANY_POINTS]) or (
+            first and is_number(grid.cell(first - 1, column))
+        ):
+            continue
+        header = _header_above(grid, first, column)
+        label = grid.cell(header, column) if header < first else ""
+        if names_axis(label):
+            if (
+                points.min() >= _LOWEST_POINT
+                or unit_in(label)
+                or is_doubtful(grid.cell(first, column))
+            ):
+                return Down(header, first, column)
+        elif _passes_unnamed(grid, Down(header, first, column), points):
+            return Down(header, first, column)
+    return None
+
+
+def _passes_unnamed(grid: Grid, down: Down, points: Floats) -> bool:
+    """Without a name, only an even run tells an axis from a column of sample numbers."""
+    start = number(grid.cell(down.first, down.column)) or 0
+    if len(points) < _MANY_POINTS or max(start, points.min()) < _LOWEST_POINT:
+        return False
+    steps = np.abs(np.diff(points))
+    if start < _LOWEST_POINT or steps.max() > 3 * steps.min() or not is_axis(points):
+        return False
+    if down.header < down.first:
+        return not _is_counter(points) or (not grid.cell(down.header, down.column) and start >= 300)
+    above = grid.cells(down.first - 1) if down.first else []
+    width = used_width(grid.cells(down.first))
+    if sum(map(bool, above)) > 1 and used_width(above) == width and not above[0].endswith(":"):
+        return False  # the column has some other name
+    return not _is_counter(points) or width - down.column <= 4
+
+
+def _header_above(grid: Grid, first: int, column: int) -> int:
+    """The row that names the columns, or `first` if there is none."""
+    for index in range(first - 1, max(first - _MAX_HEADER_ROWS, -1), -1):
+        label = grid.cell(index, column)
+        if sum(map(bool, grid.cells(index))) < 2 and label or label.endswith(":"):
+            break
+        if names_axis(label) or not label or find_column([label], *SAMPLE_NAMES):
+            upper = grid.cell(index - 1, column) if index else ":"
+            two_rows = names_axis(upper) or find_column([upper], *SAMPLE_NAMES) or not upper
+            same_width = used_width(grid.cells(index - 1)) == used_width(grid.cells(index))
+            if two_rows and same_width and not upper.endswith(":") and (upper or unit_in(label)):
+                return index - 1
+            return index
+    return first
+
+
+def _choose(grid: Grid, across: Across, down: Down) -> Across | Down:
+    """Numbers run along the header and down a column: one of the two names the samples."""
+    points = _probe(grid, down.first, down.column)
+    if (
+        across.words.strip()
+        and unit_in(across.words) is None
+        and signal_in(across.words) == UNKNOWN
+    ):
+        return down  # names such as S101, S102
+    if _is_counter(points) != _is_counter(across.axis):
+        return across if _is_counter(points) else down
+    if down.first == across.header and len(across.axis) < _MANY_POINTS <= len(points):
+        return down
+    if (points.max() < 300) != (across.axis.max() < 300):
+        return across if points.max() < 300 else down
+    raise InputError(
+        f"The axis could run across line {grid.head[across.header].line} or down column "
+        f"{down.column + 1}. Put a letter before each sample's number, or, if the spectra are in "
+        "rows, head their names with sample_id."
+    )
+
+
+def _no_axis(grid: Grid) -> InputError:
+    advice = (
+        "Head each spectral column with its wavelength in nm or its wavenumber in cm-1, or put "
+        f"the axis in a column headed 'wavelength', within the first {HEAD_ROWS} rows."
+    )
+    rows = [grid.cells(index) for index in range(len(grid.head))][-_PROBED_ROWS:]
+    if any(sum(map(is_number, cells)) > 50 for cells in rows):
+        return InputError(f"The table has no axis; column numbers such as X1 are not one. {advice}")
+    return NotSpectraError(f"No spectra were found. {advice}")

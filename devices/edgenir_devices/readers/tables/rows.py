@@ -1,0 +1,184 @@
+"""Tables with a spectrum in each row, read a block at a time."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from edgenir_devices.errors import InputError
+from edgenir_devices.readers.cells import (
+    SAMPLE_NAMES,
+    distinct_names,
+    find_column,
+    is_number,
+    number,
+    plain_name,
+    with_decimal_point,
+)
+from edgenir_devices.readers.source import Source, notify, unreadable
+from edgenir_devices.readers.tables.grid import Grid, Row
+from edgenir_devices.readers.tables.layout import Across, axis_across
+from edgenir_devices.readers.tables.numbers import RowParser, as_array, looks_cut
+from edgenir_devices.readers.tables.preamble import Preamble
+from edgenir_devices.readers.words import names_axis, signal_in, unit_in
+from edgenir_devices.signals import UNKNOWN
+from edgenir_devices.spectra import Reason, Spectra
+
+_BLOCK_LENGTH = 2_000_000  # characters; a block's numbers then stay in the processor's cache
+_BLOCK_ROWS = 4096
+_INSTRUMENT_NAMES = ("instrument", "instrument_serial_number", "serial_number", "device_id")
+_TYPE_NAMES = {"float", "double", "numeric", "real", "au", "a.u.", "%", "nm", "cm-1"}
+
+
+class RowTable:
+    def __init__(self, source: Source, grid: Grid, layout: Across, description: str = "") -> None:
+        self._source, self._grid, self._layout = source, grid, layout
+        self._header = grid.cells(layout.header)
+        self._check_axis()
+        self._first = layout.header + 1
+        while self._first < len(grid.head) and self._continues_header(self._first):
+            self._first += 1
+        self._parser = RowParser(grid, self._header, self._first, layout.positions)
+        self._header_labels = self._parser.labels(self._header)
+        self._names = distinct_names(self._parser.header, self._parser.label_positions)
+        self._repeats = set(layout.repeats)
+        self._preamble = Preamble(grid, layout.header)
+        corner = self._header[0] if layout.positions[0] else ""
+        self._id_column = self._find_id_column(corner)
+        about_axis = corner if names_axis(corner) or "wave" in corner.lower() else ""
+        units = [grid.cell(row, layout.positions[0]) for row in range(layout.header, self._first)]
+        words = " ".join([layout.words, about_axis, *units[1:], description])
+        self._unit = unit_in(layout.words) or unit_in(about_axis)
+        self._signal = signal_in(words)
+        if self._signal == UNKNOWN:
+            self._signal = self._preamble.signal
+        self._count = 0
+
+    def __iter__(self) -> Iterator[Spectra]:
+        labels: list[list[str]] = []
+        values: list[bytes] = []
+        faults: dict[int, Reason] = {}
+        length = 0
+        quick = self._parser.quick
+        for row in self._grid.rows(self._first):
+            parsed = quick(row.text) if row.text[-1] == "\n" else None
+            if parsed is None or self._may_be_header(parsed[0], row):
+                checked = self._careful(row)
+                if checked is None:
+                    continue
+                parsed = checked[:2]
+                if checked[2]:
+                    faults[len(values)] = unreadable(f"Line {row.line} {checked[2]}.")
+            labels.append(parsed[0])
+            values.append(parsed[1])
+            length += len(row.text)
+            if length >= _BLOCK_LENGTH or len(values) == _BLOCK_ROWS:
+                yield self._block(labels, values, faults)
+                labels, values, faults, length = [], [], {}, 0
+        if values:
+            yield self._block(labels, values, faults)
+        if not self._count:
+            raise InputError("The table has a header and no spectra below it.")
+
+    def _may_be_header(self, labels: list[str], row: Row) -> bool:
+        if labels:
+            return labels[0].strip("\ufeff \n") == self._header_labels[0]
+        return row.text == self._grid.head[self._layout.header].text
+
+    def _careful(self, row: Row) -> tuple[list[str], bytes, str] | None:
+        """A row's labels, its values and what is wrong with it; None if it is not a scan."""
+        parser = self._parser
+        cells = self._grid.split(row.text.lstrip("\ufeff"))
+        labels = parser.labels(cells)
+        if cells == self._header:  # files joined end to end
+            return None
+        if labels and labels == self._header_labels and axis_across(cells):
+            raise InputError(f"Line {row.line} starts another table. Give it a file of its own.")
+        if not parser.fits(cells):
+            if _is_remark(cells):
+                notify(f"{self._source.name}: line {row.line} is a remark, and was left out.")
+                return None
+            return (
+                labels,
+                parser.blank,
+                f"has {len(cells)} cells, and the header has {parser.width}",
+            )
+        values, bad = parser.careful(cells)
+        for point, cell in bad.items():
+            place = self._header[self._layout.positions[point]]
+            return labels, values, f"holds {cell[:40]!r} at {place}, which is not a clear number"
+        last = row.text[-1] != "\n" and self._layout.positions[-1] == len(cells) - 1
+        if last and looks_cut([cells[at] for at in self._layout.positions]):
+            return labels, parser.blank, f"seems cut in its last number, {cells[-1]!r}"
+        return labels, values, ""
+
+    def _block(
+        self, labels: list[list[str]], values: list[bytes], faults: dict[int, Reason]
+    ) -> Spectra:
+        columns = {
+            name: self._tidy(name, cells)
+            for name, position, cells in zip(
+                self._names, self._parser.label_positions, zip(*labels, strict=True), strict=True
+            )
+            if position not in self._repeats
+        }
+        ids = columns.get(self._id_column or "", [""] * len(values))
+        spectra = self._source.spectra(
+            self._layout.axis,
+            as_array(values),
+            self._unit,
+            self._signal,
+            samples=[
+                name or self._source.row_name(row) for row, name in enumerate(ids, self._count)
+            ],
+            instrument=self._preamble.instrument,
+            instruments=columns.get(find_column(columns, *_INSTRUMENT_NAMES) or ""),
+            columns=columns,
+            meta=self._preamble.meta(),
+            faults=faults,
+        )
+        self._source = self._source._replace(signal=spectra.signal)  # one scale for all blocks
+        self._count += len(values)
+        return spectra
+
+    def _tidy(self, name: str, cells: Sequence[str]) -> list[str]:
+        stripped = map(str.strip, cells)
+        if self._grid.decimal_mark == "," and name != self._id_column:
+            return list(map(with_decimal_point, stripped))
+        return list(stripped)
+
+    def _find_id_column(self, corner: str) -> str | None:
+        if named := find_column(self._names, *SAMPLE_NAMES):
+            return named
+        names_rows = not corner or names_axis(corner) or plain_name(corner).startswith("sampleid")
+        if not self._layout.positions[0] or not names_rows:
+            return None
+        rows = self._grid.following(self._first, 9)
+        return self._names[0] if any(self._grid.cell(row, 0) for row in rows) else None
+
+    def _continues_header(self, index: int) -> bool:
+        """Whether a row gives units, type names, or the axis again in the other unit."""
+        cells = [self._grid.cell(index, at) for at in self._layout.positions]
+        if len(set(cells)) == 1 and not is_number(cells[0]):
+            return cells[0].lower() in _TYPE_NAMES or signal_in(cells[0]) != UNKNOWN
+        if (number(cells[0]) or 0) < 100:
+            return False
+        values = np.array([number(cell) or 0 for cell in cells])
+        axis = self._layout.axis
+        return any(np.allclose(values, same, rtol=0.01) for same in (axis, 1e7 / axis))
+
+    def _check_axis(self) -> None:
+        axis = self._layout.axis
+        steps = np.diff(axis)
+        turns = (steps > 0).any() and (steps < 0).any()
+        if turns and len(set(axis.tolist())) < len(axis):
+            raise InputError(
+                "The header runs through the same wavelengths more than once. Keep one spectrum "
+                "in each row."
+            )
+
+
+def _is_remark(cells: list[str]) -> bool:
+    """A comment or a sentence. Anything else may be what is left of a scan, and is answered."""
+    if cells[0].startswith(("#", ">>>>>")):
+        return sum(map(is_number, cells)) < 2
+    return len(cells) == 1 and len(cells[0].split()) > 2
