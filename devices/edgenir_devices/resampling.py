@@ -39,7 +39,8 @@ class Resampler:
 def interpolate(values: Floats, points: NDArray[np.intp], weights: Floats) -> Floats:
     """Each output point is the weighted sum of the input points in its column of `points`."""
     if len(points) == 1:
-        return values.take(points[0], axis=-1)
+        picked: Floats = values.take(points[0], axis=-1)
+        return picked
     summed: Floats = np.einsum("...kp,kp->...p", values.take(points, axis=-1), weights)
     return summed
 

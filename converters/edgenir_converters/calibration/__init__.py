@@ -1,0 +1,1 @@
+"""What makes a prediction trustworthy: checks, intervals, limits and validation figures."""

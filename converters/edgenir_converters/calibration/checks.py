@@ -1,0 +1,89 @@
+"""Fits the signal checks, T² and Q, with limits taken from samples that the PCA had not seen."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import stats
+from sklearn.utils.extmath import randomized_svd
+
+from edgenir.modelfile.manifest import Checks
+from edgenir.operators import Snv
+from edgenir_converters.calibration.samples import (
+    Indices,
+    count_samples,
+    sample_folds,
+    sample_quantile,
+)
+from edgenir_converters.steps.library import polynomials
+from edgenir_devices.signals import Floats
+
+MOST_COMPONENTS = 15
+SAMPLES_PER_COMPONENT = 5
+FALSE_ALARMS = 0.001  # for each of T² and Q, if their logarithms were normal
+UNEXPLAINED = 1e-7
+_SIGNAL_MARGIN = 1000.0**2  # on squares: a thousand times the calibration's amplitudes
+_FOLDS = 8
+
+
+def fit_checks(
+    scans: Floats, prepared: Floats, groups: Indices, snv: bool, predict: Callable[[Floats], Floats]
+) -> Checks:
+    """`prepared` is `scans` after the model's front, and what `predict` takes."""
+    rows = Snv()(prepared) if snv else prepared
+    blind = np.empty((0, rows.shape[1])) if snv else _blind_shapes(prepared, predict)
+    visible = rows - rows @ blind.T @ blind
+    most = min(MOST_COMPONENTS, count_samples(groups) // SAMPLES_PER_COMPONENT, rows.shape[1] // 3)
+    centre, components, variances = _pca(visible, max(most, 1))
+    # Past this, components describe rounding, and a harmless resampling would look foreign.
+    floor = UNEXPLAINED * np.mean(np.sum((rows - rows.mean(axis=1, keepdims=True)) ** 2, axis=1))
+    count = max(1, int(np.sum(variances > floor)))
+
+    distances, residuals = np.empty((2, len(rows)))
+    for fit, held_out in sample_folds(groups, _FOLDS, seed=0):
+        fold_centre, fold_components, fold_variances = _pca(visible[fit], count)
+        centred = visible[held_out] - fold_centre
+        scores = centred @ fold_components.T
+        distances[held_out] = scores**2 @ (1 / np.maximum(fold_variances, floor))
+        residuals[held_out] = np.sum((centred - scores @ fold_components) ** 2, axis=1)
+
+    return Checks(
+        most_power=_SIGNAL_MARGIN * float(np.median(np.mean(scans**2, axis=1))),
+        least_variance=float(np.median(scans.var(axis=1))) / _SIGNAL_MARGIN,
+        snv=snv,
+        centre=centre,
+        components=np.vstack([components[:count], blind]),
+        weights=np.concatenate([1 / np.maximum(variances[:count], floor), np.zeros(len(blind))]),
+        distance_limit=_limit(distances, groups),
+        residual_limit=max(_limit(residuals, groups), float(floor)),
+    )
+
+
+def _pca(rows: Floats, count: int) -> tuple[Floats, Floats, Floats]:
+    centre = rows.mean(axis=0)
+    _, singular, components = randomized_svd(rows - centre, count, n_iter=3, random_state=0)
+    return centre, components, singular**2 / max(len(rows) - 1, 1)
+
+
+def _limit(held_out: Floats, groups: Indices) -> float:
+    """Extends the upper tail, as few sets are large enough to show a rare quantile.
+
+    It rests on the median and the 90th percentile, so a few bad calibration scans cannot widen it.
+    """
+    samples = count_samples(groups)
+    logs = np.log(np.maximum(held_out, np.finfo(float).tiny))
+    median, upper = (sample_quantile(logs, groups, share * samples) for share in (0.5, 0.9))
+    spread = (upper - median) / stats.norm.ppf(0.9)
+    return float(np.exp(median + stats.norm.ppf(1 - FALSE_ALARMS) * spread))
+
+
+def _blind_shapes(prepared: Floats, predict: Callable[[Floats], Floats]) -> Floats:
+    """Orthonormal baselines that do not move the prediction, and so are not held against a scan."""
+    rows = prepared[:: max(1, len(prepared) // 8)]
+    usual = predict(rows)
+    blind = []
+    for shape in polynomials(rows.shape[1], min(4, rows.shape[1] - 2)):
+        moved = predict(rows + shape * rows.std()) - usual
+        if not np.abs(moved).max() <= 1e-6 * usual.std(axis=0).max():
+            break
+        blind.append(shape)
+    return np.linalg.qr(np.reshape(blind, (-1, rows.shape[1])).T)[0].T

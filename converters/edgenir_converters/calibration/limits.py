@@ -1,0 +1,58 @@
+"""Reads `--limit` text: what a sample must meet to pass."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+
+from edgenir.modelfile.manifest import Limit
+from edgenir_devices.errors import InputError
+
+_FORMS = "Write it like 'fat<=20', '10<=protein<=14' or 'grade=A|B'."
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+
+def parse_limits(texts: Sequence[str], classes: Mapping[str, tuple[str, ...]]) -> dict[str, Limit]:
+    """`classes` has every target's name, with its labels if it is a class."""
+    limits: dict[str, Limit] = {}
+    names = {name.casefold(): name for name in classes}
+    for text in texts:
+        parts = [part.strip() for part in re.split(r"(<=|>=|==?|<|>)", text)]
+        position = next(
+            (at for at in (0, 2) if "".join(parts[at : at + 1]).casefold() in names), None
+        )
+        if position is None or len(parts) not in (3, 3 + position):
+            known = ", ".join(classes)
+            raise InputError(f"The limit {text!r} must compare a target ({known}). {_FORMS}")
+        name = names[parts[position].casefold()]
+        conditions = [(_MIRRORED.get(parts[1], parts[1]), parts[0])] if position else []
+        if len(parts) > position + 1:
+            conditions.append((parts[position + 1], parts[position + 2]))
+        for relation, bound in conditions:
+            limit = limits.get(name, Limit(""))
+            try:
+                limit = _narrowed(limit, relation, bound, classes[name])
+            except ValueError as error:
+                raise InputError(f"Cannot use the limit {text!r}: {error}. {_FORMS}") from None
+            condition = f"{name} {relation} {bound}"
+            limits[name] = limit._replace(text=" and ".join(filter(None, [limit.text, condition])))
+    return limits
+
+
+def _narrowed(limit: Limit, relation: str, bound: str, labels: tuple[str, ...]) -> Limit:
+    if labels:
+        known = {label.casefold(): label for label in labels}
+        wanted = [label.strip().casefold() for label in bound.split("|")]
+        if relation in _MIRRORED or limit.classes or not set(wanted) <= set(known):
+            raise ValueError(f"name the classes that pass, once, from {', '.join(labels)}")
+        return limit._replace(classes=tuple(known[label] for label in wanted))
+    if relation not in _MIRRORED or not re.fullmatch(r"[+-]?\d*\.?\d+([eE][+-]?\d\d?)?", bound):
+        raise ValueError("a number is compared by <, <=, > or >= with a plain number such as 2.5")
+    below, value = relation[0] == "<", float(bound)
+    if (limit.high if below else limit.low) is not None:
+        raise ValueError("that side already has a limit")
+    if not relation.endswith("="):
+        value = math.nextafter(value, -math.inf if below else math.inf)
+    limit = limit._replace(high=value) if below else limit._replace(low=value)
+    if limit.low is not None and limit.high is not None and limit.low > limit.high:
+        raise ValueError("no value could pass")
+    return limit

@@ -1,0 +1,147 @@
+"""Spectra with their reference values and the physical samples that they belong to."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from edgenir.modelfile.manifest import Target
+from edgenir_converters.calibration.samples import Indices, count_samples
+from edgenir_devices.axes import convert_axis
+from edgenir_devices.errors import InputError
+from edgenir_devices.readers import find_column, to_floats
+from edgenir_devices.signals import Floats
+from edgenir_devices.spectra import Spectra
+
+Notify: TypeAlias = Callable[[str], None]
+
+MAX_CLASSES = 100
+_NAME_AND_UNIT = re.compile(r"(.+?)\s*[(\[]([^()\[\]]+)[)\]]")
+_NO_LABEL = ("", "-", "na", "n/a", "nan", "#n/a", "null")
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """`references` has a column for each target; a class is the position of its label."""
+
+    spectra: Spectra
+    targets: tuple[Target, ...]
+    references: Floats
+    groups: Indices
+
+    def __len__(self) -> int:
+        return len(self.groups)
+
+    def __getitem__(self, rows: Indices) -> "Labelled":
+        return Labelled(self.spectra[rows], self.targets, self.references[rows], self.groups[rows])
+
+    @property
+    def samples(self) -> int:
+        return count_samples(self.groups)
+
+
+def label(
+    spectra: Spectra,
+    targets: Sequence[str],
+    *,
+    group: str | None = None,
+    units: Mapping[str, str] = {},
+    classes: bool = False,
+    notify: Notify = lambda _: None,
+) -> Labelled:
+    """Rows that cannot be used are left out and counted. `classes` reads numbers as labels."""
+    read = [_read_target(spectra, name, classes) for name in targets]
+    if len({target.name for target, _ in read}) != len(targets) or not targets:
+        raise InputError("Name at least one target, and each only once.")
+    references = np.column_stack([values for _, values in read])
+    unlabelled = ~np.isfinite(references).all(axis=1)
+    with np.errstate(all="ignore"):
+        spread = spectra.values.std(axis=1)
+    usual = np.median(spread[np.isfinite(spread)]) if np.isfinite(spread).any() else np.nan
+    unsound = ~((spread > usual / 1000) & (spread < usual * 1000))
+    unsound[list(spectra.faults)] = True
+    for rows, cause in [
+        (unlabelled, "have no reference value"),
+        (unsound & ~unlabelled, "are faulty, flat, far out of scale or miss a number"),
+    ]:
+        if rows.any():
+            first = name_row(spectra, int(rows.argmax()))
+            notify(f"Left out {rows.sum()} of {len(spectra)} scans that {cause} (first: {first}).")
+    kept = np.flatnonzero(~(unlabelled | unsound))
+    if not len(kept):
+        raise InputError(
+            "No row has both a sound spectrum and every reference value. "
+            "If some wavelengths are empty throughout, cut them off with --steps crop:low=:high=."
+        )
+    if strangers := set(units) - {target.name for target, _ in read}:
+        raise InputError(f"A unit is given for {min(strangers)!r}, which is not a target.")
+    found = tuple(target._replace(unit=units.get(target.name, target.unit)) for target, _ in read)
+    return Labelled(spectra, found, references, _physical_samples(spectra, group))[kept]
+
+
+def rising_wavelengths(data: Labelled) -> Labelled:
+    """The same data whichever way its file ran, so that derivatives keep their sign."""
+    spectra = data.spectra
+    _, order = np.unique(convert_axis(spectra.axis, spectra.axis_unit, "nm"), return_index=True)
+    values = np.ascontiguousarray(spectra.values[:, order])
+    return replace(data, spectra=spectra.replace(axis=spectra.axis[order], values=values))
+
+
+def name_row(spectra: Spectra, row: int) -> str:
+    return f"row {row + 1}" if spectra.samples is None else spectra.samples[row]
+
+
+def column_header(spectra: Spectra, name: str) -> str:
+    """The header that `name` means, in any letter case and with or without its unit."""
+    if header := find_column(spectra.columns, name):
+        return header
+    matches = [text for text in spectra.columns if find_column([_split_unit(text)[0]], name)]
+    if len(matches) != 1:
+        problem = "More than one column is" if matches else "No column is"
+        known = ", ".join(list(spectra.columns)[:30]) or "none"
+        raise InputError(f"{problem} named {name!r}. Besides the spectrum, there are: {known}.")
+    return matches[0]
+
+
+def _split_unit(header: str) -> tuple[str, str | None]:
+    match = _NAME_AND_UNIT.fullmatch(header.strip())
+    return (match[1], match[2]) if match else (header.strip(), None)
+
+
+def _read_target(spectra: Spectra, name: str, classes: bool) -> tuple[Target, Floats]:
+    header = column_header(spectra, name)
+    cells = [str(cell).strip() for cell in spectra.columns[header]]
+    unit = _split_unit(header)[1]
+    name = _split_unit(name)[0]
+    given = [cell for cell in cells if cell.casefold() not in _NO_LABEL]
+    # One typing slip in a column of numbers must be an error, never a set of classes.
+    numbers = sum(bool(re.fullmatch(r"[-+<>\s]*[\d.,][\d.,eE+\-\s%]*", cell)) for cell in given)
+    if not classes and 2 * numbers >= len(given):
+        return Target(name, unit), to_floats(spectra.columns[header], header)
+    spellings = {cell.casefold(): cell for cell in reversed(given)}
+    if len(spellings) > MAX_CLASSES:
+        raise InputError(f"{header} has {len(spellings)} classes, and the limit is {MAX_CLASSES}.")
+    labels = tuple(sorted(spellings.values()))
+    positions = {text.casefold(): position for position, text in enumerate(labels)}
+    values = np.array([positions.get(cell.casefold(), np.nan) for cell in cells], dtype=float)
+    return Target(name, classes=labels), values
+
+
+def _physical_samples(spectra: Spectra, group: str | None) -> Indices:
+    """Scans are of one sample if they share a name, or the very same spectrum."""
+    group = group or find_column(spectra.columns, "sample_id")
+    names = spectra.columns[column_header(spectra, group)] if group else spectra.samples or ()
+    first_with: dict[str | bytes, int] = {}
+    links = [
+        (row, first_with.setdefault(scan.tobytes(), row)) for row, scan in enumerate(spectra.values)
+    ]
+    for row, name in enumerate(names):
+        if key := str(name).strip().casefold():
+            links.append((row, first_with.setdefault(key, row)))
+    graph = coo_array((np.ones(len(links)), tuple(np.transpose(links))), shape=(len(spectra),) * 2)
+    groups: Indices = connected_components(graph, directed=False)[1].astype(np.intp)
+    return groups

@@ -1,0 +1,1 @@
+"""Networks at lower precisions, and the gate that chooses among them."""

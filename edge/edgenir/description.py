@@ -1,0 +1,69 @@
+"""The model card: what a model is, how good it is, and what it may not be trusted with."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from edgenir.model import Model
+from edgenir.modelfile.manifest import Target
+from edgenir.operators import Network, Operator
+
+
+def describe(model: Model) -> dict[str, Any]:
+    """Plain data, fit for JSON."""
+    manifest, spectrum = model.manifest, model.manifest.input
+    return {
+        "name": model.name,
+        "checksum": model.checksum,
+        "bytes": len(model.content),
+        "input": {
+            "points": len(spectrum.axis),
+            "low": float(spectrum.axis.min()),
+            "high": float(spectrum.axis.max()),
+            "axis_unit": spectrum.axis_unit,
+            "signal": spectrum.signal,
+        },
+        "heads": [_names((*manifest.front, *head.chain)) for head in manifest.heads],
+        "targets": [_target(target) for target in model.targets],
+        "instruments": list(manifest.instruments),
+        "origin": dict(manifest.origin),
+        "warnings": [warning for target in model.targets for warning in _warnings(target)],
+    }
+
+
+def operator_name(operator: Operator) -> str:
+    if isinstance(operator, Network):
+        return f"{operator.format} {operator.precision}"
+    return operator.kind
+
+
+def _names(chain: Sequence[Operator]) -> list[str]:
+    return [operator_name(operator) for operator in chain]
+
+
+def _target(target: Target) -> dict[str, Any]:
+    return {
+        **target._asdict(),
+        "interval": target.interval._asdict() if target.interval else None,
+        "limit": target.limit.text if target.limit else None,
+    }
+
+
+def _warnings(target: Target) -> list[str]:
+    warnings = []
+    if target.useless:
+        cause = "is no better than chance" if target.classes else "has R² under 0.5"
+        warnings.append(
+            f"The model is useless for {target.name}: on held-out samples it {cause}. "
+            "It never gives a pass or a fail."
+        )
+    if target.interval is None:
+        warnings.append(
+            f"{target.name} was not tested on unseen samples, so it has no interval and no limit."
+        )
+    elif target.interval.method != "conformal":
+        effect = "no class is ever ruled out" if target.classes else "it uses Student's t"
+        warnings.append(
+            f"The interval of {target.name} rests on only {target.interval.samples} samples. "
+            f"A conformal one needs 19, so {effect}."
+        )
+    return warnings

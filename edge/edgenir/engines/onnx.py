@@ -1,0 +1,34 @@
+"""ONNX graphs, on ONNX Runtime."""
+
+import numpy as np
+
+from edgenir_devices.errors import needs_extra
+from edgenir_devices.signals import Floats
+
+with needs_extra("onnx", "An ONNX model"):
+    import onnxruntime
+
+_FATAL_ONLY = 4  # errors arrive as exceptions
+
+
+class Session:
+    """Runs a graph whose input has a batch size of 1 or any, and otherwise fixed sizes."""
+
+    def __init__(self, graph: bytes) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = _FATAL_ONLY
+        # Without this, int8 sums saturate on x86 processors that lack VNNI.
+        options.add_session_config_entry("session.x64quantprecision", "1")
+        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        (self._input,) = self._session.get_inputs()
+        self._output_names = [self._session.get_outputs()[0].name]
+        self._one_at_a_time = self._input.shape[0] == 1
+        self.input_shape: tuple[int, ...] = (1, *self._input.shape[1:])
+
+    def __call__(self, inputs: Floats) -> Floats:
+        if self._one_at_a_time and len(inputs) > 1:
+            return np.concatenate([self(row[None]) for row in inputs])
+        feed = {self._input.name: inputs.reshape(-1, *self.input_shape[1:])}
+        (outputs,) = self._session.run(self._output_names, feed)
+        return np.array(outputs, dtype=np.float64).reshape(len(inputs), -1)

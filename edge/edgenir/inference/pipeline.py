@@ -1,0 +1,64 @@
+"""Runs a model's operators and checks on spectra that are already on its grid."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgenir.inference.projection import PerScan, Projection, energies
+from edgenir.modelfile.manifest import Checks, Head
+from edgenir.operators import Dense, Operator, Snv, run
+from edgenir_devices.signals import Floats
+
+# The rows of a pipeline's readings. The model's outputs follow from OUTPUTS on.
+POWER, VARIANCE, DISTANCE, RESIDUAL, OUTPUTS = range(5)
+
+
+class Pipeline:
+    def __init__(
+        self, front: tuple[Operator, ...], checks: Checks, heads: tuple[Head, ...]
+    ) -> None:
+        self.width = 1 + max((max(head.columns) for head in heads), default=-1)
+        linear = Dense(np.zeros((len(checks.centre), self.width)), np.zeros(self.width))
+        self._front = front
+        self.other_heads: list[Head] = []
+        for head in heads:
+            match head.chain, checks.snv:
+                case ((Snv(), Dense() as dense), True) | ((Dense() as dense,), False):
+                    linear.matrix[:, head.columns] += head.weight * dense.matrix
+                    linear.offset[list(head.columns)] += head.weight * dense.offset
+                case _:
+                    self.other_heads.append(head)
+        self._projection = Projection(checks, linear)
+        self._one_product = not front and not self.other_heads
+        self._most_energy = checks.most_power * len(checks.centre)
+
+    def __call__(self, rows: Floats) -> PerScan:
+        """Readings: a list of floats for one scan, else an array with a column for each scan."""
+        if self._one_product and len(rows) == 1:
+            row = rows[0]
+            energy = float(np.vdot(row, row))
+            if energy < self._most_energy:  # so nothing below can overflow and warn
+                return self._projection.one(row, energy)
+        readings = self.table(rows)
+        return readings[:, 0].tolist() if len(rows) == 1 else readings
+
+    def table(self, rows: Floats) -> Floats:
+        """Readings as an array, for any number of scans."""
+        if not len(rows):
+            return np.empty((OUTPUTS + self.width, 0))
+        with np.errstate(all="ignore"):
+            prepared = run(self._front, rows)
+            readings = self._projection.many(prepared)
+            if self._front:  # signal checks are about the scan as it came
+                readings[POWER] = energies(rows) / rows.shape[1]
+                readings[VARIANCE] = readings[POWER] - rows.mean(axis=1) ** 2
+            outputs = readings[OUTPUTS:]
+            for head in self.other_heads:
+                outputs[list(head.columns)] += head.weight * run(head.chain, prepared).T
+        return readings
+
+    def passes_checks(self, rows: Floats) -> NDArray[np.bool_]:
+        """Whether T² and Q are within their limits, without running any head."""
+        with np.errstate(all="ignore"):
+            readings = self._projection.many(run(self._front, rows))
+        within: NDArray[np.bool_] = (readings[DISTANCE] <= 1) & (readings[RESIDUAL] <= 1)
+        return within

@@ -1,0 +1,110 @@
+"""A model: opened from its file, verified, and ready to answer scans."""
+
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from edgenir.files import write_atomically
+from edgenir.inference.intake import Intake
+from edgenir.inference.pipeline import DISTANCE, OUTPUTS, Pipeline
+from edgenir.inference.results import Results
+from edgenir.inference.verdict import BAD_SCAN, StatusRule
+from edgenir.modelfile import archive
+from edgenir.modelfile.manifest import Manifest, target_columns
+from edgenir_devices.errors import InputError, ModelError
+from edgenir_devices.spectra import Spectra
+
+DEMO_MODEL = Path(__file__).with_name("demo.enir")
+
+
+class Model:
+    """Made from the bytes of a model file, so what was tested at the desk is what ships."""
+
+    def __init__(self, content: bytes) -> None:
+        self.content = content
+        self.manifest = manifest = archive.unpack(content)
+        self.checksum = archive.checksum_of(content)
+        self.name, self.targets = manifest.name, manifest.targets
+        self._intake: Intake | None = None
+        try:
+            self.output_spans = [
+                (target, slice(OUTPUTS + columns.start, OUTPUTS + columns.stop))
+                for target, columns in zip(self.targets, target_columns(self.targets), strict=True)
+            ]
+            self.pipeline = Pipeline(manifest.front, manifest.checks, manifest.heads)
+            self._status_of = StatusRule(manifest.checks, manifest.targets)
+            self._replay_probe()
+        except ModelError:
+            raise
+        except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
+            raise ModelError(f"its probe could not be run ({error}). Build it again") from error
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> "Model":
+        return cls(archive.pack(manifest))
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name}: {', '.join(target.name for target in self.targets)}>"
+
+    def save(self, path: str | PathLike[str]) -> None:
+        write_atomically(Path(path), self.content)
+
+    def predict(self, spectra: Spectra) -> Results:
+        """One result for each spectrum. A bad spectrum is a result, not an error."""
+        if not isinstance(spectra, Spectra):
+            raise InputError(
+                f"predict takes Spectra, not {type(spectra).__name__}: values mean nothing "
+                "without their axis. Use edgenir.Spectra(axis, values) or edgenir.read(path)."
+            )
+        intake = self.intake_for(spectra)
+        if intake.refusal:
+            readings = np.full((OUTPUTS + self.pipeline.width, len(spectra)), np.nan)
+        else:
+            readings = self.pipeline(intake(spectra.values))
+        status = self._status_of(readings)
+        if spectra.faults:
+            if len(spectra) == 1:
+                status *= BAD_SCAN
+            else:
+                status[list(spectra.faults)] = BAD_SCAN
+        return Results(self, spectra, intake, readings, status)
+
+    def probe_scan(self) -> Spectra:
+        """A typical scan for this model: the average of its calibration scans."""
+        axis, axis_unit, signal = self.manifest.input
+        return Spectra(axis, self.manifest.probe.inputs[0], axis_unit, signal)
+
+    def intake_for(self, spectra: Spectra) -> Intake:
+        intake = self._intake
+        # Equal axes with one unit are one object, so a run of scans reuses its resampling.
+        if intake is None or intake.axis is not spectra.axis or intake.signal != spectra.signal:
+            intake = self._intake = Intake(self.manifest.input, spectra)
+        return intake
+
+    def suits(self, instrument: str) -> bool:
+        """False only if both scan and model name instruments, and they differ."""
+        validated = self.manifest.instruments
+        name = instrument.strip().casefold()
+        return not name or not validated or any(name == known.casefold() for known in validated)
+
+    def _replay_probe(self) -> None:
+        probe = self.manifest.probe
+        errors = np.abs(self.pipeline.table(probe.inputs)[DISTANCE:].T - probe.expected)
+        if not (errors <= probe.tolerance).all():
+            raise ModelError(
+                f"its probe failed: a stored scan came out up to {errors.max():.3g} away from its "
+                "stored answer, so results here would be wrong. `edgenir doctor` tests the engines"
+            )
+
+
+def load(path: str | PathLike[str]) -> Model:
+    """Open and verify a model file. `"demo"` is the bundled model."""
+    file = DEMO_MODEL if path == "demo" else Path(path)
+    try:
+        archive.refuse_if_too_large(file.stat().st_size)
+        return Model(file.read_bytes())
+    except OSError as error:
+        raise ModelError(f"Cannot open the model {path}: {error.strerror}.") from error
+    except ModelError as error:
+        raise ModelError(f"Cannot use the model {path}: {str(error).rstrip('.')}.") from error

@@ -1,0 +1,1 @@
+"""The `.enir` model file: what it holds, and how it is stored."""

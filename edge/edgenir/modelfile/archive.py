@@ -1,0 +1,106 @@
+"""The zip around a manifest: sizes, versions and checksums."""
+
+import io
+import json
+import zipfile
+import zlib
+from hashlib import sha256
+
+from edgenir.modelfile.codec import decode, encode
+from edgenir.modelfile.manifest import Manifest
+from edgenir_devices.errors import ModelError
+
+FORMAT_VERSION = 1
+MAX_BYTES = 256 * 2**20  # of the file, and of its members once unpacked
+MAX_MEMBERS = 4096
+
+_MANIFEST = "manifest.json"
+_SEAL_LENGTH = 64  # the zip's comment is the SHA-256, in hex, of every byte before it
+_COPY_AGAIN = "Copy the model again from its source"
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    ArithmeticError,
+    AttributeError,
+    EOFError,
+    LookupError,
+    MemoryError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
+
+
+def pack(manifest: Manifest) -> bytes:
+    """The file's bytes, which are the same whenever the manifest is."""
+    members: dict[str, bytes] = {}
+    model = encode(manifest, members)
+    checksums = {name: sha256(content).hexdigest() for name, content in members.items()}
+    document = {"format_version": FORMAT_VERSION, "model": model, "checksums": checksums}
+    members = {_MANIFEST: json.dumps(document, indent=1, allow_nan=False).encode(), **members}
+    return seal(members)
+
+
+def seal(members: dict[str, bytes]) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.comment = b"0" * _SEAL_LENGTH
+        for name, content in members.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    body = buffer.getvalue()[:-_SEAL_LENGTH]
+    return body + sha256(body).hexdigest().encode()
+
+
+def checksum_of(content: bytes) -> str:
+    return content[-_SEAL_LENGTH:].decode()
+
+
+def unpack(content: bytes) -> Manifest:
+    if not content.startswith(b"PK"):
+        raise ModelError("it is not a model file. `edgenir train` and `edgenir convert` make them")
+    try:
+        manifest = _read(content)
+    except ModelError:
+        raise
+    except _DAMAGE as error:
+        raise ModelError(f"it is damaged or cut short ({error}). {_COPY_AGAIN}") from error
+    if sha256(content[:-_SEAL_LENGTH]).hexdigest().encode() != content[-_SEAL_LENGTH:]:
+        raise ModelError(f"it is damaged or edited: its checksum does not match. {_COPY_AGAIN}")
+    return manifest
+
+
+def refuse_if_too_large(size: int) -> None:
+    if size > MAX_BYTES:
+        raise ModelError(f"its size is {size >> 20} MiB, and the limit is {MAX_BYTES >> 20} MiB")
+
+
+def _read(content: bytes) -> Manifest:
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    entries = archive.infolist()
+    if len(entries) > MAX_MEMBERS:
+        raise ModelError(f"it has {len(entries)} members, and the limit is {MAX_MEMBERS}")
+    refuse_if_too_large(sum(entry.file_size for entry in entries))
+    if _MANIFEST not in archive.namelist():
+        raise ModelError(f"it is a zip with no {_MANIFEST}, so it is damaged or not a model file")
+
+    def read(name: str) -> bytes:
+        entry = archive.getinfo(name)
+        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise ValueError(f"{name} has an unknown compression")
+        # A bounded read, because an entry may understate its size.
+        return archive.open(entry).read(entry.file_size)
+
+    document = json.loads(read(_MANIFEST))
+    if document["format_version"] > FORMAT_VERSION:
+        raise ModelError(
+            f"it has the newer format version {document['format_version']}, and this edgenir "
+            f"reads up to {FORMAT_VERSION}. Update edgenir"
+        )
+    members = {name: read(name) for name in document["checksums"]}
+    for name, checksum in document["checksums"].items():
+        if sha256(members[name]).hexdigest() != checksum:
+            raise ModelError(f"it is damaged: the checksum of {name} does not match. {_COPY_AGAIN}")
+    manifest = decode(document["model"], members)
+    if not isinstance(manifest, Manifest):
+        raise ValueError("its manifest describes no model")
+    return manifest

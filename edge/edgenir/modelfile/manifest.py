@@ -1,0 +1,105 @@
+"""Everything that a model file says. A field added later needs a default, so older files open."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from edgenir.operators import Operator
+from edgenir_devices.signals import Floats
+
+
+class SpectrumInput(NamedTuple):
+    """The grid and signal that every scan is brought to."""
+
+    axis: Floats
+    axis_unit: str
+    signal: str
+
+
+class Checks(NamedTuple):
+    """What the calibration spectra look like.
+
+    Signal checks bound a scan's mean square (`most_power`) and variance (`least_variance`).
+    T² and Q come from a PCA of the spectra after `front`, and after SNV if `snv`.
+    A component of weight 0 is one that the model is blind to, such as a derivative's offset.
+    """
+
+    most_power: float
+    least_variance: float
+    snv: bool
+    centre: Floats
+    components: Floats
+    weights: Floats  # one over each component's variance
+    distance_limit: float
+    residual_limit: float
+
+
+class Head(NamedTuple):
+    """A chain whose outputs, times `weight`, are added to the model's outputs at `columns`."""
+
+    chain: tuple[Operator, ...]
+    columns: tuple[int, ...]
+    weight: float = 1.0
+
+
+class Limit(NamedTuple):
+    """What passes: values from `low` to `high`, or any of `classes`."""
+
+    text: str
+    low: float | None = None
+    high: float | None = None
+    classes: tuple[str, ...] = ()
+
+
+class Interval(NamedTuple):
+    """The 95 % margin: a half-width, or how far below 1 a class in the prediction set may be."""
+
+    margin: float
+    method: str
+    samples: int
+
+
+class Target(NamedTuple):
+    """A number, which takes one output column, or a class, which takes one for each label."""
+
+    name: str
+    unit: str | None = None
+    classes: tuple[str, ...] = ()
+    calibrated: tuple[float, float] | None = None  # lowest and highest reference value
+    accepted: tuple[float, float] | None = None  # beyond this, a prediction is an outlier
+    interval: Interval | None = None
+    limit: Limit | None = None
+    useless: bool = False
+    figures: Mapping[str, Any] = {}
+
+    @property
+    def width(self) -> int:
+        return len(self.classes) or 1
+
+
+class Probe(NamedTuple):
+    """Inputs with the distance, residual and outputs that they gave when the model was made."""
+
+    inputs: Floats
+    expected: Floats
+    tolerance: Floats
+
+
+class Manifest(NamedTuple):
+    name: str
+    input: SpectrumInput
+    front: tuple[Operator, ...]
+    checks: Checks
+    heads: tuple[Head, ...]
+    targets: tuple[Target, ...]
+    probe: Probe
+    instruments: tuple[str, ...] = ()
+    origin: Mapping[str, Any] = {}
+
+
+def target_columns(targets: tuple[Target, ...]) -> list[slice]:
+    """Where each target's outputs lie among the model's."""
+    columns, start = [], 0
+    for target in targets:
+        columns.append(slice(start, start + target.width))
+        start += target.width
+    return columns

@@ -1,0 +1,26 @@
+"""Frozen array operations: all that the device knows of preprocessing and models."""
+
+from edgenir.operators.base import Operator, run
+from edgenir.operators.baseline import AsymmetricBaseline
+from edgenir.operators.linear import Affine, Dense, Detrend, Filter, Resample
+from edgenir.operators.network import Network
+from edgenir.operators.rowwise import ConvertSignal, Divide, Floor, Snv, Softmax
+from edgenir.operators.scalogram import Scalogram
+
+__all__ = [
+    "Affine",
+    "AsymmetricBaseline",
+    "ConvertSignal",
+    "Dense",
+    "Detrend",
+    "Divide",
+    "Filter",
+    "Floor",
+    "Network",
+    "Operator",
+    "Resample",
+    "Scalogram",
+    "Snv",
+    "Softmax",
+    "run",
+]

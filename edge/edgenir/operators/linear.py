@@ -1,0 +1,85 @@
+"""Linear operators, which fold into one matrix product when a linear model follows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgenir.operators.base import Operator
+from edgenir_devices.resampling import interpolate
+from edgenir_devices.signals import Floats
+
+
+@dataclass(eq=False, repr=False)
+class Resample(Operator):
+    """Crops, reorders or interpolates."""
+
+    kind = "resample"
+    linear = True
+    points: NDArray[np.intp]
+    weights: Floats
+
+    def __call__(self, rows: Floats) -> Floats:
+        return interpolate(rows, self.points, self.weights)
+
+
+@dataclass(eq=False, repr=False)
+class Filter(Operator):
+    """A moving window. `response` is the filter applied to the identity of one odd window.
+
+    Its middle column is the kernel, and the columns on either side give the spectrum's edges.
+    """
+
+    kind = "filter"
+    linear = True
+    response: Floats
+
+    def __call__(self, rows: Floats) -> Floats:
+        window = len(self.response)
+        half = window // 2
+        # One pass over all rows end to end: only edge points mix rows, and those are replaced.
+        filtered = np.correlate(rows.ravel(), self.response[:, half], "same").reshape(rows.shape)
+        filtered[:, :half] = rows[:, :window] @ self.response[:, :half]
+        filtered[:, rows.shape[1] - half :] = rows[:, -window:] @ self.response[:, half + 1 :]
+        return filtered
+
+
+@dataclass(eq=False, repr=False)
+class Affine(Operator):
+    """Scales and then shifts each point."""
+
+    kind = "affine"
+    linear = True
+    scale: Floats
+    offset: Floats
+
+    def __call__(self, rows: Floats) -> Floats:
+        scaled = rows * self.scale
+        scaled += self.offset
+        return scaled
+
+
+@dataclass(eq=False, repr=False)
+class Detrend(Operator):
+    """Subtracts the `shapes` (one a row), in the amounts that `fit` finds in each spectrum."""
+
+    kind = "detrend"
+    linear = True
+    fit: Floats
+    shapes: Floats
+
+    def __call__(self, rows: Floats) -> Floats:
+        return rows - rows @ self.fit @ self.shapes
+
+
+@dataclass(eq=False, repr=False)
+class Dense(Operator):
+    """A matrix product, on each spectrum or flattened scalogram."""
+
+    kind = "dense"
+    linear = True
+    matrix: Floats
+    offset: Floats
+
+    def __call__(self, rows: Floats) -> Floats:
+        return rows.reshape(len(rows), -1) @ self.matrix + self.offset

@@ -1,0 +1,66 @@
+"""Operators that rescale each row by a property of that row."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgenir.operators.base import Operator
+from edgenir_devices.signals import Floats, convert_signal
+
+
+@dataclass(eq=False, repr=False)
+class ConvertSignal(Operator):
+    kind = "convert-signal"
+    source: str
+    target: str
+
+    def __call__(self, rows: Floats) -> Floats:
+        return convert_signal(rows, self.source, self.target)
+
+
+@dataclass(eq=False, repr=False)
+class Snv(Operator):
+    """Zero mean and unit population standard deviation."""
+
+    kind = "snv"
+
+    def __call__(self, rows: Floats) -> Floats:
+        points = rows.shape[1]
+        centred: Floats = rows - rows.sum(axis=1, keepdims=True) / points
+        centred *= np.sqrt(points / np.einsum("ij,ij->i", centred, centred))[:, None]
+        return centred
+
+
+@dataclass(eq=False, repr=False)
+class Floor(Operator):
+    """Moves the lowest point to 0 and, if `stretch`, the highest to 1."""
+
+    kind = "floor"
+    stretch: bool
+
+    def __call__(self, rows: Floats) -> Floats:
+        lifted: Floats = rows - rows.min(axis=1, keepdims=True)
+        if self.stretch:
+            lifted /= lifted.max(axis=1, keepdims=True)
+        return lifted
+
+
+@dataclass(eq=False, repr=False)
+class Divide(Operator):
+    """Divides by a weighted sum of the row: its mean, or the gain that MSC finds."""
+
+    kind = "divide"
+    weights: Floats
+
+    def __call__(self, rows: Floats) -> Floats:
+        return rows / (rows @ self.weights)[:, None]
+
+
+@dataclass(eq=False, repr=False)
+class Softmax(Operator):
+    kind = "softmax"
+
+    def __call__(self, rows: Floats) -> Floats:
+        odds: Floats = np.exp(rows - rows.max(axis=1, keepdims=True), dtype=np.float64)
+        odds /= odds.sum(axis=1, keepdims=True)
+        return odds
