@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import dropwhile
 from threading import RLock
 from typing import ClassVar, NamedTuple, Self
 
@@ -16,7 +17,7 @@ class Attached(NamedTuple):
 
     uri: str
     instrument: str
-    problem: DeviceError | None = None
+    problem: str = ""
 
 
 class Device(ABC):
@@ -57,8 +58,8 @@ class Device(ABC):
             pass
 
     def close(self) -> None:
+        self._closed = True  # set first, so that a driver that is waiting can see it
         with self._lock:
-            self._closed = True
             self._drop()
 
     def scan(self) -> Spectra:
@@ -73,12 +74,13 @@ class Device(ABC):
             return None if spectra is None else self._described(spectra)
 
     def references_due(self) -> list[ReferenceStep]:
-        """What the operator must show to the instrument before a scan can earn a verdict."""
+        """The steps to take before a scan can earn a verdict: one that is due, and all after it."""
         with self._session():
-            return [step for step in self.reference_steps if self.references.is_due(step.kind)]
+            is_due = self.references.is_due
+            return list(dropwhile(lambda step: not is_due(step.kind), self.reference_steps))
 
     def take_reference(self, kind: str) -> None:
-        """Measure and remember a reference. One that is unfit raises, and the old one stays."""
+        """Measure and remember a reference. One that is unfit raises, and is not kept."""
         kinds = [step.kind for step in self.reference_steps]
         if kind not in kinds:
             taken = " and ".join(kinds) or "none"
@@ -107,8 +109,7 @@ class Device(ABC):
     @contextmanager
     def _session(self) -> Iterator[None]:
         with self._lock:
-            if self._closed:
-                raise DeviceError("closed", "This device has been closed. Open it again.")
+            self._check_open()
             try:
                 if not self._connected:
                     self._connect()
@@ -117,6 +118,10 @@ class Device(ABC):
             except BaseException:
                 self._drop()
                 raise
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise DeviceError("closed", "This device has been closed. Open it again.")
 
     def _drop(self) -> None:
         self._connected = False

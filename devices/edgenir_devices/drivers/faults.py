@@ -1,7 +1,14 @@
 """The errors that any instrument can have, each with its code and its advice."""
 
-from edgenir_devices.errors import DeviceError
+from collections.abc import Collection
+
+from edgenir_devices.errors import DeviceError, InputError
 from edgenir_devices.spectra import Reason
+
+
+def check_choice(option: str, value: str, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise InputError(f"{option} is one of {', '.join(choices)}; not {value!r}.")
 
 
 def unplugged(name: str) -> DeviceError:
@@ -11,11 +18,11 @@ def unplugged(name: str) -> DeviceError:
     )
 
 
-def timed_out(name: str, seconds: float) -> DeviceError:
+def timed_out(name: str, seconds: float | None = None) -> DeviceError:
+    when = "in time" if seconds is None else f"within {seconds:g} s"
     return DeviceError(
         "timeout",
-        f"The {name} did not answer within {seconds:g} s. Scan again, and restart it if this "
-        "keeps happening.",
+        f"The {name} did not answer {when}. Scan again, and restart it if this keeps happening.",
     )
 
 

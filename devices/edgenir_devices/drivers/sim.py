@@ -8,7 +8,6 @@ import numpy as np
 from edgenir_devices.drivers import faults
 from edgenir_devices.drivers.device import Device
 from edgenir_devices.drivers.references import DARK, WHITE, Reference, ReferenceBook
-from edgenir_devices.errors import InputError
 from edgenir_devices.light import light_fault, reflectance
 from edgenir_devices.readers import read
 from edgenir_devices.signals import Floats
@@ -54,6 +53,8 @@ class Simulator(Device):
         reference_minutes: float = math.inf,
     ) -> None:
         super().__init__(address)
+        if fault:
+            faults.check_choice("fault", fault, FAULTS)
         self.references = ReferenceBook(reference_minutes)
         #: What is replayed, and the index of the row that comes next.
         self.table = (
@@ -64,7 +65,7 @@ class Simulator(Device):
         self.row = 0
         self._noise = noise_au * math.log(10)
         self._random = np.random.default_rng(seed)
-        self._fault = _checked(fault) if fault else ""
+        self._fault = fault
         self._fault_every = max(fault_every, 1)
         self._next_fault = ""
         self._scans = 0
@@ -74,7 +75,8 @@ class Simulator(Device):
 
     def fail_next(self, fault: str) -> None:
         """Spoil the next scan with one of `FAULTS`."""
-        self._next_fault = _checked(fault)
+        faults.check_choice("fault", fault, FAULTS)
+        self._next_fault = fault
 
     def _measure(self) -> Spectra:
         fault = self._take_fault()
@@ -113,9 +115,3 @@ class Simulator(Device):
         self._scans += 1
         fault, self._next_fault = self._next_fault, ""
         return fault or ("" if self._scans % self._fault_every else self._fault)
-
-
-def _checked(fault: str) -> str:
-    if fault not in FAULTS:
-        raise InputError(f"A simulated fault is one of {', '.join(FAULTS)}; not {fault!r}.")
-    return fault

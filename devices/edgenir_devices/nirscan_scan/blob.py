@@ -142,8 +142,9 @@ def _wavelengths(section: Section, c0: float, c1: float, c2: float) -> Floats:
     # The firmware adds the step again and again; multiplying would round some columns otherwise.
     steps = np.full(section.points, (last - first) / max(section.points - 1, 1))
     steps[0] = first
-    centres: Floats = np.trunc(np.cumsum(steps)) - (0 if section.width % 2 else 0.5)
-    return c2 * centres * centres + c1 * centres + c0
+    centres = np.trunc(np.cumsum(steps)) - (0 if section.width % 2 else 0.5)
+    wavelengths: Floats = c2 * centres * centres + c1 * centres + c0
+    return wavelengths
 
 
 def _mirror_at(nm: int, c0: float, c1: float, c2: float) -> float:

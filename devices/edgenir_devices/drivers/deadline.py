@@ -1,0 +1,21 @@
+"""Every wait has one."""
+
+import time
+
+from edgenir_devices.drivers import faults
+
+
+class Deadline:
+    def __init__(self, name: str, seconds: float) -> None:
+        self.error = faults.timed_out(name, seconds)
+        self._ends = time.monotonic() + seconds
+
+    def remaining_s(self) -> float:
+        """Raises the time-out error once no time is left."""
+        left = self._ends - time.monotonic()
+        if left <= 0:
+            raise self.error
+        return left
+
+    def pause(self, seconds: float) -> None:
+        time.sleep(min(seconds, self.remaining_s()))

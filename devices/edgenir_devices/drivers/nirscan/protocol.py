@@ -1,0 +1,115 @@
+"""Requests and replies, over any transport."""
+
+import struct
+from enum import Enum
+from typing import Any
+
+from edgenir_devices.drivers import faults
+from edgenir_devices.drivers.deadline import Deadline
+from edgenir_devices.drivers.nirscan.transports import REPORT_BYTES, Transport
+from edgenir_devices.drivers.usb_access import usb_errors
+from edgenir_devices.errors import DeviceError
+
+NAME = "NIRscan"
+LATEST_SCAN, FACTORY_REFERENCE = 0, 2  # the instrument's files
+
+_READ, _WRITE = 0xC0, 0x40
+_RESULT_BITS, _BUSY = 0x30, 0x20
+_HEADER = struct.Struct("<BBH")
+_MAX_PAYLOAD = 512
+_MAX_FILE_BYTES = 8192
+_QUIET_S = 0.02
+
+
+class Command(Enum):
+    """The only commands ever sent. Neighbouring codes erase the factory calibration."""
+
+    OPEN_FILE = (_READ, 0x002D)
+    READ_FILE = (_READ, 0x002E)
+    VERSIONS = (_READ, 0x0216)
+    START_SCAN = (_WRITE, 0x0218)
+    CONFIGURATION = (_READ, 0x0220)
+    CONFIGURATION_COUNT = (_READ, 0x0222)
+    ACTIVE_CONFIGURATION = (_READ, 0x0223)
+    SELECT_CONFIGURATION = (_WRITE, 0x0224)
+    SET_REPEATS = (_WRITE, 0x022E)
+    SERIAL_NUMBER = (_READ, 0x0233)
+    SCAN_TIME = (_READ, 0x0237)
+    BATTERY = (_READ, 0x030A)
+    ALLOW_SLEEP = (_WRITE, 0x030E)
+    STATUS = (_READ, 0x0403)
+    ERRORS = (_READ, 0x0404)
+    CLEAR_ERRORS = (_WRITE, 0x0405)
+
+
+class Link:
+    """One request at a time, each answered within `timeout_s`."""
+
+    def __init__(self, transport: Transport, timeout_s: float) -> None:
+        self.transport = transport
+        self._timeout_s = timeout_s
+        self._sequence = 0
+
+    def drain(self) -> None:
+        """Throw away replies that an earlier connection did not collect."""
+        deadline = Deadline(NAME, self._timeout_s)
+        with usb_errors(NAME):
+            while self.transport.read(_QUIET_S):
+                deadline.remaining_s()
+
+    def ask(self, command: Command, parameters: bytes = b"") -> bytes:
+        flags, code = Command(command).value
+        self._sequence = (self._sequence + 1) % 256
+        body = struct.pack("<H", code) + parameters
+        request = _HEADER.pack(flags, self._sequence, len(body)) + body
+        deadline = Deadline(NAME, self._timeout_s)
+        with usb_errors(NAME):
+            self.transport.write(request.ljust(REPORT_BYTES, b"\0"))
+            sequence = None
+            while sequence != self._sequence:
+                reply_flags, sequence, payload = self._receive(deadline)
+        if reply_flags & _RESULT_BITS == _BUSY:
+            raise DeviceError(
+                "busy", f"The {NAME} is held over Bluetooth. Disconnect the phone, then scan again."
+            )
+        if reply_flags != flags:
+            request_name = command.name.lower().replace("_", " ")
+            raise DeviceError(
+                "refused", f"The {NAME} refused the request '{request_name}'. Restart it."
+            )
+        return payload
+
+    def ask_number(self, command: Command, layout: str = "<I", parameters: bytes = b"") -> Any:
+        """The number that a reply begins with. Some firmware sends more after it."""
+        payload = self.ask(command, parameters)
+        if len(payload) < struct.calcsize(layout):
+            raise faults.bad_reply(NAME, "sent a reply that was too short")
+        return struct.unpack_from(layout, payload)[0]
+
+    def read_file(self, number: int, at_most: int = _MAX_FILE_BYTES) -> bytes:
+        size = min(self.ask_number(Command.OPEN_FILE, parameters=bytes([number])), at_most)
+        content = b""
+        while len(content) < size:
+            piece = self.ask(Command.READ_FILE)
+            if not piece:
+                raise faults.bad_reply(NAME, f"stopped after {len(content)} of {size} bytes")
+            content += piece
+        return content
+
+    def _receive(self, deadline: Deadline) -> tuple[int, int, bytes]:
+        """Only a message's first report has a header, and its last is padded."""
+        message = self._report(deadline)
+        flags, sequence, length = _HEADER.unpack_from(message)
+        if length > _MAX_PAYLOAD:
+            raise faults.bad_reply(NAME, f"announced a reply of {length} bytes")
+        while len(message) < _HEADER.size + length:
+            message += self._report(deadline)
+        return flags, sequence, message[_HEADER.size :][:length]
+
+    def _report(self, deadline: Deadline) -> bytes:
+        report = self.transport.read(deadline.remaining_s())
+        if not report:
+            raise deadline.error
+        if len(report) != REPORT_BYTES:
+            raise faults.bad_reply(NAME, f"sent a report of {len(report)} bytes")
+        return report
