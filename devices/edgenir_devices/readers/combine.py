@@ -66,7 +66,7 @@ def _values_like(first: Spectra, axis: Floats, block: Spectra) -> Floats:
     if not convertible(block.signal, first.signal):
         raise InputError(
             f"The signal of {first.meta['file']} is {first.signal}, and that of "
-            f"{block.meta['file']} is {block.signal}. If they are the same, say which with --signal."
+            f"{block.meta['file']} is {block.signal}. If they are the same, give --signal."
         )
     values = convert_signal(block.values, block.signal, first.signal)
     if block.axis_unit == first.axis_unit and np.array_equal(block.axis, axis):

@@ -51,8 +51,11 @@ def _reader_for(start: bytes) -> str | None:
         return "opus"
     if start.startswith(b"Spectral Data File") and b"\0" in start:
         return "spa"
-    if start.startswith(b"tpl") and b"\0" in start:
-        return "nirscan"
+    if b"\0" in start:
+        from edgenir_devices.nirscan_scan import is_dat
+
+        if is_dat(start):
+            return "nirscan"
     if start[1:2] in (b"K", b"L", b"M") and b"\0" in start[:32]:
         return "spc"
     if b"##" in start and re.search(rb"(?im)(^|\r|\xbf)\s{0,9}##(jcamp|xydata|xypoints)", start):
@@ -91,7 +94,9 @@ def _naming(name: str) -> Iterator[None]:
     except InputError as error:
         meant = re.fullmatch(_SPECTRAL_SUFFIX, PurePath(name).suffix.lower())
         kind = InputError if meant else type(error)
-        raise kind(f"{name}: {error}") from error
+        raise kind(
+            str(error) if str(error).startswith(f"{name} ") else f"{name}: {error}"
+        ) from error
 
 
 @contextmanager

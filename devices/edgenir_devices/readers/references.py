@@ -77,8 +77,9 @@ def _check_agreement(
         for row in rows[1:]:
             if name != key and not _same(cells[row], cells[rows[0]]):
                 raise InputError(
-                    f"The scan {sample!r} matches rows {rows[0] + 1} and {row + 1} of the reference "
-                    f"table, whose {name} is {cells[rows[0]]!r} and {cells[row]!r}. Keep one of them."
+                    f"The scan {sample!r} matches rows {rows[0] + 1} and {row + 1} of the "
+                    f"reference table, whose {name} is {cells[rows[0]]!r} and {cells[row]!r}. "
+                    "Keep one of them."
                 )
 
 

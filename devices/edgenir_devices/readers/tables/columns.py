@@ -12,7 +12,6 @@ from edgenir_devices.readers.cells import (
     find_column,
     is_number,
     number,
-    plain_name,
     with_decimal_point,
 )
 from edgenir_devices.readers.source import COPY_AGAIN, Source, unreadable
@@ -137,7 +136,7 @@ def _read_body(grid: Grid, layout: Down, parser: RowParser, unit: str | None) ->
         last_cells.append(text.rpartition(grid.separator)[2].strip('" \n'))
         if len(axis) * parser.width > MAX_CELLS:
             raise InputError(
-                f"With spectra in columns, a table has at most {MAX_CELLS:,} cells. Put them in rows."
+                f"Spectra in columns may fill {MAX_CELLS:,} cells at most. Put them in rows."
             )
     if point is not None and not text.endswith("\n") and looks_cut(last_cells):
         raise InputError(
@@ -164,7 +163,7 @@ def _check_other_axes(header: list[str], body: _Body) -> None:
             same = np.allclose(other, body.axis, rtol=1e-5)
             if not same and not np.allclose(other * body.axis, 1e7, rtol=0.01):
                 raise InputError(
-                    f"Column {position + 1} is a second, different axis. Give each axis its own file."
+                    f"Column {position + 1} is another axis. Give each axis its own file."
                 )
 
 
@@ -192,18 +191,14 @@ def _constant_columns(
         starts = range(0, len(cells), points)
         if all(len(set(cells[start : start + points])) == 1 for start in starts):
             columns[name] = _tidy(grid, cells[::points])
-        elif (
-            plain_name(name) in ("sampleid", "samplename")
-            or not is_number(cells[0])
-            and find_column([name], *SAMPLE_NAMES)
-        ):
+        elif find_column([name], *SAMPLE_NAMES) and not is_number(cells[0]):
             raise InputError(f"{name} changes within a spectrum. Sort by sample, then by axis.")
     return columns
 
 
 def _described_columns(grid: Grid, layout: Down, roles: Roles) -> dict[str, list[str]]:
     """Rows between the names and the data, such as a row of reference values."""
-    rows = [index for index in range(layout.header, layout.first)]
+    rows = list(range(layout.header, layout.first))
     rows = [index for index in rows if not names_axis(grid.cell(index, layout.column) or "nm")]
     names = [grid.cell(index, layout.column) for index in rows]
     return {

@@ -210,7 +210,8 @@ def _header_above(grid: Grid, first: int, column: int) -> int:
     """The row that names the columns, or `first` if there is none."""
     for index in range(first - 1, max(first - _MAX_HEADER_ROWS, -1), -1):
         label = grid.cell(index, column)
-        if sum(map(bool, grid.cells(index))) < 2 and label or label.endswith(":"):
+        is_title = label and sum(map(bool, grid.cells(index))) == 1
+        if is_title or label.endswith(":"):
             break
         if names_axis(label) or not label or find_column([label], *SAMPLE_NAMES):
             upper = grid.cell(index - 1, column) if index else ":"

@@ -44,7 +44,9 @@ class Preamble:
     @property
     def instrument(self) -> str:
         if self.is_nirscan:
-            return instrument_name("NIRscan", self._get("serial_number"))
+            from edgenir_devices import nirscan_scan
+
+            return nirscan_scan.instrument_name(self._get("serial_number"))
         serial = self._get("spectrometer", "spectrometers", "serial_number")
         return instrument_name(self._get("instrument", "model_name"), serial)
 

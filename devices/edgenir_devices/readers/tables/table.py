@@ -63,8 +63,8 @@ def named_columns(grid: Grid) -> dict[str, list[str]]:
         cells = grid.split(text)
         if used_width(cells) > width:
             raise InputError(
-                f"Line {line} has {used_width(cells)} cells, and the header has {width}. Put quotes "
-                "around a cell that holds the separator."
+                f"Line {line} has {used_width(cells)} cells, and the header has {width}. Put "
+                "quotes around a cell that holds the separator."
             )
         if cells[:width] != header and not (cells[0].startswith("#") and len(cells) == 1):
             rows.append((cells + [""] * width)[:width])

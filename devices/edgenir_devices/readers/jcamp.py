@@ -1,0 +1,141 @@
+"""JCAMP-DX files, with one block, a LINK of blocks, or blocks placed end to end."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from edgenir_devices.axes import MAX_POINTS
+from edgenir_devices.errors import InputError
+from edgenir_devices.readers.cells import plain_name
+from edgenir_devices.readers.jcamp_values import ordinates, plain_numbers
+from edgenir_devices.readers.source import Source, notify, parsing
+from edgenir_devices.readers.words import signal_in, unit_in
+from edgenir_devices.signals import Floats
+from edgenir_devices.spectra import Spectra
+
+MAX_VALUES = 20_000_000
+_Block: TypeAlias = dict[str, list[str]]  # the lines under each label
+
+
+class _Scan(NamedTuple):
+    axis: Floats
+    values: Floats
+    title: str
+    unit: str | None
+    signal: str
+
+
+def read(source: Source, content: bytes) -> Iterator[Spectra]:
+    with parsing("JCAMP-DX file"):
+        text = content.decode("utf-8-sig", "backslashreplace")
+        blocks = [
+            block
+            for block in _blocks(text, source.name)
+            if "xydata" in block or "xypoints" in block
+        ]
+        if sum(_number(block, "npoints") for block in blocks) > MAX_VALUES:
+            raise InputError(
+                f"It states over {MAX_VALUES:,} values. Split it, or export it as CSV."
+            )
+        scans = [_scan(block, source) for block in blocks]
+    if not scans:
+        raise InputError("It holds no XYDATA or XYPOINTS spectrum. Export the spectrum itself.")
+    names = source.sample_names(len(scans))
+    if len(scans) > 1:
+        names = [scan.title or name for scan, name in zip(scans, names, strict=True)]
+    done = 0
+    for _, group in groupby(scans, lambda scan: (scan.axis.tobytes(), scan.unit, scan.signal)):
+        alike = list(group)
+        yield source.spectra(
+            alike[0].axis,
+            np.array([scan.values for scan in alike]),
+            alike[0].unit,
+            alike[0].signal,
+            samples=names[done : done + len(alike)],
+            meta={"format": "jcamp-dx", "title": scans[0].title if len(scans) == 1 else ""},
+        )
+        done += len(alike)
+
+
+def _blocks(text: str, name: str) -> Iterator[_Block]:
+    unfinished: list[_Block] = []
+    lines: list[str] = []
+    label = ""
+    for commented in re.split(r"[\r\n]+", text):
+        line = commented.partition("$$")[0].strip(" \t\x1a\ufeff")
+        if not line.startswith("##"):
+            lines += [line] if line else []
+            continue
+        written, equals, value = line.partition("=")
+        label = written if written.startswith(("##$", "##.")) else plain_name(written)
+        if not equals and label != "end":
+            raise ValueError(f"the label {line[:40]!r} has no value")
+        lines = [value.strip()]
+        if label == "title":
+            unfinished.append({})
+        if not unfinished:
+            if label in ("xydata", "xypoints"):
+                raise ValueError("a block has no ##TITLE")
+        elif label == "end":
+            yield unfinished.pop()
+        elif label in ("xydata", "xypoints") and label in unfinished[-1]:
+            raise ValueError("a block has two data tables")
+        else:
+            unfinished[-1][label] = lines
+    # A LINK that was trimmed by hand, after a whole block, may have lost its own ##END.
+    is_link = [_text(block, "datatype").upper() == "LINK" for block in unfinished]
+    if unfinished and not (label == "end" and all(is_link)):
+        raise ValueError("a block has no ##END")
+    if unfinished:
+        notify(f"{name}: the closing ##END is missing, so later blocks may have been lost.")
+
+
+def _text(block: _Block, label: str) -> str:
+    return block.get(label, [""])[0]
+
+
+def _number(block: _Block, label: str, default: float | None = None) -> float:
+    if text := _text(block, label):
+        return float(text.replace(",", "."))
+    if default is None:
+        raise ValueError(f"a block has no ##{label.upper()}")
+    return default
+
+
+def _scan(block: _Block, source: Source) -> _Scan:
+    axis, stored = _points(block)
+    values = stored * _number(block, "yfactor", 1)
+    first = _number(block, "firsty", values[0])
+    if abs(values[0] - first) > 0.05 * np.nanmax(np.abs(values)) and stored[0] != first != 0:
+        raise ValueError(f"its first value is {values[0]:g}, and ##FIRSTY is {first:g}")
+    x_units = _text(block, "xunits")
+    unit = unit_in(x_units)
+    if not (unit or source.axis_unit or re.match("(?i)$|arbitrary|wavelength", x_units)):
+        raise InputError(f"Its axis is in {x_units!r}. If that is wrong, give --axis-unit.")
+    raman = "raman" in _text(block, "datatype").lower()
+    signal = "raman" if raman else signal_in(_text(block, "yunits"))
+    return _Scan(axis, values, _text(block, "title"), unit, signal)
+
+
+def _points(block: _Block) -> tuple[Floats, Floats]:
+    count = int(_number(block, "npoints"))
+    if not 2 <= count <= MAX_POINTS:
+        raise InputError(f"A spectrum has 2 to {MAX_POINTS} points, and this has {count}.")
+    form, *lines = block.get("xydata") or block["xypoints"]
+    if any("," in _text(block, label) for label in ("firstx", "lastx", "firsty", "yfactor")):
+        lines = [re.sub(r"(?<=\d),(?=\d)", ".", line) for line in lines]
+    form = re.sub(r"[\s.]", "", form.upper())
+    if form == "(X++(YY))":
+        axis = np.linspace(_number(block, "firstx"), _number(block, "lastx"), count)
+        values = np.array(ordinates(lines, count))
+    elif form in ("(XYXY)", "(XY)"):
+        pairs = np.array([value for line in lines for value in plain_numbers(line)])
+        axis, values = pairs[::2] * _number(block, "xfactor", 1), pairs[1::2]
+    else:
+        raise InputError(f"Its data have the form {form[:20]}. Export them as (X++(Y..Y)).")
+    if not len(axis) == len(values) == count:
+        raise ValueError(f"a block has {len(values)} values, and ##NPOINTS is {count}")
+    return axis, values
