@@ -1,12 +1,12 @@
 """TensorFlow and Keras, imported once and without their start-up chatter."""
 
+import io
 import os
-import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from pathlib import Path
 
+from edgenir.silence import native_stderr_silenced
 from edgenir_devices.errors import needs_extra
 
 __all__ = ["keras", "quiet", "tf"]
@@ -15,16 +15,9 @@ __all__ = ["keras", "quiet", "tf"]
 @contextmanager
 def quiet() -> Iterator[None]:
     """TensorFlow's native code writes to standard error whatever its log level."""
-    sys.stderr.flush()
-    saved = os.dup(2)
-    with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere), warnings.catch_warnings():
+    with native_stderr_silenced(), redirect_stdout(io.StringIO()), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        os.dup2(nowhere.fileno(), 2)
-        try:
-            yield
-        finally:
-            os.dup2(saved, 2)
-            os.close(saved)
+        yield
 
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

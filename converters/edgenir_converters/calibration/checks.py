@@ -19,8 +19,8 @@ from edgenir_devices.signals import Floats
 
 MOST_COMPONENTS = 15
 SAMPLES_PER_COMPONENT = 5
-FALSE_ALARMS = 0.001  # for each of T² and Q, if their logarithms were normal
-UNEXPLAINED = 1e-7
+FALSE_ALARMS = 0.0005  # for each of T² and Q, if their logarithms were normal
+UNEXPLAINED = 3e-7  # of a spectrum's own variation
 _SIGNAL_MARGIN = 1000.0**2  # on squares: a thousand times the calibration's amplitudes
 _FOLDS = 8
 

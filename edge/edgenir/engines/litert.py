@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from edgenir.silence import native_stderr_silenced
 from edgenir_devices.signals import Floats
 
 
@@ -14,8 +15,9 @@ class Session:
     def __init__(self, graph: bytes) -> None:
         older = not find_spec("ai_edge_litert") and find_spec("tflite_runtime")
         runtime = import_module(f"{'tflite_runtime' if older else 'ai_edge_litert'}.interpreter")
-        self._interpreter = runtime.Interpreter(model_content=graph, num_threads=1)
-        self._interpreter.allocate_tensors()
+        with native_stderr_silenced():
+            self._interpreter = runtime.Interpreter(model_content=graph, num_threads=1)
+            self._interpreter.allocate_tensors()
         (self._input,) = self._interpreter.get_input_details()
         self._outputs = self._interpreter.get_output_details()
         self.input_shape: tuple[int, ...] = tuple(self._input["shape"].tolist())

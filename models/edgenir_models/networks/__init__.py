@@ -1,0 +1,1 @@
+"""Neural networks: blocks, architectures, and one way to train and ship them."""
