@@ -2,6 +2,7 @@
 
 from edgenir.operators.base import Operator, run
 from edgenir.operators.baseline import AsymmetricBaseline
+from edgenir.operators.kernel import Kernel
 from edgenir.operators.linear import Affine, Dense, Detrend, Filter, Resample
 from edgenir.operators.network import Network
 from edgenir.operators.rowwise import ConvertSignal, Divide, Floor, Snv, Softmax
@@ -16,6 +17,7 @@ __all__ = [
     "Divide",
     "Filter",
     "Floor",
+    "Kernel",
     "Network",
     "Operator",
     "Resample",
