@@ -1,6 +1,6 @@
 """What every instrument offers, with the recovery and reference rules that all share."""
 
-from abc import ABC, abstractmethod
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import dropwhile
@@ -11,6 +11,8 @@ from edgenir_devices.drivers.references import Reference, ReferenceBook, Referen
 from edgenir_devices.errors import DeviceError, InputError
 from edgenir_devices.spectra import Spectra
 
+_BUTTON_POLL_S = 0.1
+
 
 class Attached(NamedTuple):
     """An instrument that is plugged in, and what stands in the way of using it, if anything."""
@@ -20,7 +22,7 @@ class Attached(NamedTuple):
     problem: str = ""
 
 
-class Device(ABC):
+class Device:
     """One instrument. A driver fills in `_measure`, and the other `_` methods that it needs.
 
     An error drops the connection and the next call makes a new one, so a scan works again as
@@ -29,6 +31,9 @@ class Device(ABC):
 
     #: Whether `scan` waits for a scan that the operator starts elsewhere.
     waits_for_operator: ClassVar[bool] = False
+    #: Whether `button_scan` can ever give a scan.
+    has_button: ClassVar[bool] = False
+    _how_to_start: ClassVar[str] = "Press the instrument's button briefly."
     #: The references that this instrument takes, in order.
     reference_steps: tuple[ReferenceStep, ...] = ()
 
@@ -58,8 +63,8 @@ class Device(ABC):
             pass
 
     def close(self) -> None:
-        self._closed = True  # set first, so that a driver that is waiting can see it
         with self._lock:
+            self._closed = True
             self._drop()
 
     def scan(self) -> Spectra:
@@ -72,6 +77,17 @@ class Device(ABC):
         with self._session():
             spectra = self._poll_button()
             return None if spectra is None else self._described(spectra)
+
+    def wait_for_button(self, timeout_s: float = 600) -> Spectra:
+        """The next scan that the operator starts on the instrument."""
+        ends = time.monotonic() + timeout_s
+        while (spectra := self.button_scan()) is None:
+            if time.monotonic() > ends:
+                raise DeviceError(
+                    "timeout", f"No scan came in {timeout_s:g} s. {self._how_to_start}"
+                )
+            time.sleep(_BUTTON_POLL_S)
+        return spectra
 
     def references_due(self) -> list[ReferenceStep]:
         """The steps to take before a scan can earn a verdict: one that is due, and all after it."""
@@ -88,17 +104,15 @@ class Device(ABC):
         with self._session():
             self.references.keep(kind, self._measure_reference(kind))
 
-    @abstractmethod
     def _measure(self) -> Spectra:
         """One row. A `temperature_c` in its `meta` is compared with the references'."""
+        raise NotImplementedError
 
     def _connect(self) -> None:
         """Reach the instrument, set `instrument`, and say whose `references` apply."""
-        return
 
     def _disconnect(self) -> None:
         """Let go of whatever `_connect` got, even if it failed half-way."""
-        return
 
     def _measure_reference(self, kind: str) -> Reference:
         raise NotImplementedError
@@ -109,7 +123,8 @@ class Device(ABC):
     @contextmanager
     def _session(self) -> Iterator[None]:
         with self._lock:
-            self._check_open()
+            if self._closed:
+                raise DeviceError("closed", "This device has been closed. Open it again.")
             try:
                 if not self._connected:
                     self._connect()
@@ -118,10 +133,6 @@ class Device(ABC):
             except BaseException:
                 self._drop()
                 raise
-
-    def _check_open(self) -> None:
-        if self._closed:
-            raise DeviceError("closed", "This device has been closed. Open it again.")
 
     def _drop(self) -> None:
         self._connected = False

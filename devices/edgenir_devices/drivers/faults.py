@@ -1,14 +1,8 @@
 """The errors that any instrument can have, each with its code and its advice."""
 
-from collections.abc import Collection
 
-from edgenir_devices.errors import DeviceError, InputError
+from edgenir_devices.errors import DeviceError
 from edgenir_devices.spectra import Reason
-
-
-def check_choice(option: str, value: str, choices: Collection[str]) -> None:
-    if value not in choices:
-        raise InputError(f"{option} is one of {', '.join(choices)}; not {value!r}.")
 
 
 def unplugged(name: str) -> DeviceError:

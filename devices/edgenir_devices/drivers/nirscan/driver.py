@@ -54,6 +54,8 @@ _FACTORY_ONLY = Reason(
 class NirScan(Device):
     """The address is a serial number. `backend` is pyusb's."""
 
+    has_button = True
+
     def __init__(
         self,
         address: str = "",

@@ -1,0 +1,199 @@
+"""Picks the new, whole scans out of a folder that another program writes to."""
+
+import os
+import stat
+import time
+from collections import Counter, defaultdict, deque
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from edgenir_devices.errors import DeviceError, EdgenirError, InputError
+from edgenir_devices.readers import NotSpectraError, read_bytes, scan_key
+from edgenir_devices.spectra import Spectra
+
+MAX_FILES = 20_000
+MAX_FILE_BYTES = 64 * 2**20
+_PATIENCE = 10  # a file that looks unfinished must lie still this many times longer
+_LOOKING_SHARE = 0.25  # of the time, at most, goes on listing a large folder
+_DRAFT_STARTS = (".", "~")
+_DRAFT_ENDS = (".tmp", ".temp", ".part", ".partial", ".crdownload", ".bak", "~")
+
+
+class _Stamp(NamedTuple):
+    modified_ns: int
+    size: int
+    inode: int
+
+
+@dataclass
+class _File:
+    stamp: _Stamp
+    still_since: float
+    is_read: bool = False
+    ends_its_lines: bool = False
+    #: Fingerprints of every row that it has held, so that a rewritten table repeats none.
+    rows: Counter[int] = field(default_factory=Counter)
+
+
+class ExportFolder:
+    """A file is read once it has lain still for `settle_s`."""
+
+    def __init__(self, path: Path, pattern: str, settle_s: float, **stated: str | None) -> None:
+        parts = Path(pattern).parts
+        if not parts or Path(pattern).anchor or any("**" in p and p != "**" for p in parts):
+            raise InputError(
+                f"pattern matches names in the folder, as *.csv does; not {pattern!r}."
+            )
+        self._path, self._pattern, self._settle_s, self._stated = path, pattern, settle_s, stated
+        self._started = False
+        self._files: dict[Path, _File] = {}
+        self._answered: Counter[tuple[Path, str]] = Counter()  # scans, for each set of twin files
+        self._usual_points = 0
+        self._next_look = 0.0
+        self._ready: deque[Spectra | DeviceError] = deque()
+
+    def start(self) -> None:
+        """The first call takes all that is there as old. Later ones only check the folder."""
+        self._look()
+        if self._started:
+            return
+        for path, file in self._files.items():
+            with suppress(EdgenirError, OSError):
+                content = self._content(path)
+                self._new_rows(path, self._parse(path, content))
+                file.ends_its_lines = content.endswith(b"\n")
+            file.is_read = True
+        self._started = True
+
+    def next_scan(self) -> Spectra | None:
+        if not self._ready and (began := time.monotonic()) >= self._next_look:
+            changed = self._look()
+            self._next_look = began + (time.monotonic() - began) / _LOOKING_SHARE
+            for path in self._settled(changed):
+                self._collect(path)
+        found = self._ready.popleft() if self._ready else None
+        if isinstance(found, DeviceError):
+            raise found
+        return found
+
+    def _look(self) -> list[Path]:
+        """The files that have changed since they were read."""
+        stamps = self._stamps()
+        gone = {file.stamp: path for path, file in self._files.items() if path not in stamps}
+        for path, stamp in stamps.items():
+            if path not in self._files and stamp in gone:  # renamed
+                file = self._files[path] = self._files.pop(gone.pop(stamp))
+                self._answered |= {_twins(path): file.rows.total()}
+            file = self._files.setdefault(path, _File(stamp, time.monotonic()))
+            if file.stamp != stamp:
+                file.stamp, file.still_since, file.is_read = stamp, time.monotonic(), False
+        return [path for path in stamps if not self._files[path].is_read]
+
+    def _stamps(self) -> dict[Path, _Stamp]:
+        if not self._path.is_dir():
+            raise DeviceError(
+                "unplugged", f"There is no folder {self._path}. Check its name, and its drive."
+            )
+        if not os.access(self._path, os.R_OK | os.X_OK):
+            raise DeviceError("no-permission", f"You may not read {self._path}. Ask for access.")
+        stamps = {}
+        for path in self._path.glob(self._pattern):
+            if path.name.startswith(_DRAFT_STARTS) or path.name.lower().endswith(_DRAFT_ENDS):
+                continue
+            with suppress(FileNotFoundError):
+                if stat.S_ISREG((status := path.stat()).st_mode):
+                    stamps[path] = _Stamp(status.st_mtime_ns, status.st_size, status.st_ino)
+            if len(stamps) > MAX_FILES:
+                raise InputError(f"{self._path} has over {MAX_FILES} files. Move old ones away.")
+        return stamps
+
+    def _settled(self, changed: list[Path]) -> list[Path]:
+        """Oldest first. Twins wait for each other, and by name the fullest comes first."""
+        families = defaultdict(list)
+        for path in sorted(changed):
+            families[_twins(path)].append(path)
+        return [
+            path
+            for family in sorted(
+                families.values(), key=lambda paths: self._files[paths[0]].stamp[0]
+            )
+            if all(self._still_s(path) >= self._settle_s for path in family)
+            for path in family
+        ]
+
+    def _collect(self, path: Path) -> None:
+        file = self._files[path]
+        may_grow = self._still_s(path) < _PATIENCE * self._settle_s
+        content = None
+        try:
+            content = self._content(path)
+            blocks = self._parse(path, content)
+            status = path.stat()
+        except (InputError, OSError) as error:
+            if may_grow:
+                return
+            is_harmless = isinstance(error, NotSpectraError) or _is_only_begun(content)
+            if not (is_harmless or self._has_twin_ahead(path)):
+                self._ready.append(DeviceError("bad-file", str(error)))
+        else:
+            was_written_to = (status.st_mtime_ns, status.st_size) != file.stamp[:2]
+            is_short = any(len(block.axis) < self._usual_points for block in blocks)
+            if was_written_to or (may_grow and (is_short or _is_mid_line(content))):
+                return
+            file.ends_its_lines = content.endswith(b"\n")
+            self._ready += (block[row] for block, row in self._new_rows(path, blocks))
+        file.is_read = True
+
+    def _content(self, path: Path) -> bytes:
+        file = self._files[path]
+        if file.stamp.size > MAX_FILE_BYTES:
+            raise InputError(f"{path.name} is over {MAX_FILE_BYTES >> 20} MB. Start a new file.")
+        content = path.read_bytes()
+        if file.ends_its_lines and _is_mid_line(content):
+            return content[: content.rfind(b"\n") + 1]
+        return content
+
+    def _parse(self, path: Path, content: bytes) -> list[Spectra]:
+        blocks = read_bytes(content, path.name, **self._stated)
+        last_fault = blocks[-1].faults.get(len(blocks[-1]) - 1)
+        if _is_mid_line(content) and last_fault and last_fault.code == "unreadable":
+            blocks[-1] = blocks[-1][:-1]  # the rest of this row is yet to come
+        return blocks
+
+    def _new_rows(self, path: Path, blocks: list[Spectra]) -> list[tuple[Spectra, int]]:
+        """The rows that neither this file nor a twin has given before."""
+        file, twins = self._files[path], _twins(path)
+        held: Counter[int] = Counter()
+        new = []
+        for block in blocks:
+            self._usual_points = len(block.axis)
+            for row, values in enumerate(block.values):
+                fingerprint = hash(values.tobytes())
+                held[fingerprint] += 1
+                if held[fingerprint] > file.rows[fingerprint]:
+                    new.append((block, row))
+        given_by_twins = self._answered[twins] - file.rows.total()
+        file.rows |= held
+        self._answered |= {twins: file.rows.total()}
+        return new[given_by_twins:]
+
+    def _has_twin_ahead(self, path: Path) -> bool:
+        return self._answered[_twins(path)] > self._files[path].rows.total()
+
+    def _still_s(self, path: Path) -> float:
+        return time.monotonic() - self._files[path].still_since
+
+
+def _twins(path: Path) -> tuple[Path, str]:
+    return path.parent, scan_key(path)
+
+
+def _is_mid_line(content: bytes) -> bool:
+    return b"\0" not in content and not content.endswith((b"\n", b"\r"))
+
+
+def _is_only_begun(content: bytes | None) -> bool:
+    """Empty, or a table's header with no row yet."""
+    return content is not None and b"\0" not in content and len(content.splitlines()) <= 1

@@ -1,0 +1,133 @@
+import threading
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edgenir_devices.drivers import export_folder, open_device
+from tests.devices.drivers.checks import device_error
+
+AXIS = range(900, 1000, 5)
+HEADER = "sample," + ",".join(map(str, AXIS)) + "\n"
+
+
+def row(name, level):
+    return f"{name}," + ",".join(f"{level + nm / 1e5:.5f}" for nm in AXIS) + "\n"
+
+
+def two_columns(level):
+    return "wavelength,absorbance\n" + "".join(f"{nm},{level + nm / 1e5:.5f}\n" for nm in AXIS)
+
+
+def append(path, text):
+    with path.open("a") as file:
+        file.write(text)
+
+
+@pytest.fixture(scope="module")
+def arrivals():
+    """What a device gives over some seconds of a simulated clock."""
+    clock = SimpleNamespace(now=0.0)
+    clock.monotonic = lambda: clock.now
+
+    def during(device, seconds=8):
+        scans = []
+        for _ in range(seconds * 4):
+            clock.now += 0.25
+            while scan := device.button_scan():
+                scans.append(scan)
+        return scans
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(export_folder, "time", clock)
+        yield during
+
+
+@pytest.fixture
+def device(tmp_path, arrivals):
+    (tmp_path / "old.csv").write_text(two_columns(0.1))
+    (tmp_path / "table.csv").write_text(HEADER + row("old row", 0.2))
+    with open_device(f"watch:{tmp_path}") as device:
+        yield device
+
+
+def names(scans):
+    return [scan.samples[0] for scan in scans]
+
+
+def test_what_was_there_is_old_even_when_touched_or_renamed(tmp_path, device, arrivals):
+    (tmp_path / "table.csv").touch()
+    (tmp_path / "old.csv").rename(tmp_path / "renamed.csv")
+    assert arrivals(device) == []
+
+
+def test_each_new_file_is_given_once_and_within_a_second(tmp_path, device, arrivals):
+    for name in ("a", "b"):
+        (tmp_path / f"{name}.csv").write_text(two_columns(0.3))
+    assert names(arrivals(device, 1)) == ["a", "b"]
+    assert arrivals(device) == []
+
+
+def test_a_growing_table_gives_only_its_new_rows(tmp_path, device, arrivals):
+    append(tmp_path / "table.csv", row("A", 0.3) + row("B", 0.3))
+    assert names(arrivals(device)) == ["A", "B"]
+    newest_first = row("C", 0.5) + row("B", 0.3) + row("A", 0.3)
+    (tmp_path / "table.csv").write_text(HEADER + newest_first)
+    assert names(arrivals(device)) == ["C"]
+
+
+def test_a_file_that_is_overwritten_gives_each_scan(tmp_path, device, arrivals):
+    for level in (0.3, 0.4):
+        (tmp_path / "old.csv").write_text(two_columns(level))
+        assert [scan.values[0, 0] for scan in arrivals(device)] == [pytest.approx(level + 0.009)]
+
+
+@pytest.mark.parametrize("order", [("dat", "csv"), ("csv", "dat")])
+def test_twin_files_are_one_scan(tmp_path, device, arrivals, golden, order):
+    scans = []
+    for suffix in order:
+        (tmp_path / f"leaf.{suffix}").write_bytes(golden(f"01_ti_gui_column.{suffix}"))
+        scans += arrivals(device)
+    assert [scan.instruments for scan in scans] == [["NIRscan 5510004"]]
+
+
+def test_a_damaged_file_is_reported_once_and_other_files_never(tmp_path, device, arrivals, golden):
+    (tmp_path / "log.txt").write_text("started\nready\n")
+    (tmp_path / "begun.csv").write_text(HEADER)
+    (tmp_path / "draft.csv.tmp").write_text(two_columns(0.3))
+    (tmp_path / "cut.dat").write_bytes(golden("01_ti_gui_column.dat")[:5000])
+    with device_error("bad-file", "cut.dat"):
+        arrivals(device)
+    assert arrivals(device) == []
+
+
+@given(
+    start=st.sampled_from([("table.csv", row("A", 0.3), 60), ("new.csv", two_columns(0.3), 4)]),
+    share=st.floats(0, 1, exclude_max=True),
+)
+def test_a_writer_that_pauses_anywhere_gives_one_whole_scan(
+    tmp_path_factory, arrivals, start, share
+):
+    name, text, pause_s = start
+    folder = tmp_path_factory.mktemp("exports")
+    (folder / "table.csv").write_text(HEADER + row("old row", 0.2))
+    cut = int(share * len(text))
+    with open_device(f"watch:{folder}") as device:
+        append(folder / name, text[:cut])
+        assert arrivals(device, pause_s) == []
+        append(folder / name, text[cut:])
+        (scan,) = arrivals(device)
+    assert scan.values[0] == pytest.approx([0.3 + nm / 1e5 for nm in AXIS])
+
+
+def test_a_last_line_with_no_end_is_taken_after_a_longer_wait(tmp_path, device, arrivals):
+    (tmp_path / "a.csv").write_text(two_columns(0.3).rstrip())
+    assert arrivals(device, 2) == []
+    assert [len(scan.axis) for scan in arrivals(device)] == [len(AXIS)]
+
+
+def test_closing_ends_a_wait(device):
+    threading.Timer(0.05, device.close).start()
+    with device_error("closed"):
+        device.scan()
