@@ -10,6 +10,7 @@ from typing import IO
 
 from edgenir_devices.drivers.deadline import Deadline
 from edgenir_devices.drivers.device import Device
+from edgenir_devices.drivers.settings import stated
 from edgenir_devices.errors import DeviceError, InputError
 from edgenir_devices.readers import read_bytes
 from edgenir_devices.spectra import Spectra
@@ -40,7 +41,7 @@ class Command(Device):
             raise InputError("Name the program that prints a spectrum: command:PROGRAM.")
         self._name = f"program {self._words[0]}"
         self._timeout_s = timeout_s
-        self._stated = {"axis_unit": axis_unit, "signal": signal}
+        self._stated = stated(axis_unit, signal)
 
     def _measure(self) -> Spectra:
         output = self._run()

@@ -1,6 +1,5 @@
 """The errors that any instrument can have, each with its code and its advice."""
 
-
 from edgenir_devices.errors import DeviceError
 from edgenir_devices.spectra import Reason
 

@@ -17,6 +17,7 @@ from edgenir_devices.drivers.references import (
     ReferenceBook,
     ReferenceStep,
 )
+from edgenir_devices.drivers.settings import check_choice
 from edgenir_devices.errors import DeviceError, InputError
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
@@ -50,7 +51,7 @@ class Opus(Device):
     ) -> None:
         super().__init__(address)
         host, port = tcp.host_and_port(address, 80, "opus")
-        faults.check_choice("block", block, _BLOCKS)
+        check_choice("block", block, _BLOCKS)
         self._experiment = _experiment_path(experiment)
         self._block = block
         self._send = partial(_exchange, host, port)

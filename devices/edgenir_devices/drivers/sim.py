@@ -8,6 +8,7 @@ import numpy as np
 from edgenir_devices.drivers import faults
 from edgenir_devices.drivers.device import Device
 from edgenir_devices.drivers.references import DARK, WHITE, Reference, ReferenceBook
+from edgenir_devices.drivers.settings import check_choice
 from edgenir_devices.light import light_fault, reflectance
 from edgenir_devices.readers import read
 from edgenir_devices.signals import Floats
@@ -54,7 +55,7 @@ class Simulator(Device):
     ) -> None:
         super().__init__(address)
         if fault:
-            faults.check_choice("fault", fault, FAULTS)
+            check_choice("fault", fault, FAULTS)
         self.references = ReferenceBook(reference_minutes)
         #: What is replayed, and the index of the row that comes next.
         self.table = (
@@ -75,7 +76,7 @@ class Simulator(Device):
 
     def fail_next(self, fault: str) -> None:
         """Spoil the next scan with one of `FAULTS`."""
-        faults.check_choice("fault", fault, FAULTS)
+        check_choice("fault", fault, FAULTS)
         self._next_fault = fault
 
     def _measure(self) -> Spectra:

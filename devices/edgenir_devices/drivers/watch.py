@@ -4,6 +4,7 @@ from pathlib import Path
 
 from edgenir_devices.drivers.device import Device
 from edgenir_devices.drivers.export_folder import ExportFolder
+from edgenir_devices.drivers.settings import stated
 from edgenir_devices.errors import InputError
 from edgenir_devices.spectra import Spectra
 
@@ -28,7 +29,7 @@ class Watch(Device):
         if not address:
             raise InputError("Name the folder that the instrument exports to: watch:FOLDER.")
         self._folder = ExportFolder(
-            Path(address).expanduser(), pattern, settle_s, axis_unit=axis_unit, signal=signal
+            Path(address).expanduser(), pattern, settle_s, **stated(axis_unit, signal)
         )
         self._timeout_s = timeout_s
 

@@ -164,6 +164,8 @@ def test_an_unknown_reference_is_refused(rig):
         ("opus", "opus://HOST"),
         ("neospectra://127.0.0.1:99999", "neospectra://HOST"),
         ("watch", "watch:FOLDER"),
+        ("watch:.?pattern=**x", "pattern matches names"),
+        ("watch:.?signal=light", "absorbance, reflectance"),
         ("command:", "command:PROGRAM"),
         ("command:'a", "quotes"),
     ],

@@ -27,6 +27,7 @@ from edgenir_devices.drivers.references import (
     Reference,
     ReferenceBook,
 )
+from edgenir_devices.drivers.settings import check_choice
 from edgenir_devices.drivers.usb_access import open_matching, probe
 from edgenir_devices.errors import DeviceError, InputError
 from edgenir_devices.nirscan_scan.blob import configured_sections, decode_blob, scan_counter
@@ -70,8 +71,8 @@ class NirScan(Device):
         backend: Any = None,
     ) -> None:
         super().__init__(address)
-        faults.check_choice("reference", reference, ("fresh", "factory"))
-        faults.check_choice("transport", transport, TRANSPORTS)
+        check_choice("reference", reference, ("fresh", "factory"))
+        check_choice("transport", transport, TRANSPORTS)
         if repeats is not None and not 1 <= repeats <= 0xFFFF:
             raise InputError(f"repeats is from 1 to {0xFFFF}, not {repeats}.")
         self.reference_steps = (WHITE,) if reference == "fresh" else ()
