@@ -84,8 +84,8 @@ class ExportFolder:
         gone = {file.stamp: path for path, file in self._files.items() if path not in stamps}
         for path, stamp in stamps.items():
             if path not in self._files and stamp in gone:  # renamed
-                file = self._files[path] = self._files.pop(gone.pop(stamp))
-                self._answered |= {_twins(path): file.rows.total()}
+                self._files[path] = self._files.pop(gone.pop(stamp))
+                self._count_as_answered(path)
             file = self._files.setdefault(path, _File(stamp, time.monotonic()))
             if file.stamp != stamp:
                 file.stamp, file.still_since, file.is_read = stamp, time.monotonic(), False
@@ -114,11 +114,12 @@ class ExportFolder:
         families = defaultdict(list)
         for path in sorted(changed):
             families[_twins(path)].append(path)
+        by_age = sorted(
+            families.values(), key=lambda twins: self._files[twins[0]].stamp.modified_ns
+        )
         return [
             path
-            for family in sorted(
-                families.values(), key=lambda paths: self._files[paths[0]].stamp[0]
-            )
+            for family in by_age
             if all(self._still_s(path) >= self._settle_s for path in family)
             for path in family
         ]
@@ -176,8 +177,12 @@ class ExportFolder:
                     new.append((block, row))
         given_by_twins = self._answered[twins] - file.rows.total()
         file.rows |= held
-        self._answered |= {twins: file.rows.total()}
+        self._count_as_answered(path)
         return new[given_by_twins:]
+
+    def _count_as_answered(self, path: Path) -> None:
+        twins = _twins(path)
+        self._answered[twins] = max(self._answered[twins], self._files[path].rows.total())
 
     def _has_twin_ahead(self, path: Path) -> bool:
         return self._answered[_twins(path)] > self._files[path].rows.total()

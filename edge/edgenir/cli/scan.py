@@ -123,6 +123,8 @@ class _Dialogue:
         if not self._waits or str(error) != self.trouble:
             click.secho(printable(str(error)), fg="red", err=True)
         self.trouble = str(error)
+        if error.code == "no-reference":
+            self._guides = self._on_terminal  # it cannot be skipped after all
 
     def _ask_for_sample(self) -> str:
         answer = _ask("Present a sample. Type its name, or only Enter, to scan; q quits: ")
