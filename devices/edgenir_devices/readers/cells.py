@@ -10,6 +10,7 @@ from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
 
 SAMPLE_NAMES = ("sample_id", "sample", "sample_name", "sample_no", "sample_code", "id", "name")
+TOTALS = ("total", "totals", "sum")
 
 _MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "-nan(ind)", "nan(ind)", "null", "none", "-"))
 # A mark before exactly three digits may be a decimal mark or may group thousands.
@@ -75,6 +76,15 @@ def to_floats(cells: Sequence[str], column: str = "the column") -> Floats:
             raise InputError(f"Row {row + 1} of {column} holds {cell[:40]!r}. {advice}")
         values[row] = value
     return values
+
+
+def is_remark(cells: list[str]) -> bool:
+    """A comment, a sentence or a row of totals. Anything else may be what is left of a sample."""
+    if cells[0].startswith(("#", ">>>>>")):
+        return not any(cells[1:])
+    if len(cells) == 1:
+        return len(cells[0].split()) > 2 or not plain_name(cells[0])
+    return cells[0].lower() in TOTALS
 
 
 def plain_name(name: str) -> str:

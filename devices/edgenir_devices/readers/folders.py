@@ -10,10 +10,10 @@ import numpy as np
 
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.source import NotSpectraError, notify
+from edgenir_devices.readers.words import TIMESTAMP
 from edgenir_devices.signals import convert_signal, convertible
 from edgenir_devices.spectra import Spectra
 
-TIMESTAMP = r"_\d{8}_\d{6}"
 _FORM = r"_[ari]$"  # InnoSpectra's absorbance, reflectance and intensity exports
 _HOUSEKEEPING = (".", "~$", "thumbs.db", "desktop.ini")
 

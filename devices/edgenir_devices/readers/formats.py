@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from pathlib import PurePath
 from typing import Any
 
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.source import COPY_AGAIN, NotSpectraError, Source, parsing
 from edgenir_devices.readers.tables.grid import Grid, text_rows
 from edgenir_devices.readers.tables.table import named_columns, read_text
+from edgenir_devices.readers.words import TIMESTAMP
 from edgenir_devices.spectra import Spectra
 
 MAX_FILE_BYTES = 256 * 2**20  # of a file that is held in memory; text tables are streamed
@@ -21,7 +21,7 @@ PEEKED_BYTES = 65_536
 _GZIP = b"\x1f\x8b"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # A file named like this was meant to hold spectra, so a folder does not pass over it.
-_SPECTRAL_SUFFIX = r"\.(\d+|dat|dpt|j?dx|jcm|sam|sp[acg]|spectrum)"
+_SPECTRAL_NAME = rf"(\.(\d+|dat|dpt|j?dx|jcm|sam|sp[acg]|spectrum)|{TIMESTAMP}(_[ari])?\.csv)$"
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
@@ -32,7 +32,8 @@ def read_stream(source: Source, stream: "io.BufferedReader[Any]") -> Iterator[Sp
             reader = import_module(f"edgenir_devices.readers.{module}")
             yield from reader.read(source, _whole(content))
         else:
-            yield from read_text(source, _text_grid(source.name, content))
+            with _text_grid(source.name, content) as grid:
+                yield from read_text(source, grid)
 
 
 def read_stream_columns(name: str, stream: "io.BufferedReader[Any]") -> dict[str, list[str]]:
@@ -41,7 +42,8 @@ def read_stream_columns(name: str, stream: "io.BufferedReader[Any]") -> dict[str
             from edgenir_devices.readers import excel
 
             return excel.read_columns(name, _whole(content))
-        return named_columns(_text_grid(name, content))
+        with _text_grid(name, content) as grid:
+            return named_columns(grid)
 
 
 def _reader_for(start: bytes) -> str | None:
@@ -63,7 +65,8 @@ def _reader_for(start: bytes) -> str | None:
     return None
 
 
-def _text_grid(name: str, content: "io.BufferedReader[Any]") -> Grid:
+@contextmanager
+def _text_grid(name: str, content: "io.BufferedReader[Any]") -> Iterator[Grid]:
     start = content.peek(PEEKED_BYTES)
     if not start:
         raise InputError(f"The file is empty. {COPY_AGAIN}")
@@ -73,7 +76,8 @@ def _text_grid(name: str, content: "io.BufferedReader[Any]") -> Grid:
         raise NotSpectraError(
             "This is not a format that edgenir reads. Export it as CSV, JCAMP-DX or SPC."
         )
-    return Grid(text_rows(io.TextIOWrapper(content, "utf-8-sig", "backslashreplace")))
+    with io.TextIOWrapper(content, "utf-8-sig", "backslashreplace") as text:
+        yield Grid(text_rows(text))
 
 
 def _whole(stream: "io.BufferedReader[Any]") -> bytes:
@@ -92,7 +96,7 @@ def _naming(name: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        meant = re.fullmatch(_SPECTRAL_SUFFIX, PurePath(name).suffix.lower())
+        meant = re.search(_SPECTRAL_NAME, name.lower())
         kind = InputError if meant else type(error)
         raise kind(
             str(error) if str(error).startswith(f"{name} ") else f"{name}: {error}"

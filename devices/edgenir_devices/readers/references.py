@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import SAMPLE_NAMES, find_column, number
 from edgenir_devices.readers.files import AnyPath, read_columns
-from edgenir_devices.readers.folders import TIMESTAMP
-from edgenir_devices.readers.words import file_stem
+from edgenir_devices.readers.words import TIMESTAMP, file_stem
 from edgenir_devices.spectra import Spectra
 
 _FILE_NAMES = ("file", "file_name", "path")
@@ -24,7 +23,7 @@ def join_references(spectra: Spectra, table_path: AnyPath) -> Spectra:
     rows_by_name = defaultdict(list)
     for row, cell in enumerate(table[key]):
         name = re.split(r"[/\\]", cell)[-1] if find_column([key], *_FILE_NAMES) else cell
-        rows_by_name[name.casefold()].append(row)
+        rows_by_name[_folded(name)].append(row)
     rows_by_name.pop("", None)
 
     samples = spectra.samples or [""] * len(spectra)
@@ -63,7 +62,11 @@ def _names(sample: str, file: str) -> set[str]:
         re.sub(rf"{TIMESTAMP}(_[ari])?$|(-\d+)?\.sam$", "", sample),
         sample.removesuffix(".sam"),
     }
-    return {name.casefold() for name in names}
+    return {_folded(name) for name in names}
+
+
+def _folded(name: str) -> str:
+    return " ".join(name.casefold().split())
 
 
 def _same(one: str, other: str) -> bool:

@@ -7,6 +7,8 @@ import numpy as np
 
 from edgenir_devices.signals import UNKNOWN, Floats
 
+TIMESTAMP = r"_\d{8}_\d{6}"  # as the NIRscan and InnoSpectra programs end a file's name
+
 # Patterns are compiled on first use, since most files need few of them.
 _UNITS = {
     "nm": r"(?<![a-z])nm(?![a-z])|nanomet",
@@ -31,7 +33,9 @@ _PERCENT_UP_TO = 1000
 
 def unit_in(text: str) -> str | None:
     """The axis unit that a label states: "nm", "cm-1" or "um"."""
-    text = text.lower()
+    text = text.lower().strip()
+    if not text:
+        return None
     found = [unit for unit, pattern in _UNITS.items() if re.search(pattern, text)]
     if not found and re.search(r"wave.?number", text):
         return "cm-1"
@@ -44,7 +48,9 @@ def names_axis(text: str) -> bool:
 
 def signal_in(text: str) -> str:
     """The signal that a label states, if it states just one."""
-    text = text.lower()
+    text = text.lower().strip()
+    if not text:
+        return UNKNOWN
     found = [signal for signal, pattern in _SIGNALS.items() if re.search(pattern, text)]
     if found[1:] == ["counts"]:  # as in "Raman intensity"
         found.pop()

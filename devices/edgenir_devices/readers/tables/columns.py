@@ -44,6 +44,8 @@ def read_down(source: Source, grid: Grid, layout: Down) -> Spectra:
         if re.match(r"\d", grid.cell(index, layout.column)):
             raise _broken_axis(grid.head[index].line, grid.cell(index, layout.column))
     header = _header(grid, layout)
+    if not header[layout.column] and re.fullmatch(r"-?\d+[.,]\d{4,}", header[-1]):
+        raise _broken_axis(grid.head[layout.header].line, "")  # values, where names should be
     roles = find_roles(grid, layout, header)
     unit = unit_in(" ".join(grid.cell(index, layout.column) for index in described))
     body = _read_body(grid, layout, RowParser(grid, header, layout.first, roles.values), unit)
@@ -94,6 +96,9 @@ def _header(grid: Grid, layout: Down) -> list[str]:
     named = layout.header < layout.first
     header = grid.cells(layout.header)
     width, _ = table_width(grid, header, layout.first)
+    if width <= layout.column:
+        line = grid.head[layout.header].line
+        raise InputError(f"Line {line} has fewer cells than the rows below it. {COPY_AGAIN}")
     return (header + [""] * width)[:width] if named else [""] * width
 
 

@@ -15,11 +15,14 @@ from edgenir_devices.readers.words import names_axis, signal_in, unit_in
 from edgenir_devices.signals import UNKNOWN, Floats
 
 _LOWEST_POINT = 100  # below this, in nm or in cm-1, a number is a count or a measurement
+_LOWEST_END = 300
 _FEWEST_POINTS = 3
 _MANY_POINTS = 8
+_WIDE_ROW = 50
 _PROBED_ROWS = 24
 _MAX_HEADER_ROWS = 30
 _STRAY_STEP = 20
+_SPECTRAL_WORDS = r"^[xarw][\W_]*$|band|wave|wl|wn|wvl|spec|spc|nir|raw|lambda|λ"
 _LABEL = re.compile(r"(\D{0,40}?)(\d[\d.,' \xa0]{0,30}(?:[eE][+-]?\d+)?)(\D{0,20}|\W{0,2}cm.{1,5})")
 
 
@@ -56,7 +59,11 @@ def find_layout(grid: Grid) -> Across | Down:
             corner = cells[0]
             if not down and (not corner or named):
                 down = _axis_down(grid, index + 1, named)
-            return _choose(grid, across, down) if down else across
+            if down:
+                return _choose(grid, across, down)
+            if _numbers_samples(grid, across):
+                raise _either_way(grid, across, 0)
+            return across
         if down:
             return down
     raise _no_axis(grid)
@@ -78,10 +85,13 @@ def axis_across(cells: list[str], index: int = 0) -> Across | None:
             groups[label[1].lower(), label[3].lower()][position] = label[2].strip(" .")
     found = []
     for (before, after), labels in groups.items():
-        points = _points(labels, unit_in(f"{before} {after}") == "um")
-        if len(points) >= _FEWEST_POINTS and before not in ("-", "."):
-            axis = np.array(list(points.values()))
-            found.append(Across(index, list(points), axis, f"{before} {after}", []))
+        if len(labels) < _FEWEST_POINTS:
+            continue
+        words = f"{before} {after}".strip()
+        points = _points(labels, unit_in(words) == "um")
+        axis = np.array(list(points.values()))
+        if points and before not in ("-", ".") and _suits(words, axis):
+            found.append(Across(index, list(points), axis, words, []))
     if not found:
         return None
     most = max(len(across.axis) for across in found)
@@ -93,12 +103,21 @@ def axis_across(cells: list[str], index: int = 0) -> Across | None:
     return best._replace(repeats=[position for across in others for position in across.positions])
 
 
+def _suits(words: str, axis: Floats) -> bool:
+    """Whether headers are an axis, and not names such as apple 101, apple 102."""
+    if unit_in(words):
+        return True
+    return bool(axis.max() >= _LOWEST_END and (_is_spectral(words) or not _is_counter(axis)))
+
+
+def _is_spectral(words: str) -> bool:
+    return not words or signal_in(words) != UNKNOWN or bool(re.search(_SPECTRAL_WORDS, words))
+
+
 def _points(labels: dict[int, str], micrometres: bool) -> dict[int, float]:
-    if len(labels) < _FEWEST_POINTS:
-        return {}
-    # A row of absorbances such as 1.102 is not a header, unless it passes 999 on the way.
-    doubtful = all(map(is_doubtful, labels.values())) and not _evenly_spaced(labels)
-    parse = number if micrometres or doubtful else axis_point
+    # 1.102 is an absorbance, unless its row has plainly large numbers or is long and even.
+    plain = any((number(cell) or 0) >= _LOWEST_POINT for cell in labels.values())
+    parse = axis_point if not micrometres and (plain or _long_and_even(labels)) else number
     lowest = 0 if micrometres else _LOWEST_POINT
     points = {
         at: value for at, cell in labels.items() if (value := parse(cell)) and value >= lowest
@@ -111,9 +130,11 @@ def _points(labels: dict[int, str], micrometres: bool) -> dict[int, float]:
     return points if is_axis(np.array(list(points.values()))) else {}
 
 
-def _evenly_spaced(labels: dict[int, str]) -> bool:
+def _long_and_even(labels: dict[int, str]) -> bool:
+    if len(labels) < _WIDE_ROW:
+        return False
     steps = np.diff([axis_point(cell) or 0 for cell in labels.values()])
-    return bool(np.abs(np.diff(steps)).max() <= np.abs(steps).min())
+    return bool(np.abs(np.diff(steps)).max() < np.abs(steps).min())
 
 
 def _is_stray(points: list[float]) -> bool:
@@ -176,6 +197,8 @@ def _axis_down(grid: Grid, first: int, named: set[int]) -> Down | None:
         ):
             continue
         header = _header_above(grid, first, column)
+        if _data_above(grid, header, column):
+            continue
         label = grid.cell(header, column) if header < first else ""
         if names_axis(label):
             if (
@@ -189,6 +212,16 @@ def _axis_down(grid: Grid, first: int, named: set[int]) -> Down | None:
     return None
 
 
+def _data_above(grid: Grid, header: int, column: int) -> bool:
+    """Whether what looks like a header or a title is a damaged row, with data above it."""
+    above = range(max(header - _FEWEST_POINTS, 0), header)
+    return any(
+        (number(grid.cell(index, column)) or 0) >= _LOWEST_POINT
+        and is_number(grid.cell(index, column + 1))
+        for index in above
+    )
+
+
 def _passes_unnamed(grid: Grid, down: Down, points: Floats) -> bool:
     """Without a name, only an even run tells an axis from a column of sample numbers."""
     start = number(grid.cell(down.first, down.column)) or 0
@@ -198,7 +231,9 @@ def _passes_unnamed(grid: Grid, down: Down, points: Floats) -> bool:
     if start < _LOWEST_POINT or steps.max() > 3 * steps.min() or not is_axis(points):
         return False
     if down.header < down.first:
-        return not _is_counter(points) or (not grid.cell(down.header, down.column) and start >= 300)
+        return not _is_counter(points) or (
+            not grid.cell(down.header, down.column) and start >= _LOWEST_END
+        )
     above = grid.cells(down.first - 1) if down.first else []
     width = used_width(grid.cells(down.first))
     if sum(map(bool, above)) > 1 and used_width(above) == width and not above[0].endswith(":"):
@@ -226,22 +261,38 @@ def _header_above(grid: Grid, first: int, column: int) -> int:
 def _choose(grid: Grid, across: Across, down: Down) -> Across | Down:
     """Numbers run along the header and down a column: one of the two names the samples."""
     points = _probe(grid, down.first, down.column)
-    if (
-        across.words.strip()
-        and unit_in(across.words) is None
-        and signal_in(across.words) == UNKNOWN
-    ):
+    if not _is_spectral(across.words) and not unit_in(across.words):
         return down  # names such as S101, S102
     if _is_counter(points) != _is_counter(across.axis):
         return across if _is_counter(points) else down
     if down.first == across.header and len(across.axis) < _MANY_POINTS <= len(points):
         return down
-    if (points.max() < 300) != (across.axis.max() < 300):
-        return across if points.max() < 300 else down
-    raise InputError(
+    if points.max() < _LOWEST_END:
+        return across
+    raise _either_way(grid, across, down.column)
+
+
+def _numbers_samples(grid: Grid, across: Across) -> bool:
+    """Whether the header may name samples, beside an axis under a name that is not known."""
+    if across.positions[0] == 0 or find_column(grid.cells(across.header)[:1], *SAMPLE_NAMES):
+        return False
+    if _is_spectral(across.words) and not _is_counter(across.axis):
+        return False
+    return _is_even_axis(_probe(grid, across.header + 1, 0))
+
+
+def _is_even_axis(points: Floats) -> bool:
+    if len(points) < _MANY_POINTS or points.min() < _LOWEST_POINT or _is_counter(points):
+        return False
+    steps = np.abs(np.diff(points))
+    return is_axis(points) and bool(steps.max() <= 3 * steps.min())
+
+
+def _either_way(grid: Grid, across: Across, column: int) -> InputError:
+    return InputError(
         f"The axis could run across line {grid.head[across.header].line} or down column "
-        f"{down.column + 1}. Put a letter before each sample's number, or, if the spectra are in "
-        "rows, head their names with sample_id."
+        f"{column + 1}. If the spectra are in rows, head their names with sample_id. If they are "
+        "in columns, head the axis with wavelength, and give the samples names with letters."
     )
 
 
@@ -251,6 +302,10 @@ def _no_axis(grid: Grid) -> InputError:
         f"the axis in a column headed 'wavelength', within the first {HEAD_ROWS} rows."
     )
     rows = [grid.cells(index) for index in range(len(grid.head))][-_PROBED_ROWS:]
-    if any(sum(map(is_number, cells)) > 50 for cells in rows):
+    if any(sum(map(is_number, cells)) > _WIDE_ROW for cells in rows):
         return InputError(f"The table has no axis; column numbers such as X1 are not one. {advice}")
+    if _is_even_axis(_probe(grid, max(len(grid.head) - _PROBED_ROWS, 1), 0)):
+        return InputError(
+            f"Column 1 looks like an axis, but its name or an early cell is wrong. {advice}"
+        )
     return NotSpectraError(f"No spectra were found. {advice}")

@@ -26,6 +26,8 @@ class RowParser:
         self._grid = grid
         self._positions = positions
         self.width, self._written_width = table_width(grid, header, first)
+        self.width = max(self.width, positions[-1] + 1)
+        self._written_width = max(self._written_width, self.width)
         self.header = (header + [""] * self.width)[: self.width]
         self.label_positions = sorted(set(range(self.width)) - set(positions))
         self._before = positions[0]
@@ -49,6 +51,8 @@ class RowParser:
             if self._after:
                 text, *trailing = text.rsplit(separator, self._after)
                 labels += trailing
+        if len(labels) != self._before + self._after:
+            return None
         if separator != ",":
             if self._grid.decimal_mark == ",":
                 if "." in text:

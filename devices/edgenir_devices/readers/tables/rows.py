@@ -4,12 +4,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from edgenir_devices.axes import MAX_POINTS
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import (
     SAMPLE_NAMES,
+    TOTALS,
     distinct_names,
     find_column,
     is_number,
+    is_remark,
     number,
     plain_name,
     with_decimal_point,
@@ -23,8 +26,8 @@ from edgenir_devices.readers.words import names_axis, signal_in, unit_in
 from edgenir_devices.signals import UNKNOWN
 from edgenir_devices.spectra import Reason, Spectra
 
-_BLOCK_LENGTH = 2_000_000  # characters; a block's numbers then stay in the processor's cache
-_BLOCK_ROWS = 4096
+_BLOCK_VALUES = 2**18  # few enough to stay in the processor's cache
+_BLOCK_LENGTH = 8_000_000  # characters, for tables whose other cells are long
 _INSTRUMENT_NAMES = ("instrument", "instrument_serial_number", "serial_number", "device_id")
 _TYPE_NAMES = {"float", "double", "numeric", "real", "au", "a.u.", "%", "nm", "cm-1"}
 
@@ -58,10 +61,11 @@ class RowTable:
         values: list[bytes] = []
         faults: dict[int, Reason] = {}
         length = 0
+        most_rows = _BLOCK_VALUES // max(len(self._layout.axis), 64)
         quick = self._parser.quick
         for row in self._grid.rows(self._first):
             parsed = quick(row.text) if row.text[-1] == "\n" else None
-            if parsed is None or self._may_be_header(parsed[0], row):
+            if parsed is None or self._may_be_no_scan(parsed[0], row):
                 checked = self._careful(row)
                 if checked is None:
                     continue
@@ -71,7 +75,7 @@ class RowTable:
             labels.append(parsed[0])
             values.append(parsed[1])
             length += len(row.text)
-            if length >= _BLOCK_LENGTH or len(values) == _BLOCK_ROWS:
+            if length >= _BLOCK_LENGTH or len(values) == most_rows:
                 yield self._block(labels, values, faults)
                 labels, values, faults, length = [], [], {}, 0
         if values:
@@ -79,10 +83,13 @@ class RowTable:
         if not self._count:
             raise InputError("The table has a header and no spectra below it.")
 
-    def _may_be_header(self, labels: list[str], row: Row) -> bool:
-        if labels:
-            return labels[0].strip("\ufeff \n") == self._header_labels[0]
-        return row.text == self._grid.head[self._layout.header].text
+    def _may_be_no_scan(self, labels: list[str], row: Row) -> bool:
+        if not labels:
+            return (number(row.text.partition(self._grid.separator)[0]) or 0) >= 100
+        first = labels[0].strip("\ufeff \n")
+        if first == self._header_labels[0]:
+            return [cell.strip() for cell in labels[1:]] == self._header_labels[1:]
+        return first.lower() in TOTALS
 
     def _careful(self, row: Row) -> tuple[list[str], bytes, str] | None:
         """A row's labels, its values and what is wrong with it; None if it is not a scan."""
@@ -91,12 +98,13 @@ class RowTable:
         labels = parser.labels(cells)
         if cells == self._header:  # files joined end to end
             return None
-        if labels and labels == self._header_labels and axis_across(cells):
+        if is_remark(cells):
+            notify(f"{self._source.name}: left out line {row.line}, a remark or a total.")
+            return None
+        other = axis_across(cells) if labels == self._header_labels else None
+        if other and 0.8 < other.axis.mean() / self._layout.axis.mean() < 1.25:
             raise InputError(f"Line {row.line} starts another table. Give it a file of its own.")
         if not parser.fits(cells):
-            if _is_remark(cells):
-                notify(f"{self._source.name}: line {row.line} is a remark, and was left out.")
-                return None
             return (
                 labels,
                 parser.blank,
@@ -168,6 +176,8 @@ class RowTable:
 
     def _check_axis(self) -> None:
         axis = self._layout.axis
+        if len(axis) > MAX_POINTS:
+            raise InputError(f"A spectrum has up to {MAX_POINTS} points, and this has {len(axis)}.")
         steps = np.diff(axis)
         turns = (steps > 0).any() and (steps < 0).any()
         if turns and len(set(axis.tolist())) < len(axis):
@@ -175,10 +185,3 @@ class RowTable:
                 "The header runs through the same wavelengths more than once. Keep one spectrum "
                 "in each row."
             )
-
-
-def _is_remark(cells: list[str]) -> bool:
-    """A comment or a sentence. Anything else may be what is left of a scan, and is answered."""
-    if cells[0].startswith(("#", ">>>>>")):
-        return sum(map(is_number, cells)) < 2
-    return len(cells) == 1 and len(cells[0].split()) > 2

@@ -7,6 +7,7 @@ from edgenir_devices.readers.cells import (
     SAMPLE_NAMES,
     distinct_names,
     find_column,
+    is_remark,
     with_decimal_point,
 )
 from edgenir_devices.readers.source import COPY_AGAIN, NotSpectraError, Source
@@ -66,7 +67,7 @@ def named_columns(grid: Grid) -> dict[str, list[str]]:
                 f"Line {line} has {used_width(cells)} cells, and the header has {width}. Put "
                 "quotes around a cell that holds the separator."
             )
-        if cells[:width] != header and not (cells[0].startswith("#") and len(cells) == 1):
+        if cells[:width] != header and not is_remark(cells):
             rows.append((cells + [""] * width)[:width])
     names = distinct_names(header, range(width))
     id_column = find_column(names, *SAMPLE_NAMES)

@@ -1,0 +1,102 @@
+"""One file to a scan: folders, twins, and reference values."""
+
+import numpy as np
+import pytest
+
+from edgenir_devices.errors import InputError
+from edgenir_devices.readers import join_references, read, scan_key, to_floats
+
+AXIS = np.arange(900.0, 1100, 4)
+
+
+def curve(axis, level):
+    return level + np.sin(axis / 60) / 4
+
+
+def save(path, level=0.5, axis=AXIS, quantity="Absorbance"):
+    values = curve(axis, level)
+    values = values if quantity == "Absorbance" else 10**-values
+    header = f"Wavelength (nm),{quantity}"
+    np.savetxt(path, np.c_[axis, values], "%.7f", ",", header=header, comments="")
+
+
+def test_other_axes_and_signals_are_put_on_the_first(tmp_path):
+    save(tmp_path / "a.csv")
+    save(tmp_path / "b.csv", 0.7, AXIS[::-1] + 1.5, "Reflectance")
+    spectra = read(tmp_path)
+    np.testing.assert_array_equal(spectra.axis, AXIS[1:])
+    np.testing.assert_allclose(spectra.values[1], curve(AXIS[1:], 0.7), atol=1e-5)
+    assert (spectra.samples, spectra.signal) == (["a", "b"], "absorbance")
+
+
+def test_what_cannot_be_combined_is_refused(tmp_path):
+    save(tmp_path / "a.csv")
+    save(tmp_path / "b.csv", axis=AXIS + 500)
+    with pytest.raises(InputError, match="shares no range"):
+        read(tmp_path)
+    save(tmp_path / "b.csv", quantity="Intensity")
+    with pytest.raises(InputError, match=r"b\.csv is counts"):
+        read(tmp_path)
+
+
+def test_twins_count_once_and_lettered_samples_do_not(tmp_path):
+    for ending, quantity in [("_i", "Intensity"), ("_r", "Reflectance"), ("_a", "Absorbance")]:
+        save(tmp_path / f"leaf_20240101_120000{ending}.csv", quantity=quantity)
+    save(tmp_path / "pear.csv")
+    save(tmp_path / "pear_r.csv", quantity="Reflectance")
+    save(tmp_path / "plum_a.csv", 0.6)
+    save(tmp_path / "plum_r.csv", 0.7)
+    assert read(tmp_path).samples == ["leaf_20240101_120000_a", "pear", "plum_a", "plum_r"]
+
+
+def test_scan_keys():
+    assert scan_key("x_20240101_120000_r.csv") == scan_key("in/X_20240101_120000.dat")
+    assert scan_key("x.0") == scan_key("x.0.dpt") == scan_key("x.dpt")
+    assert len(set(map(scan_key, ["x.0", "x.1", "x_a.csv", "x1.5.csv", "x1.6.csv"]))) == 5
+
+
+def test_other_files_are_named_and_damage_is_an_error(tmp_path, caplog):
+    (tmp_path / "photo.jpg").write_bytes(b"\xff\xd8\xff\xe0\0\x10JFIF\0")
+    (tmp_path / "lab.csv").write_text("sample,fat\na,1\n")
+    with pytest.raises(InputError, match="no spectra in the folder"):
+        read(tmp_path)
+    save(tmp_path / "a.csv")
+    assert read(tmp_path).samples == ["a"]
+    assert "photo.jpg" in caplog.text and "lab.csv" in caplog.text
+    (tmp_path / "b.spc").write_bytes(b"\0" * 600)
+    with pytest.raises(InputError, match=r"b\.spc"):
+        read(tmp_path)
+
+
+@pytest.fixture
+def join(tmp_path):
+    folder = tmp_path / "scans"
+    folder.mkdir()
+    for name in ("A1", "A10_20240101_120000", "B"):
+        save(folder / f"{name}.csv")
+
+    def join(table, **changes):
+        (tmp_path / "lab.csv").write_text(table)
+        return join_references(read(folder).replace(**changes), tmp_path / "lab.csv")
+
+    return join
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "Sample;fat\na10;2,5\nA1;1,125\nA1;1,125\nZ;9\n",
+        "fat,File name\n1.125,C:\\scans\\A1.csv\n2.5,A10_20240101_120000.csv\n",
+    ],
+)
+def test_references_are_joined_by_name(join, table):
+    np.testing.assert_array_equal(to_floats(join(table).columns["fat"]), [1.125, 2.5, np.nan])
+
+
+def test_doubtful_references_are_refused(join):
+    with pytest.raises(InputError, match="rows 1 and 2"):
+        join("sample,fat\nA1,1\na1.csv,2\n")
+    with pytest.raises(InputError, match="No scan is named"):
+        join("sample,fat\nZ,1\n")
+    with pytest.raises(InputError, match="'3' beside its spectrum"):
+        join("sample,fat\nA1,1\n", columns={"Fat": ["3", "", ""]})

@@ -1,0 +1,230 @@
+"""People's own tables: every way of saving one gives the same spectra."""
+
+import csv
+import io
+
+import numpy as np
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edgenir_devices.errors import InputError
+from edgenir_devices.readers import iter_spectra, read, read_bytes, read_columns, to_floats
+
+AXIS = np.round(908.1 + 6.2 * np.arange(30), 1)
+VALUES = np.round(np.random.default_rng(0).uniform(-0.1, 2, (12, 30)), 5)
+NAMES = [f"apple {101 + row}" for row in range(12)]
+FAT = 10.125 + np.arange(12)
+
+
+def in_rows(label="{}"):
+    header = ["Sample ID", "fat", *map(label.format, AXIS), "Temperature"]
+    return [header, *([NAMES[row], FAT[row], *VALUES[row], 25.5] for row in range(12))]
+
+
+def in_columns(corner="Wavelength (nm)", names=NAMES):
+    return [[corner, *names], *([point, *VALUES[:, at]] for at, point in enumerate(AXIS))]
+
+
+def text_of(rows, separator=",", mark=".", **options):
+    stream = io.StringIO()
+    cells = [[str(cell).replace(".", mark) for cell in row] for row in rows]
+    csv.writer(stream, delimiter=separator, **options).writerows(cells)
+    return stream.getvalue()
+
+
+def parse(text, **options):
+    (spectra,) = read_bytes(text.encode(), "t.csv", **options)
+    return spectra
+
+
+def assert_right(spectra, names=NAMES):
+    np.testing.assert_array_equal(spectra.axis, AXIS)
+    np.testing.assert_array_equal(spectra.values, VALUES)
+    assert (spectra.samples, spectra.axis_unit, spectra.faults) == (names, "nm", {})
+
+
+@pytest.mark.parametrize("table", [in_rows, in_columns])
+@given(
+    separator=st.sampled_from(",;\t|"),
+    mark=st.sampled_from(".,"),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    ending=st.sampled_from(["\n", "\r\n", "\r", "\n\n"]),
+    title=st.sampled_from([[], [["Orchard trial, 2024"], []], [["Operator:", "A. N."]]]),
+    before=st.integers(0, 1),
+    after=st.integers(0, 2),
+    start=st.sampled_from(["", "\ufeff"]),
+)
+def test_however_it_is_saved(table, separator, mark, quoting, ending, title, before, after, start):
+    rows = [[""] * before + row + [""] * after for row in table()]
+    text = text_of(title + rows, separator, mark, quoting=quoting, lineterminator=ending)
+    spectra = parse(start + text)
+    assert_right(spectra)
+    if table is in_rows:
+        np.testing.assert_array_equal(to_floats(spectra.columns["fat"]), FAT)
+
+
+@pytest.mark.parametrize("label", ["X{}", "{} nm", "{}nm", "band_{}", "nir.{}", " {} "])
+def test_headers_with_words(label):
+    assert_right(parse(text_of(in_rows(label))))
+
+
+@pytest.mark.parametrize(
+    ("label", "signal"),
+    [("{}", "unknown"), ("Abs_{}", "absorbance"), ("%R {} nm", "reflectance-percent")],
+)
+def test_the_signal_is_only_what_is_stated(label, signal):
+    assert parse(text_of(in_rows(label))).signal == signal
+    assert parse(text_of(in_rows(label)), signal="counts").signal == "counts"
+
+
+def test_thousands_in_the_axis():
+    spectra = parse('id,998,"1,000","1,002","1,004.5"\na,1,2,3,4\n')
+    assert spectra.axis.tolist() == [998, 1000, 1002, 1004.5]
+
+
+@pytest.mark.parametrize("name", ["0", "25", "2023"])
+def test_a_column_with_a_number_for_a_name_stays_out(name):
+    rows = in_rows()
+    rows[0][1] = rows[0][-1] = name
+    assert_right(parse(text_of(rows)))
+
+
+def test_micronir_export():
+    header = ["", *AXIS, "Instrument Serial Number", "Temperature", "Notes", "Timestamp"]
+    names = [f"pear-{row}.sam" for row in range(12)]
+    rows = [[names[row], *VALUES[row], "S1-0042", 31.2, "", "1/2/2024"] for row in range(12)]
+    spectra = parse(text_of([header, *rows]))
+    assert_right(spectra, names)
+    assert spectra.instruments == ["S1-0042"] * 12
+
+
+@pytest.mark.parametrize("corner", ["", "Wavelength"])
+def test_numbered_samples_either_way(corner):
+    names = [str(1001 + row) for row in range(12)]
+    columns = in_columns(corner, names)
+    assert_right(parse(text_of(columns)), names)
+    assert_right(parse(text_of(zip(*columns, strict=True))), names)
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        (in_columns("波长"), "looks like an axis"),
+        (in_columns("波长", range(1001, 1013)), "across line 1 or down column 1"),
+        (in_columns("", range(1000, 1120, 10)), "across line 1 or down column 1"),
+        ([[1001 + row, *VALUES[row]] for row in range(12)], "No spectra"),
+        ([["sample_id", "fat"], *([1001 + row, FAT[row]] for row in range(12))], "No spectra"),
+        ([["id", *AXIS, *AXIS], ["a", *VALUES[0], *VALUES[1]]], "more than once"),
+        ([*in_rows(), ["Sample ID", "fat", *AXIS + 1, "Temperature"]], "another table"),
+        ([AXIS, VALUES[0], AXIS + 1, VALUES[1]], "another table"),
+        (in_rows()[:1], "no spectra below"),
+        ([*in_columns()[:20], ["gap", 1], *in_columns()[20:]], "go on at line 22"),
+    ],
+)
+def test_what_is_doubtful_is_refused(rows, cause):
+    with pytest.raises(InputError, match=cause):
+        parse(text_of(rows))
+
+
+def test_reference_values_above_spectra_in_columns():
+    header, *rows = in_columns()
+    spectra = parse(text_of([header, ["fat", *FAT], *rows], ";", ","))
+    assert_right(spectra)
+    np.testing.assert_array_equal(to_floats(spectra.columns["fat"]), FAT)
+
+
+def test_a_long_table():
+    rows = [
+        [NAMES[row], point, VALUES[row, at], FAT[row]]
+        for row in range(12)
+        for at, point in enumerate(AXIS)
+    ]
+    spectra = parse(text_of([["sample", "wavelength", "absorbance", "fat"], *rows]))
+    assert_right(spectra)
+    np.testing.assert_array_equal(to_floats(spectra.columns["fat"]), FAT)
+
+
+def test_repeated_headers_remarks_and_totals_are_no_scans(caplog):
+    header, *rows = in_rows()
+    total = ["Total", 1, *VALUES.sum(axis=0), 1]
+    assert_right(parse(text_of([header, *rows[:5], header, ["# lunch"], *rows[5:], total])))
+    assert "line 16" in caplog.text
+
+
+@pytest.mark.parametrize("cell", ["oops", "true", "1_0", "[1]", "1e20", '"1,234"', "1,2", "1],[2"])
+def test_a_bad_row_spoils_only_itself(cell):
+    spectra = parse(text_of(in_rows()).replace(str(VALUES[3, 7]), cell))
+    assert list(spectra.faults) == [3]
+    np.testing.assert_array_equal(np.delete(spectra.values, 3, 0), np.delete(VALUES, 3, 0))
+
+
+def test_a_lost_cell_does_not_pull_the_temperature_into_the_spectrum():
+    spectra = parse(text_of(in_rows()).replace(f",{VALUES[3, 7]}", ""))
+    assert "Line 5 has 32 cells" in spectra.faults[3].text
+    assert np.isnan(spectra.values[3]).all()
+
+
+@pytest.mark.parametrize("cell", ["", "NaN", "NA"])
+def test_a_missing_value_is_nan(cell):
+    spectra = parse(text_of(in_rows()).replace(str(VALUES[3, 7]), cell))
+    assert np.argwhere(np.isnan(spectra.values)).tolist() == [[3, 7]]
+    assert not spectra.faults
+
+
+@given(
+    st.lists(st.floats(-1e9, 1e9), min_size=30, max_size=30), st.sampled_from(["{!r}", "{:+.17e}"])
+)
+def test_numbers_are_read_exactly(values, form):
+    text = text_of([["id", *AXIS], ["a", *VALUES[0]], ["b", *map(form.format, values)]])
+    assert parse(text).values[1].tolist() == values
+
+
+def test_quoted_names_keep_their_text():
+    rows = in_rows()
+    names = ['a, "b"', "two\nlines", '5" dish', *NAMES[3:]]
+    for row, name in zip(rows[1:], names, strict=True):
+        row[0] = name
+    assert_right(parse(text_of(rows)), names)
+
+
+def test_a_big_table_comes_in_blocks(tmp_path):
+    path = tmp_path / "big.csv"
+    path.write_text(text_of([AXIS]) + text_of(VALUES) * 800 + "0.5,0.5\n")
+    assert max(map(len, iter_spectra(path))) < 5000
+    spectra = read(path)
+    assert (spectra.samples[-1], list(spectra.faults)) == ("big.csv:9601", [9600])
+    np.testing.assert_array_equal(spectra.values[-13:-1], VALUES)
+
+
+@pytest.mark.parametrize("table", [in_rows, in_columns])
+def test_a_workbook(tmp_path, table):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes only"])
+    sheet = book.create_sheet("scans")
+    for row in [["Orchard trial"], [], *table()]:
+        sheet.append([None, *row])
+    book.save(tmp_path / "t.xlsx")
+    assert_right(read(tmp_path / "t.xlsx"))
+    sheet["XFD1048576"] = 1
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match="stray cell"):
+        read(tmp_path / "t.xlsx")
+
+
+def test_a_plain_table(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("Lab results\n\nid;fat;mass\n1,5;10,448;1.234,5\nb;NA;2,5\nc;3;1.234\n")
+    columns = read_columns(path)
+    assert columns["id"] == ["1,5", "b", "c"]
+    np.testing.assert_array_equal(to_floats(columns["fat"]), [10.448, np.nan, 3])
+    assert to_floats(columns["mass"][:2]).tolist() == [1234.5, 2.5]
+    with pytest.raises(InputError, match=r"Row 3 of mass holds '1\.234'"):
+        to_floats(columns["mass"], "mass")
+
+
+@pytest.mark.parametrize("cell", ["<0.5", "inf", "1,234", "1_0"])
+def test_a_cell_that_is_no_number_is_named(cell):
+    with pytest.raises(InputError, match=f"Row 2 .*{cell}"):
+        to_floats(["1", cell])
