@@ -5,6 +5,8 @@ import pytest
 from hypothesis import settings
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS"):
+    os.environ.setdefault(variable, "1")  # the tests run side by side
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -40,3 +42,19 @@ def fail_skip_in_ci(report):
         report.outcome = "failed"
         report.longrepr = f"Nothing may be skipped in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="session")
+def fat_model():
+    """PLS on simulated mixtures, with a limit of 20 %."""
+    from edgenir_models.training import train
+    from tests.helpers import mixtures
+
+    options = {"steps": "savgol:window=7", "limits": ["fat<=20"], "units": {"fat": "%"}}
+    return train(mixtures(80), "fat", method="pls", name="fat", **options)
+
+
+@pytest.fixture
+def fat_model_file(fat_model, tmp_path):
+    fat_model.save(tmp_path / "fat.enir")
+    return tmp_path / "fat.enir"

@@ -77,9 +77,12 @@ def label(
             "No row has both a sound spectrum and every reference value. "
             "If some wavelengths are empty throughout, cut them off with --steps crop:low=:high=."
         )
-    if strangers := set(units) - {target.name for target, _ in read}:
-        raise InputError(f"A unit is given for {min(strangers)!r}, which is not a target.")
-    found = tuple(target._replace(unit=units.get(target.name, target.unit)) for target, _ in read)
+    found = tuple(target for target, _ in read)
+    for name, unit in units.items():
+        known = find_column([target.name for target in found], _split_unit(name)[0])
+        if known is None:
+            raise InputError(f"A unit is given for {name!r}, which is not a target.")
+        found = tuple(each._replace(unit=unit) if each.name == known else each for each in found)
     return Labelled(spectra, found, references, _physical_samples(spectra, group))[kept]
 
 
@@ -115,8 +118,7 @@ def _split_unit(header: str) -> tuple[str, str | None]:
 def _read_target(spectra: Spectra, name: str, classes: bool) -> tuple[Target, Floats]:
     header = column_header(spectra, name)
     cells = [str(cell).strip() for cell in spectra.columns[header]]
-    unit = _split_unit(header)[1]
-    name = _split_unit(name)[0]
+    name, unit = _split_unit(name)[0], _split_unit(header)[1]
     given = [cell for cell in cells if cell.casefold() not in _NO_LABEL]
     # One typing slip in a column of numbers must be an error, never a set of classes.
     numbers = sum(bool(re.fullmatch(r"[-+<>\s]*[\d.,][\d.,eE+\-\s%]*", cell)) for cell in given)

@@ -108,7 +108,10 @@ def scatter_correction(
 
 
 def emsc(data: Stage, *, order: int = 2) -> Lowered:
-    return Lowered(scatter_correction(data.rows.mean(axis=0), polynomials(len(data.axis), order)))
+    reference, nuisances = data.rows.mean(axis=0), polynomials(len(data.axis), order)
+    shape = reference - reference @ np.linalg.pinv(nuisances) @ nuisances
+    _require(shape.std() > 1e-9 * data.rows.std(), "the mean spectrum has no shape to fit here")
+    return Lowered(scatter_correction(reference, nuisances))
 
 
 def msc(data: Stage) -> Lowered:

@@ -47,7 +47,7 @@ def print_cards(model: Model, results: Results, spectra: Spectra) -> None:
             parts += [_banner(word, width - 4, colour), ""]
         parts += _values(model, result)
         parts += [Text(printable(reason.text), style=colour) for reason in result.reasons]
-        if drawn:
+        if drawn and np.isfinite(spectra.values[row]).any():
             parts += ["", *_plot(spectra, row, width - 4)]
         title = Text(printable(f"{result.sample}: {outcome.upper()}"), style="bold")
         console.print(

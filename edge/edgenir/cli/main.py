@@ -8,7 +8,7 @@ import click
 from edgenir.version import __version__
 from edgenir_devices.errors import EdgenirError
 
-DEVICE_COMMANDS = ("demo", "scan", "predict", "read", "info", "doctor", "bench")
+DEVICE_COMMANDS = ("demo", "scan", "predict", "read", "records", "check", "info", "doctor", "bench")
 
 
 def _plugins() -> dict[str, Any]:

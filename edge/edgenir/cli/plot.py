@@ -14,6 +14,7 @@ def _levels(values: Floats, columns: int, levels: int) -> list[int]:
     finite = np.flatnonzero(np.isfinite(values))
     if not len(finite):
         return []
+    # Halved, so that the range of the largest floats does not overflow.
     curve = np.interp(np.linspace(0, len(values) - 1, columns), finite, values[finite] / 2)
     heights = (curve - curve.min()) / (np.ptp(curve) or 1) * (levels - 1)
     return [round(height) for height in heights]

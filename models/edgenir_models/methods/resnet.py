@@ -10,8 +10,7 @@ from edgenir_converters.calibration.targets import HeldOut
 from edgenir_converters.deep import keras
 from edgenir_converters.folding import fold
 from edgenir_converters.labelled import Labelled
-from edgenir_converters.quantisation import gate
-from edgenir_converters.quantisation.tflite import tflite_ladder
+from edgenir_converters.quantisation.ladder import quantize
 from edgenir_converters.steps import Step, describe_steps, fit_steps, parse_steps
 from edgenir_devices.errors import InputError
 from edgenir_devices.spectra import Spectra
@@ -39,11 +38,7 @@ def fit(data: Labelled, settings: Settings) -> Fitted:
     epochs = fit_weights(network, inputs, (training.references - mean) / spread, settings)
 
     settings.progress("Quantizing", 0, None)
-    ladder = list(tflite_ladder(network, inputs))
-    errors = gate.float_errors(held, run([*before, ladder[0], after], held.spectra.values))
-    gate_inputs = inputs[:: -(-len(inputs) // _GATE_ROWS)]
-    rungs = gate.measure_ladder(ladder, [after], gate_inputs, data.targets, errors)
-    chosen = gate.choose(rungs)
+    chosen = quantize(network, before, [after], training.spectra.values, held)
     chain = (*before, chosen.network, after)
     return Fitted(
         [Head(chain, tuple(range(len(data.targets))))],
@@ -51,7 +46,7 @@ def fit(data: Labelled, settings: Settings) -> Fitted:
         {
             "steps": describe_steps(steps),
             "epochs": epochs,
-            "precisions": gate.describe_ladder(rungs, chosen),
+            "precisions": chosen.table,
         },
     )
 

@@ -1,5 +1,3 @@
-"""The `train` command. Heavy libraries load only once it runs, so `--help` stays quick."""
-
 from pathlib import Path
 
 import click

@@ -1,0 +1,31 @@
+PYTHON ?= python3
+PIP = -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+DEV = .venv-dev/bin
+export ORT_DISABLE_TELEMETRY = 1
+
+.PHONY: demo test lint demo-model bench
+
+demo: .venv/installed
+	@.venv/bin/edgenir demo
+
+test: .venv-dev/installed
+	$(DEV)/python -m pytest -q --numprocesses 2 --dist loadfile
+
+lint: .venv-dev/installed
+	$(DEV)/ruff check
+	$(DEV)/ruff format --check
+	$(DEV)/mypy
+	$(DEV)/lint-imports
+
+demo-model: .venv-dev/installed
+	$(DEV)/python -m edgenir_models.demo
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	.venv/bin/python $(PIP) --editable .
+	@touch $@
+
+.venv-dev/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv-dev
+	$(DEV)/python $(PIP) --editable '.[test,lint]'
+	@touch $@

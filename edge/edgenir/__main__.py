@@ -1,0 +1,3 @@
+from edgenir.cli.main import main
+
+main(prog_name="edgenir")
