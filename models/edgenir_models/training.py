@@ -1,11 +1,12 @@
 """From labelled spectra to a model that is ready for the device."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from edgenir.model import Model
 from edgenir_converters.assembly import assemble
 from edgenir_converters.calibration.limits import parse_limits
-from edgenir_converters.calibration.targets import calibrate_targets
+from edgenir_converters.calibration.targets import HeldOut, calibrate_targets
 from edgenir_converters.labelled import Labelled, Notify, label, rising_wavelengths
 from edgenir_converters.steps import parse_steps, take_leading_crops
 from edgenir_devices.errors import InputError
@@ -16,7 +17,21 @@ from edgenir_models.methods.base import Progress, Settings
 FEWEST_SAMPLES = 6
 
 
-def train(
+class Trained(NamedTuple):
+    """A model, with what a report on it needs. `attachments` are files to keep beside it."""
+
+    model: Model
+    data: Labelled
+    held_out: HeldOut
+    attachments: Mapping[str, bytes]
+
+
+def train(spectra: Spectra, targets: str | Sequence[str], **options: Any) -> Model:
+    """The model alone. The options are those of `train_in_full`."""
+    return train_in_full(spectra, targets, **options).model
+
+
+def train_in_full(
     spectra: Spectra,
     targets: str | Sequence[str],
     *,
@@ -26,11 +41,16 @@ def train(
     units: Mapping[str, str] = {},
     group: str | None = None,
     epochs: int | None = None,
+    budget: float | None = None,
+    augment: str | None = None,
+    trials: int = 0,
+    storage: str | None = None,
+    precision: str | None = None,
     seed: int = 0,
     name: str = "model",
     notify: Notify = lambda _: None,
     progress: Progress = lambda task, done, total: None,
-) -> Model:
+) -> Trained:
     """`targets` and `group` name columns of `spectra`. `notify` hears of rows left out."""
     fit = find_method(method)
     parsed, spectra = take_leading_crops(parse_steps(steps or ""), spectra)
@@ -38,10 +58,22 @@ def train(
     data = rising_wavelengths(label(spectra, targets, group=group, units=units, notify=notify))
     parsed_limits = parse_limits(limits, {target.name: target.classes for target in data.targets})
     _require_enough(data)
-    fitted = fit(data, Settings(None if steps is None else parsed, epochs, seed, progress))
+    settings = Settings(
+        steps=None if steps is None else parsed,
+        epochs=epochs,
+        seed=seed,
+        progress=progress,
+        budget=budget,
+        augment=augment,
+        trials=trials,
+        storage=storage,
+        precision=precision,
+    )
+    fitted = fit(data, settings)
     origin = {"method": method, "seed": seed, "samples": data.samples, "scans": len(data)}
     calibrated = calibrate_targets(data, fitted.held_out, parsed_limits)
-    return assemble(name, data, fitted.heads, calibrated, {**origin, **fitted.notes})
+    model = assemble(name, data, fitted.heads, calibrated, {**origin, **fitted.notes})
+    return Trained(model, data, fitted.held_out, fitted.attachments)
 
 
 def _require_enough(data: Labelled) -> None:

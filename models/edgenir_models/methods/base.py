@@ -13,20 +13,29 @@ Progress: TypeAlias = Callable[[str, float, float | None], None]
 
 
 class Settings(NamedTuple):
-    """`steps` and `epochs` are None where the method is to choose."""
+    """None leaves the choice to the method. `budget` is in seconds."""
 
     steps: list[Step] | None = None
     epochs: int | None = None
     seed: int = 0
     progress: Progress = lambda task, done, total: None
+    budget: float | None = None
+    augment: str | None = None
+    trials: int = 0
+    storage: str | None = None
+    precision: str | None = None
 
 
 class Fitted(NamedTuple):
-    """`held_out` was not used to fit or choose anything. `notes` go on the model card."""
+    """`held_out` was not used to fit or choose anything. `notes` go on the model card.
+
+    `attachments` are files to keep beside the model, by the suffix that replaces `.enir`.
+    """
 
     heads: list[Head]
     held_out: HeldOut
     notes: Mapping[str, Any]
+    attachments: Mapping[str, bytes] = {}
 
 
 Method: TypeAlias = Callable[[Labelled, Settings], Fitted]
