@@ -8,19 +8,27 @@ from edgenir_devices.signals import Floats
 with needs_extra("onnx", "An ONNX model"):
     import onnxruntime
 
+__all__ = ["Session", "onnxruntime", "session_options"]
+
 _FATAL_ONLY = 4  # errors arrive as exceptions
+
+
+def session_options() -> "onnxruntime.SessionOptions":
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = _FATAL_ONLY
+    # Without this, sums with signed int8 weights saturate on x86 processors that lack VNNI.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    return options
 
 
 class Session:
     """Runs a graph whose input has a batch size of 1 or any, and otherwise fixed sizes."""
 
     def __init__(self, graph: bytes) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = _FATAL_ONLY
-        # Without this, int8 sums saturate on x86 processors that lack VNNI.
-        options.add_session_config_entry("session.x64quantprecision", "1")
-        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(
+            graph, session_options(), ["CPUExecutionProvider"]
+        )
         (self._input,) = self._session.get_inputs()
         self._output_names = [self._session.get_outputs()[0].name]
         self._one_at_a_time = self._input.shape[0] == 1

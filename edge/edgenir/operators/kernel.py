@@ -33,7 +33,7 @@ class Kernel(Operator):
 
     @property
     def growth(self) -> int:
-        return -(-len(self.references) // self.references[0].size)
+        return max(1, len(self.references) ** 2 // self.references.size)
 
     @cached_property
     def _terms(self) -> tuple[Floats, Floats | float]:

@@ -29,5 +29,7 @@ class Network(Operator):
         outputs = self._engine(inputs)
         if self.input_range is not None:
             low, high = self.input_range
-            outputs[(inputs.min(axis=1) < low) | (inputs.max(axis=1) > high)] = np.nan
+            # Checking the whole block first is quicker, and NaN fails both checks.
+            if not (low <= inputs.min() and inputs.max() <= high):
+                outputs[~((low <= inputs) & (inputs <= high)).all(axis=1)] = np.nan
         return outputs

@@ -1,0 +1,92 @@
+"""TensorFlow's networks as float TFLite or ONNX graphs."""
+
+import logging
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from edgenir.operators import Network
+from edgenir_converters.deep import quiet, tf
+from edgenir_converters.quantisation.onnx_graph import OPSET, simplified
+from edgenir_devices.errors import ModelError, needs_extra
+
+
+def trace_keras(model: Any, to: str, shape: Sequence[int] | None = None) -> Network:
+    """`shape` is one input's, and is needed only if the model leaves a size open."""
+    return trace(lambda batch: model(batch, training=False), shape or model.input_shape[1:], to)
+
+
+def trace(forward: Callable[[Any], Any], shape: Sequence[int], to: str) -> Network:
+    """Several outputs are joined into one row, in their order."""
+
+    def joined(batch: Any) -> Any:
+        outputs = tf.nest.flatten(forward(batch))
+        return tf.concat([_as_rows(tf.cast(output, tf.float32)) for output in outputs], axis=1)
+
+    with quiet():
+        make = _to_tflite if to == "tflite" else _to_onnx
+        return Network(to, make(tf.function(joined), shape))
+
+
+def _as_rows(output: Any) -> Any:
+    if output.shape.rank == 2:
+        return output
+    return tf.reshape(output, (-1, output.shape[1:].num_elements()))
+
+
+def _to_tflite(function: Any, shape: Sequence[int]) -> bytes:
+    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+    concrete = function.get_concrete_function(tf.TensorSpec((1, *shape)))
+    frozen = convert_variables_to_constants_v2(concrete, lower_control_flow=False)
+    try:
+        return bytes(
+            tf.lite.TFLiteConverter.from_concrete_functions([frozen], tf.Module()).convert()
+        )
+    except Exception as error:  # the converter's error has no public class
+        found = re.findall(r'loc\(.*?"([^"@:]+)@.*?error: \'tf\.(\w+)\'', str(error))
+        named = [f"{kind} in {layer}" for layer, kind in found]
+        raise _unsupported("TFLite", named or [str(error)[:300]], "onnx") from error
+
+
+def _to_onnx(function: Any, shape: Sequence[int]) -> bytes:
+    with _tf2onnx() as convert:
+        signature = [tf.TensorSpec((None, *shape), name="input")]
+        return _checked(convert.from_function(function, signature, opset=OPSET)[0])
+
+
+def tflite_to_onnx(network: Network) -> Network:
+    with _tf2onnx() as convert, TemporaryDirectory() as folder, quiet():
+        file = Path(folder, "network.tflite")
+        file.write_bytes(network.graph)
+        graph = _checked(convert.from_tflite(str(file), opset=OPSET)[0])
+    return Network("onnx", graph, network.precision, network.input_range)
+
+
+@contextmanager
+def _tf2onnx() -> Iterator[Any]:
+    with needs_extra("deep", "Turning a TensorFlow network into ONNX"):
+        from tf2onnx import convert
+    logging.getLogger("tf2onnx").setLevel(logging.CRITICAL)
+    yield convert
+
+
+def _checked(model: Any) -> bytes:
+    """tf2onnx leaves in place what it cannot translate."""
+    from onnx.defs import has
+
+    nodes = [node for node in model.graph.node if not has(node.op_type, node.domain)]
+    if nodes:
+        raise _unsupported("ONNX", [f"{node.op_type} in {node.name}" for node in nodes], "tflite")
+    return simplified(model.SerializeToString())
+
+
+def _unsupported(graph_format: str, parts: Sequence[str], other: str) -> ModelError:
+    named = "; ".join(list(dict.fromkeys(parts))[:5])
+    return ModelError(
+        f"{graph_format} cannot express part of this network: {named}. "
+        f"Try --to {other}, or replace that layer."
+    )

@@ -1,0 +1,143 @@
+"""A float ONNX graph at lower precisions. Its input and output stay float."""
+
+import logging
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from edgenir.engines.onnx import onnxruntime, session_options
+from edgenir_converters.quantisation.graph import Node, Ranges, round_weights
+from edgenir_devices.signals import Floats
+
+OPSET = 17
+_INT16_OPSET = 21
+_WEIGHTED = ("Conv", "Gemm", "MatMul")
+_RESCALING = ("Add", "Sub", "Mul", "Div", "BatchNormalization", "Reshape", "Squeeze", "Unsqueeze")
+
+
+def simplified(content: bytes) -> bytes:
+    """Folds constants and batch normalisation, using standard operators only."""
+    options = session_options()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    with TemporaryDirectory() as folder:
+        file = Path(folder, "network.onnx")
+        options.optimized_model_filepath = str(file)
+        onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        return serialized(onnx.load_from_string(file.read_bytes()))
+
+
+def serialized(model: onnx.ModelProto) -> bytes:
+    """Without what no runtime needs: shape notes, and operator sets that are not used."""
+    domains = {"", *(node.domain for node in model.graph.node)}
+    used = {opset.domain: opset.version for opset in model.opset_import if opset.domain in domains}
+    del model.opset_import[:], model.graph.value_info[:]
+    model.opset_import.extend(helper.make_opsetid(*opset) for opset in used.items())
+    return bytes(model.SerializeToString())
+
+
+def at_opset(model: onnx.ModelProto, version: int) -> onnx.ModelProto:
+    """The model at that version of the standard operators, unless its own is later."""
+    current = next((opset.version for opset in model.opset_import if not opset.domain), version)
+    return onnx.version_converter.convert_version(model, version) if current < version else model
+
+
+class FloatGraph:
+    def __init__(self, content: bytes) -> None:
+        self._model = model = onnx.load_from_string(content)
+        self._constants = {tensor.name: tensor for tensor in model.graph.initializer}
+        for position, node in enumerate(model.graph.node):
+            node.name = f"n{position}"
+        self.input = model.graph.input[0].name
+        self.nodes = [self._node(node) for node in model.graph.node]
+
+    def _node(self, node: onnx.NodeProto) -> Node:
+        reads = tuple(name for name in node.input if name and name not in self._constants)
+        weights = self._constants.get(node.input[1]) if node.op_type in _WEIGHTED else None
+        count = int(np.prod(weights.dims)) if weights and weights.data_type == weights.FLOAT else 0
+        rescales = node.op_type in _RESCALING and len(reads) == 1
+        return Node(node.name, reads, node.output[0], count, rescales)
+
+    def _copy(self) -> onnx.ModelProto:
+        return onnx.load_from_string(self._model.SerializeToString())
+
+    def activations(self, inputs: Floats) -> Iterator[dict[str, Floats]]:
+        model = self._copy()
+        inner = {name for node in model.graph.node for name in node.output if name}
+        inner -= {output.name for output in model.graph.output}
+        model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in sorted(inner))
+        session = onnxruntime.InferenceSession(model.SerializeToString(), session_options())
+        names = [output.name for output in session.get_outputs() if output.type == "tensor(float)"]
+        for row in inputs.astype(np.float32):
+            feed = {self.input: row.reshape(1, *session.get_inputs()[0].shape[1:])}
+            yield feed | dict(zip(names, session.run(names, feed), strict=True))
+
+    def starting_at(self, tensor: str, shape: Sequence[int]) -> bytes:
+        model = self._copy()
+        del model.graph.node[: 1 + [node.writes for node in self.nodes].index(tensor)]
+        batch = model.graph.input[0].type.tensor_type.shape.dim[0].dim_value or "scans"
+        start = helper.make_tensor_value_info(tensor, onnx.TensorProto.FLOAT, [batch, *shape[1:]])
+        model.graph.input[0].CopyFrom(start)
+        return simplified(model.SerializeToString())
+
+    def with_small_weights(self, bits: int, kept: Collection[str]) -> bytes:
+        """The engine folds a cast and a product on loading, which it does not DequantizeLinear."""
+        model = self._copy()
+        graph = model.graph
+        axes = {
+            source.input[1]: _channel_axis(source)
+            for node, source in zip(self.nodes, graph.node, strict=True)
+            if node.weights and node.name not in kept
+        }
+        widening = []
+        for tensor in [tensor for tensor in graph.initializer if tensor.name in axes]:
+            name, weights = tensor.name, numpy_helper.to_array(tensor)
+            stored, wide, scale = (f"{name}.{part}" for part in ("stored", "wide", "scale"))
+            small, scales = round_weights(weights, axes[name])
+            tensor.CopyFrom(
+                numpy_helper.from_array(small if bits == 8 else weights.astype(np.float16), stored)
+            )
+            cast = wide if bits == 8 else name
+            widening.append(helper.make_node("Cast", [stored], [cast], to=onnx.TensorProto.FLOAT))
+            if bits == 8:
+                graph.initializer.append(numpy_helper.from_array(scales, scale))
+                widening.append(helper.make_node("Mul", [wide, scale], [name]))
+        for node in reversed(widening):
+            graph.node.insert(0, node)
+        return serialized(model)
+
+    def with_integers(self, bits: int, ranges: Ranges, kept: Collection[str]) -> bytes:
+        from onnxruntime.quantization import QDQQuantizer, QuantType, calibrate, registry
+
+        spans: dict[str, Any] = {
+            name: (np.array(low, np.float32), np.array(high, np.float32))
+            for name, (low, high) in ranges.items()
+        }
+        model = at_opset(self._copy(), OPSET if bits == 8 else _INT16_OPSET)
+        logging.disable(logging.WARNING)  # it advises through the root logger
+        try:
+            quantizer = QDQQuantizer(
+                model,
+                per_channel=True,
+                reduce_range=False,
+                # In a bare runtime, signed weights would saturate on x86 without VNNI.
+                weight_qType=QuantType.QUInt8,
+                activation_qType=QuantType.QUInt8 if bits == 8 else QuantType.QUInt16,
+                tensors_range=calibrate.TensorsData(calibrate.CalibrationMethod.MinMax, spans),
+                nodes_to_quantize=[],
+                nodes_to_exclude=list(kept),
+                op_types_to_quantize=[*registry.QLinearOpsRegistry, *registry.QDQRegistry],
+                extra_options={"WeightSymmetric": True},
+            )
+            return serialized(quantizer.quantize_model())
+        finally:
+            logging.disable(logging.NOTSET)
+
+
+def _channel_axis(node: onnx.NodeProto) -> int:
+    transposed = any(attribute.name == "transB" and attribute.i for attribute in node.attribute)
+    return 0 if node.op_type == "Conv" or transposed else -1

@@ -1,0 +1,90 @@
+"""Reading and editing the flatbuffer of a TFLite graph, through LiteRT's schema."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.tools import flatbuffer_utils
+from numpy.typing import NDArray
+
+__all__ = ["TfliteFile", "filled", "schema"]
+
+
+def filled(table: Any, **fields: Any) -> Any:
+    """An instance of one of the schema's tables."""
+    instance = table()
+    vars(instance).update(fields)
+    return instance
+
+
+class TfliteFile:
+    """`graph` is the main subgraph. Tensors are referred to by their position in it."""
+
+    def __init__(self, content: bytes | None = None) -> None:
+        if content is None:
+            graph = filled(schema.SubGraphT, tensors=[], operators=[])
+            self.model = filled(
+                schema.ModelT,
+                version=3,
+                subgraphs=[graph],
+                buffers=[schema.BufferT()],
+                operatorCodes=[],
+            )
+        else:
+            self.model = flatbuffer_utils.read_model_from_bytearray(content)
+        self.graph = self.model.subgraphs[0]
+
+    def __bytes__(self) -> bytes:
+        return bytes(flatbuffer_utils.convert_object_to_bytearray(self.model))
+
+    def kind(self, operator: Any) -> str:
+        return str(flatbuffer_utils.opcode_to_name(self.model, operator.opcodeIndex))
+
+    def stored(self, tensor: int) -> NDArray[np.uint8] | None:
+        """A constant's bytes."""
+        data = self.model.buffers[self.graph.tensors[tensor].buffer].data
+        return np.frombuffer(data, np.uint8) if data is not None and len(data) else None
+
+    def add_buffer(self, content: bytes) -> int:
+        self.model.buffers.append(filled(schema.BufferT, data=np.frombuffer(content, np.uint8)))
+        return len(self.model.buffers) - 1
+
+    def add_tensor(self, shape: Sequence[int], dtype: str = "float32", **fields: Any) -> int:
+        position = len(self.graph.tensors)
+        kind = getattr(schema.TensorType, dtype.upper())
+        fields = {"name": f"t{position}", "shape": list(shape), "type": kind, **fields}
+        self.graph.tensors.append(filled(schema.TensorT, **fields))
+        return position
+
+    def add_constant(self, values: NDArray[Any], **fields: Any) -> int:
+        buffer = self.add_buffer(values.tobytes())
+        return self.add_tensor(values.shape, values.dtype.name, buffer=buffer, **fields)
+
+    def operator(
+        self, kind: str, inputs: Sequence[int], output: int, options: Any = None, version: int = 1
+    ) -> Any:
+        """The caller puts it in its place among the graph's operators."""
+        number = getattr(schema.BuiltinOperator, kind)
+        codes = self.model.operatorCodes
+        known = [(code.builtinCode, code.version) for code in codes]
+        if (number, version) not in known:
+            known.append((number, version))
+            numbers = {"builtinCode": number, "deprecatedBuiltinCode": min(number, 127)}
+            codes.append(filled(schema.OperatorCodeT, version=version, **numbers))
+        options_name = type(options).__name__.removesuffix("T") if options else "NONE"
+        return filled(
+            schema.OperatorT,
+            opcodeIndex=known.index((number, version)),
+            inputs=list(inputs),
+            outputs=[output],
+            builtinOptions=options,
+            builtinOptionsType=getattr(schema.BuiltinOptions, options_name),
+        )
+
+    def drop_unused_buffers(self) -> None:
+        tensors = [tensor for graph in self.model.subgraphs for tensor in graph.tensors]
+        used = {holder.buffer for holder in [*tensors, *(self.model.metadata or ())]}
+        for position, buffer in enumerate(self.model.buffers):
+            if position not in used:
+                buffer.data = None
