@@ -14,11 +14,17 @@ from edgenir_converters.quantisation.ladder import quantize
 from edgenir_converters.steps import Step, describe_steps, fit_steps, parse_steps
 from edgenir_devices.errors import InputError
 from edgenir_devices.spectra import Spectra
-from edgenir_models.methods.base import Fitted, Settings
+from edgenir_models.methods.base import Fitted, Method, Settings
 from edgenir_models.networks.fitting import fit_weights
 from edgenir_models.networks.resnet import resnet_2d
 
 _GATE_ROWS = 300
+
+
+def method_for(name: str) -> Method:
+    if name != "resnet-2d":
+        raise InputError(f"{name} cannot be trained yet.")
+    return fit
 
 
 def fit(data: Labelled, settings: Settings) -> Fitted:
