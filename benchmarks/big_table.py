@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+import os
 import sys
 import tempfile
 import time
@@ -72,6 +73,7 @@ def main():
     parser.add_argument("--rows", type=int, default=100_000)
     parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
+    os.environ.pop("PYTHONUNBUFFERED", None)  # it would cost each program a system call a row
     with tempfile.TemporaryDirectory() as name:
         table, model, pipeline, output = (
             Path(name, file) for file in ("table.csv", "model.enir", "peer.joblib", "out.csv")

@@ -15,11 +15,12 @@ from edgenir_devices.readers.cells import (
     with_decimal_point,
 )
 from edgenir_devices.readers.source import COPY_AGAIN, Source, unreadable
+from edgenir_devices.readers.tables.down import PROBED_ROWS, Down
 from edgenir_devices.readers.tables.grid import Grid
-from edgenir_devices.readers.tables.layout import Down, axis_point
 from edgenir_devices.readers.tables.numbers import RowParser, as_array, looks_cut, table_width
 from edgenir_devices.readers.tables.preamble import Preamble
 from edgenir_devices.readers.tables.roles import Roles, find_roles, one_scan_twice
+from edgenir_devices.readers.tables.runs import axis_point
 from edgenir_devices.readers.words import names_axis, unit_in
 from edgenir_devices.signals import UNKNOWN, Floats
 from edgenir_devices.spectra import Reason, Spectra
@@ -43,6 +44,8 @@ def read_down(source: Source, grid: Grid, layout: Down) -> Spectra:
     for index in described[1:]:
         if re.match(r"\d", grid.cell(index, layout.column)):
             raise _broken_axis(grid.head[index].line, grid.cell(index, layout.column))
+    if not described and _commas_do_both(grid, layout):
+        raise InputError("Commas seem to mark both cells and decimals. Export it with semicolons.")
     header = _header(grid, layout)
     if not header[layout.column] and re.fullmatch(r"-?\d+[.,]\d{4,}", header[-1]):
         raise _broken_axis(grid.head[layout.header].line, "")  # values, where names should be
@@ -89,6 +92,16 @@ def read_down(source: Source, grid: Grid, layout: Down) -> Spectra:
         meta=preamble.meta(),
         faults=faults,
     )
+
+
+def _commas_do_both(grid: Grid, layout: Down) -> bool:
+    """Whether rows such as 901,5,0,031 are two numbers each."""
+    rows = [grid.cells(index) for index in grid.following(layout.first, PROBED_ROWS)]
+    rows = [cells for cells in rows if len(cells) in (3, 4)]
+    if grid.separator != "," or not rows or any("." in "".join(cells) for cells in rows):
+        return False
+    whole_parts = {cells[-2] for cells in rows}
+    return len(whole_parts) <= 3 or any(re.match(r"0\d", cells[-1]) for cells in rows)
 
 
 def _header(grid: Grid, layout: Down) -> list[str]:

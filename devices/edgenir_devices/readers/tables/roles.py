@@ -6,18 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from edgenir_devices.errors import InputError
-from edgenir_devices.readers.cells import SAMPLE_NAMES, find_column, is_number, plain_name
+from edgenir_devices.readers.cells import find_column, is_number, plain_name
+from edgenir_devices.readers.tables.down import PROBED_ROWS, Down
 from edgenir_devices.readers.tables.grid import Grid
-from edgenir_devices.readers.tables.layout import Down
 from edgenir_devices.readers.words import names_axis, signal_in
 from edgenir_devices.signals import UNKNOWN, Floats
 
-_PROBED_ROWS = 24
 # Headers that name a quantity and not a sample, without their units. The first kind found is read.
 _QUANTITIES = (
-    r"absorbance|abs|log1r|log",
+    r"absorbance|absorption|abs|log1r|log",
     r"(percent)?(reflectance|reflection|transmittance|transmission)(percent)?|kubelkamunk",
-    r"yaxis.*|y|values?|spectrum|processed",
+    r"yaxis.*|y|values?|spectrum|data|processed",
     r"(raw|sample)?(intensity|counts|signal)|raw",
 )
 _REFERENCE = r"(reference|ref|white)(signal|intensity|counts)?"
@@ -34,7 +33,7 @@ class Roles(NamedTuple):
 
 
 def find_roles(grid: Grid, layout: Down, header: list[str]) -> Roles:
-    rows = grid.following(layout.first, _PROBED_ROWS)
+    rows = grid.following(layout.first, PROBED_ROWS)
     names = {
         position: plain_name(re.sub(r"[(\[].*", "", name))
         for position, name in enumerate(header)
@@ -47,11 +46,11 @@ def find_roles(grid: Grid, layout: Down, header: list[str]) -> Roles:
     def has_numbers(position: int) -> bool:
         return any(is_number(grid.cell(index, position)) for index in rows)
 
-    for quantity in _QUANTITIES:
+    references = [at for at, name in names.items() if re.fullmatch(_REFERENCE, name)]
+    for quantity in (*_QUANTITIES, "sample") if references else _QUANTITIES:
         if values := [at for at, name in names.items() if re.fullmatch(quantity, name)]:
             values = [at for at in values if names[at] == names[values[0]]]
             values = [at for at in values if words(at) == words(values[0])]
-            references = [at for at, name in names.items() if re.fullmatch(_REFERENCE, name)]
             reference = references[0] if references and len(values) == 1 else None
             return Roles(values, signal_in(words(values[0])), False, reference)
 
@@ -72,8 +71,9 @@ def find_roles(grid: Grid, layout: Down, header: list[str]) -> Roles:
     signal = signals.pop() if len(signals) == 1 else UNKNOWN
     if signal == UNKNOWN:
         signal = signal_in(words(layout.column))
+    is_symbol = len(names[values[0]]) == 1  # such as A or R
     one_quantity = len(values) == 1 and (
-        signal != UNKNOWN or find_column(header, *SAMPLE_NAMES[:1])
+        signal != UNKNOWN or is_symbol or find_column(header, "sample_id")
     )
     return Roles(values, signal, any(header[at] for at in values) and not one_quantity)
 

@@ -18,10 +18,11 @@ from edgenir_devices.readers.cells import (
     with_decimal_point,
 )
 from edgenir_devices.readers.source import Source, notify, unreadable
+from edgenir_devices.readers.tables.across import Across, axis_across
 from edgenir_devices.readers.tables.grid import Grid, Row
-from edgenir_devices.readers.tables.layout import Across, axis_across
 from edgenir_devices.readers.tables.numbers import RowParser, as_array, looks_cut
 from edgenir_devices.readers.tables.preamble import Preamble
+from edgenir_devices.readers.tables.runs import LOWEST_POINT
 from edgenir_devices.readers.words import names_axis, signal_in, unit_in
 from edgenir_devices.signals import UNKNOWN
 from edgenir_devices.spectra import Reason, Spectra
@@ -41,6 +42,10 @@ class RowTable:
         while self._first < len(grid.head) and self._continues_header(self._first):
             self._first += 1
         self._parser = RowParser(grid, self._header, self._first, layout.positions)
+        if not layout.positions[0] and not self._parser.header[-1]:
+            raise InputError(
+                "The header seems to lie one cell to the left of its values. Name every column."
+            )
         self._header_labels = self._parser.labels(self._header)
         self._names = distinct_names(self._parser.header, self._parser.label_positions)
         self._repeats = set(layout.repeats)
@@ -85,7 +90,7 @@ class RowTable:
 
     def _may_be_no_scan(self, labels: list[str], row: Row) -> bool:
         if not labels:
-            return (number(row.text.partition(self._grid.separator)[0]) or 0) >= 100
+            return (number(row.text.partition(self._grid.separator)[0]) or 0) >= LOWEST_POINT
         first = labels[0].strip("\ufeff \n")
         if first == self._header_labels[0]:
             return [cell.strip() for cell in labels[1:]] == self._header_labels[1:]
@@ -168,7 +173,7 @@ class RowTable:
         cells = [self._grid.cell(index, at) for at in self._layout.positions]
         if len(set(cells)) == 1 and not is_number(cells[0]):
             return cells[0].lower() in _TYPE_NAMES or signal_in(cells[0]) != UNKNOWN
-        if (number(cells[0]) or 0) < 100:
+        if (number(cells[0]) or 0) < LOWEST_POINT:
             return False
         values = np.array([number(cell) or 0 for cell in cells])
         axis = self._layout.axis

@@ -11,8 +11,10 @@ from edgenir_devices.readers.cells import (
     with_decimal_point,
 )
 from edgenir_devices.readers.source import COPY_AGAIN, NotSpectraError, Source
+from edgenir_devices.readers.tables.across import Across
+from edgenir_devices.readers.tables.down import Down
 from edgenir_devices.readers.tables.grid import Grid
-from edgenir_devices.readers.tables.layout import Across, Down, find_layout
+from edgenir_devices.readers.tables.layout import find_layout
 from edgenir_devices.readers.tables.numbers import table_width, used_width
 from edgenir_devices.readers.tables.preamble import Preamble
 from edgenir_devices.readers.tables.rows import RowTable
