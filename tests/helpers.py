@@ -12,7 +12,7 @@ AXIS = np.linspace(900, 1700, 101)
 
 
 def mixtures(count, seed=0, axis=AXIS, scans=1):
-    """Simulated absorbance of four constituents. Columns `fat` and `water` are two of them, in %."""
+    """Simulated absorbance of four constituents, of which `fat` and `water` are given in %."""
     random = np.random.default_rng(seed)
     centres, widths = np.array([[1000, 1210, 1450, 1620], [60, 45, 70, 50]])[:, :, None]
     bands = np.exp(-(((axis - centres) / widths) ** 2))

@@ -95,3 +95,21 @@ class Spectra:
     def replace(self, **changes: Any) -> "Spectra":
         """A copy with some of the constructor's arguments changed."""
         return Spectra(**{**vars(self), **changes})
+
+
+def stack(scans: Sequence[Spectra]) -> Spectra:
+    """Repeat scans from one instrument as one Spectra, with the first one's `meta`."""
+    first = scans[0]
+    if any(
+        scan.signal != first.signal or not np.array_equal(scan.axis, first.axis) for scan in scans
+    ):
+        raise InputError("The instrument's range or signal changed between repeat scans.")
+    rows = [(scan, row) for scan in scans for row in range(len(scan))]
+    return first.replace(
+        values=np.concatenate([scan.values for scan in scans]),
+        samples=[scan.samples[row] if scan.samples else "" for scan, row in rows],
+        instruments=[scan.instruments[row] if scan.instruments else "" for scan, row in rows],
+        columns={},
+        faults={at: scan.faults[row] for at, (scan, row) in enumerate(rows) if row in scan.faults},
+        cautions=tuple(dict.fromkeys(reason for scan in scans for reason in scan.cautions)),
+    )

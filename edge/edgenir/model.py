@@ -1,5 +1,6 @@
 """A model: opened from its file, verified, and ready to answer scans."""
 
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -8,7 +9,9 @@ import numpy as np
 from edgenir.files import write_atomically
 from edgenir.inference.intake import Intake
 from edgenir.inference.pipeline import DISTANCE, OUTPUTS, Pipeline
+from edgenir.inference.repeats import pool
 from edgenir.inference.results import Results
+from edgenir.inference.scans import Scans
 from edgenir.inference.verdict import BAD_SCAN, StatusRule
 from edgenir.modelfile import archive
 from edgenir.modelfile.manifest import Manifest, target_columns
@@ -26,12 +29,14 @@ class Model:
         self.manifest = manifest = archive.unpack(content)
         self.checksum = archive.checksum_of(content)
         self.name, self.targets = manifest.name, manifest.targets
+        self.adjustment = manifest.adjustment
         self._intake: Intake | None = None
         try:
             self.output_spans = [
                 (target, slice(OUTPUTS + columns.start, OUTPUTS + columns.stop))
                 for target, columns in zip(self.targets, target_columns(self.targets), strict=True)
             ]
+            self.screens = any(target.screen for target in self.targets)
             self.pipeline = Pipeline(manifest.front, manifest.checks, manifest.heads)
             self._status_of = StatusRule(manifest.checks, manifest.targets)
             self._replay_probe()
@@ -50,8 +55,11 @@ class Model:
     def save(self, path: str | PathLike[str]) -> None:
         write_atomically(Path(path), self.content)
 
-    def predict(self, spectra: Spectra) -> Results:
-        """One result for each spectrum. A bad spectrum is a result, not an error."""
+    def predict(self, spectra: Spectra, groups: Sequence[str] | None = None) -> Results:
+        """One result for each spectrum, or for each group of repeat scans if `groups` labels them.
+
+        A bad spectrum is a result, not an error.
+        """
         if not isinstance(spectra, Spectra):
             raise InputError(
                 f"predict takes Spectra, not {type(spectra).__name__}: values mean nothing "
@@ -59,7 +67,7 @@ class Model:
             )
         intake = self.intake_for(spectra)
         if intake.refusal:
-            readings = np.full((OUTPUTS + self.pipeline.width, len(spectra)), np.nan)
+            readings = np.full((self.pipeline.height, len(spectra)), np.nan)
         else:
             readings = self.pipeline(intake(spectra.values))
         status = self._status_of(readings)
@@ -68,7 +76,8 @@ class Model:
                 status *= BAD_SCAN
             else:
                 status[list(spectra.faults)] = BAD_SCAN
-        return Results(self, spectra, intake, readings, status)
+        results = Results(self, Scans(self, spectra, intake, status), readings, status)
+        return results if groups is None else pool(self, [(results, groups)])
 
     def probe_scan(self) -> Spectra:
         """A typical scan for this model: the average of its calibration scans."""

@@ -34,7 +34,7 @@ _LETTERS = {
 }
 
 
-def print_cards(model: Model, results: Results, spectra: Spectra) -> None:
+def print_cards(model: Model, results: Results, spectra: Spectra | None) -> None:
     console = Console(highlight=False)
     width = min(_WIDTH, console.width)
     drawn = console.encoding.startswith("utf")
@@ -47,7 +47,7 @@ def print_cards(model: Model, results: Results, spectra: Spectra) -> None:
             parts += [_banner(word, width - 4, colour), ""]
         parts += _values(model, result)
         parts += [Text(printable(reason.text), style=colour) for reason in result.reasons]
-        if drawn and np.isfinite(spectra.values[row]).any():
+        if drawn and spectra and np.isfinite(spectra.values[row]).any():
             parts += ["", *_plot(spectra, row, width - 4)]
         title = Text(printable(f"{result.sample}: {outcome.upper()}"), style="bold")
         console.print(
@@ -64,15 +64,20 @@ def _values(model: Model, result: Result) -> list[Text]:
     lines = []
     for target in model.targets:
         prediction = result.predictions[target.name]
-        if prediction.value is not None:
-            notes = []
-            if target.classes or target.interval:
-                certainty = wording.certainty_text(prediction, target)
-                notes.append(certainty if target.classes else f"95 % interval {certainty}")
-            if target.limit:
+        if prediction.value is not None or prediction.detected is False:
+            certainty = wording.certainty_text(prediction, target)
+            notes = [] if certainty == "-" else [certainty]
+            if prediction.low is not None:
+                notes = [f"95 % interval {certainty}"]
+            if target.limit and not target.screen:
                 notes.append(f"limit {target.limit.text}")
             value = printable(f"{target.name} {wording.value_text(prediction, target)}")
             lines.append(Text.assemble((value, "bold"), "   ", printable(", ".join(notes))))
+    if result.repeats and result.repeats.used:
+        average = wording.repeats_text(result.repeats, model.targets)
+        lines.append(Text(printable(f"Average of {average}")))
+    if result.adjustment:
+        lines.append(Text(printable(f"Adjusted: {result.adjustment}"), style="dim"))
     return lines
 
 

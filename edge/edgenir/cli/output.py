@@ -9,15 +9,18 @@ from functools import partial
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgenir.cli.text import spreadsheet_safe
+from edgenir.inference.prediction import SCREEN_LABELS, reported_number
 from edgenir.inference.results import Results
 from edgenir.model import Model
-from edgenir.modelfile.manifest import target_columns
+from edgenir.modelfile.manifest import Target, target_columns
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 
-Show: TypeAlias = Callable[[Results, Spectra], None]
+Show: TypeAlias = Callable[[Results, Spectra | None], None]
+_Column: TypeAlias = tuple[str, list[str]]
 
 
 @contextmanager
@@ -37,7 +40,7 @@ def result_printer(model: Model, output_format: str, *, cards: bool = False) -> 
 
         printer = TablePrinter(model)
 
-    def show(results: Results, spectra: Spectra) -> None:
+    def show(results: Results, spectra: Spectra | None) -> None:
         printer(results, spectra)
         sys.stdout.flush()  # whoever reads a pipe is waiting for this scan
 
@@ -46,7 +49,7 @@ def result_printer(model: Model, output_format: str, *, cards: bool = False) -> 
         finish()
 
 
-def _print_json(results: Results, spectra: Spectra) -> None:
+def _print_json(results: Results, spectra: Spectra | None) -> None:
     sys.stdout.writelines(json.dumps(result.to_dict()) + "\n" for result in results)
 
 
@@ -58,45 +61,62 @@ class _CsvPrinter:
         self._writer = csv.writer(sys.stdout, lineterminator="\n")
         self._started = False
 
-    def __call__(self, results: Results, spectra: Spectra) -> None:
+    def __call__(self, results: Results, spectra: Spectra | None) -> None:
         columns = self._columns(results)
         if not self._started:
             self._writer.writerow(spreadsheet_safe(header) for header, _ in columns)
             self._started = True
         self._writer.writerows(zip(*(cells for _, cells in columns), strict=True))
 
-    def _columns(self, results: Results) -> list[tuple[str, list[str]]]:
-        statuses, outputs, targets = results.statuses, results.raw, self._model.targets
-        refused = np.flatnonzero(statuses != "ok").tolist()
-
-        def trusted(cells: list[str]) -> list[str]:
-            cells = cells.copy()
-            for row in refused:
-                cells[row] = ""
-            return cells
-
+    def _columns(self, results: Results) -> list[_Column]:
+        targets, outputs = self._model.targets, results.raw
         columns = [
             ("sample", [spreadsheet_safe(sample) for sample in results.samples]),
-            ("status", statuses.tolist()),
+            ("status", results.statuses.tolist()),
             ("verdict", results.verdicts().tolist()),
         ]
         for target, span in zip(targets, target_columns(targets), strict=True):
-            name, values = target.name, outputs[:, span]
-            if target.classes:
-                labels = np.array([*map(spreadsheet_safe, target.classes), ""])
-                raw = labels[np.where(np.isnan(values[:, 0]), -1, values.argmax(axis=1))].tolist()
-                details = list(zip(target.classes, values.T, strict=True))
-            else:
-                raw = _cells(values[:, 0])
-                margin = target.interval.margin if target.interval else np.nan
-                details = [("low", values[:, 0] - margin), ("high", values[:, 0] + margin)]
-            columns.append((name, trusted(raw)))
-            columns += [(f"{name}_{part}", trusted(_cells(numbers))) for part, numbers in details]
-            columns.append((f"{name}_raw", raw))
-            columns.append((f"{name}_verdict", results.verdicts(name).tolist()))
+            parts = _target_columns(target, outputs[:, span], results.trusted(target))
+            parts.append(("_verdict", results.verdicts(target.name).tolist()))
+            columns += [(target.name + suffix, cells) for suffix, cells in parts]
         columns += [(name, _cells(values, "%.3g")) for name, values in results.checks.items()]
+        if repeats := results.source.repeats:
+            columns.append(("scans", [str(each.scans) for each in repeats]))
+            columns.append(("scans_used", [str(each.used) for each in repeats]))
+            for name in (target.name for target in targets if target.width == 1):
+                spreads = np.array([each.spread.get(name) for each in repeats], dtype=float)
+                columns.append((f"{name}_spread", _cells(spreads, "%.3g")))
+        if self._model.adjustment:
+            columns.append(
+                ("adjustment", [spreadsheet_safe(self._model.adjustment)] * len(results))
+            )
         columns.append(("reasons", [" ".join(codes) for codes in results.reason_codes()]))
         return columns
+
+
+def _target_columns(target: Target, outputs: Floats, trusted: NDArray[np.bool_]) -> list[_Column]:
+    """Headers are what follows the target's name."""
+    first = outputs[:, 0]
+    if target.classes:
+        labels = np.array([spreadsheet_safe(label) for label in target.classes])
+        called = np.where(np.isnan(first), "", labels[outputs.argmax(axis=1)])
+        columns = [("", np.where(trusted, called, "").tolist())]
+        for label, probabilities in zip(target.classes, outputs.T, strict=True):
+            columns.append((f"_p_{label}", _cells(np.where(trusted, probabilities, np.nan))))
+        return [*columns, ("_raw", called.tolist())]
+    if target.screen:
+        called = np.array(SCREEN_LABELS)[1 * (first > 1)]
+        return [("", np.where(trusted, called, "").tolist()), ("_raw", _cells(first))]
+    *numbers, detected = reported_number(target, first)
+    columns = [
+        (suffix, _cells(np.where(trusted & detected, each, np.nan)))
+        for suffix, each in zip(("", "_low", "_high"), numbers, strict=True)
+    ]
+    if target.detection:
+        limits = np.where(trusted, target.detection.detection_limit, np.nan)
+        found = np.where(trusted, np.where(detected, "true", "false"), "")
+        columns += [("_detected", found.tolist()), ("_detection_limit", _cells(limits))]
+    return [*columns, ("_raw", _cells(first))]
 
 
 def _cells(numbers: Floats, style: str = "%.7g") -> list[str]:

@@ -10,17 +10,15 @@ from edgenir.inference.results import Results
 from edgenir.model import Model
 from edgenir_devices.spectra import Spectra
 
-_MOST_EXPLANATIONS = 20
-
 
 class TablePrinter:
     def __init__(self, model: Model) -> None:
-        self._targets = model.targets
+        self._targets, self._adjustment = model.targets, model.adjustment
         self._widths: list[int] = []
         self._counts: Counter[str] = Counter()
-        self._explanations: dict[tuple[str, str], None] = {}
+        self._explanations: dict[str, str] = {}  # the first of each kind
 
-    def __call__(self, results: Results, spectra: Spectra) -> None:
+    def __call__(self, results: Results, spectra: Spectra | None) -> None:
         rows = []
         for result in results:
             row = [result.sample, wording.outcome(result)]
@@ -28,16 +26,18 @@ class TablePrinter:
                 prediction = result.predictions[target.name]
                 row += [wording.value_text(prediction, target)]
                 row += [wording.certainty_text(prediction, target)]
+            if result.repeats:
+                row.append(wording.repeats_text(result.repeats, self._targets))
             rows.append([*row, ", ".join(reason.code for reason in result.reasons)])
             self._counts[row[1]] += 1
-            if len(self._explanations) < _MOST_EXPLANATIONS:
-                self._explanations.update(dict.fromkeys(result.reasons))
+            for code, text in result.reasons:
+                self._explanations.setdefault(code, f"{code} ({result.sample}): {text}")
         lines = []
         if not self._widths:
             header = ["sample", "result"]
             for target in self._targets:
-                header += [target.name, "certainty" if target.classes else "95 % interval"]
-            header.append("reasons")
+                header += [target.name, "95 % interval" if target.width == 1 else "certainty"]
+            header += ["average of", "reasons"] if results.source.repeats else ["reasons"]
             self._widths = [max(map(len, cells)) for cells in zip(header, *rows, strict=True)]
             self._widths[1] = len("inconclusive")
             lines.append(click.style("  ".join(self._padded(header)).rstrip(), bold=True))
@@ -48,7 +48,9 @@ class TablePrinter:
         click.echo("\n".join(lines))
 
     def finish(self) -> None:
-        notes = [printable(f"{code}: {text}") for code, text in self._explanations]
+        notes = [printable(text) for text in self._explanations.values()]
+        if self._adjustment:
+            notes.append(printable(f"Adjusted: {self._adjustment}"))
         if self._counts.total() > 1:
             notes.insert(0, ", ".join(f"{count} {word}" for word, count in self._counts.items()))
         if notes:

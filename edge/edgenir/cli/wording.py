@@ -1,8 +1,9 @@
 """Values as people read them."""
 
 import math
+from collections.abc import Sequence
 
-from edgenir.inference.result import Prediction, Result
+from edgenir.inference.result import Prediction, Repeats, Result
 from edgenir.modelfile.manifest import Target
 
 COLOURS = {
@@ -34,16 +35,29 @@ def with_unit(text: str, target: Target) -> str:
 
 def value_text(prediction: Prediction, target: Target) -> str:
     if prediction.value is None:
-        return "-"
+        return "not detected" if prediction.detected is False else "-"
     if isinstance(prediction.value, str):
         return prediction.value
     return with_unit(number(prediction.value, target), target)
 
 
 def certainty_text(prediction: Prediction, target: Target) -> str:
-    """The 95 % interval, or a class's probability."""
+    """The 95 % interval, a class's probability, a screen's distance, or the detection limit."""
+    if prediction.detected is False and prediction.detection_limit is not None:
+        return f"detection limit {with_unit(number(prediction.detection_limit, target), target)}"
+    if target.screen and prediction.value is not None:
+        return f"distance {prediction.raw:.2f} x the limit"
     if prediction.probabilities:
         return f"p = {max(prediction.probabilities.values()):.2f}"
     if prediction.low is None or prediction.high is None:
         return "-"
     return f"{number(prediction.low, target)} to {number(prediction.high, target)}"
+
+
+def repeats_text(repeats: Repeats, targets: Sequence[Target]) -> str:
+    spreads = [
+        f", {target.name} SD {number(spread, target)}"
+        for target in targets
+        if (spread := repeats.spread.get(target.name)) is not None
+    ]
+    return f"{repeats.used} of {repeats.scans} scans{''.join(spreads)}"

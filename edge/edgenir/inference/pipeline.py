@@ -17,6 +17,7 @@ class Pipeline:
         self, front: tuple[Operator, ...], checks: Checks, heads: tuple[Head, ...]
     ) -> None:
         self.width = 1 + max((max(head.columns) for head in heads), default=-1)
+        self.height = OUTPUTS + self.width
         linear = Dense(np.zeros((len(checks.centre), self.width)), np.zeros(self.width))
         self._front = front
         self.other_heads: list[Head] = []
@@ -44,7 +45,7 @@ class Pipeline:
     def table(self, rows: Floats) -> Floats:
         """Readings as an array, for any number of scans."""
         if not len(rows):
-            return np.empty((OUTPUTS + self.width, 0))
+            return np.empty((self.height, 0))
         with np.errstate(all="ignore"):
             prepared = run(self._front, rows)
             readings = self._projection.many(prepared)

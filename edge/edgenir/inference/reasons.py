@@ -1,9 +1,15 @@
 """Why a scan was refused or a verdict withheld, in an operator's words."""
 
-import numpy as np
+from collections.abc import Callable
+from itertools import permutations
 
+import numpy as np
+from numpy.typing import NDArray
+
+from edgenir.inference.bands import outlier_bands
 from edgenir.inference.intake import Intake
 from edgenir.inference.pipeline import DISTANCE, OUTPUTS, POWER, RESIDUAL, Pipeline
+from edgenir.inference.verdict import FINITE
 from edgenir.modelfile.manifest import Manifest, Target, target_columns
 from edgenir_devices.signals import Floats, convert_signal
 from edgenir_devices.spectra import Reason
@@ -31,31 +37,20 @@ def bad_scan(manifest: Manifest, intake: Intake, scan: Floats, readings: list[fl
     return Reason("flat", f"The scan is a flat line. Check that the lamp is on. {_RESCAN}")
 
 
-def outlier(
-    manifest: Manifest, pipeline: Pipeline, row: Floats, readings: list[float]
-) -> list[Reason]:
+def outlier(manifest: Manifest, row: Floats, readings: list[float]) -> list[Reason]:
     """`row` is the scan on the model's grid."""
-    reasons = []
     if not readings[RESIDUAL] <= 1:
-        reasons.append(
-            Reason(
-                "unlike-calibration",
-                "The spectrum has features that no calibration sample had. "
-                f"Check that it is the right product. {_ELSE_LABORATORY}",
-            )
-        )
-    elif not readings[DISTANCE] <= 1:
-        reasons.append(
-            Reason(
-                "extreme",
-                f"The spectrum is more extreme than the calibration samples. {_ELSE_LABORATORY}",
-            )
-        )
-    if reasons:
-        return _mix_up(pipeline, row) + reasons
-    outputs = readings[OUTPUTS:]
+        bands = outlier_bands(manifest, row, by_residual=True)
+        text = f"The spectrum has features that no calibration sample had.{bands}"
+        advice = f"Check that it is the right product. {_ELSE_LABORATORY}"
+        return [Reason("unlike-calibration", f"{text} {advice}")]
+    if not readings[DISTANCE] <= 1:
+        bands = outlier_bands(manifest, row, by_residual=False)
+        text = f"The spectrum is more extreme than the calibration samples.{bands}"
+        return [Reason("extreme", f"{text} {_ELSE_LABORATORY}")]
+    reasons, outputs = [], readings[OUTPUTS:]
     for target, columns in zip(manifest.targets, target_columns(manifest.targets), strict=True):
-        low, high = target.accepted or (-np.inf, np.inf)
+        low, high = target.accepted or FINITE
         if not all(low <= output <= high for output in outputs[columns]):
             reasons.append(_beyond_range(target))
     return reasons
@@ -70,24 +65,50 @@ def _beyond_range(target: Target) -> Reason:
     )
 
 
-def _mix_up(pipeline: Pipeline, row: Floats) -> list[Reason]:
-    """Names a wrong label or order, if undoing it would make the scan an ordinary one."""
-    trials = [
-        (
-            Reason("reversed", "The values seem to run against their axis. Check the file."),
-            row[::-1],
-        )
-    ]
-    for given in _COMMON_SIGNALS:
-        for wanted in _COMMON_SIGNALS:
-            if given != wanted:
-                text = (
-                    f"The values look like {given}, where the model expects {wanted}. "
-                    "State it with --signal, both when training and when predicting."
-                )
-                trials.append((Reason("wrong-signal", text), convert_signal(row, given, wanted)))
-    fits = pipeline.passes_checks(np.array([values for _, values in trials]))
-    return [trials[position][0] for position in np.flatnonzero(fits)[:1]]
+def _wrong_signal(given: str, wanted: str) -> tuple[Reason, Callable[[Floats], Floats]]:
+    text = (
+        f"The values look like {given}, where the model expects {wanted}. "
+        "State it with --signal, both when training and when predicting."
+    )
+    return Reason("wrong-signal", text), lambda rows: convert_signal(rows, given, wanted)
+
+
+# Each common mix-up, with what undoes it.
+MIX_UPS: list[tuple[Reason, Callable[[Floats], Floats]]] = [
+    (
+        Reason("reversed", "The values seem to run against their axis. Check the file."),
+        lambda rows: rows[:, ::-1],
+    ),
+    *(_wrong_signal(given, wanted) for given, wanted in permutations(_COMMON_SIGNALS, 2)),
+]
+
+
+def find_mix_ups(pipeline: Pipeline, rows: Floats) -> NDArray[np.intp]:
+    """For each row that fails the checks, the first of MIX_UPS that would explain it, or -1."""
+    found = np.full(len(rows), -1)
+    open_rows = np.flatnonzero(~pipeline.passes_checks(rows))
+    for position, (_, undo) in enumerate(MIX_UPS):
+        if len(open_rows):
+            cured = pipeline.passes_checks(undo(rows[open_rows]))
+            found[open_rows[cured]] = position
+            open_rows = open_rows[~cured]
+    return found
+
+
+def atypical(bands: str) -> Reason:
+    return Reason(
+        "atypical",
+        f"The sample is unlike the authentic ones.{bands} "
+        "Hold it, and have the laboratory find out why.",
+    )
+
+
+def repeats_disagree(scans: tuple[int, ...]) -> Reason:
+    return Reason(
+        "repeats-disagree",
+        f"The repeat scans disagree (scan {', '.join(map(str, scans))}). "
+        "Mix the sample, or check that it is one sample, and scan again.",
+    )
 
 
 def useless(target: Target) -> Reason:

@@ -1,4 +1,4 @@
-"""One scan's result, as plain frozen records."""
+"""One result, as plain frozen records."""
 
 from typing import Any, NamedTuple
 
@@ -6,7 +6,7 @@ from edgenir_devices.spectra import Reason
 
 
 class Prediction(NamedTuple):
-    """`value`, `low` and `high` are None unless the status is ok. `raw` is unchecked."""
+    """`value`, `low` and `high` are None unless they can be trusted. `raw` is unchecked."""
 
     value: float | str | None
     low: float | None
@@ -15,12 +15,20 @@ class Prediction(NamedTuple):
     unit: str | None
     verdict: str | None
     probabilities: dict[str, float] | None = None
+    detected: bool | None = None
+    detection_limit: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        entries = self._asdict()
-        if self.probabilities is None:
-            del entries["probabilities"]
-        return entries
+        return _without_absent(self)
+
+
+class Repeats(NamedTuple):
+    """`spread` is each number's standard deviation over the scans used. Scans count from 1."""
+
+    scans: int
+    used: int
+    spread: dict[str, float | None]
+    disagreeing: tuple[int, ...]
 
 
 class Result(NamedTuple):
@@ -34,11 +42,23 @@ class Result(NamedTuple):
     reasons: list[Reason]
     predictions: dict[str, Prediction]
     checks: dict[str, float | None]
+    repeats: Repeats | None = None
+    adjustment: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The form that `--format json` prints."""
-        return {
-            **self._asdict(),
-            "reasons": [reason._asdict() for reason in self.reasons],
-            "predictions": {name: entry.to_dict() for name, entry in self.predictions.items()},
-        }
+        entries = _without_absent(self)
+        entries["reasons"] = [reason._asdict() for reason in self.reasons]
+        entries["predictions"] = {name: each.to_dict() for name, each in self.predictions.items()}
+        if self.repeats:
+            entries["repeats"] = self.repeats._asdict()
+        return entries
+
+
+def _without_absent(record: Prediction | Result) -> dict[str, Any]:
+    """A field with a default is left out where it does not apply."""
+    entries = record._asdict()
+    for name in record._field_defaults:
+        if entries[name] is None:
+            del entries[name]
+    return entries

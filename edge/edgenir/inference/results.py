@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgenir.inference import reasons
-from edgenir.inference.intake import Intake
 from edgenir.inference.pipeline import DISTANCE, OUTPUTS, RESIDUAL
+from edgenir.inference.prediction import prediction_of
 from edgenir.inference.projection import PerScan
-from edgenir.inference.result import Prediction, Result
+from edgenir.inference.result import Result
+from edgenir.inference.scans import Source
 from edgenir.inference.verdict import (
     BAD_SCAN,
     INCONCLUSIVE,
@@ -19,11 +20,11 @@ from edgenir.inference.verdict import (
     PASS,
     STATUSES,
     VERDICTS,
+    is_trusted,
     target_verdict,
 )
 from edgenir.modelfile.manifest import Target
 from edgenir_devices.signals import Floats
-from edgenir_devices.spectra import Reason, Spectra
 
 if TYPE_CHECKING:
     from edgenir.model import Model
@@ -32,27 +33,19 @@ _record = tuple.__new__  # builds a NamedTuple in half the time of calling it
 
 
 class Results(Sequence[Result]):
-    __slots__ = ("_intake", "_model", "_readings", "_refused", "_spectra", "_status")
+    __slots__ = ("_model", "_readings", "_status", "source")
 
-    def __init__(
-        self, model: "Model", spectra: Spectra, intake: Intake, readings: PerScan, status: PerScan
-    ) -> None:
-        self._model, self._spectra, self._intake = model, spectra, intake
-        self._readings, self._status = readings, status
-        # Refusals are explained on demand, by when the caller may have reused its array.
-        self._refused: dict[int, Floats] = {}
-        if type(status) is not int or status != OK:
-            rows = np.flatnonzero(status != OK)
-            self._refused = dict(zip(rows.tolist(), spectra.values[rows], strict=True))
+    def __init__(self, model: "Model", source: Source, readings: PerScan, status: PerScan) -> None:
+        self._model, self.source, self._readings, self._status = model, source, readings, status
 
     def __len__(self) -> int:
-        return len(self._spectra.values)
+        return self.source.count
 
     def __iter__(self) -> Iterator[Result]:
         return map(self.__getitem__, range(len(self)))
 
     def __repr__(self) -> str:
-        return f"<Results: {len(self)} from {self._model.name}, {len(self._refused)} refused>"
+        return f"<Results: {len(self)} from {self._model.name}, {self.clear.sum()} clear>"
 
     @overload
     def __getitem__(self, index: int) -> Result: ...
@@ -67,29 +60,32 @@ class Results(Sequence[Result]):
             row = rows
             if type(status) is not int:
                 readings, status = readings[:, row].tolist(), int(status[row])
-        model, spectra = self._model, self._spectra
-        why = [] if status == OK else self._refusal(row, status, readings)
-        if spectra.cautions or spectra.instruments:
-            why += self._cautions(row)
-        earned = not why
+        model, source = self._model, self.source
+        why = source.refusal(row, status, readings) if status < OK else []
+        cautions = source.cautions(row) if source.any_cautions else ()
         predictions, worst = {}, None
         for target, span in model.output_spans:
             outputs, verdict = readings[span], None
+            trusted = status == OK or is_trusted(target, status)
             if target.useless:
                 why.append(reasons.useless(target))
+            if target.screen and trusted and outputs[0] > 1:
+                why.insert(0, source.alarm(row))
             if target.limit:
-                rank = target_verdict(target, target.limit, outputs, earned)
+                earned = trusted and not (cautions or target.useless)
+                rank = target_verdict(target, target.limit, outputs) if earned else INCONCLUSIVE
                 verdict = VERDICTS[rank]
                 if worst is None or rank < worst:
                     worst = rank
-                if rank == INCONCLUSIVE and earned and not target.useless:
+                if earned and rank == INCONCLUSIVE:
                     why.append(reasons.near_limit(target))
-            predictions[target.name] = _prediction(target, outputs, status, verdict)
+            predictions[target.name] = prediction_of(target, outputs, status, trusted, verdict)
+        why += cautions
         distance, residual = readings[DISTANCE], readings[RESIDUAL]
         if status == BAD_SCAN or not isfinite(distance + residual):
             distance = residual = None
         fields = (
-            str(row + 1) if spectra.samples is None else spectra.samples[row],
+            source.samples[row] if source.samples is not None else str(row + 1),
             model.name,
             model.checksum,
             STATUSES[status],
@@ -97,12 +93,15 @@ class Results(Sequence[Result]):
             why,
             predictions,
             {"distance": distance, "residual": residual},
+            source.repeats and source.repeats[row],
+            model.adjustment,
         )
         return _record(Result, fields)
 
     @property
     def samples(self) -> Sequence[str]:
-        return self._spectra.samples or [str(row + 1) for row in range(len(self))]
+        samples = self.source.samples
+        return [str(row + 1) for row in range(len(self))] if samples is None else samples
 
     @property
     def statuses(self) -> NDArray[np.str_]:
@@ -111,34 +110,17 @@ class Results(Sequence[Result]):
     @property
     def raw(self) -> Floats:
         """Unchecked outputs, a column for each number or class label. NaN for a bad scan."""
-        return self._sound_readings()[OUTPUTS:].T
+        return self._sound(slice(OUTPUTS, None)).T
 
     @property
     def checks(self) -> dict[str, Floats]:
-        readings = self._sound_readings()
-        return {"distance": readings[DISTANCE], "residual": readings[RESIDUAL]}
-
-    def verdicts(self, target: str | None = None) -> NDArray[np.str_]:
-        """Overall or for one target; "" where there is no limit."""
-        ranks = self._ranks()
-        chosen = [rank for name, rank in ranks.items() if target in (None, name)]
-        if not chosen:
-            return np.full(len(self), "")
-        return _named(VERDICTS, np.minimum.reduce(chosen))
-
-    def reason_codes(self) -> list[tuple[str, ...]]:
-        """Each result's codes. Trusted rows with the same verdicts share one explanation."""
-        kinds = np.where(self._earned(), 0, -1 - np.arange(len(self)))
-        for rank in self._ranks().values():
-            kinds = np.unique(2 * kinds + (rank == INCONCLUSIVE), return_inverse=True)[1]
-        _, examples, kind_of = np.unique(kinds, return_index=True, return_inverse=True)
-        codes = [tuple(reason.code for reason in self[row].reasons) for row in examples.tolist()]
-        return [codes[kind] for kind in kind_of.tolist()]
+        return {"distance": self._sound(DISTANCE), "residual": self._sound(RESIDUAL)}
 
     @property
     def clear(self) -> NDArray[np.bool_]:
         """Which results are trusted and did not fail."""
-        clear = self._earned() & all(not target.useless for target in self._model.targets)
+        useful = not any(target.useless for target in self._model.targets)
+        clear: NDArray[np.bool_] = (self._status == OK) & ~self.source.cautioned() & useful
         for rank in self._ranks().values():
             clear &= rank == PASS
         return clear
@@ -147,59 +129,52 @@ class Results(Sequence[Result]):
     def all_clear(self) -> bool:
         return bool(self.clear.all())
 
-    def _sound_readings(self) -> Floats:
-        readings = np.asarray(self._readings).reshape(len(self._readings), len(self))
-        return np.where((self._status != BAD_SCAN) & np.isfinite(readings), readings, np.nan)
+    def trusted(self, target: Target) -> NDArray[np.bool_]:
+        """Which results may show this target's value."""
+        return np.atleast_1d(is_trusted(target, self._status))
 
-    def _earned(self) -> NDArray[np.bool_]:
-        earned: NDArray[np.bool_] = np.atleast_1d(self._status == OK) & (not self._spectra.cautions)
-        if self._spectra.instruments:
-            earned &= [self._model.suits(name) for name in self._spectra.instruments]
-        return earned
+    def verdicts(self, target: str | None = None) -> NDArray[np.str_]:
+        """Overall or for one target; "" where there is no limit."""
+        chosen = [rank for name, rank in self._ranks().items() if target in (None, name)]
+        return _named(VERDICTS, np.minimum.reduce(chosen)) if chosen else np.full(len(self), "")
+
+    def reason_codes(self) -> list[tuple[str, ...]]:
+        """Each result's codes. Rows of one kind are explained only once."""
+        readings, status = self.table()
+        kinds = np.where(status < OK, self.source.refusal_kinds(readings, status), 0)
+        traits = [status, *self._ranks().values()]
+        if self.source.any_cautions:
+            seen: dict[object, int] = {}
+            cautions = (tuple(self.source.cautions(row)) for row in range(len(self)))
+            traits.append(np.array([seen.setdefault(each, len(seen)) for each in cautions]))
+        for target, span in self._model.output_spans:
+            if target.screen:
+                traits.append(readings[span.start] > 1)
+        for trait in traits:
+            kinds = np.unique(kinds * (1 + trait.max(initial=0)) + trait, return_inverse=True)[1]
+        examples = np.unique(kinds, return_index=True)[1]
+        codes = [tuple(reason.code for reason in self[row].reasons) for row in examples.tolist()]
+        return [codes[kind] for kind in kinds.tolist()]
+
+    def table(self) -> tuple[Floats, NDArray[np.intp]]:
+        """The pipeline's readings, with a column for each result, and the ranks of the statuses."""
+        readings = np.asarray(self._readings).reshape(len(self._readings), len(self))
+        return readings, np.atleast_1d(self._status)
+
+    def _sound(self, rows: int | slice) -> Floats:
+        readings, status = self.table()
+        return np.where((status != BAD_SCAN) & np.isfinite(readings[rows]), readings[rows], np.nan)
 
     def _ranks(self) -> dict[str, Any]:
-        earned = self._earned()
-        with np.errstate(invalid="ignore"):
-            return {
-                target.name: target_verdict(target, target.limit, self._readings[span], earned)
-                for target, span in self._model.output_spans
-                if target.limit
-            }
-
-    def _cautions(self, row: int) -> list[Reason]:
-        cautions, instruments = list(self._spectra.cautions), self._spectra.instruments
-        if instruments and not self._model.suits(instruments[row]):
-            validated = self._model.manifest.instruments
-            cautions.append(reasons.other_instrument(instruments[row], validated))
-        return cautions
-
-    def _refusal(self, row: int, status: int, readings: list[float]) -> list[Reason]:
-        if known := self._spectra.faults.get(row) or self._intake.refusal:
-            return [known]
-        manifest, scan = self._model.manifest, self._refused[row]
-        if status == BAD_SCAN:
-            return [reasons.bad_scan(manifest, self._intake, scan, readings)]
-        on_grid = self._intake(scan[None])[0]
-        return reasons.outlier(manifest, self._model.pipeline, on_grid, readings)
+        uncautioned, ranks = ~self.source.cautioned(), {}
+        for target, span in self._model.output_spans:
+            if target.limit:
+                earned = uncautioned & is_trusted(target, self._status) & (not target.useless)
+                rank = target_verdict(target, target.limit, self._readings[span])
+                ranks[target.name] = np.where(earned, rank, INCONCLUSIVE)
+        return ranks
 
 
 def _named(names: tuple[str, ...], ranks: PerScan) -> NDArray[np.str_]:
     named: NDArray[np.str_] = np.array(names).take(np.atleast_1d(ranks))
     return named
-
-
-def _prediction(
-    target: Target, outputs: list[float], status: int, verdict: str | None
-) -> Prediction:
-    raw: Any = outputs[0]
-    low = high = probabilities = None
-    if status != OK and (status == BAD_SCAN or not isfinite(sum(outputs))):
-        raw = None
-    elif target.classes:
-        raw = target.classes[outputs.index(max(outputs))]
-        if status == OK:
-            probabilities = dict(zip(target.classes, outputs, strict=True))
-    elif status == OK and target.interval:
-        low, high = raw - target.interval.margin, raw + target.interval.margin
-    value = raw if status == OK else None
-    return _record(Prediction, (value, low, high, raw, target.unit, verdict, probabilities))

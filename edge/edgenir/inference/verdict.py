@@ -1,37 +1,49 @@
 """The rules that turn readings into a status and a verdict, for one scan or a batch alike."""
 
 import math
-from collections.abc import Sequence
+import sys
 
 from edgenir.inference.pipeline import DISTANCE, OUTPUTS, POWER, RESIDUAL, VARIANCE
 from edgenir.inference.projection import PerScan
-from edgenir.modelfile.manifest import Checks, Limit, Target
+from edgenir.modelfile.manifest import Checks, Limit, Target, target_columns
 
-# Both are indexed by rank: the lowest rank among several is the overall one.
-STATUSES = ("bad-scan", "outlier", "ok")
+# ATYPICAL is an outlier that a screen accounts for: the screen's answer stands, and no other.
+STATUSES = ("bad-scan", "outlier", "ok", "ok")
+BAD_SCAN, OUTLIER, OK, ATYPICAL = range(4)
+# The lowest rank among several is the overall verdict.
 VERDICTS = ("fail", "inconclusive", "pass")
-BAD_SCAN, OUTLIER, OK = range(3)
 FAIL, INCONCLUSIVE, PASS = range(3)
+
+FINITE = (-sys.float_info.max, sys.float_info.max)
 
 
 class StatusRule:
     """Every comparison is written so that NaN fails it."""
 
-    def __init__(self, checks: Checks, targets: Sequence[Target]) -> None:
+    def __init__(self, checks: Checks, targets: tuple[Target, ...]) -> None:
         self._most_power, self._least_variance = checks.most_power, checks.least_variance
-        bounds = [
-            target.accepted or (-math.inf, math.inf)
-            for target in targets
-            for _ in range(target.width)
-        ]
+        bounds = [target.accepted or FINITE for target in targets for _ in range(target.width)]
         self._bounds = [(row, low, high) for row, (low, high) in enumerate(bounds, OUTPUTS)]
+        self._screens = [
+            OUTPUTS + columns.start
+            for target, columns in zip(targets, target_columns(targets), strict=True)
+            if target.screen
+        ]
 
     def __call__(self, readings: PerScan) -> PerScan:
         sound = (readings[POWER] <= self._most_power) & (readings[VARIANCE] > self._least_variance)
         familiar = sound & (readings[DISTANCE] <= 1) & (readings[RESIDUAL] <= 1)
         for row, low, high in self._bounds:
             familiar = familiar & (low <= readings[row]) & (readings[row] <= high)
-        return 1 * sound + familiar
+        status = 1 * sound + familiar
+        for row in self._screens:
+            caught = (status == OUTLIER) & (readings[row] > 1) & (readings[row + 1] <= 1)
+            status = status + (ATYPICAL - OUTLIER) * caught
+        return status
+
+
+def is_trusted(target: Target, status: PerScan) -> PerScan:
+    return status >= OK if target.screen else status == OK
 
 
 def number_verdict(limit: Limit, low: PerScan, high: PerScan) -> PerScan:
@@ -57,11 +69,8 @@ def class_verdict(target: Target, limit: Limit, probabilities: PerScan) -> PerSc
     return INCONCLUSIVE + 1 * some_pass - some_fail
 
 
-def target_verdict(target: Target, limit: Limit, outputs: PerScan, earned: PerScan) -> PerScan:
-    """The rank of a target's verdict. One that is not `earned` is inconclusive."""
+def target_verdict(target: Target, limit: Limit, outputs: PerScan) -> PerScan:
     if target.classes:
-        rank = class_verdict(target, limit, outputs)
-    else:
-        margin = target.interval.margin if target.interval else math.inf
-        rank = number_verdict(limit, outputs[0] - margin, outputs[0] + margin)
-    return INCONCLUSIVE + (rank - INCONCLUSIVE) * (earned & (not target.useless))
+        return class_verdict(target, limit, outputs)
+    margin = target.interval.margin if target.interval else 0 if target.screen else math.nan
+    return number_verdict(limit, outputs[0] - margin, outputs[0] + margin)

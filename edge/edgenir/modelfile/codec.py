@@ -23,6 +23,7 @@ _RECORDS: dict[str, Any] = {
     "head": manifest.Head,
     "limit": manifest.Limit,
     "interval": manifest.Interval,
+    "detection": manifest.Detection,
     "target": manifest.Target,
     "probe": manifest.Probe,
 }

@@ -58,8 +58,16 @@ class Interval(NamedTuple):
     samples: int
 
 
+class Detection(NamedTuple):
+    """An adulterant is reported above `decision_limit`, and seldom missed at `detection_limit`."""
+
+    decision_limit: float
+    detection_limit: float
+    blanks: int
+
+
 class Target(NamedTuple):
-    """A number, which takes one output column, or a class, which takes one for each label."""
+    """A number takes one output column, a class one for each label, and a screen two."""
 
     name: str
     unit: str | None = None
@@ -70,10 +78,13 @@ class Target(NamedTuple):
     limit: Limit | None = None
     useless: bool = False
     figures: Mapping[str, Any] = {}
+    screen: bool = False
+    adulterant: bool = False
+    detection: Detection | None = None
 
     @property
     def width(self) -> int:
-        return len(self.classes) or 1
+        return 2 if self.screen else len(self.classes) or 1
 
 
 class Probe(NamedTuple):
@@ -94,6 +105,7 @@ class Manifest(NamedTuple):
     probe: Probe
     instruments: tuple[str, ...] = ()
     origin: Mapping[str, Any] = {}
+    adjustment: str | None = None  # what was done after training, which every result repeats
 
 
 def target_columns(targets: tuple[Target, ...]) -> list[slice]:

@@ -7,6 +7,7 @@ from edgenir.operators.linear import Affine, Dense, Detrend, Filter, Resample
 from edgenir.operators.network import Network
 from edgenir.operators.rowwise import ConvertSignal, Divide, Floor, Snv, Softmax
 from edgenir.operators.scalogram import Scalogram
+from edgenir.operators.screen import Screen
 
 __all__ = [
     "Affine",
@@ -22,6 +23,7 @@ __all__ = [
     "Operator",
     "Resample",
     "Scalogram",
+    "Screen",
     "Snv",
     "Softmax",
     "run",

@@ -1,0 +1,61 @@
+"""Names the wavelength bands that set a scan apart."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from edgenir.modelfile.manifest import Manifest
+from edgenir.operators import Operator, Resample, Screen, Snv, run
+from edgenir_devices.signals import Floats
+
+_MOST_BANDS = 3
+_BAND_EDGE = 0.3  # of the highest contribution
+_SMOOTHING = 50  # over this share of the axis, so that a derivative's two lobes make one band
+
+
+def outlier_bands(manifest: Manifest, row: Floats, by_residual: bool) -> str:
+    checks = manifest.checks
+    chain = (*manifest.front, Snv()) if checks.snv else manifest.front
+    weights = (0 * checks.weights, 1.0) if by_residual else (checks.weights, 0.0)
+    return _bands(manifest, chain, row, checks.centre, checks.components, *weights)
+
+
+def screen_bands(manifest: Manifest, row: Floats) -> str:
+    *chain, screen = next(head.chain for head in manifest.heads if head.chain[-1].kind == "screen")
+    assert isinstance(screen, Screen)
+    weights = screen.score_weights, screen.residual_weight
+    return _bands(
+        manifest, (*manifest.front, *chain), row, screen.centre, screen.components, *weights
+    )
+
+
+def _bands(
+    manifest: Manifest,
+    chain: Sequence[Operator],
+    row: Floats,
+    centre: Floats,
+    components: Floats,
+    score_weights: Floats,
+    residual_weight: float,
+) -> str:
+    """Each point's contribution is a square, and together they make up the distance."""
+    with np.errstate(all="ignore"):
+        centred = run(chain, row[None])[0] - centre
+        scores = components @ centred
+        contributions = ((scores * np.sqrt(score_weights)) @ components) ** 2
+        contributions += residual_weight * (centred - scores @ components) ** 2
+    if not np.isfinite(contributions).all() or not contributions.any():
+        return ""
+    axis = run([step for step in chain if isinstance(step, Resample)], manifest.input.axis[None])[0]
+    spans = [sorted((axis[first], axis[last])) for first, last in _peaks(contributions)]
+    names = ("-".join(dict.fromkeys(f"{end:.0f}" for end in span)) for span in spans)
+    return f" It differs most at {', '.join(names)} {manifest.input.axis_unit}."
+
+
+def _peaks(contributions: Floats) -> list[tuple[int, int]]:
+    """The first and last point of each high stretch, the weightiest first."""
+    smooth = np.convolve(contributions, np.ones(len(contributions) // _SMOOTHING | 1), "same")
+    high = np.concatenate([[False], smooth >= _BAND_EDGE * smooth.max(), [False]])
+    stretches = np.flatnonzero(np.diff(high)).reshape(-1, 2).tolist()
+    stretches.sort(key=lambda stretch: -contributions[stretch[0] : stretch[1]].sum())
+    return [(start, stop - 1) for start, stop in stretches[:_MOST_BANDS]]

@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+
+from edgenir_devices.spectra import Reason, stack
+from tests.helpers import codes, column, edgenir_cli, json_lines, mixtures, write_table
+
+SCANS = mixtures(12, seed=3, scans=4)
+FAT = column(SCANS, "fat")
+LEAN, FATTY = SCANS[FAT == FAT.min()], SCANS[FAT == np.sort(FAT)[-8]]
+
+
+def pooled(model, *scans):
+    together = stack(scans)
+    (result,) = model.predict(together, groups=["A"] * len(together))
+    return result
+
+
+def test_good_scans_are_averaged_with_their_spread(fat_model):
+    each = fat_model.predict(LEAN).raw[:, 0]
+    dark = LEAN[0].replace(faults={0: Reason("no-light", "Dark.")})
+    result = pooled(fat_model, dark, LEAN)
+    assert (result.sample, result.verdict) == ("A", "pass")
+    assert result.predictions["fat"].value == pytest.approx(each.mean())
+    assert result.repeats == (5, 4, {"fat": pytest.approx(each.std(ddof=1))}, ())
+
+
+def test_a_scan_that_disagrees_is_named_and_withholds_the_verdict(fat_model):
+    result = pooled(fat_model, LEAN[:2], FATTY[0], LEAN[2:])
+    assert (result.repeats.disagreeing, result.verdict) == ((3,), "inconclusive")
+    assert codes(result) == ["repeats-disagree"] and "scan 3" in result.reasons[0].text
+
+
+def test_one_lucky_scan_does_not_carry_a_foreign_sample(fat_model):
+    foreign = LEAN.replace(values=LEAN.values + 0.1 * np.exp(-(((LEAN.axis - 1330) / 15) ** 2)))
+    result = pooled(fat_model, LEAN[0], foreign)
+    assert (result.status, result.repeats.used) == ("outlier", 0)
+    low, high = map(int, result.reasons[0].text.split(" at ")[1].split(" nm")[0].split("-"))
+    assert 1300 < low <= 1330 <= high < 1360
+
+
+def test_predict_groups_across_files(fat_model, fat_model_file, tmp_path):
+    files = [write_table(tmp_path / f"{part}.csv", SCANS[part::2]) for part in (0, 1)]
+    command = ["predict", fat_model_file, *files, "--group", "Sample ID", "--format"]
+    results = json_lines(edgenir_cli(*command, "json"))
+    assert [result["sample"] for result in results] == SCANS.samples[::4]
+    expected = fat_model.predict(SCANS).raw.reshape(12, 4).mean(axis=1)
+    assert [result["predictions"]["fat"]["raw"] for result in results] == pytest.approx(
+        expected, abs=0.2
+    )
+    assert "fat_spread" in edgenir_cli(*command, "csv").stdout
+    assert "4 of 4 scans" in edgenir_cli(*command, "table").stdout
+    assert "no column 'lot'" in edgenir_cli(*command[:-2], "lot").stderr
