@@ -95,7 +95,11 @@ class Model:
         """False only if both scan and model name instruments, and they differ."""
         validated = self.manifest.instruments
         name = instrument.strip().casefold()
-        return not name or not validated or any(name == known.casefold() for known in validated)
+        # Some exports give only the serial number, which drivers put after the model's name.
+        return not (name and validated) or any(
+            f" {name}".endswith(f" {known}") or known.endswith(f" {name}")
+            for known in map(str.casefold, validated)
+        )
 
     def _replay_probe(self) -> None:
         probe = self.manifest.probe

@@ -6,7 +6,7 @@ from tests.helpers import codes, column, edgenir_cli, json_lines, mixtures, writ
 
 SCANS = mixtures(12, seed=3, scans=4)
 FAT = column(SCANS, "fat")
-LEAN, FATTY = SCANS[FAT == FAT.min()], SCANS[FAT == np.sort(FAT)[-8]]
+LEAN, FATTY = SCANS[FAT.min() == FAT], SCANS[np.sort(FAT)[-8] == FAT]
 
 
 def pooled(model, *scans):

@@ -1,6 +1,7 @@
 """Prints results as a table, cards, JSON lines or CSV."""
 
 import csv
+import io
 import json
 import sys
 from collections.abc import Callable, Iterator
@@ -50,7 +51,7 @@ def result_printer(model: Model, output_format: str, *, cards: bool = False) -> 
 
 
 def _print_json(results: Results, spectra: Spectra | None) -> None:
-    sys.stdout.writelines(json.dumps(result.to_dict()) + "\n" for result in results)
+    sys.stdout.write("".join(json.dumps(result.to_dict()) + "\n" for result in results))
 
 
 class _CsvPrinter:
@@ -58,15 +59,17 @@ class _CsvPrinter:
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._writer = csv.writer(sys.stdout, lineterminator="\n")
         self._started = False
 
     def __call__(self, results: Results, spectra: Spectra | None) -> None:
         columns = self._columns(results)
+        block = io.StringIO()  # one write, even where standard output is unbuffered
+        writer = csv.writer(block, lineterminator="\n")
         if not self._started:
-            self._writer.writerow(spreadsheet_safe(header) for header, _ in columns)
+            writer.writerow(spreadsheet_safe(header) for header, _ in columns)
             self._started = True
-        self._writer.writerows(zip(*(cells for _, cells in columns), strict=True))
+        writer.writerows(zip(*(cells for _, cells in columns), strict=True))
+        sys.stdout.write(block.getvalue())
 
     def _columns(self, results: Results) -> list[_Column]:
         targets, outputs = self._model.targets, results.raw
