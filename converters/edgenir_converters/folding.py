@@ -24,7 +24,7 @@ def fold(chain: Sequence[Operator], example: Floats) -> tuple[Operator, ...]:
                 start = len(folded) - 1
                 while start and folded[start - 1].linear:
                     start -= 1
-                merged = _as_dense(folded[start:], run(folded[:start], example))
+                merged = as_dense(folded[start:], run(folded[:start], example))
                 # A bottleneck followed by a widening is smaller as it stands.
                 if merged.matrix.size <= 4 * dense.matrix.size or not isinstance(earlier, Dense):
                     folded[start:] = [merged]
@@ -35,7 +35,7 @@ def _one_gain_per_scale(affine: Affine) -> bool:
     return affine.scale.ndim == 2 and affine.scale.shape[1] == 1 and not affine.offset.any()
 
 
-def _as_dense(linear: Sequence[Operator], example: Floats) -> Dense:
+def as_dense(linear: Sequence[Operator], example: Floats) -> Dense:
     """Reads the matrix off the run itself, so no operator's mathematics is written twice."""
     points = example[0].size
     origin = run(linear, np.zeros(example.shape))

@@ -5,8 +5,8 @@ from edgenir.operators.baseline import AsymmetricBaseline
 from edgenir.operators.kernel import Kernel
 from edgenir.operators.linear import Affine, Dense, Detrend, Filter, Resample
 from edgenir.operators.network import Network
-from edgenir.operators.rowwise import ConvertSignal, Divide, Floor, Snv, Softmax
-from edgenir.operators.scalogram import Scalogram
+from edgenir.operators.rowwise import ConvertSignal, Divide, Floor, Normalize, Snv, Softmax
+from edgenir.operators.scalogram import Scalogram, Transpose
 from edgenir.operators.screen import Screen
 
 __all__ = [
@@ -20,11 +20,13 @@ __all__ = [
     "Floor",
     "Kernel",
     "Network",
+    "Normalize",
     "Operator",
     "Resample",
     "Scalogram",
     "Screen",
     "Snv",
     "Softmax",
+    "Transpose",
     "run",
 ]

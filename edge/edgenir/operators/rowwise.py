@@ -57,6 +57,18 @@ class Divide(Operator):
 
 
 @dataclass(eq=False, repr=False)
+class Normalize(Operator):
+    """Divides by the row's norm of that `order`, or by its highest value if the order is 0."""
+
+    kind = "normalize"
+    order: int
+
+    def __call__(self, rows: Floats) -> Floats:
+        sizes: Floats = np.linalg.norm(rows, self.order, axis=1) if self.order else rows.max(axis=1)
+        return rows / sizes[:, None]
+
+
+@dataclass(eq=False, repr=False)
 class Softmax(Operator):
     kind = "softmax"
 

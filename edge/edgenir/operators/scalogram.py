@@ -41,6 +41,17 @@ class Scalogram(Operator):
         return np.fft.irfft(waves[:, None] * transfer, length)[:, :, : self.points]
 
 
+@dataclass(eq=False, repr=False)
+class Transpose(Operator):
+    """Turns scalograms into points by scales, for a network that was trained that way."""
+
+    kind = "transpose"
+    linear = True
+
+    def __call__(self, rows: Floats) -> Floats:
+        return rows.swapaxes(1, 2)
+
+
 def _fast_length(least: int) -> int:
     """The next multiple of 4 with no prime factor above 5."""
     odd_parts = (threes * fives for threes in (1, 3, 9, 27) for fives in (1, 5, 25, 125))
