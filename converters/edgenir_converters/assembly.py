@@ -98,6 +98,6 @@ def make_probe(
 
 def _typical_error(target: Target) -> float:
     if target.calibrated is None:
-        return 0.2  # of a probability
+        return 0.2  # of a probability, or of a screen's limit
     low, high = target.calibrated
     return max(target.figures.get("rmse") or (high - low) / 50, 1e-6 * (high - low))

@@ -7,9 +7,19 @@ from typing import Any, TypeVar
 
 import click
 
+from edgenir.cli.info import print_model_card
 from edgenir.cli.text import printable
+from edgenir.model import Model
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
+
+
+def _required_unless_screening(
+    context: click.Context, parameter: click.Parameter, targets: tuple[str, ...]
+) -> tuple[str, ...]:
+    if not targets and context.params.get("method", "").lower() != "simca":
+        raise click.MissingParameter(ctx=context, param=parameter)
+    return targets
 
 
 def target_options(command: _Command) -> _Command:
@@ -21,7 +31,7 @@ def target_options(command: _Command) -> _Command:
             "--target",
             "targets",
             multiple=True,
-            required=True,
+            callback=_required_unless_screening,
             help="The column to predict. Repeat it for several.",
         ),
     ]:
@@ -47,7 +57,7 @@ model_output_option = click.option(
     required=True,
     type=click.Path(dir_okay=False, path_type=Path),
     callback=_safe_to_write,
-    help="The .enir file to write. The model takes its name.",
+    help="The .enir file to write.",
 )
 
 
@@ -61,3 +71,9 @@ def units_by_target(units: Sequence[str], targets: Sequence[str]) -> dict[str, s
 
 def notify(message: str) -> None:
     click.echo(printable(message), err=True)
+
+
+def save_and_show(model: Model, output: Path, output_format: str) -> None:
+    model.save(output)
+    print_model_card(model, output_format)
+    notify(f"Saved {output}")

@@ -1,5 +1,6 @@
 """The model card: what a model is, how good it is, and what it may not be trusted with."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,6 +26,7 @@ def describe(model: Model) -> dict[str, Any]:
         "heads": [_names((*manifest.front, *head.chain)) for head in manifest.heads],
         "targets": [_target(target) for target in model.targets],
         "instruments": list(manifest.instruments),
+        "adjustment": manifest.adjustment,
         "origin": dict(manifest.origin),
         "warnings": [warning for target in model.targets for warning in _warnings(target)],
     }
@@ -44,6 +46,7 @@ def _target(target: Target) -> dict[str, Any]:
     return {
         **target._asdict(),
         "interval": target.interval._asdict() if target.interval else None,
+        "detection": target.detection._asdict() if target.detection else None,
         "limit": target.limit.text if target.limit else None,
     }
 
@@ -51,12 +54,20 @@ def _target(target: Target) -> dict[str, Any]:
 def _warnings(target: Target) -> list[str]:
     warnings = []
     if target.useless:
-        cause = "is no better than chance" if target.classes else "has R² under 0.5"
+        cause = "is no better than chance" if target.width > 1 else "has R² under 0.5"
         warnings.append(
             f"The model is useless for {target.name}: on held-out samples it {cause}. "
             "It never gives a pass or a fail."
         )
-    if target.interval is None:
+    if target.adulterant and not target.detection:
+        warnings.append(
+            f"{target.name} has no detection limit: that takes a useful model and 10 held-out "
+            "blanks. A low value does not show that a sample is free of the adulterant."
+        )
+    if target.screen:
+        if "caught" not in target.figures:
+            warnings.append("The screen has met no adulterated sample: what it catches is unknown.")
+    elif target.interval is None:
         warnings.append(
             f"{target.name} was not tested on unseen samples, so it has no interval and no limit."
         )
@@ -67,3 +78,14 @@ def _warnings(target: Target) -> list[str]:
             f"A conformal one needs 19, so {effect}."
         )
     return warnings
+
+
+def alarm_sentences(target: Target) -> list[str]:
+    """How often the alarm of a screen or of an adulterant's decision limit was right."""
+    return [
+        f"{rate['right']} of {rate['samples']} {kind} samples were {outcome}: at least "
+        f"{math.floor(100 * rate['at_least'])} % with 95 % confidence. "
+        f"Of their single scans, {100 * rate['single_scans']:.0f} % were."
+        for outcome, kind in (("caught", "adulterated"), ("accepted", "authentic"))
+        if (rate := target.figures.get(outcome))
+    ]

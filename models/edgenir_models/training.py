@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from edgenir.model import Model
 from edgenir_converters.assembly import assemble
+from edgenir_converters.calibration.detection import mark_adulterants
 from edgenir_converters.calibration.limits import parse_limits
 from edgenir_converters.calibration.targets import HeldOut, calibrate_targets
 from edgenir_converters.labelled import Labelled, Notify, label, rising_wavelengths
@@ -13,6 +14,7 @@ from edgenir_devices.errors import InputError
 from edgenir_devices.spectra import Spectra
 from edgenir_models.methods import find_method
 from edgenir_models.methods.base import Progress, Settings
+from edgenir_models.screening.screens import screen_alone, screen_beside
 
 FEWEST_SAMPLES = 6
 
@@ -22,7 +24,7 @@ class Trained(NamedTuple):
 
     model: Model
     data: Labelled
-    held_out: HeldOut
+    held_out: HeldOut | None  # a screen on its own has its rates in its target's figures
     attachments: Mapping[str, bytes]
 
 
@@ -40,6 +42,8 @@ def train_in_full(
     limits: Sequence[str] = (),
     units: Mapping[str, str] = {},
     group: str | None = None,
+    authentic: str | None = None,
+    adulterants: Sequence[str] = (),
     epochs: int | None = None,
     budget: float | None = None,
     augment: str | None = None,
@@ -52,10 +56,20 @@ def train_in_full(
     progress: Progress = lambda task, done, total: None,
 ) -> Trained:
     """`targets` and `group` name columns of `spectra`. `notify` hears of rows left out."""
-    fit = find_method(method)
     parsed, spectra = take_leading_crops(parse_steps(steps or ""), spectra)
     targets = [targets] if isinstance(targets, str) else targets
+    if method == "simca":
+        own_steps = None if steps is None else parsed
+        screen = screen_alone(spectra, targets, authentic, limits, own_steps, group, notify)
+        pure = screen.authentic
+        origin = {"method": method, "samples": pure.samples, "scans": len(pure)}
+        return Trained(
+            assemble(name, pure, [screen.head], (screen.target,), origin), pure, None, {}
+        )
+    fit = find_method(method)
     data = rising_wavelengths(label(spectra, targets, group=group, units=units, notify=notify))
+    data = mark_adulterants(data, adulterants)
+    screens = [screen_beside(spectra, data.targets, authentic, group)] if authentic else []
     parsed_limits = parse_limits(limits, {target.name: target.classes for target in data.targets})
     _require_enough(data)
     settings = Settings(
@@ -72,7 +86,9 @@ def train_in_full(
     fitted = fit(data, settings)
     origin = {"method": method, "seed": seed, "samples": data.samples, "scans": len(data)}
     calibrated = calibrate_targets(data, fitted.held_out, parsed_limits)
-    model = assemble(name, data, fitted.heads, calibrated, {**origin, **fitted.notes})
+    heads = [*fitted.heads, *(screen.head for screen in screens)]
+    calibrated += tuple(screen.target for screen in screens)
+    model = assemble(name, data, heads, calibrated, {**origin, **fitted.notes})
     return Trained(model, data, fitted.held_out, fitted.attachments)
 
 

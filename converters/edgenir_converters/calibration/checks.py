@@ -33,14 +33,14 @@ def fit_checks(
     blind = np.empty((0, rows.shape[1])) if snv else _blind_shapes(prepared, predict)
     visible = rows - rows @ blind.T @ blind
     most = min(MOST_COMPONENTS, count_samples(groups) // SAMPLES_PER_COMPONENT, rows.shape[1] // 3)
-    centre, components, variances = _pca(visible, max(most, 1))
+    centre, components, variances = principal_components(visible, max(most, 1))
     # Past this, components describe rounding, and a harmless resampling would look foreign.
     floor = UNEXPLAINED * np.mean(np.sum((rows - rows.mean(axis=1, keepdims=True)) ** 2, axis=1))
     count = max(1, int(np.sum(variances > floor)))
 
     distances, residuals = np.empty((2, len(rows)))
     for fit, held_out in sample_folds(groups, _FOLDS, seed=0):
-        fold_centre, fold_components, fold_variances = _pca(visible[fit], count)
+        fold_centre, fold_components, fold_variances = principal_components(visible[fit], count)
         centred = visible[held_out] - fold_centre
         scores = centred @ fold_components.T
         distances[held_out] = scores**2 @ (1 / np.maximum(fold_variances, floor))
@@ -53,18 +53,19 @@ def fit_checks(
         centre=centre,
         components=np.vstack([components[:count], blind]),
         weights=np.concatenate([1 / np.maximum(variances[:count], floor), np.zeros(len(blind))]),
-        distance_limit=_limit(distances, groups),
-        residual_limit=max(_limit(residuals, groups), float(floor)),
+        distance_limit=tail_limit(distances, groups),
+        residual_limit=max(tail_limit(residuals, groups), float(floor)),
     )
 
 
-def _pca(rows: Floats, count: int) -> tuple[Floats, Floats, Floats]:
+def principal_components(rows: Floats, count: int) -> tuple[Floats, Floats, Floats]:
+    """The centre, a row for each component, and their variances."""
     centre = rows.mean(axis=0)
     _, singular, components = randomized_svd(rows - centre, count, n_iter=3, random_state=0)
     return centre, components, singular**2 / max(len(rows) - 1, 1)
 
 
-def _limit(held_out: Floats, groups: Indices) -> float:
+def tail_limit(held_out: Floats, groups: Indices) -> float:
     """Extends the upper tail, as few sets are large enough to show a rare quantile.
 
     It rests on the median and the 90th percentile, so a few bad calibration scans cannot widen it.

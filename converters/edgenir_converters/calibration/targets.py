@@ -7,6 +7,7 @@ import numpy as np
 
 from edgenir.modelfile.manifest import Limit, Target, target_columns
 from edgenir_converters.calibration import figures, intervals
+from edgenir_converters.calibration.detection import alarm_rates, detection_limits
 from edgenir_converters.calibration.samples import count_samples
 from edgenir_converters.labelled import Labelled
 from edgenir_devices.errors import ModelError
@@ -27,20 +28,31 @@ def calibrate_targets(
     data: Labelled, held_out: HeldOut | None, limits: Mapping[str, Limit]
 ) -> tuple[Target, ...]:
     """Without held-out samples there is no interval, and so no limit."""
-    targets = []
-    for position, columns in enumerate(target_columns(data.targets)):
-        target = data.targets[position]
-        if held_out is not None:
-            target = _validated(target, position, held_out.outputs[:, columns], held_out)
-            target = target._replace(limit=limits.get(target.name))
-        if not target.classes:
-            low, high = data.references[:, position].min(), data.references[:, position].max()
-            margin = _MARGIN_WITHOUT_INTERVAL * (high - low)
-            if target.interval:
-                margin = target.interval.margin
-            target = target._replace(calibrated=(low, high), accepted=(low - margin, high + margin))
-        targets.append(target)
-    return tuple(targets)
+    targets = tuple(
+        target if target.classes else target._replace(calibrated=(values.min(), values.max()))
+        for target, values in zip(data.targets, data.references.T, strict=True)
+    )
+    if held_out is None:
+        return tuple(map(with_accepted_range, targets))
+    return revalidated(
+        tuple(each._replace(limit=limits.get(each.name)) for each in targets), held_out
+    )
+
+
+def revalidated(targets: tuple[Target, ...], held_out: HeldOut) -> tuple[Target, ...]:
+    """The targets with intervals and figures from these errors alone."""
+    return tuple(
+        with_accepted_range(_validated(targets[at], at, held_out.outputs[:, columns], held_out))
+        for at, columns in enumerate(target_columns(targets))
+    )
+
+
+def with_accepted_range(target: Target) -> Target:
+    if target.calibrated is None:
+        return target
+    low, high = target.calibrated
+    margin = target.interval.margin if target.interval else _MARGIN_WITHOUT_INTERVAL * (high - low)
+    return target._replace(accepted=(low - margin, high + margin))
 
 
 def _validated(target: Target, position: int, outputs: Floats, held_out: HeldOut) -> Target:
@@ -58,5 +70,10 @@ def _validated(target: Target, position: int, outputs: Floats, held_out: HeldOut
         found = figures.number_figures(reference, outputs[:, 0])
         interval = intervals.number_interval(outputs[:, 0] - reference, groups)
         useless = (found["r2"] or 0) < figures.LEAST_USEFUL_R2
+    if target.adulterant:
+        limits = None if useless else detection_limits(reference, outputs[:, 0], groups)
+        target = target._replace(detection=limits)
+        if limits:
+            found |= alarm_rates(reference > 0, outputs[:, 0] - limits.decision_limit, groups)
     found |= {"protocol": held_out.protocol, "samples": count_samples(groups), "scans": len(groups)}
     return target._replace(interval=interval, useless=useless, figures=found)

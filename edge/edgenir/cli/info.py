@@ -5,7 +5,7 @@ import click
 
 from edgenir.cli import options, wording
 from edgenir.cli.report import print_report, print_table
-from edgenir.description import describe
+from edgenir.description import alarm_sentences, describe
 from edgenir.model import Model, load
 from edgenir.modelfile.manifest import Target
 
@@ -45,6 +45,8 @@ def _print_tables(model: Model, card: dict[str, Any]) -> None:
         ),
         ("instruments", card["instruments"] or "none named"),
     ]
+    if model.adjustment:
+        facts.append(("adjusted", model.adjustment))
     tables = {}
     for name, value in card["origin"].items():
         if isinstance(value, list) and value and isinstance(value[0], dict):
@@ -71,6 +73,12 @@ def _target_facts(target: Target) -> list[tuple[str, object]]:
     if (interval := target.interval) and not target.classes:
         margin = wording.with_unit(wording.number(interval.margin, target), target)
         facts.append(("95 % interval", f"± {margin}, {interval.method}"))
+    if detection := target.detection:
+        reported, found = (
+            wording.with_unit(wording.number(x, target), target) for x in detection[:2]
+        )
+        facts.append(("decision limit", f"{reported}, from {detection.blanks} blanks"))
+        facts.append(("detection limit", found))
     facts.append(("limit", target.limit.text if target.limit else "none"))
     if figures := target.figures:
         shown = [
@@ -78,7 +86,8 @@ def _target_facts(target: Target) -> list[tuple[str, object]]:
             for key, label in _FIGURES.items()
             if figures.get(key) is not None
         ]
-        facts.append(("held out", shown))
+        facts += [("held out", shown)] if shown else []
+        facts += [("alarms", sentence) for sentence in alarm_sentences(target)]
         facts.append(
             ("tested by", "{protocol}: {samples} samples, {scans} scans".format(**figures))
         )

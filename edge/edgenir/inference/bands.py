@@ -10,7 +10,7 @@ from edgenir_devices.signals import Floats
 
 _MOST_BANDS = 3
 _BAND_EDGE = 0.3  # of the highest contribution
-_SMOOTHING = 50  # over this share of the axis, so that a derivative's two lobes make one band
+_SMOOTHING = 50  # over one part in this many of the axis
 
 
 def outlier_bands(manifest: Manifest, row: Floats, by_residual: bool) -> str:
@@ -56,6 +56,12 @@ def _peaks(contributions: Floats) -> list[tuple[int, int]]:
     """The first and last point of each high stretch, the weightiest first."""
     smooth = np.convolve(contributions, np.ones(len(contributions) // _SMOOTHING | 1), "same")
     high = np.concatenate([[False], smooth >= _BAND_EDGE * smooth.max(), [False]])
-    stretches = np.flatnonzero(np.diff(high)).reshape(-1, 2).tolist()
+    stretches: list[list[int]] = []
+    for start, stop in np.flatnonzero(np.diff(high)).reshape(-1, 2).tolist():
+        # A derivative turns one band into lobes, with a narrow gap at its very centre.
+        if stretches and start - stretches[-1][1] <= stop - start:
+            stretches[-1][1] = stop
+        else:
+            stretches.append([start, stop])
     stretches.sort(key=lambda stretch: -contributions[stretch[0] : stretch[1]].sum())
     return [(start, stop - 1) for start, stop in stretches[:_MOST_BANDS]]

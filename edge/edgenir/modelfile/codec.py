@@ -37,7 +37,9 @@ def encode(value: Any, members: dict[str, bytes], suffix: str = "") -> Any:
         np.save(buffer, value, allow_pickle=False)
         return encode(buffer.getvalue(), members, "npy")
     if isinstance(value, bytes):
-        name = f"{len(members):03}.{suffix}"
+        # Heads often share an array, which is then stored once.
+        same = (name for name, content in members.items() if content == value)
+        name = next(same, f"{len(members):03}.{suffix}")
         members[name] = value
         return {"member": name}
     if isinstance(value, operators.Operator):

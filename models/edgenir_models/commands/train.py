@@ -4,7 +4,6 @@ from typing import Any
 import click
 
 from edgenir.cli import options
-from edgenir.cli.info import print_model_card
 from edgenir.cli.progress import progress_bar
 from edgenir.files import write_atomically
 from edgenir_converters import cli_options
@@ -21,6 +20,18 @@ from edgenir_devices.readers import join_references, read
     help="A table of reference values, for scans that came one to a file.",
 )
 @click.option("--method", default="pls", show_default=True, help="pls or a network's name.")
+@click.option(
+    "--authentic",
+    metavar="COLUMN=VALUE",
+    help="The authentic samples. Adds a screen to the model; with --method simca it stands alone.",
+)
+@click.option(
+    "--adulterant",
+    "adulterants",
+    multiple=True,
+    metavar="TARGET",
+    help="A target that is an adulterant's level. Assumed if its name contains 'adulter'.",
+)
 @cli_options.steps_option
 @click.option("--budget", type=click.FloatRange(0, min_open=True), help="Seconds for a search.")
 @click.option(
@@ -62,9 +73,7 @@ def train(
             progress=progress,
             **settings,
         )
-    trained.model.save(output)
-    print_model_card(trained.model, output_format)
-    cli_options.notify(f"Saved {output}")
+    cli_options.save_and_show(trained.model, output, output_format)
     for suffix, content in trained.attachments.items():
         beside = output.with_name(output.stem + suffix)
         write_atomically(beside, content)

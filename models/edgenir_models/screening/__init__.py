@@ -1,0 +1,1 @@
+"""One-class screens, which know authentic material only."""

@@ -1,0 +1,139 @@
+"""Trains and tests a screen, to stand alone or to join another model's heads."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from edgenir.modelfile.manifest import Head, Limit, Target
+from edgenir.operators import run
+from edgenir_converters.calibration.detection import alarm_rates
+from edgenir_converters.calibration.figures import beats_chance
+from edgenir_converters.calibration.samples import sample_folds
+from edgenir_converters.labelled import Labelled, Notify, column_header, label, rising_wavelengths
+from edgenir_converters.steps import Step, describe_steps, parse_steps
+from edgenir_devices.errors import InputError
+from edgenir_devices.readers.cells import number
+from edgenir_devices.spectra import Spectra
+from edgenir_models.screening.simca import fit_simca
+
+FEWEST_AUTHENTIC = 8
+_TEST_FOLDS = 15
+_MARK = "authentic?"
+_NAME = "authenticity"
+
+
+class Screening(NamedTuple):
+    """`authentic` is what the screen was fitted on."""
+
+    head: Head
+    target: Target
+    authentic: Labelled
+
+
+def screen_alone(
+    spectra: Spectra,
+    targets: Sequence[str],
+    authentic: str | None,
+    limits: Sequence[str],
+    steps: list[Step] | None,
+    group: str | None,
+    notify: Notify,
+) -> Screening:
+    """A target column, if given, names the screen and says which rows are authentic."""
+    if len(targets) > 1 or limits:
+        raise InputError("A screen takes one target at most, and sets its own limit.")
+    if targets and "=" not in (authentic or ""):
+        authentic = f"{targets[0]}={authentic or _only_value(spectra, targets[0])}"
+    return _train(spectra, authentic, targets[0] if targets else _NAME, 0, steps, group, notify)
+
+
+def screen_beside(
+    spectra: Spectra, others: tuple[Target, ...], authentic: str, group: str | None
+) -> Screening:
+    name = f"{_NAME} screen" if any(other.name == _NAME for other in others) else _NAME
+    first_column = sum(other.width for other in others)
+    return _train(spectra, authentic, name, first_column, None, group, lambda _: None)
+
+
+def _train(
+    spectra: Spectra,
+    authentic: str | None,
+    name: str,
+    first_column: int,
+    steps: list[Step] | None,
+    group: str | None,
+    notify: Notify,
+) -> Screening:
+    """`authentic` is `COLUMN=VALUE`, or None if every row is. Other rows only test the screen."""
+    marked = spectra.replace(columns={**spectra.columns, _MARK: _marks(spectra, authentic)})
+    data = rising_wavelengths(label(marked, [_MARK], group=group, notify=notify))
+    adulterated = data.references[:, 0] == 0
+    if mixed := set(data.groups[adulterated]) & set(data.groups[~adulterated]):
+        raise InputError(
+            f"{len(mixed)} samples have both authentic scans and others. "
+            "Give each mixture its own sample name, or name that column with --group."
+        )
+    pure = data[np.flatnonzero(~adulterated)]
+    if pure.samples < FEWEST_AUTHENTIC:
+        raise InputError(
+            f"A screen needs {FEWEST_AUTHENTIC} authentic samples, and there are {pure.samples}."
+        )
+    steps = _usual_steps(len(spectra.axis)) if steps is None else steps
+    chain = fit_simca(pure.spectra, pure.groups, steps)
+
+    distances = run(chain, data.spectra.values)[:, 0]
+    folds = sample_folds(pure.groups, _TEST_FOLDS, seed=1)
+    for fit, held_out in folds:
+        fold_chain = fit_simca(pure.spectra[fit], pure.groups[fit], steps)
+        unseen = run(fold_chain, pure.spectra.values[held_out])[:, 0]
+        distances[np.flatnonzero(~adulterated)[held_out]] = unseen
+    figures = {
+        **alarm_rates(adulterated, distances - 1, data.groups),
+        "steps": describe_steps(steps),
+        "protocol": f"{len(folds)}-fold cross-validation of the authentic samples",
+        "samples": data.samples,
+        "scans": len(data),
+    }
+    blind = adulterated.any() and not beats_chance(
+        1 * adulterated, 1 * (distances > 1), data.groups
+    )
+    limit = Limit("typical of authentic samples", high=1.0)
+    target = Target(name, limit=limit, useless=bool(blind), figures=figures, screen=True)
+    return Screening(Head(chain, (first_column, first_column + 1)), target, pure)
+
+
+def _usual_steps(points: int) -> list[Step]:
+    """Scatter and baseline say how a sample was presented, not what it is."""
+    window = max(11, points // 50 | 1)
+    return parse_steps(f"snv,savgol:window={window}:deriv=1" if points >= 2 * window else "snv")
+
+
+def _marks(spectra: Spectra, authentic: str | None) -> list[str]:
+    if authentic is None:
+        return ["1"] * len(spectra)
+    column, equals, value = (part.strip() for part in authentic.partition("="))
+    if not equals:
+        raise InputError(f"Write --authentic as COLUMN=VALUE, such as 'kind=pure'; not {column!r}.")
+    cells = [cell.strip() for cell in spectra.columns[column_header(spectra, column)]]
+    same = [_meaning(cell) == _meaning(value) for cell in cells]
+    if not any(same):
+        seen = ", ".join(list(dict.fromkeys(filter(None, cells)))[:8])
+        raise InputError(f"No row has {column} = {value}. Its values include: {seen}.")
+    return [str(int(match)) if cell else "" for cell, match in zip(cells, same, strict=True)]
+
+
+def _meaning(cell: str) -> float | str:
+    value = number(cell)
+    return cell.casefold() if value is None else value
+
+
+def _only_value(spectra: Spectra, column: str) -> str:
+    cells = (cell.strip() for cell in spectra.columns[column_header(spectra, column)])
+    values = list({_meaning(cell): cell for cell in cells if cell}.values())
+    if len(values) != 1:
+        raise InputError(
+            f"Say which value of {column} marks authentic samples, with --authentic. "
+            f"Its values include: {', '.join(values[:8])}."
+        )
+    return values[0]

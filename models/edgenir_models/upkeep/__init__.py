@@ -1,0 +1,1 @@
+"""Keeping a deployed model right: bias adjustment and instrument transfer."""

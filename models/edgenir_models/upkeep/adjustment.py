@@ -1,0 +1,87 @@
+"""Bias and slope correction, from samples that also went to the laboratory."""
+
+import numpy as np
+
+from edgenir.model import Model
+from edgenir.modelfile.manifest import Head
+from edgenir.operators import Dense, run
+from edgenir_converters.calibration.samples import Indices, sample_folds, scan_weights
+from edgenir_converters.calibration.targets import HeldOut, revalidated
+from edgenir_converters.folding import fold
+from edgenir_converters.labelled import Notify, label
+from edgenir_devices.errors import InputError
+from edgenir_devices.signals import Floats
+from edgenir_devices.spectra import Spectra
+from edgenir_models.upkeep.revision import instruments_of, require_numbers, revised
+
+FEWEST_FOR_BIAS, FEWEST_FOR_SLOPE = 10, 20
+_MOST_FOLDS = 200
+
+
+def adjust(
+    model: Model,
+    spectra: Spectra,
+    *,
+    slope: bool = False,
+    group: str | None = None,
+    notify: Notify = lambda _: None,
+) -> Model:
+    """Intervals are set afresh, each sample corrected by the others."""
+    require_numbers(model, "adjusted")
+    data = label(spectra, [target.name for target in model.targets], group=group, notify=notify)
+    results = model.predict(data.spectra)
+    # A large bias pushes values out of range, and those scans are the very ones to learn from.
+    checks = results.checks
+    usable = np.flatnonzero((checks["distance"] <= 1) & (checks["residual"] <= 1))
+    usable = usable[np.isfinite(results.raw[usable]).all(axis=1)]
+    if len(usable) < len(data):
+        notify(f"Left out {len(data) - len(usable)} of {len(data)} scans that fail the checks.")
+    data, raw = data[usable], results.raw[usable]
+    fewest = FEWEST_FOR_SLOPE if slope else FEWEST_FOR_BIAS
+    if data.samples < fewest:
+        raise InputError(
+            f"This correction needs {fewest} samples that pass the checks, and {data.samples} do. "
+            "If they come from another instrument, use `edgenir transfer`."
+        )
+
+    corrected = np.empty(raw.shape)
+    for fit, held_out in sample_folds(data.groups, _MOST_FOLDS, seed=0):
+        gains, offsets = _correction(raw[fit], data.references[fit], data.groups[fit], slope)
+        corrected[held_out] = gains * raw[held_out] + offsets
+    gains, offsets = _correction(raw, data.references, data.groups, slope)
+    manifest = model.manifest
+    held = HeldOut(data, corrected, "adjustment samples, each left out in turn")
+    changes = [
+        f"{target.name}{f' x {gain:.4g}' if slope else ''} {offset:+.4g}"
+        for target, gain, offset in zip(model.targets, gains, offsets, strict=True)
+    ]
+    adjusted = manifest._replace(
+        heads=_corrected_heads(model, gains, offsets),
+        targets=revalidated(manifest.targets, held),
+        # The correction would bias the instruments that it was not made for.
+        instruments=instruments_of(data.spectra) or manifest.instruments,
+    )
+    return revised(adjusted, f"{', '.join(changes)}, from {data.samples} samples")
+
+
+def _correction(
+    raw: Floats, references: Floats, groups: Indices, slope: bool
+) -> tuple[Floats, Floats]:
+    weights = scan_weights(groups)
+    raw_mean, mean = (np.average(each, axis=0, weights=weights) for each in (raw, references))
+    gains = np.ones(raw.shape[1])
+    if slope:
+        centred = raw - raw_mean
+        gains = weights @ (centred * references) / (weights @ centred**2)
+    return gains, mean - gains * raw_mean
+
+
+def _corrected_heads(model: Model, gains: Floats, offsets: Floats) -> tuple[Head, ...]:
+    example = run(model.manifest.front, model.manifest.probe.inputs)
+    heads, owed = [], offsets.copy()
+    for head in model.manifest.heads:
+        columns = list(head.columns)
+        line = Dense(np.diag(head.weight * gains[columns]), owed[columns])
+        owed[columns] = 0  # the heads are summed, so only one of them adds the offset
+        heads.append(Head(fold([*head.chain, line], example), head.columns))
+    return tuple(heads)

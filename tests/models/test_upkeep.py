@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+
+import edgenir
+from edgenir_devices.errors import InputError
+from edgenir_models.training import train
+from edgenir_models.upkeep.adjustment import adjust
+from edgenir_models.upkeep.transfer import transfer
+from tests.helpers import AXIS, codes, column, edgenir_cli, json_lines, mixtures, write_table
+
+
+def relabelled(spectra, gain, offset):
+    fat = [f"{value:.4f}" for value in gain * column(spectra, "fat") + offset]
+    return spectra.replace(columns={**spectra.columns, "fat": fat})
+
+
+def on(instrument, count, seed):
+    """The second simulated instrument has shifted wavelengths, more gain and a sloping baseline."""
+    spectra = mixtures(count, seed, axis=AXIS + 5 * (instrument == "B"))
+    values = 1.1 * spectra.values + AXIS / 1e4 if instrument == "B" else spectra.values
+    columns = {**spectra.columns, "instrument": [instrument] * count}
+    return spectra.replace(
+        axis=AXIS, values=values, instruments=[instrument] * count, columns=columns
+    )
+
+
+def rmse(model, spectra):
+    return np.sqrt(np.mean((model.predict(spectra).raw[:, 0] - column(spectra, "fat")) ** 2))
+
+
+def test_a_slope_correction_is_the_least_squares_line(fat_model):
+    data = relabelled(mixtures(30, seed=1), 0.9, 3)
+    data = data[fat_model.predict(data).statuses == "ok"]
+    raw = fat_model.predict(data).raw[:, 0]
+    expected = np.polyval(np.polyfit(raw, column(data, "fat"), 1), raw)
+    np.testing.assert_allclose(
+        adjust(fat_model, data, slope=True).predict(data).raw[:, 0], expected
+    )
+
+
+def test_adjust_removes_a_bias_and_every_result_says_so(fat_model_file, tmp_path):
+    data = write_table(tmp_path / "lab.csv", relabelled(mixtures(12, seed=1), 1, -2))
+    adjusted = tmp_path / "adjusted.enir"
+    assert edgenir_cli("adjust", fat_model_file, data, "-o", adjusted).exit_code == 0
+    model = edgenir.load(adjusted)
+    assert rmse(model, relabelled(mixtures(99, seed=2), 1, -2)) < 0.5
+    assert model.targets[0].interval[1:] == ("student-t", 12)
+    assert model.targets[0].limit.high == 20
+    for result in json_lines(edgenir_cli("predict", adjusted, data, "--format", "json")):
+        assert result["adjustment"] == model.adjustment and "from 12 samples" in model.adjustment
+    assert "needs 20" in edgenir_cli("adjust", adjusted, data, "--slope", "-o", adjusted).stderr
+
+
+@pytest.mark.parametrize("steps", ["raw", "snv", "savgol:deriv=1", "msc"])
+def test_a_transferred_model_is_right_on_the_new_instrument_only(steps):
+    model = train(on("A", 80, 0), "fat", method="pls", steps=steps, limits=["fat<=20"])
+    moved = transfer(model, on("A", 20, 1), on("B", 20, 1)[::-1])
+    new, old = on("B", 200, 2), on("A", 200, 2)
+    assert rmse(moved, new) < 1.2 * rmse(model, old)
+    assert moved.targets[0].interval.margin >= model.targets[0].interval.margin
+    assert np.mean(moved.predict(new).statuses == "ok") > 0.93
+    assert "other-instrument" in codes(moved.predict(old)[0])
+    noise = np.random.default_rng(0).normal(0.6, 0.1, new.values.shape)
+    for garbage in (noise, new.values[:, ::-1], 10**-new.values):
+        assert "ok" not in moved.predict(new.replace(values=garbage)).statuses
+
+
+def test_transfer_from_the_command_line(fat_model_file, tmp_path):
+    old, new = (write_table(tmp_path / f"{name}.csv", on(name, 12, 1)) for name in "AB")
+    run = edgenir_cli(
+        "transfer", fat_model_file, old, new, "-o", tmp_path / "b.enir", "--format", "json"
+    )
+    assert json_lines(run)[0]["instruments"] == ["B"]
+
+
+def test_a_transfer_needs_pairs(fat_model):
+    with pytest.raises(InputError, match="same name in both files"):
+        transfer(fat_model, on("A", 20, 1), on("B", 20, 2))
