@@ -133,15 +133,19 @@ def _read_target(spectra: Spectra, name: str, classes: bool) -> tuple[Target, Fl
     return Target(name, classes=labels), values
 
 
+def sample_names(spectra: Spectra, group: str | None) -> Sequence[str]:
+    """Each scan's physical sample, or nothing if the scans have no names."""
+    group = group or find_column(spectra.columns, "sample_id")
+    return spectra.columns[column_header(spectra, group)] if group else spectra.samples or ()
+
+
 def _physical_samples(spectra: Spectra, group: str | None) -> Indices:
     """Scans are of one sample if they share a name, or the very same spectrum."""
-    group = group or find_column(spectra.columns, "sample_id")
-    names = spectra.columns[column_header(spectra, group)] if group else spectra.samples or ()
     first_with: dict[str | bytes, int] = {}
     links = [
         (row, first_with.setdefault(scan.tobytes(), row)) for row, scan in enumerate(spectra.values)
     ]
-    for row, name in enumerate(names):
+    for row, name in enumerate(sample_names(spectra, group)):
         if key := str(name).strip().casefold():
             links.append((row, first_with.setdefault(key, row)))
     graph = coo_array((np.ones(len(links)), tuple(np.transpose(links))), shape=(len(spectra),) * 2)

@@ -6,7 +6,7 @@ from edgenir.operators.kernel import Kernel
 from edgenir.operators.linear import Affine, Dense, Detrend, Filter, Resample
 from edgenir.operators.network import Network
 from edgenir.operators.rowwise import ConvertSignal, Divide, Floor, Normalize, Snv, Softmax
-from edgenir.operators.scalogram import Scalogram, Transpose
+from edgenir.operators.scalogram import Flatten, Scalogram
 from edgenir.operators.screen import Screen
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Detrend",
     "Divide",
     "Filter",
+    "Flatten",
     "Floor",
     "Kernel",
     "Network",
@@ -27,6 +28,5 @@ __all__ = [
     "Screen",
     "Snv",
     "Softmax",
-    "Transpose",
     "run",
 ]

@@ -42,14 +42,15 @@ class Scalogram(Operator):
 
 
 @dataclass(eq=False, repr=False)
-class Transpose(Operator):
-    """Turns scalograms into points by scales, for a network that was trained that way."""
+class Flatten(Operator):
+    """Lays each scalogram out as one row: scale after scale, or point after point."""
 
-    kind = "transpose"
+    kind = "flatten"
     linear = True
+    by_point: bool = False
 
     def __call__(self, rows: Floats) -> Floats:
-        return rows.swapaxes(1, 2)
+        return (rows.swapaxes(1, 2) if self.by_point else rows).reshape(len(rows), -1)
 
 
 def _fast_length(least: int) -> int:
