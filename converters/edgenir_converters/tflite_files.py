@@ -41,6 +41,9 @@ class TfliteFile:
     def kind(self, operator: Any) -> str:
         return str(flatbuffer_utils.opcode_to_name(self.model, operator.opcodeIndex))
 
+    def dtype(self, tensor: Any) -> str:
+        return str(flatbuffer_utils.type_to_name(tensor.type)).lower()
+
     def stored(self, tensor: int) -> NDArray[np.uint8] | None:
         """A constant's bytes."""
         data = self.model.buffers[self.graph.tensors[tensor].buffer].data
@@ -81,6 +84,29 @@ class TfliteFile:
             builtinOptions=options,
             builtinOptionsType=getattr(schema.BuiltinOptions, options_name),
         )
+
+    def append(self, other: "TfliteFile") -> tuple[int, int]:
+        """Takes over another file's operators, and gives the new places of its input and output."""
+        model, added = self.model, other.model
+        shift = len(self.graph.tensors)
+        for graph in added.subgraphs:
+            for tensor in graph.tensors:
+                tensor.buffer += len(model.buffers) if tensor.buffer else 0
+            for operator in graph.operators or ():
+                operator.opcodeIndex += len(model.operatorCodes)
+                for field, value in getattr(operator.builtinOptions, "__dict__", {}).items():
+                    if field.endswith("SubgraphIndex"):  # the body of a loop or a branch
+                        setattr(operator.builtinOptions, field, value + len(model.subgraphs) - 1)
+        for operator in other.graph.operators:
+            for field in ("inputs", "outputs", "intermediates"):
+                places = getattr(operator, field) or ()
+                setattr(operator, field, [at + shift if at >= 0 else at for at in places])
+        model.buffers += added.buffers
+        model.operatorCodes += added.operatorCodes
+        model.subgraphs += added.subgraphs[1:]
+        self.graph.tensors += other.graph.tensors
+        self.graph.operators += other.graph.operators
+        return other.graph.inputs[0] + shift, other.graph.outputs[0] + shift
 
     def drop_unused_buffers(self) -> None:
         tensors = [tensor for graph in self.model.subgraphs for tensor in graph.tensors]

@@ -14,21 +14,25 @@ from edgenir_converters.quantisation.onnx_graph import OPSET, simplified
 from edgenir_devices.errors import ModelError, needs_extra
 
 
-def trace_keras(model: Any, to: str, shape: Sequence[int] | None = None) -> Network:
-    """`shape` is one input's, and is needed only if the model leaves a size open."""
-    return trace(lambda batch: model(batch, training=False), shape or model.input_shape[1:], to)
+def trace_keras(model: Any, to: str) -> Network:
+    return trace(lambda batch: model(batch, training=False), model.input_shape[1:], to)
 
 
-def trace(forward: Callable[[Any], Any], shape: Sequence[int], to: str) -> Network:
-    """Several outputs are joined into one row, in their order."""
-
-    def joined(batch: Any) -> Any:
-        outputs = tf.nest.flatten(forward(batch))
-        return tf.concat([_as_rows(tf.cast(output, tf.float32)) for output in outputs], axis=1)
-
+def trace(
+    forward: Callable[[Any], Any], shape: Sequence[int], to: str, batch: int | None = None
+) -> Network:
+    """`shape` is one input's. A TFLite graph takes one at a time, and an ONNX graph `batch`."""
+    function = tf.function(lambda inputs: joined_outputs(forward(inputs)), autograph=False)
     with quiet():
-        make = _to_tflite if to == "tflite" else _to_onnx
-        return Network(to, make(tf.function(joined), shape))
+        if to == "tflite":
+            return Network(to, _to_tflite(function, tf.TensorSpec((1, *shape))))
+        return Network(to, _to_onnx(function, tf.TensorSpec((batch, *shape), name="input")))
+
+
+def joined_outputs(outputs: Any) -> Any:
+    """One row for each input. A list of outputs keeps its order, and named ones go by name."""
+    parts = [_as_rows(tf.cast(output, tf.float32)) for output in tf.nest.flatten(outputs)]
+    return tf.concat(parts, axis=1)
 
 
 def _as_rows(output: Any) -> Any:
@@ -37,10 +41,10 @@ def _as_rows(output: Any) -> Any:
     return tf.reshape(output, (-1, output.shape[1:].num_elements()))
 
 
-def _to_tflite(function: Any, shape: Sequence[int]) -> bytes:
+def _to_tflite(function: Any, signature: Any) -> bytes:
     from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
-    concrete = function.get_concrete_function(tf.TensorSpec((1, *shape)))
+    concrete = function.get_concrete_function(signature)
     frozen = convert_variables_to_constants_v2(concrete, lower_control_flow=False)
     try:
         return bytes(
@@ -52,10 +56,9 @@ def _to_tflite(function: Any, shape: Sequence[int]) -> bytes:
         raise _unsupported("TFLite", named or [str(error)[:300]], "onnx") from error
 
 
-def _to_onnx(function: Any, shape: Sequence[int]) -> bytes:
+def _to_onnx(function: Any, signature: Any) -> bytes:
     with _tf2onnx() as convert:
-        signature = [tf.TensorSpec((None, *shape), name="input")]
-        return _checked(convert.from_function(function, signature, opset=OPSET)[0])
+        return _checked(convert.from_function(function, [signature], opset=OPSET)[0])
 
 
 def tflite_to_onnx(network: Network) -> Network:

@@ -8,9 +8,9 @@ import numpy as np
 from edgenir.modelfile.manifest import Target, target_columns
 from edgenir.operators import Network
 from edgenir_converters.labelled import Labelled
+from edgenir_converters.quantisation import DRIFT_TOLERANCE
 from edgenir_devices.signals import Floats
 
-DRIFT_TOLERANCE = 0.2  # of the float RMSE, which adds 2 % in quadrature
 LABEL_TOLERANCE = 0.005  # the share of labels that may change; it widens with the drift's
 _CLEARLY_SLOWER = 1.1
 _NEAR_TIE = 1.25  # in size

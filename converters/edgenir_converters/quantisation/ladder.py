@@ -10,7 +10,7 @@ from edgenir.modelfile.manifest import target_columns
 from edgenir.operators import Network, Operator, run
 from edgenir.timing import interleaved_seconds
 from edgenir_converters.labelled import Labelled
-from edgenir_converters.quantisation import PRECISIONS, gate
+from edgenir_converters.quantisation import DRIFT_TOLERANCE, PRECISIONS, gate
 from edgenir_converters.quantisation.rungs import RungBuilder, integer_input_range
 from edgenir_devices.errors import InputError, ModelError
 from edgenir_devices.signals import Floats
@@ -35,7 +35,7 @@ def quantize(
     *,
     to: str = "tflite",
     precision: str | None = None,
-    tolerance: float = gate.DRIFT_TOLERANCE,
+    tolerance: float = DRIFT_TOLERANCE,
     every_rung: bool = False,
 ) -> Quantized:
     """`network` is a Keras model, or a float `Network`, which keeps its format.

@@ -1,0 +1,167 @@
+"""From a model trained elsewhere to a model file that is proved to give the same answers."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+
+from edgenir.engines import GRAPH_FORMATS
+from edgenir.model import Model
+from edgenir.modelfile.manifest import Head, Limit, Target
+from edgenir.operators import Network, Operator, run
+from edgenir_converters.assembly import assemble, run_heads
+from edgenir_converters.calibration.limits import parse_limits
+from edgenir_converters.calibration.targets import HeldOut, calibrate_targets
+from edgenir_converters.calibration.unseen import on_grid_of, unseen_only
+from edgenir_converters.export.whole import export
+from edgenir_converters.importers import outputs
+from edgenir_converters.importers.dispatch import import_source
+from edgenir_converters.importers.proof import prove_same_answers
+from edgenir_converters.importers.sources import load_source
+from edgenir_converters.labelled import Labelled, Notify, label
+from edgenir_converters.quantisation import DRIFT_TOLERANCE
+from edgenir_converters.quantisation.graph import open_graph
+from edgenir_converters.quantisation.ladder import quantize
+from edgenir_converters.quantisation.lifting import lift_scaling
+from edgenir_converters.steps import describe_steps, fit_steps, parse_steps, take_leading_crops
+from edgenir_devices.errors import InputError
+from edgenir_devices.spectra import Spectra
+
+__all__ = ["convert", "export"]
+
+FEWEST_SAMPLES = 6  # for the checks' limits
+_LIFT_ROWS = 32
+
+
+def convert(
+    source: Any,
+    data: Spectra,
+    targets: str | Sequence[str],
+    *,
+    validation: Spectra | None = None,
+    steps: str | None = None,
+    to: str | None = None,
+    precision: str | None = None,
+    tolerance: float = DRIFT_TOLERANCE,
+    classes: Sequence[str] = (),
+    output_scales: Sequence[tuple[float, float]] = (),
+    limits: Sequence[str] = (),
+    units: Mapping[str, str] = {},
+    group: str | None = None,
+    allow_pickle_to_run_code: bool = False,
+    name: str = "model",
+    notify: Notify = lambda _: None,
+) -> Model:
+    """`source` is a path, a Keras model or a fitted estimator. The rest are the command's options.
+
+    `data` are the spectra that it was trained on, with their columns in the same order.
+    """
+    if to not in (None, *GRAPH_FORMATS) or not 0 < tolerance < np.inf:
+        raise InputError(f"`to` is {' or '.join(GRAPH_FORMATS)}, and `tolerance` is above 0.")
+    if isinstance(source, str | PathLike):
+        source = load_source(Path(source), allow_pickle_to_run_code)
+    names = [targets] if isinstance(targets, str) else targets
+    parsed, spectra = take_leading_crops(parse_steps(steps or ""), data)
+    labelled = partial(label, targets=names, group=group, units=units)
+    calibration = _enough(labelled(spectra, classes=bool(classes), notify=notify))
+    before = fit_steps(parsed, calibration.spectra)
+    rows = run(before, calibration.spectra.values)
+    imported = import_source(source, rows, spectra.axis, to)
+
+    raw = run_heads(imported.heads, rows)
+    if classifies := outputs.gives_classes(imported, calibration, raw):
+        as_classes = labelled(spectra, classes=True)
+        calibration, after = outputs.match_classes(imported, as_classes, raw, classes)
+    else:
+        after = outputs.match_numbers(calibration, raw, output_scales)
+    parsed_limits = parse_limits(limits, {each.name: each.classes for each in calibration.targets})
+    unseen = None
+    if validation is not None:
+        unseen = labelled(on_grid_of(spectra, validation), classes=classifies, notify=notify)
+        if classifies:
+            unseen = outputs.with_classes(unseen, calibration.targets[0].classes)
+        unseen = unseen_only(unseen, calibration, group, notify)
+
+    heads = outputs.extend_heads(imported.heads, before, after)
+    origin: dict[str, Any] = {"source": imported.name, "steps": describe_steps(parsed)}
+    origin |= {"samples": calibration.samples, "scans": len(calibration), **imported.notes}
+    # A whole model file is proved, in float, so that the proof covers folding and storing too.
+    exact = assemble(name, calibration, heads, _targets(calibration, heads, unseen, {}), origin)
+    origin["same_answers"] = prove_same_answers(exact, calibration.spectra, imported, rows, after)
+    if quantized := _quantized(heads, calibration, unseen or calibration, precision, tolerance):
+        heads, origin["precisions"] = quantized
+    calibrated = _targets(calibration, heads, unseen, parsed_limits)
+    _tell(calibrated, notify)
+    return assemble(name, calibration, heads, calibrated, origin)
+
+
+def _enough(data: Labelled) -> Labelled:
+    if data.samples < FEWEST_SAMPLES:
+        raise InputError(
+            f"The data hold {data.samples} physical samples, and the checks take at least "
+            f"{FEWEST_SAMPLES}. Give the spectra that the model was trained on."
+        )
+    return data
+
+
+def _quantized(
+    heads: list[Head], data: Labelled, scored: Labelled, precision: str | None, tolerance: float
+) -> tuple[list[Head], list[dict[str, object]]] | None:
+    """None unless the model is one float network with weights."""
+    chain = heads[0].chain
+    at = next((at for at, operator in enumerate(chain) if _has_float_weights(operator)), None)
+    if at is None or len(heads) > 1:
+        if precision not in (None, "float32"):
+            raise InputError(
+                "--precision is for a float neural network, and this model is not one."
+            )
+        return None
+    before, network, after = chain[:at], cast(Network, chain[at]), chain[at + 1 :]
+    scans = data.spectra.values
+    scaling, network = lift_scaling(network, run(before, scans[:: -(-len(scans) // _LIFT_ROWS)]))
+    before = (*before, *scaling)
+    chosen = quantize(
+        network,
+        before,
+        after,
+        scans,
+        scored,
+        precision=precision,
+        tolerance=tolerance,
+        every_rung=True,
+    )
+    return [heads[0]._replace(chain=(*before, chosen.network, *after))], chosen.table
+
+
+def _has_float_weights(operator: Operator) -> bool:
+    if not isinstance(operator, Network) or operator.precision != "float32":
+        return False
+    return any(node.weights for node in open_graph(operator).nodes)
+
+
+def _targets(
+    data: Labelled, heads: list[Head], unseen: Labelled | None, limits: Mapping[str, Limit]
+) -> tuple[Target, ...]:
+    def validated(samples: Labelled) -> tuple[Target, ...]:
+        answers = run_heads(heads, samples.spectra.values)
+        return calibrate_targets(data, HeldOut(samples, answers, "separate validation set"), limits)
+
+    if unseen is not None:
+        return validated(unseen)
+    # Its own training data cannot show that a model is good, but can show that it is not.
+    pairs = zip(calibrate_targets(data, None, {}), validated(data), strict=True)
+    return tuple(target._replace(useless=fitted.useless) for target, fitted in pairs)
+
+
+def _tell(targets: tuple[Target, ...], notify: Notify) -> None:
+    if targets[0].interval is None:
+        notify("Without --validation the model has no interval and no limit, so gives no verdict.")
+    if useless := [target.name for target in targets if target.useless]:
+        notify(
+            f"The source itself does not predict {', '.join(useless)} from these spectra. Check "
+            "that --steps repeats its preprocessing, that --target follows the order of its "
+            "outputs, and whether they need --output-scale."
+        )

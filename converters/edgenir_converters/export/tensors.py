@@ -1,0 +1,80 @@
+"""Tensors that record NumPy's arithmetic in a graph, so one emitter serves both formats."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from edgenir.operators import Network
+from edgenir_devices.signals import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor(NDArrayOperatorsMixin):
+    """Rows of float32. `shape` is one row's, and `handle` is the builder's own name for it."""
+
+    builder: "Builder"
+    handle: Any
+    shape: tuple[int, ...]
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any) -> "Tensor":
+        builder, name = self.builder, ufunc.__name__
+        if name == "matmul":
+            return builder.matmul(self, operands[1])
+        if name == "log10":
+            natural = builder.apply("log", [self], self.shape)
+            return builder.apply("divide", [natural, np.log(10)], self.shape)
+        shapes = [each.shape if isinstance(each, Tensor) else np.shape(each) for each in operands]
+        return builder.apply(name, operands, np.broadcast_shapes(*shapes))
+
+    def reduced(self, how: str) -> Any:
+        """Each row's "sum", "min" or "max", as a row of one."""
+        return self.builder.reduce(how, self)
+
+    def reshaped(self, *shape: int) -> Any:
+        return self if shape == self.shape else self.builder.reshape(self, shape)
+
+    def flat(self) -> Any:
+        return self.reshaped(int(np.prod(self.shape)))
+
+
+class Builder(ABC):
+    """The few operations that a format must have. `input` holds the spectra."""
+
+    input: Tensor
+
+    @abstractmethod
+    def apply(self, name: str, operands: Sequence[Any], shape: tuple[int, ...]) -> Tensor:
+        """An elementwise function, by its name in NumPy, of tensors and constants."""
+
+    @abstractmethod
+    def reduce(self, how: str, rows: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def matmul(self, rows: Tensor, matrix: Floats) -> Tensor: ...
+
+    @abstractmethod
+    def correlate(self, rows: Tensor, kernels: Floats) -> Tensor:
+        """Kernels by points. Each kernel has an odd length, and sees zeros past the ends."""
+
+    @abstractmethod
+    def take(self, rows: Tensor, points: Sequence[int]) -> Tensor: ...
+
+    @abstractmethod
+    def join(self, parts: Sequence[Tensor]) -> Tensor: ...
+
+    @abstractmethod
+    def reshape(self, rows: Tensor, shape: tuple[int, ...]) -> Tensor: ...
+
+    @abstractmethod
+    def transpose(self, images: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def embed(self, rows: Tensor, network: Network, width: int) -> Tensor:
+        """Copies in a network that gives `width` outputs."""
+
+    @abstractmethod
+    def finish(self, outputs: Mapping[str, Tensor], metadata: Mapping[str, str]) -> bytes: ...

@@ -1,0 +1,98 @@
+"""Keras models, SavedModels and graph files, as a head that ends in a network."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from edgenir.modelfile.manifest import Head
+from edgenir.operators import Network, Operator, run
+from edgenir_converters.importers.graph_files import open_onnx, open_tflite
+from edgenir_converters.importers.imported import Imported
+from edgenir_converters.importers.shapes import fit_shape, require_one_input
+from edgenir_converters.importers.sources import GraphFile, SavedModel
+from edgenir_converters.quantisation.onnx_graph import simplified
+from edgenir_devices.errors import EdgenirError, ModelError
+from edgenir_devices.signals import Floats
+
+_BATCH = 64
+
+
+def import_graph_file(source: GraphFile, rows: Floats, to: str | None) -> Imported:
+    if (source.format, to) == ("onnx", "tflite"):
+        raise ModelError(
+            "An ONNX graph cannot become TFLite. Leave out --to, or convert the Keras model or "
+            "SavedModel that it came from."
+        )
+    try:
+        open_file = open_onnx if source.format == "onnx" else open_tflite
+        given, fit, classes = open_file(source.content, rows.shape[1:])
+        run([*fit.adapter, given], rows[:2])
+        network = given
+        if given.format == "onnx" and given.precision == "float32":
+            network = replace(given, graph=simplified(given.graph))
+    except EdgenirError:
+        raise
+    except Exception as error:  # the engines' errors share no narrower base
+        raise ModelError(
+            f"The {source.format} graph is damaged or does not run: {error}"
+        ) from error
+    if (source.format, to) == ("tflite", "onnx"):
+        from edgenir_converters.importers.tracing import tflite_to_onnx
+
+        network = tflite_to_onnx(network)
+
+    def answers(rows: Floats) -> Any:
+        outputs = run([*fit.adapter, given], rows)
+        return outputs.argmax(axis=1) if classes else outputs
+
+    return Imported(f"{source.format} graph", _head(fit.adapter, network, rows), answers, classes)
+
+
+def import_tensorflow(source: Any, rows: Floats, to: str | None) -> Imported:
+    """`source` is a Keras model or a `SavedModel`."""
+    from edgenir_converters.importers.tracing import joined_outputs, trace
+
+    saved = isinstance(source, SavedModel)
+    forward, declared = _serving(source.loaded) if saved else _calling(source, rows)
+    fit = fit_shape(declared[1:], rows.shape[1:])
+    network = trace(forward, fit.shape, to or "tflite", declared[0])
+
+    def answers(rows: Floats) -> Floats:
+        inputs = run(fit.adapter, rows).astype(np.float32).reshape(-1, *fit.shape)
+        step = declared[0] or _BATCH
+        batches = [inputs[start : start + step] for start in range(0, len(inputs), step)]
+        return np.concatenate([joined_outputs(forward(batch)) for batch in batches], dtype=float)
+
+    return Imported("SavedModel" if saved else "Keras", _head(fit.adapter, network, rows), answers)
+
+
+def _head(adapter: tuple[Operator, ...], network: Network, rows: Floats) -> list[Head]:
+    chain = (*adapter, network)
+    return [Head(chain, tuple(range(run(chain, rows[:1]).size)))]
+
+
+def _calling(model: Any, rows: Floats) -> tuple[Callable[[Any], Any], list[int | None]]:
+    inputs = getattr(model, "inputs", None)
+    if inputs is None:  # a subclassed model declares no input
+        shape = (model.get_build_config() or {}).get("input_shape") or rows.shape
+    else:
+        require_one_input(len(inputs))
+        shape = inputs[0].shape
+    return lambda batch: model(batch, training=False), [None, *shape[1:]]
+
+
+def _serving(loaded: Any) -> tuple[Callable[[Any], Any], list[int | None]]:
+    from edgenir_converters.deep import tf
+
+    if not loaded.signatures:
+        raise ModelError("The SavedModel has no signature. Save it with model.export(FOLDER).")
+    serve = loaded.signatures.get("serving_default") or next(iter(loaded.signatures.values()))
+    inputs = serve.structured_input_signature[1]
+    require_one_input(len(inputs))
+    ((name, spec),) = inputs.items()
+    shape = spec.shape.as_list()
+    if shape[0] not in (None, 1):
+        raise ModelError(f"The SavedModel takes {shape[0]} scans at once. Save it for any number.")
+    return lambda batch: serve(**{name: tf.cast(batch, spec.dtype)}), shape

@@ -1,0 +1,139 @@
+"""Matches a source's output columns to the targets, and its classes to the table's labels."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from edgenir.modelfile.manifest import Head
+from edgenir.operators import Affine, Dense, Operator, Softmax, run
+from edgenir_converters.calibration.figures import class_figures
+from edgenir_converters.importers.imported import Imported
+from edgenir_converters.labelled import Labelled
+from edgenir_devices.errors import InputError, ModelError
+from edgenir_devices.signals import Floats
+
+_CLEARLY_BETTER = 0.2  # in accuracy
+_CONVINCING = 0.75
+_ROUNDING = 0.02  # of a probability that has been through int8
+
+
+def gives_classes(imported: Imported, data: Labelled, outputs: Floats) -> bool:
+    """Several outputs for one column of as many different numbers are classes too."""
+    width = outputs.shape[1]
+    numbered = len(data.targets) == 1 and len(np.unique(data.references)) == width > 1
+    return bool(imported.classes) or numbered or any(target.classes for target in data.targets)
+
+
+def match_numbers(
+    data: Labelled, outputs: Floats, scales: Sequence[tuple[float, float]]
+) -> list[Operator]:
+    """What follows the source's outputs. `scales` has each target's scale and offset."""
+    if outputs.shape[1] != len(data.targets):
+        raise ModelError(
+            f"The model gives {outputs.shape[1]} outputs, and {len(data.targets)} targets are "
+            "named. Give --target once for each output, in their order, or --classes for classes."
+        )
+    if scales and (len(scales) != len(data.targets) or not np.isfinite(scales).all()):
+        raise InputError("Give --output-scale once for each target, with two finite numbers.")
+    return [Affine(*np.array(scales, dtype=float).T.copy())] if scales else []
+
+
+def match_classes(
+    imported: Imported, data: Labelled, outputs: Floats, given: Sequence[str]
+) -> tuple[Labelled, list[Operator]]:
+    """The data with their classes in the source's order, and what makes its probabilities."""
+    if len(data.targets) > 1:
+        raise InputError("A model of classes is converted with one --target.")
+    count = max(2, outputs.shape[1])
+    known = imported.classes or [str(column) for column in range(count)]
+    order = _class_order(data.targets[0].classes, known, given)
+    if not len(order) == len(set(map(_key, order))) == count:
+        raise ModelError(
+            f"The model's {outputs.shape[1]} outputs do not fit the classes "
+            f"{', '.join(order)[:200]}. Name one for each, in order, with --classes."
+        )
+    data = with_classes(data, order)
+    after = [] if imported.classes else _to_probabilities(outputs)
+    _refuse_if_misordered(data, run(after, outputs))
+    return data, after
+
+
+def extend_heads(
+    heads: Sequence[Head], before: Sequence[Operator], after: Sequence[Operator]
+) -> list[Head]:
+    """`after` is for the outputs as a whole: any chain for a lone head, else a scale and shift."""
+    extended = []
+    for head in heads:
+        at, own = list(head.columns), after
+        match after:
+            case [Affine() as whole]:
+                own = [Affine(whole.scale[at], whole.offset[at])]
+            case [Dense() as two_classes, *_]:
+                at = list(range(len(two_classes.offset)))
+        extended.append(Head((*before, *head.chain, *own), tuple(at), head.weight))
+    return extended
+
+
+def _key(label: str) -> str | float:
+    """1, 1.0 and 1,0 are one label, and so are Pure and pure."""
+    try:
+        return float(label.replace(",", "."))
+    except ValueError:
+        return label.strip().casefold()
+
+
+def _class_order(table: Sequence[str], source: Sequence[str], given: Sequence[str]) -> list[str]:
+    """The label of each output column, in the table's spelling.
+
+    A source that only numbers its classes is taken to have sorted them, as label encoders do.
+    """
+    spelling = {_key(label): label for label in table}
+    numbered = list(map(_key, source)) == list(range(len(source)))
+    if not given and numbered and not spelling.keys() <= set(range(len(source))):
+        numbers = all(isinstance(key, float) for key in spelling)
+        return sorted(spelling.values(), key=_key if numbers else None)
+    return [spelling.get(_key(label), label.strip()) for label in given or source]
+
+
+def with_classes(data: Labelled, classes: Sequence[str]) -> Labelled:
+    """Renumbers the references of the one target to follow `classes`."""
+    (target,) = data.targets
+    positions = {_key(label): position for position, label in enumerate(classes)}
+    if strangers := [label for label in target.classes if _key(label) not in positions]:
+        raise InputError(
+            f"The data hold the class {strangers[0]!r}, and the model's are {', '.join(classes)}. "
+            "Take those rows out, or name the model's classes in order with --classes."
+        )
+    renumbered = np.array([positions[_key(label)] for label in target.classes], dtype=float)
+    references = renumbered[data.references.astype(int)]
+    return replace(data, targets=(target._replace(classes=tuple(classes)),), references=references)
+
+
+def _to_probabilities(outputs: Floats) -> list[Operator]:
+    """What follows a network's outputs, be they probabilities or logits, one or one a class."""
+    outputs = outputs[np.isfinite(outputs).all(axis=1)]
+    bounded = bool(((outputs >= 0) & (outputs <= 1)).all())
+    if outputs.shape[1] > 1:
+        return (
+            [] if bounded and np.allclose(outputs.sum(axis=1), 1, atol=_ROUNDING) else [Softmax()]
+        )
+    if bounded:
+        return [Dense(np.array([[-1.0, 1.0]]), np.array([1.0, 0.0]))]
+    return [Dense(np.array([[0.0, 1.0]]), np.zeros(2)), Softmax()]
+
+
+def _refuse_if_misordered(data: Labelled, probabilities: Floats) -> None:
+    """A wrong order would give confident wrong labels, so the data are asked."""
+    labels = data.targets[0].classes
+    reference, called = data.references[:, 0].astype(int), probabilities.argmax(axis=1)
+    confusion = np.array(class_figures(reference, called, len(labels))["confusion"]) / len(data)
+    columns, truths = linear_sum_assignment(confusion.T, maximize=True)
+    best, found = confusion[truths, columns].sum(), confusion.trace()
+    if best >= max(_CONVINCING, found + _CLEARLY_BETTER):
+        order = ",".join(labels[truth] for truth in truths)
+        raise ModelError(
+            f"With its classes read as {','.join(labels)}, the model is right on {found:.0%} of "
+            f"the data, but read as {order} on {best:.0%}. State its order: --classes '{order}'."
+        )

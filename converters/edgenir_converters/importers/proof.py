@@ -1,0 +1,43 @@
+"""Holds a model file to the answers of the model that it was made from."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from edgenir.inference.pipeline import OUTPUTS
+from edgenir.model import Model
+from edgenir.operators import Operator, run
+from edgenir_converters.importers.imported import Imported
+from edgenir_devices.errors import ModelError
+from edgenir_devices.signals import Floats
+from edgenir_devices.spectra import Spectra
+
+_OF_SPREAD = 1e-3
+_OF_SIZE = 2e-5  # float32's rounding, through a deep network
+_TIE = 1e-4  # in probability
+
+
+def prove_same_answers(
+    model: Model, spectra: Spectra, source: Imported, rows: Floats, after: Sequence[Operator]
+) -> str:
+    """`rows` are `spectra` as the source takes them. Says what was found, or refuses."""
+    found = model.pipeline.table(spectra.values)[OUTPUTS:].T
+    wanted = run(after, source.answers(rows))
+    if source.classes:
+        different = ~(found[np.arange(len(found)), wanted.astype(int)] >= found.max(axis=1) - _TIE)
+        gap = "another label"
+    else:
+        # Both are NaN for a scan outside the range of a graph that came quantized.
+        gaps = np.where(np.isnan(found) & np.isnan(wanted), 0, np.abs(found - wanted))
+        allowed = _OF_SPREAD * np.nanstd(wanted, axis=0) + _OF_SIZE * np.nanmax(np.abs(wanted), 0)
+        different = ~(gaps <= allowed + 1e-6).all(axis=1)
+        gap = f"an answer up to {gaps.max():.2g} away"
+    if different.any():
+        raise ModelError(
+            f"The converted model does not give {source.name}'s answers: for {different.sum()} of "
+            f"{len(found)} scans it gives {gap}. No file is written."
+        )
+    agreement = (
+        "the source's labels" if source.classes else f"within {gaps.max():.2g} of the source"
+    )
+    return f"{agreement} on all {len(found)} scans"

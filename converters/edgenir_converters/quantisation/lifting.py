@@ -1,0 +1,37 @@
+"""Moves a network's own input scaling out in front of it, where it stays in float."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from edgenir.operators import Affine, Network, Operator
+from edgenir_converters.quantisation.graph import Graph, open_graph
+from edgenir_devices.signals import Floats
+
+
+def lift_scaling(network: Network, inputs: Floats) -> tuple[tuple[Operator, ...], Network]:
+    """A spectrum's signal is a tiny part of its height, so integers must see it centred."""
+    graph = open_graph(network)
+    tensor = _end_of_scaling(graph)
+    centre = inputs.mean(axis=0, dtype=np.float32)
+    height = 2.0**20 * np.abs(inputs).max()  # far above any offset, which would round it
+    trials = np.array([centre, centre + height, inputs[0]], dtype=np.float32)
+    seen = [activations.get(tensor) for activations in graph.activations(trials)]
+    if seen[0] is None or seen[0].size != centre.size:
+        return (), network
+    at_centre, high, first = np.array(seen, dtype=np.float64).reshape(trials.shape)
+    scale = (high - at_centre) / (trials[1] - trials[0].astype(np.float64))
+    affine = Affine(scale, at_centre - scale * centre)
+    rounding = 1e-5 * (np.abs(first) + np.abs(scale * trials[2]) + np.abs(affine.offset))
+    if (first == trials[2]).all() or not (np.abs(affine(trials[2]) - first) <= rounding).all():
+        return (), network
+    return (affine,), replace(network, graph=graph.starting_at(tensor, seen[0].shape))
+
+
+def _end_of_scaling(graph: Graph) -> str:
+    tensor = graph.input
+    for node in graph.nodes[:-1]:
+        if not node.rescales or [node] != [each for each in graph.nodes if tensor in each.reads]:
+            break
+        tensor = node.writes
+    return tensor
