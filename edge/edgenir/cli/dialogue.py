@@ -1,0 +1,145 @@
+"""What the commands that use an instrument share: their options, and the talk with the operator."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TypeAlias
+
+import click
+
+from edgenir.cli.text import printable
+from edgenir_devices.drivers import Device
+from edgenir_devices.errors import DeviceError
+from edgenir_devices.spectra import Spectra
+
+Sample: TypeAlias = tuple[str, list[Spectra]]  # its name, if it was given one, and its scans
+
+_RETRY_S = 1
+
+device_option = click.option(
+    "--device",
+    "uri",
+    metavar="URI",
+    help="sim, sim:FILE, nirscan[:SERIAL], opus://HOST, neospectra://HOST, ocean, watch:FOLDER "
+    "or command:PROGRAM.",
+)
+operator_option = click.option(
+    "--operator",
+    default="",
+    metavar="NAME",
+    envvar="EDGENIR_OPERATOR",
+    show_envvar=True,
+    help="Who is scanning, for the record.",
+)
+
+
+def device_uri(uri: str | None, *model_paths: str) -> str:
+    """Only the demo gets the simulator without asking for it."""
+    if uri is None and set(model_paths) - {"demo"}:
+        raise click.UsageError("Name the instrument with --device. `edgenir doctor` lists them.")
+    return uri or "sim"
+
+
+class Dialogue:
+    """Asks the operator for references and samples, and passes on the instrument's advice."""
+
+    def __init__(self, device: Device, button: bool = False, repeats: int = 1) -> None:
+        if button and not device.has_button:
+            raise click.UsageError("This device has no button. Leave out --button.")
+        self._device = device
+        self._button = button
+        self._repeats = repeats
+        self._waits = button or device.waits_for_operator
+        self._on_terminal = sys.stdin.isatty()
+        self._guides = self._on_terminal
+        self._standard_in_place = False
+        #: The advice given for an error that no scan has followed yet.
+        self.trouble = ""
+
+    def samples(self, name: str, count: int | None) -> Iterator[Sample]:
+        """`name` is that of every counted sample, or of the first if the operator is asked."""
+        if count is None and (self._on_terminal or self._waits):
+            with suppress(KeyboardInterrupt, EOFError):
+                yield from self._until_stopped(name or None)
+            return
+        for _ in range(1 if count is None else count):
+            self.take_references()
+            yield name, [self._scan() for _ in range(self._repeats)]
+
+    def scan_standard(self, instruction: str) -> Spectra:
+        """A scan of something that the operator must fetch."""
+        if self._on_terminal and not self._waits:
+            _ask(f"{instruction}, then press Enter: ")
+            self._standard_in_place = False
+        return self._scan()
+
+    def take_references(self, forced: bool = False) -> None:
+        if not (forced or self._guides):
+            return
+        for step in self._device.reference_steps if forced else self._device.references_due():
+            answer = _ask(f"{step.instruction} Enter takes the {step.kind} reference, s skips: ")
+            if answer.lower() == "s":
+                self._guides = False
+                return
+            self._device.take_reference(step.kind)
+            self._standard_in_place = step.kind == "white"
+
+    def _until_stopped(self, name: str | None) -> Iterator[Sample]:
+        while True:
+            try:
+                self._pause_after_trouble()
+                self.take_references()
+                if name is None and not self._waits:
+                    name = self._ask_for_sample()
+                scans = [self._scan()]
+                for number in range(2, self._repeats + 1):
+                    scans.append(self.scan_standard(f"Move the sample for scan {number}"))
+            except DeviceError as error:
+                self._advise(error)
+            else:
+                self.trouble = ""
+                yield name or "", scans
+                name = None
+
+    def _pause_after_trouble(self) -> None:
+        if self.trouble and self._waits:
+            time.sleep(_RETRY_S)
+        elif self.trouble and _ask("Enter tries again, q quits: ").lower() == "q":
+            raise EOFError
+
+    def _advise(self, error: DeviceError) -> None:
+        if self._waits and error.code == "timeout":
+            return  # no one scanned for a while
+        if not self._waits or str(error) != self.trouble:
+            click.secho(printable(str(error)), fg="red", err=True)
+        self.trouble = str(error)
+        if error.code == "no-reference":
+            self._guides = self._on_terminal  # it cannot be skipped after all
+
+    def _ask_for_sample(self) -> str:
+        answer = _ask("Present a sample. Type its name, or only Enter, to scan; q quits: ")
+        if answer.lower() == "q":
+            raise EOFError
+        self._standard_in_place = False
+        return answer
+
+    def _scan(self) -> Spectra:
+        if self._standard_in_place and not self._waits:
+            _ask("Present the sample, then press Enter: ")
+        self._standard_in_place = False
+        if self._on_terminal and not (self._waits and self.trouble):
+            click.secho(
+                "Waiting for a scan..." if self._waits else "Scanning...", dim=True, err=True
+            )
+        return self._device.wait_for_button() if self._button else self._device.scan()
+
+
+def _ask(question: str) -> str:
+    """On standard error, so that results can be piped. Raises EOFError when input has ended."""
+    click.echo(question, nl=False, err=True)
+    answer = sys.stdin.readline()
+    if not answer:
+        click.echo(err=True)
+        raise EOFError
+    return answer.strip()

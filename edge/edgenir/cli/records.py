@@ -1,0 +1,233 @@
+"""`edgenir records`: the history of scans and checks."""
+
+import sys
+from collections.abc import Callable, Iterable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edgenir.cli import options, wording
+from edgenir.cli.progress import progress_bar
+from edgenir.cli.text import printable
+from edgenir.records import KINDS, SCAN, Record, Records, Selection, chain
+from edgenir.records.export import csv_lines, json_lines
+from edgenir_devices.errors import InputError
+
+_NUMBER = click.IntRange(1, 10**12)
+_OUTCOMES = [*wording.COLOURS, "baseline"]
+_FILTERS: dict[str, dict[str, Any]] = {
+    "sample": {"metavar": "ID", "help": "This sample, in any letter case."},
+    "search": {"metavar": "TEXT", "help": "Samples whose name holds this."},
+    "outcome": {"type": click.Choice(_OUTCOMES, case_sensitive=False)},
+    "kind": {"type": click.Choice(KINDS, case_sensitive=False)},
+    "model": {"metavar": "NAME"},
+    "instrument": {"metavar": "NAME"},
+    "operator": {"metavar": "NAME"},
+    "since": {"metavar": "DATE", "help": "From this local date or time, such as 2026-05-31."},
+    "until": {"metavar": "DATE", "help": "To the end of this date, or up to this time."},
+}
+
+
+def _filters(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the filter options, and passes them on as one `selection`."""
+
+    @wraps(command)
+    def with_selection(*arguments: Any, **named: Any) -> None:
+        chosen = {name: named.pop(name) for name in (*_FILTERS, "number", "simulated")}
+        command(*arguments, selection=Selection(**chosen), **named)
+
+    click.option("--simulated/--real", default=None, help="Only one of the two.")(with_selection)
+    for name, settings in reversed(_FILTERS.items()):
+        click.option(f"--{name}", **settings)(with_selection)
+    return click.option("--record", "number", type=_NUMBER, metavar="N")(with_selection)
+
+
+@click.group()
+@click.option(
+    "--file",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Use this file, such as a backup, in place of the data folder's.",
+)
+@click.pass_context
+def records(context: click.Context, file: Path | None) -> None:
+    """List, export, verify and back up the record of every scan."""
+    context.obj = context.with_resource(Records(file))
+
+
+@records.command("list")
+@click.option("--limit", type=click.IntRange(1, 10_000), default=20, show_default=True)
+@_filters
+@options.format_option
+@click.pass_obj
+def list_latest(store: Records, limit: int, selection: Selection, output_format: str) -> None:
+    """Show the latest records, with the newest at the bottom."""
+    page = store.latest(selection, limit)[::-1]
+    if not page:
+        click.echo("No record matches.", err=True)
+    elif output_format == "table":
+        _print_table(page)
+    else:
+        selection = selection._replace(after=page[0].number - 1, before=page[-1].number + 1)
+        lines = json_lines if output_format == "json" else csv_lines
+        _write(lines(store, selection, False))
+
+
+@records.command()
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["csv", "json"], case_sensitive=False),
+    default="csv",
+    show_default=True,
+    help="csv is a table that `train` and `validate` read. json holds everything.",
+)
+@click.option("--spectra/--no-spectra", default=True, help="With the raw spectra, or without.")
+@_filters
+@click.pass_obj
+def export(store: Records, output_format: str, spectra: bool, selection: Selection) -> None:
+    """Print every record, or those that the filters choose."""
+    if output_format == "json":
+        _write(json_lines(store, selection, spectra))
+    else:
+        _write(csv_lines(store, selection, spectra, lambda text: click.echo(text, err=True)))
+
+
+@records.command()
+@click.option("--head", default="", metavar="HASH", help="A head that you noted earlier.")
+@options.format_option
+@click.pass_obj
+def verify(store: Records, head: str, output_format: str) -> None:
+    """Show whether a record was edited or removed."""
+    _report_verification(store, head, output_format)
+
+
+@records.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.pass_obj
+def backup(store: Records, file: Path) -> None:
+    """Copy the records to a new FILE, even while they are in use, and verify the copy."""
+    store.back_up(file)
+    click.echo(f"Wrote {printable(str(file))}.", err=True)
+    with Records(file) as copy:
+        _report_verification(copy, "", "table")
+
+
+@records.command()
+@click.argument("table", required=False, type=click.Path(dir_okay=False, path_type=Path))
+@click.option(
+    "--value",
+    "values",
+    metavar="NAME=VALUE",
+    multiple=True,
+    help="In place of a table, for one --sample or --record.",
+)
+@click.option("--by", default="", metavar="NAME", help="Who enters the values.")
+@_filters
+@click.pass_obj
+def attach(
+    store: Records, table: Path | None, values: tuple[str, ...], by: str, selection: Selection
+) -> None:
+    """Add laboratory values from a TABLE that has a sample_id or record column."""
+    from edgenir.records import laboratory
+    from edgenir.station import Label
+    from edgenir_devices.readers import read_columns
+
+    if bool(table) == bool(values):
+        raise click.UsageError("Give either a table or --value.")
+    columns = read_columns(table) if table else _one_row(values, selection)
+    done = laboratory.attach(store, columns, selection, Label(operator=by).checked().operator)
+    analyses = printable(", ".join(done.analyses))
+    click.echo(f"Attached {analyses} to {_counted(done.records)}.", err=True)
+    if done.unmatched:
+        names = printable(", ".join(done.unmatched[:10]))
+        click.echo(f"No scan was found for {len(done.unmatched)} of the rows: {names}.", err=True)
+
+
+@records.command()
+@click.argument("model_path", metavar="MODEL")
+@_filters
+@options.format_option
+@click.pass_obj
+def rerun(store: Records, model_path: str, selection: Selection, output_format: str) -> None:
+    """Answer the stored spectra again with MODEL. The records stay as they are."""
+    from edgenir.cli.output import result_printer
+    from edgenir.model import load
+    from edgenir.station import predict_repeats
+
+    model, all_clear, answered = load(model_path), True, 0
+    with result_printer(model, output_format) as show:
+        for record in store.select(selection._replace(kind=selection.kind or SCAN)):
+            if record.scans:
+                results = predict_repeats(model, record.scans)
+                show(results, None)
+                all_clear, answered = all_clear and results.all_clear, answered + 1
+    if not answered:
+        raise InputError("No record with a spectrum matches. See `edgenir records list`.")
+    if not all_clear:
+        sys.exit(options.NOT_ALL_CLEAR)
+
+
+def _one_row(values: tuple[str, ...], selection: Selection) -> dict[str, list[str]]:
+    pairs = [value.partition("=") for value in values]
+    key, name = ("record", selection.number) if selection.number else ("sample", selection.sample)
+    if not name or not all(analysis and cell for analysis, _, cell in pairs):
+        raise click.UsageError("Write it like this: --sample A12 --value fat=17.2")
+    return {key: [str(name)], **{analysis.strip(): [cell] for analysis, _, cell in pairs}}
+
+
+def _report_verification(store: Records, head: str, output_format: str) -> None:
+    from edgenir.cli.report import print_report
+
+    with progress_bar() as progress:
+        total = store.last_number()
+        found = chain.verify(store, head, lambda done: progress("Verifying", done, total))
+    sound = [f"The chain of {_counted(found.records)} is sound.", f"Head: {found.head or 'none'}"]
+    text = "\n".join(map(printable, found.problems or sound))
+    print_report(found._asdict(), output_format, lambda: click.echo(text))
+    if found.problems:
+        sys.exit(1)
+
+
+def _print_table(page: list[Record]) -> None:
+    header = ["record", "time", "sample", "model", "outcome", "values", "remarks"]
+    rows = [[printable(cell) for cell in _cells(record)] for record in page]
+    widths = [max(map(len, cells)) for cells in zip(header, *rows, strict=True)]
+    for row in (header, *rows):
+        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        if row[4] in wording.COLOURS:
+            cells[4] = click.style(cells[4], fg=wording.COLOURS[row[4]], bold=True)
+        click.secho("  ".join(cells).rstrip(), bold=row is header or None)
+
+
+def _cells(record: Record) -> list[str]:
+    shown = record.details.get("shown", {})
+    laboratory = record.laboratory or record.details.get("laboratory", {})
+    remarks = [
+        "simulated" if record.simulated else "",
+        "" if record.kind == SCAN else record.kind,
+        "adjusted" if any(result.get("adjustment") for result in record.results) else "",
+        *(f"lab {name} {value}" for name, value in laboratory.items()),
+        record.operator,
+        record.note,
+    ]
+    return [
+        str(record.number),
+        f"{record.local_time:%Y-%m-%d %H:%M}",
+        record.sample,
+        record.model,
+        record.outcome,
+        ", ".join(f"{name} {each['text']}" for name, each in shown.items() if each["text"] != "-"),
+        ", ".join(filter(None, remarks)),
+    ]
+
+
+def _counted(count: int) -> str:
+    return f"{count} record{'' if count == 1 else 's'}"
+
+
+def _write(lines: Iterable[str]) -> None:
+    """As UTF-8 whatever the terminal's encoding, since the output is meant for a file."""
+    sys.stdout.buffer.writelines(line.encode() for line in lines)
+    sys.stdout.buffer.flush()

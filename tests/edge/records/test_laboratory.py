@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+
+import edgenir
+from edgenir.records import Record, chain
+from tests.helpers import column, edgenir_cli, json_lines
+
+
+def attach(tmp_path, text, *options):
+    (tmp_path / "lab.csv").write_text(text)
+    return edgenir_cli("records", "attach", tmp_path / "lab.csv", *options)
+
+
+def test_the_export_feeds_train(scan_mixtures, tmp_path, records):
+    spectra = scan_mixtures(40, "--note", "1200", "--operator", "7")
+    edgenir_cli("check", "demo")
+    rows = zip(spectra.samples, spectra.columns["fat"], strict=True)
+    lines = [f"{name.lower()};{fat.replace('.', ',')}0\n" for name, fat in rows]
+    assert (
+        attach(tmp_path, "Results of week 3\n\nSample ID;Fat (%)\n" + "".join(lines)).exit_code == 0
+    )
+    export, model = tmp_path / "export.csv", tmp_path / "new.enir"
+    export.write_text(edgenir_cli("records", "export").stdout)
+
+    table = edgenir.read(export)[:40]
+    assert (table.signal, table.samples) == ("absorbance", spectra.samples)
+    assert np.array_equal(table.values[7], records.get(8).scans.values[0])
+    assert np.array_equal(column(table, "Fat (%)"), column(spectra, "fat"))
+    run = edgenir_cli("train", export, "--target", "fat", "--method", "pls", "-o", model)
+    assert run.exit_code == 0, run.output
+    assert edgenir.load(model).targets[0].figures["rmse"] < 1
+    assert not chain.verify(records).problems
+
+
+def test_a_correction_is_a_new_entry_and_wins(records):
+    records.add(Record(sample="A"))
+    for value in ("fat=1", "water=70", "FAT=2,5", "fat=2.5"):
+        edgenir_cli("records", "attach", "--sample", "A", "--value", value)
+    assert records.get(1).laboratory == {"fat": "2.5", "water": "70"}
+    entries = edgenir_cli("records", "export", "--kind", "laboratory", "--format", "json")
+    assert [entry["about"] for entry in json_lines(entries)] == [1, 1, 1]
+
+
+def test_a_name_that_comes_back_on_another_day_is_not_guessed_at(records, tmp_path):
+    records.add(Record(sample="farm 7"))
+    records.add(Record(sample="farm 7"))
+    records.database.rows("UPDATE records SET time = '2020-03-01T12:00:00.000Z' WHERE number = 1")
+    assert "more than one sample" in attach(tmp_path, "sample,fat\nfarm 7,4\n").stderr
+    attach(tmp_path, "sample,fat\nfarm 7,4\n", "--until", "2020-12-31")
+    assert (records.get(1).laboratory, records.get(2).laboratory) == ({"fat": "4"}, {})
+
+
+def test_an_export_can_be_filled_in_and_attached(scan_mixtures, tmp_path, records):
+    scan_mixtures(2)
+    lines = edgenir_cli("records", "export").stdout.splitlines()
+    filled = zip(lines, ["origin", "", "north"], strict=True)
+    attach(tmp_path, "".join(f"{line},{cell}\n" for line, cell in filled))
+    assert (records.get(1).laboratory, records.get(2).laboratory) == ({}, {"origin": "north"})
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ("sample,fat\nA,1\nB,2\nC,3..1\n", "3..1"),
+        ("sample,fat\nA,1\na,2\n", "different values"),
+        ("sample,fat\nZ,1\n", "No scan was found"),
+        ("bottle,fat\nA,1\n", "sample_id or record"),
+        ("sample,note\nA,x\n", "0 columns"),
+    ],
+)
+def test_a_doubtful_table_attaches_nothing(records, tmp_path, table, message):
+    for name in "ABC":
+        records.add(Record(sample=name))
+    run = attach(tmp_path, table)
+    assert (run.exit_code, message in run.stderr, records.last_number()) == (1, True, 3)
+
+
+def test_rows_without_a_scan_are_named(records, tmp_path):
+    records.add(Record(sample="A"))
+    assert "1 of the rows: Z" in attach(tmp_path, "sample,fat\nA,1\nZ,2\n").stderr
