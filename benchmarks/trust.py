@@ -41,7 +41,7 @@ def garbage(good, random):
 
 
 def tally(name, target, options):
-    """Held-out scans, those flagged, those inside their interval, garbage, and garbage called ok."""
+    """Held-out scans, those flagged, those covered, garbage, and garbage called ok."""
     path = next((common.SHARED_DATA / name).glob("data.csv*"))
     data = label(edgenir.read(path, axis_unit="nm" if "honey" in name else None), [target])
     counts = np.zeros(5, dtype=int)
