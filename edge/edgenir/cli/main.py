@@ -1,5 +1,7 @@
 """The entry point: finds a subcommand, and turns errors into messages and exit codes."""
 
+import atexit
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -49,3 +51,5 @@ def main() -> None:
     Exit status: 0 every result is trusted and none failed; 3 a sample failed, was inconclusive
     or was refused; 2 wrong usage; 1 could not run.
     """
+    # Collecting every imported module on the way out would take a seventh of a short command.
+    atexit.register(gc.freeze)
