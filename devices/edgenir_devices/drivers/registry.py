@@ -31,15 +31,20 @@ def open_device(uri: str, **options: Any) -> Device:
 
     It connects on entering a `with` block or on first use, and again after each error.
     """
+    name, address, query = split_uri(uri)
+    driver = load_driver(name)
+    return driver(address, **{**parse_options(driver, query), **options})
+
+
+def split_uri(uri: str) -> tuple[str, ...]:
+    """The driver's name, the address and the options."""
     parts = _URI.fullmatch(uri.strip())
     if not parts:
         raise InputError(f"A device is written driver[:address][?option=value], not {uri!r}.")
-    name, address, query = parts.groups(default="")
-    driver = load_driver(name)
-    return driver(address, **{**_parse_options(driver, query), **options})
+    return parts.groups(default="")
 
 
-def _parse_options(driver: type[Device], query: str) -> dict[str, Any]:
+def parse_options(driver: type, query: str) -> dict[str, Any]:
     kinds = _option_kinds(driver)
     options = {}
     for pair in filter(None, query.split("&")):
@@ -52,7 +57,7 @@ def _parse_options(driver: type[Device], query: str) -> dict[str, Any]:
     return options
 
 
-def _option_kinds(driver: type[Device]) -> dict[str, type]:
+def _option_kinds(driver: type) -> dict[str, type]:
     """A driver's options are its keyword-only arguments that take text or a number."""
     return {
         name: kind
