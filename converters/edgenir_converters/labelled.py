@@ -83,7 +83,10 @@ def label(
         if known is None:
             raise InputError(f"A unit is given for {name!r}, which is not a target.")
         found = tuple(each._replace(unit=unit) if each.name == known else each for each in found)
-    return Labelled(spectra, found, references, _physical_samples(spectra, group))[kept]
+    twins = _first_twins(spectra)
+    _report_conflicts(spectra, references[kept], twins[kept], kept, notify)
+    groups = _physical_samples(spectra, group, twins)
+    return Labelled(spectra, found, references, groups)[kept]
 
 
 def rising_wavelengths(data: Labelled) -> Labelled:
@@ -139,12 +142,32 @@ def sample_names(spectra: Spectra, group: str | None) -> Sequence[str]:
     return spectra.columns[column_header(spectra, group)] if group else spectra.samples or ()
 
 
-def _physical_samples(spectra: Spectra, group: str | None) -> Indices:
+def _first_twins(spectra: Spectra) -> Indices:
+    """For each scan, the first row that has the very same spectrum."""
+    first: dict[bytes, int] = {}
+    return np.array(
+        [first.setdefault(scan.tobytes(), at) for at, scan in enumerate(spectra.values)]
+    )
+
+
+def _report_conflicts(
+    spectra: Spectra, references: Floats, twins: Indices, rows: Indices, notify: Notify
+) -> None:
+    _, first, spectrum = np.unique(twins, return_index=True, return_inverse=True)
+    differs = (references != references[first[spectrum]]).any(axis=1)
+    if differs.any():
+        one, other = rows[[first[spectrum[differs.argmax()]], differs.argmax()]] + 1
+        notify(
+            f"{np.isin(spectrum, spectrum[differs]).sum()} of {len(spectra)} scans have the very "
+            f"same spectrum as another, yet a different reference value (first: rows {one} and "
+            f"{other}). Each set of twins counts as one sample. Check how the table was made."
+        )
+
+
+def _physical_samples(spectra: Spectra, group: str | None, twins: Indices) -> Indices:
     """Scans are of one sample if they share a name, or the very same spectrum."""
-    first_with: dict[str | bytes, int] = {}
-    links = [
-        (row, first_with.setdefault(scan.tobytes(), row)) for row, scan in enumerate(spectra.values)
-    ]
+    first_with: dict[str, int] = {}
+    links = list(enumerate(twins.tolist()))
     for row, name in enumerate(sample_names(spectra, group)):
         if key := str(name).strip().casefold():
             links.append((row, first_with.setdefault(key, row)))

@@ -1,5 +1,6 @@
 """From labelled spectra to a model that is ready for the device."""
 
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -7,12 +8,16 @@ from edgenir.model import Model
 from edgenir_converters.assembly import assemble
 from edgenir_converters.calibration.detection import mark_adulterants
 from edgenir_converters.calibration.limits import parse_limits
+from edgenir_converters.calibration.samples import Indices
 from edgenir_converters.calibration.targets import HeldOut, calibrate_targets
 from edgenir_converters.labelled import Labelled, Notify, label, rising_wavelengths
 from edgenir_converters.steps import parse_steps, take_leading_crops
 from edgenir_devices.errors import InputError
 from edgenir_devices.spectra import Spectra
-from edgenir_models.methods import find_method
+from edgenir_models.evaluation.crossvalidation import fit_and_test
+from edgenir_models.evaluation.scores import with_fold_intervals
+from edgenir_models.evaluation.splits import parse_split
+from edgenir_models.methods import budget_for, find_method
 from edgenir_models.methods.base import Progress, Settings
 from edgenir_models.screening.screens import screen_alone, screen_beside
 
@@ -26,6 +31,7 @@ class Trained(NamedTuple):
     data: Labelled
     held_out: HeldOut | None  # a screen on its own has its rates in its target's figures
     attachments: Mapping[str, bytes]
+    folds: Sequence[Indices] = ()  # rows of `held_out`
 
 
 def train(spectra: Spectra, targets: str | Sequence[str], **options: Any) -> Model:
@@ -37,15 +43,18 @@ def train_in_full(
     spectra: Spectra,
     targets: str | Sequence[str],
     *,
-    method: str = "pls",
+    method: str = "auto",
     steps: str | None = None,
     limits: Sequence[str] = (),
     units: Mapping[str, str] = {},
     group: str | None = None,
+    classes: bool = False,
+    split: str | None = None,
     authentic: str | None = None,
     adulterants: Sequence[str] = (),
     epochs: int | None = None,
     budget: float | None = None,
+    candidates: int | None = None,
     augment: str | None = None,
     trials: int = 0,
     storage: str | None = None,
@@ -56,6 +65,7 @@ def train_in_full(
     progress: Progress = lambda task, done, total: None,
 ) -> Trained:
     """`targets` and `group` name columns of `spectra`. `notify` hears of rows left out."""
+    started = time.monotonic()
     parsed, spectra = take_leading_crops(parse_steps(steps or ""), spectra)
     targets = [targets] if isinstance(targets, str) else targets
     if method == "simca":
@@ -67,32 +77,40 @@ def train_in_full(
             assemble(name, pure, [screen.head], (screen.target,), origin), pure, None, {}
         )
     fit = find_method(method)
-    data = rising_wavelengths(label(spectra, targets, group=group, units=units, notify=notify))
-    data = mark_adulterants(data, adulterants)
+    classes = classes or method == "pls-da"
+    data = label(spectra, targets, group=group, units=units, classes=classes, notify=notify)
+    data = mark_adulterants(rising_wavelengths(data), adulterants)
     screens = [screen_beside(spectra, data.targets, authentic, group)] if authentic else []
     parsed_limits = parse_limits(limits, {target.name: target.classes for target in data.targets})
-    _require_enough(data)
+    require_enough(data)
     settings = Settings(
         steps=None if steps is None else parsed,
         epochs=epochs,
         seed=seed,
         progress=progress,
-        budget=budget,
+        budget=budget_for(method, budget),
+        candidates=candidates,
+        started=started,
         augment=augment,
         trials=trials,
         storage=storage,
         precision=precision,
     )
-    fitted = fit(data, settings)
+    chosen_split = parse_split(split, data, seed, notify) if split else None
+    fitted = fit_and_test(fit, data, settings, chosen_split)
+    if chosen_split and len(chosen_split.folds) == 1:
+        data = data[chosen_split.folds[0][0]]
     origin = {"method": method, "seed": seed, "samples": data.samples, "scans": len(data)}
     calibrated = calibrate_targets(data, fitted.held_out, parsed_limits)
+    if fitted.held_out:
+        calibrated = with_fold_intervals(calibrated, fitted.held_out, fitted.folds)
     heads = [*fitted.heads, *(screen.head for screen in screens)]
     calibrated += tuple(screen.target for screen in screens)
     model = assemble(name, data, heads, calibrated, {**origin, **fitted.notes})
-    return Trained(model, data, fitted.held_out, fitted.attachments)
+    return Trained(model, data, fitted.held_out, fitted.attachments, fitted.folds)
 
 
-def _require_enough(data: Labelled) -> None:
+def require_enough(data: Labelled) -> None:
     if data.samples < FEWEST_SAMPLES:
         raise InputError(
             f"The data hold {data.samples} physical samples, and validating a model takes at "

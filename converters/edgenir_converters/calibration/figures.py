@@ -9,6 +9,15 @@ from edgenir_converters.calibration.samples import Indices, count_samples, scan_
 from edgenir_devices.signals import Floats
 
 LEAST_USEFUL_R2 = 0.5
+# Williams' classes, each with the RPD that it starts from.
+_RPD_CLASSES = (
+    (8.1, "any use"),
+    (6.5, "process control"),
+    (5.0, "quality control"),
+    (3.1, "screening"),
+    (2.0, "poor"),
+    (0.0, "too weak to quantify"),
+)
 
 
 def number_figures(reference: Floats, predicted: Floats) -> dict[str, Any]:
@@ -28,7 +37,12 @@ def number_figures(reference: Floats, predicted: Floats) -> dict[str, Any]:
             "rpd": np.sqrt(reference.var() * len(errors) / np.float64(len(errors) - 1)) / sep,
             "rer": np.ptp(reference) / sep,
         }
-    return {name: float(value) if np.isfinite(value) else None for name, value in figures.items()}
+    found = {name: float(value) if np.isfinite(value) else None for name, value in figures.items()}
+    return {**found, "rpd_class": rpd_class(found["rpd"])}
+
+
+def rpd_class(rpd: float | None) -> str | None:
+    return None if rpd is None else next(name for least, name in _RPD_CLASSES if rpd >= least)
 
 
 def class_figures(reference: Indices, predicted: Indices, classes: int) -> dict[str, Any]:

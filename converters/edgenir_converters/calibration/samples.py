@@ -21,6 +21,15 @@ def scan_weights(groups: Indices) -> Floats:
     return weights
 
 
+def sample_means(rows: Floats, groups: Indices) -> Floats:
+    """A row for each sample, in the order of their numbers."""
+    _, sample, scans = np.unique(groups, return_inverse=True, return_counts=True)
+    sums = np.zeros((len(scans), rows.shape[1]))
+    np.add.at(sums, sample, rows)
+    means: Floats = sums / scans[:, None]
+    return means
+
+
 def sample_quantile(values: Floats, groups: Indices, samples: float) -> float:
     """The least value with `samples` samples' worth of scans at or below it."""
     order = np.argsort(values)

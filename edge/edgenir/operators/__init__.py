@@ -3,6 +3,7 @@
 from edgenir.operators.base import Operator, run
 from edgenir.operators.baseline import AsymmetricBaseline
 from edgenir.operators.kernel import Kernel
+from edgenir.operators.learners import Activation, Neighbours
 from edgenir.operators.linear import Affine, Dense, Detrend, Filter, Resample
 from edgenir.operators.network import Network
 from edgenir.operators.rowwise import ConvertSignal, Divide, Floor, Normalize, Snv, Softmax
@@ -10,6 +11,7 @@ from edgenir.operators.scalogram import Flatten, Scalogram
 from edgenir.operators.screen import Screen
 
 __all__ = [
+    "Activation",
     "Affine",
     "AsymmetricBaseline",
     "ConvertSignal",
@@ -20,6 +22,7 @@ __all__ = [
     "Flatten",
     "Floor",
     "Kernel",
+    "Neighbours",
     "Network",
     "Normalize",
     "Operator",

@@ -8,18 +8,22 @@ from edgenir.cli.progress import progress_bar
 from edgenir.files import write_atomically
 from edgenir_converters import cli_options
 from edgenir_devices.errors import needs_extra
-from edgenir_devices.readers import join_references, read
+from edgenir_models.commands.figures import print_figures
+from edgenir_models.commands.options import fitting_options, read_labelled, references_option
+from edgenir_models.methods import METHODS
+from edgenir_models.networks.catalogue import NETWORK_METHODS
 
 
 @click.command()
 @click.argument("data", nargs=-1, required=True, type=click.Path(path_type=Path))
 @cli_options.target_options
+@references_option
 @click.option(
-    "--references",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="A table of reference values, for scans that came one to a file.",
+    "--method",
+    default="auto",
+    show_default=True,
+    help=f"{', '.join(METHODS)}, simca, or a network: {', '.join(NETWORK_METHODS)}.",
 )
-@click.option("--method", default="pls", show_default=True, help="pls or a network's name.")
 @click.option(
     "--authentic",
     metavar="COLUMN=VALUE",
@@ -33,15 +37,10 @@ from edgenir_devices.readers import join_references, read
     help="A target that is an adulterant's level. Assumed if its name contains 'adulter'.",
 )
 @cli_options.steps_option
-@click.option("--budget", type=click.FloatRange(0, min_open=True), help="Seconds for a search.")
-@click.option(
-    "--epochs", type=click.IntRange(1), help="For a network. Default: by the data's size."
-)
-@click.option("--augment", help="For a network: how to vary its training spectra.")
+@fitting_options
 @click.option("--trials", type=click.IntRange(0), default=0, help="For a network: tuning trials.")
 @click.option("--storage", help="Where Optuna keeps the trials, to resume or share a search.")
 @click.option("--precision", help="For a network. Default: the smallest that keeps its accuracy.")
-@click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, show_default=True)
 @cli_options.model_output_option
 @options.axis_unit_option
 @options.signal_option
@@ -62,9 +61,8 @@ def train(
     with needs_extra("train", "Training"), progress_bar() as progress:
         from edgenir_models import training
 
-        spectra = read(data, axis_unit=axis_unit, signal=signal)
         trained = training.train_in_full(
-            join_references(spectra, references) if references else spectra,
+            read_labelled(data, references, axis_unit, signal),
             targets,
             method=method.lower(),
             units=cli_options.units_by_target(units, targets),
@@ -74,6 +72,9 @@ def train(
             **settings,
         )
     cli_options.save_and_show(trained.model, output, output_format)
+    if output_format == "table":
+        for target in trained.model.targets:
+            print_figures(f"{target.name}, held out", target.figures, target.classes)
     for suffix, content in trained.attachments.items():
         beside = output.with_name(output.stem + suffix)
         write_atomically(beside, content)

@@ -1,9 +1,10 @@
 """What every training method is given, and what it gives back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from edgenir.modelfile.manifest import Head
+from edgenir_converters.calibration.samples import Indices
 from edgenir_converters.calibration.targets import HeldOut
 from edgenir_converters.labelled import Labelled
 from edgenir_converters.steps import Step
@@ -24,18 +25,22 @@ class Settings(NamedTuple):
     trials: int = 0
     storage: str | None = None
     precision: str | None = None
+    candidates: int | None = None
+    started: float | None = None  # when the budget began, by time.monotonic
 
 
 class Fitted(NamedTuple):
     """`held_out` was not used to fit or choose anything. `notes` go on the model card.
 
+    A method that refits quickly leaves `held_out` None, and is cross-validated as a whole.
     `attachments` are files to keep beside the model, by the suffix that replaces `.enir`.
     """
 
     heads: list[Head]
-    held_out: HeldOut
+    held_out: HeldOut | None
     notes: Mapping[str, Any]
     attachments: Mapping[str, bytes] = {}
+    folds: Sequence[Indices] = ()  # rows of `held_out`
 
 
 Method: TypeAlias = Callable[[Labelled, Settings], Fitted]

@@ -1,109 +1,77 @@
-"""Partial least squares, with preprocessing and components chosen by cross-validation."""
+"""Partial least squares, and PLS-DA for classes, with components chosen by cross-validation."""
 
 import warnings
-from typing import NamedTuple
 
 import numpy as np
 from ikpls.numpy import PLS
 
-from edgenir.modelfile.manifest import Head
-from edgenir.operators import Dense, Operator, run
-from edgenir_converters.calibration.samples import Indices, sample_folds
-from edgenir_converters.calibration.targets import HeldOut
+from edgenir.operators import Dense
 from edgenir_converters.labelled import Labelled
-from edgenir_converters.steps import Step, describe_steps, fit_steps, learns_from_data, parse_steps
-from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
 from edgenir_models.methods.base import Fitted, Settings
+from edgenir_models.methods.examples import Chain, Examples, principal
+from edgenir_models.methods.probabilities import as_probabilities
+from edgenir_models.methods.tuning import Tuned, tune
 
-MOST_COMPONENTS = 25
-_INNER_FOLDS = 5
-_OUTER_FOLDS = 10
-
-
-class _Preprocessing:
-    """Steps that learn nothing from the data are applied once, and not for every fold."""
-
-    def __init__(self, steps: list[Step], data: Labelled) -> None:
-        self.steps, self._spectra = steps, data.spectra
-        self.chain = fit_steps(steps, data.spectra)
-        self._rows = self._apply(self.chain)
-
-    def fitted_on(self, rows: Indices) -> Floats:
-        if learns_from_data(self.steps) and len(rows) < len(self._rows):
-            return self._apply(fit_steps(self.steps, self._spectra[rows]))
-        return self._rows
-
-    def _apply(self, chain: tuple[Operator, ...]) -> Floats:
-        return run(chain, self._spectra.values).reshape(len(self._spectra), -1)
-
-
-class _Choice(NamedTuple):
-    preprocessing: _Preprocessing
-    components: int
-    dense: Dense
+MOST_COMPONENTS = 51
+_NEAR_TIE = 1.01  # of the least squared error; the smallest model within it is taken
 
 
 def fit(data: Labelled, settings: Settings) -> Fitted:
-    """Errors come from an outer loop around the whole search, so the choice cannot flatter them."""
-    if any(target.classes for target in data.targets):
-        raise InputError("pls predicts numbers, and this target holds class labels.")
-    candidates = [settings.steps] if settings.steps is not None else _usual_steps(data)
-    options = [_Preprocessing(steps, data) for steps in candidates]
-    folds = sample_folds(data.groups, _OUTER_FOLDS, settings.seed)
-    outputs = np.empty(data.references.shape)
-    heads, notes = [], {}
-    for column, target in enumerate(data.targets):
-        reference = data.references[:, column]
-        for done, (fit_rows, held_out) in enumerate(folds):
-            settings.progress(f"Cross-validating {target.name}", done, len(folds))
-            choice = _search(options, reference, data.groups, fit_rows, settings.seed)
-            features = choice.preprocessing.fitted_on(fit_rows)[held_out]
-            outputs[held_out, column] = choice.dense(features)[:, 0]
-        choice = _search(options, reference, data.groups, np.arange(len(data)), settings.seed)
-        heads.append(Head((*choice.preprocessing.chain, choice.dense), (column,)))
-        steps = describe_steps(choice.preprocessing.steps)
-        notes[target.name] = f"{steps} with {choice.components} components"
-    protocol = f"nested {len(folds)}-fold cross-validation by sample"
-    return Fitted(heads, HeldOut(data, outputs, protocol), {"chosen": notes})
+    return tune(data, settings, choose_components, cwt=False)
 
 
-def _usual_steps(data: Labelled) -> list[list[Step]]:
-    points = len(data.spectra.axis)
-    window = max(11, points // 50 | 1)
-    texts = ["raw", "snv"]
-    if points >= 2 * window:
-        savgol = f"savgol:window={window}:order=2"
-        texts += [f"{savgol}:deriv=1", f"snv,{savgol}:deriv=1", f"{savgol}:deriv=2"]
-    return [parse_steps(text) for text in texts]
+def fit_on_cwt(data: Labelled, settings: Settings) -> Fitted:
+    return tune(data, settings, choose_components, cwt=True)
 
 
-def _search(
-    options: list[_Preprocessing], reference: Floats, groups: Indices, rows: Indices, seed: int
-) -> _Choice:
-    folds = [(rows[a], rows[b]) for a, b in sample_folds(groups[rows], _INNER_FOLDS, seed)]
-    most = max(1, min(MOST_COMPONENTS, min(len(fit_rows) for fit_rows, _ in folds) - 1))
-    losses = np.zeros((len(options), most))
-    for loss, option in zip(losses, options, strict=True):
-        for fit_rows, held_out in folds:
-            features = option.fitted_on(fit_rows)
-            path = component_path(features[fit_rows], reference[fit_rows], most)
-            loss += np.sum((path(features[held_out]) - reference[held_out, None]) ** 2, axis=0)
-    best, last = divmod(int(losses.argmin()), most)
-    path = component_path(options[best].fitted_on(rows)[rows], reference[rows], last + 1)
-    return _Choice(options[best], last + 1, Dense(path.matrix[:, -1:], path.offset[-1:]))
+def choose_components(examples: Examples, most: int = MOST_COMPONENTS) -> Tuned:
+    features, wanted, folds = examples.features, examples.wanted, examples.folds()
+    most = max(1, min(most, min(len(fit_rows) for fit_rows, _ in folds) - 1))
+    if features.shape[1] > 4 * len(features):
+        # PLS is the same after a rotation, and this one leaves no more columns than rows.
+        directions, energies, _ = principal(features - features.mean(axis=0))
+        features = directions * np.sqrt(energies)
+    outputs = np.empty((len(wanted), most, wanted.shape[1]))
+    for fit_rows, held in folds:
+        path = component_path(features[fit_rows], wanted[fit_rows], most)
+        outputs[held] = path(features[held]).reshape(len(held), most, -1)
+    losses = np.sum((outputs - wanted[:, None]) ** 2, axis=(0, 2))
+    count = 1 + int(np.argmax(losses <= _NEAR_TIE * np.nanmin(losses)))
+
+    def fit_chosen() -> Chain:
+        path, width = component_path(examples.features, wanted, count), wanted.shape[1]
+        dense = Dense(path.matrix[:, -width:].copy(), path.offset[-width:])
+        return dense, *as_probabilities(examples, outputs[:, count - 1])
+
+    return Tuned(losses[count - 1], f"{count} component{'s' * (count > 1)}", fit_chosen)
 
 
 def component_path(features: Floats, reference: Floats, most: int) -> Dense:
-    """From one fit, the models with 1 to `most` components, as a column each."""
+    """From one fit, the models with 1 to `most` components, side by side."""
+    wanted = reference.reshape(len(reference), -1)
+    pls, centre, size, spread = _fit(features, wanted, most)
+    models = pls.B[np.minimum(np.arange(most), len(pls.B) - 1)]
+    matrix = np.concatenate(models, axis=1) * (spread / size)
+    return Dense(matrix, np.tile(wanted.mean(axis=0), most) - centre @ matrix)
+
+
+def rotations(features: Floats, wanted: Floats, most: int) -> Floats:
+    """The matrix that takes centred features to their PLS scores."""
+    matrix: Floats = _fit(features, wanted, most)[0].R
+    return matrix[:, matrix.any(axis=0)]
+
+
+def _fit(features: Floats, wanted: Floats, most: int) -> tuple[PLS, Floats, float, float]:
     centre = features.mean(axis=0, dtype=np.float64)
     centred = features - centre
     # ikpls stops at an absolute tolerance, which small derivatives would fall under.
-    size, spread = np.abs(centred).max() or 1, reference.std() or 1
-    pls = PLS(center_X=False, center_Y=False, scale_X=False, scale_Y=False, copy=False)
-    components = min(most, features.shape[1])
+    size, spread = max(centred.max(), -centred.min()) or 1, float(wanted.std()) or 1
+    centred /= size
+    tall = len(features) > features.shape[1]  # then X'X is the smaller matrix to work on
+    as_given = dict.fromkeys(["center_X", "center_Y", "scale_X", "scale_Y", "copy"], False)
+    pls = PLS(algorithm=2 if tall else 1, **as_given)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # past the data's rank it repeats the last model
-        pls.fit(centred / size, (reference - reference.mean()) / spread, components)
-    matrix = pls.B[np.minimum(np.arange(most), components - 1), :, 0].T * (spread / size)
-    return Dense(matrix, reference.mean() - centre @ matrix)
+        pls.fit(centred, (wanted - wanted.mean(axis=0)) / spread, min(most, features.shape[1]))
+    return pls, centre, size, spread

@@ -1,0 +1,74 @@
+"""Runs a whole method, its search included, on each fold of a split."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edgenir_converters.assembly import run_heads
+from edgenir_converters.calibration.samples import Indices, sample_folds
+from edgenir_converters.calibration.targets import HeldOut
+from edgenir_converters.labelled import Labelled
+from edgenir_devices.signals import Floats
+from edgenir_models.evaluation.splits import Split, k_fold
+from edgenir_models.methods.base import Fitted, Method, Settings
+
+_MANY_SCANS = 2000  # from here, five folds are as good as ten
+_MANY_SAMPLES = 2000  # and from here, one of them
+_PARTS = 5
+
+
+class Tested(NamedTuple):
+    """`folds` has the rows of `held_out` in each fold, and `fits` what was fitted for each."""
+
+    held_out: HeldOut
+    folds: list[Indices]
+    fits: list[Fitted]
+
+
+def fit_and_test(fit: Method, data: Labelled, settings: Settings, split: Split | None) -> Fitted:
+    """With a single test set, the model is the very one that was tested."""
+    if split and len(split.folds) == 1:
+        tested = cross_validate(fit, data, settings, split)
+        return tested.fits[0]._replace(held_out=tested.held_out, folds=tested.folds)
+    if split:
+        settings = share_of_budget(settings, len(split.folds) + 1)
+    fitted = fit(data, settings)
+    if fitted.held_out and not split:
+        return fitted._replace(folds=fitted.folds or parts_of(fitted.held_out.data))
+    # The folds go exactly as far as the model did, and share no stored trials with it.
+    again = settings._replace(candidates=fitted.notes.get("candidates"), storage=None, started=None)
+    tested = cross_validate(fit, data, again, split or _usual_split(data, settings.seed))
+    return fitted._replace(held_out=tested.held_out, folds=tested.folds)
+
+
+def share_of_budget(settings: Settings, fits: int) -> Settings:
+    return settings._replace(budget=settings.budget and settings.budget / fits)
+
+
+def cross_validate(fit: Method, data: Labelled, settings: Settings, split: Split) -> Tested:
+    fits: list[Fitted] = []
+    outputs: list[Floats] = []
+    many = len(split.folds) > 1
+    for fit_rows, held in split.folds:
+        settings.progress("Cross-validating", len(fits), len(split.folds))
+        each = settings._replace(progress=lambda task, done, total: None) if many else settings
+        fits.append(fit(data[fit_rows], each))
+        with np.errstate(all="ignore"):
+            outputs.append(run_heads(fits[-1].heads, data.spectra.values[held]))
+    rows = np.concatenate([held for _, held in split.folds])
+    order = np.argsort(rows)
+    held_out = HeldOut(data[rows[order]], np.concatenate(outputs)[order], split.protocol)
+    folds = [np.searchsorted(rows[order], held) for _, held in split.folds]
+    return Tested(held_out, folds if many else parts_of(held_out.data), fits)
+
+
+def parts_of(data: Labelled, count: int = _PARTS) -> list[Indices]:
+    """A single test set is dealt into parts, which stand in for folds."""
+    return [held for _, held in sample_folds(data.groups, count, 0, data.references[:, 0])]
+
+
+def _usual_split(data: Labelled, seed: int) -> Split:
+    split = k_fold(data, 10 if len(data) < _MANY_SCANS else 5, seed)
+    if data.samples < _MANY_SAMPLES:
+        return split
+    return Split(split.folds[:1], "a fifth of the samples, held out from the whole search")

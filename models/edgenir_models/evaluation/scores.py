@@ -1,0 +1,59 @@
+"""A target's figures on held-out scans: all together, fold by fold, and over the folds."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from edgenir.modelfile.manifest import Target, target_columns
+from edgenir_converters.calibration.figures import class_figures, number_figures
+from edgenir_converters.calibration.samples import Indices
+from edgenir_converters.calibration.targets import HeldOut
+
+
+def figures_of(held_out: HeldOut, position: int, rows: Indices | None = None) -> dict[str, Any]:
+    """Scans that the model gave no number for are left out, as the device would refuse them."""
+    targets = held_out.data.targets
+    rows = np.arange(len(held_out.data)) if rows is None else rows
+    outputs = held_out.outputs[rows, target_columns(targets)[position]]
+    answered = np.isfinite(outputs).all(axis=1)
+    if not answered.any():
+        return {}
+    outputs, reference = outputs[answered], held_out.data.references[rows[answered], position]
+    if classes := targets[position].classes:
+        return class_figures(reference.astype(np.intp), outputs.argmax(axis=1), len(classes))
+    return number_figures(reference, outputs[:, 0])
+
+
+def fold_figures(
+    held_out: HeldOut, position: int, folds: Sequence[Indices]
+) -> list[dict[str, Any]]:
+    return [figures_of(held_out, position, rows) for rows in folds]
+
+
+def over_folds(by_fold: Sequence[Mapping[str, Any]]) -> dict[str, dict[str, float]]:
+    """Each figure's mean, with Student's 95 % interval, if every fold can give that figure."""
+    summary = {}
+    for name in by_fold[0] if len(by_fold) > 1 else ():
+        values = [figures.get(name) for figures in by_fold]
+        if all(isinstance(value, float) for value in values):
+            numbers = np.array(values)
+            mean = float(numbers.mean())
+            margin = stats.t.ppf(0.975, len(values) - 1) * numbers.std(ddof=1) / len(values) ** 0.5
+            summary[name] = {
+                "mean": mean,
+                "low": float(mean - margin),
+                "high": float(mean + margin),
+            }
+    return summary
+
+
+def with_fold_intervals(
+    targets: Sequence[Target], held_out: HeldOut, folds: Sequence[Indices]
+) -> tuple[Target, ...]:
+    summaries = (over_folds(fold_figures(held_out, at, folds)) for at in range(len(targets)))
+    return tuple(
+        target._replace(figures={**target.figures, "folds": len(folds), "over_folds": summary})
+        for target, summary in zip(targets, summaries, strict=True)
+    )

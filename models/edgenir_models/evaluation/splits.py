@@ -1,0 +1,149 @@
+"""Reads `--split` text. Every split keeps a physical sample whole on one side."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from edgenir_converters.calibration.samples import (
+    Indices,
+    count_samples,
+    sample_folds,
+    sample_means,
+)
+from edgenir_converters.labelled import Labelled, Notify, column_header
+from edgenir_devices.errors import InputError
+from edgenir_devices.signals import Floats
+
+FORMS = (
+    "kfold[:K], nested[:K], kennard-stone[:SHARE], within-level[:SHARE], column:NAME, batch:NAME"
+)
+FEWEST_TO_FIT = 4
+MOST_FOLDS = 200
+_USUAL_FOLDS = 10
+_USUAL_SHARE = 0.2
+_BLOCK = 512
+_TRAINING = ("train", "training", "cal", "calibration")
+_TESTING = ("test", "testing", "val", "valid", "validation", "pred", "prediction")
+
+
+class Split(NamedTuple):
+    """Pairs of rows to fit on and rows to test on."""
+
+    folds: list[tuple[Indices, Indices]]
+    protocol: str
+
+
+def parse_split(text: str, data: Labelled, seed: int, notify: Notify = lambda _: None) -> Split:
+    kind, _, argument = (part.strip() for part in text.partition(":"))
+    match kind.lower():
+        case "kfold" | "k-fold" | "nested":
+            split = k_fold(data, _count(argument), seed)
+        case "kennard-stone" | "within-level" as name:
+            split = _kennard_stone(data, _share(argument), name == "within-level")
+            notify("Kennard-Stone tests on central samples: errors and intervals come out small.")
+        case "column":
+            split = _by_column(data, column_header(data.spectra, argument or "split"), notify)
+        case "batch":
+            split = _by_batch(data, column_header(data.spectra, argument or "batch"))
+        case _:
+            raise InputError(f"There is no split {text!r}. The splits are: {FORMS}.")
+    for fit_rows, held in split.folds:
+        if (samples := count_samples(data.groups[fit_rows])) < FEWEST_TO_FIT or not len(held):
+            raise InputError(
+                f"The split {text!r} leaves {samples} samples to fit on and {len(held)} scans to "
+                f"test on. It takes at least {FEWEST_TO_FIT} and 1. Choose another split."
+            )
+    return split
+
+
+def k_fold(data: Labelled, count: int, seed: int) -> Split:
+    folds = sample_folds(data.groups, count, seed, order_by=data.references[:, 0])
+    return Split(folds, f"nested {len(folds)}-fold cross-validation by sample")
+
+
+def _count(text: str) -> int:
+    if text and not (text.isdecimal() and 2 <= int(text) <= MOST_FOLDS):
+        raise InputError(f"The number of folds must be from 2 to {MOST_FOLDS}, not {text!r}.")
+    return int(text or _USUAL_FOLDS)
+
+
+def _share(text: str) -> float:
+    try:
+        if 0 < (share := float(text or _USUAL_SHARE)) < 1:
+            return share
+    except ValueError:
+        pass
+    raise InputError(f"The share to test on must lie between 0 and 1, such as 0.2; not {text!r}.")
+
+
+def _kennard_stone(data: Labelled, share: float, within_level: bool) -> Split:
+    names, first = np.unique(data.groups, return_index=True)
+    means = sample_means(data.spectra.values, data.groups)
+    levels = data.references[first, 0] if within_level else np.zeros(len(names))
+    training = np.zeros(len(names), dtype=bool)
+    for level in np.unique(levels):
+        members = np.flatnonzero(levels == level)
+        count = max(1, round(len(members) * (1 - share)))
+        training[members[kennard_stone(means[members], count)]] = True
+    if within_level and training.all():
+        raise InputError(
+            f"No level of {data.targets[0].name} has enough physical samples to test on one. "
+            "Repeat scans count as one sample. Use --split kennard-stone or kfold."
+        )
+    fits = np.isin(data.groups, names[training])
+    protocol = "Kennard-Stone split by sample" + " within each level" * within_level
+    return Split([(np.flatnonzero(fits), np.flatnonzero(~fits))], protocol)
+
+
+def kennard_stone(rows: Floats, count: int) -> list[int]:
+    """The two rows farthest apart, then each time the row farthest from all those chosen."""
+    rows = rows - rows.mean(axis=0)
+    squares = np.einsum("ij,ij->i", rows, rows)
+    reach = [
+        (squares[at : at + _BLOCK, None] + squares - 2 * rows[at : at + _BLOCK] @ rows.T).max(
+            axis=1
+        )
+        for at in range(0, len(rows), _BLOCK)
+    ]
+    chosen = [int(np.concatenate(reach).argmax())]
+    nearest = np.full(len(rows), np.inf)
+    while len(chosen) < count:
+        nearest = np.minimum(nearest, cdist(rows[chosen[-1:]], rows, "sqeuclidean")[0])
+        nearest[chosen[-1]] = -1
+        chosen.append(int(nearest.argmax()))
+    return chosen
+
+
+def _cells(data: Labelled, header: str) -> np.ndarray:
+    return np.array([str(cell).strip().casefold() for cell in data.spectra.columns[header]])
+
+
+def _by_column(data: Labelled, header: str, notify: Notify) -> Split:
+    cells = _cells(data, header)
+    fits, tests = np.isin(cells, _TRAINING), np.isin(cells, _TESTING)
+    if not (fits | tests).all():
+        raise InputError(
+            f"The column {header} holds {str(cells[~(fits | tests)][0])!r}. Each row must say "
+            "train or test. To leave out each of its values in turn, use --split batch:COLUMN."
+        )
+    repeats = tests & np.isin(data.groups, data.groups[fits])
+    if repeats.any():
+        notify(f"Left out {repeats.sum()} test scans whose samples are among the training scans.")
+    folds = [(np.flatnonzero(fits), np.flatnonzero(tests & ~repeats))]
+    return Split(folds, f"the test rows of the column {header}")
+
+
+def _by_batch(data: Labelled, header: str) -> Split:
+    """A sample that spans batches is kept out of the fit whenever one of them is tested."""
+    cells = _cells(data, header)
+    batches = np.unique(cells)
+    if "" in batches:
+        raise InputError(f"{np.sum(cells == '')} rows have no {header}. Give each its batch.")
+    if not 2 <= len(batches) <= MOST_FOLDS:
+        raise InputError(f"{header} has {len(batches)} values, and 2 to {MOST_FOLDS} are allowed.")
+    folds = []
+    for batch in batches:
+        held = np.flatnonzero(cells == batch)
+        folds.append((np.flatnonzero(~np.isin(data.groups, data.groups[held])), held))
+    return Split(folds, f"leaving out each of {len(batches)} values of {header}")

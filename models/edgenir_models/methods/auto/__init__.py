@@ -1,0 +1,1 @@
+"""The default method: a weighted mean of linear and kernel models on many views of the spectrum."""

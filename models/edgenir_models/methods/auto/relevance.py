@@ -1,0 +1,70 @@
+"""Learns which wavelengths, or which scores, matter to the target."""
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.ndimage import gaussian_filter1d
+from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
+
+from edgenir_converters.calibration.samples import sample_means
+from edgenir_devices.signals import Floats
+from edgenir_models.methods.auto.ridge import ridge
+from edgenir_models.methods.examples import Examples
+
+_REWEIGHTINGS = 3
+_BAND_SHARE = 1 / 50  # of the window: how far a wavelength's weight spreads
+_MOST_SAMPLES = 200  # the evidence costs their cube
+_EVALUATIONS = 30
+
+
+def band_weights(examples: Examples) -> Floats:
+    """Weighs wavelengths by ridge's own smoothed coefficients: a few steps to a group lasso."""
+    points = examples.features.shape[1]
+    weights: Floats = np.ones(points)
+    for _ in range(_REWEIGHTINGS):
+        matrix = ridge(examples.features * weights, examples).dense.matrix
+        energy = gaussian_filter1d(np.sum(matrix**2, axis=1) * weights**2, points * _BAND_SHARE)
+        if not energy.max() > 0:
+            break
+        weights = (energy / energy.max()) ** 0.25
+    return weights
+
+
+def score_weights(scores: Floats, examples: Examples, freedom: float) -> Floats:
+    """The weights under which a Gaussian process with kernel exp(-|a - b|²) is most probable.
+
+    `freedom` is the prior spread of their logarithms. Repeat scans share one reference, which
+    would pass for a perfect fit, so each sample enters as its mean.
+    """
+    scores, wanted = (sample_means(rows, examples.groups) for rows in (scores, examples.wanted))
+    some = np.random.default_rng(examples.seed).permutation(len(scores))[:_MOST_SAMPLES]
+    scores, wanted = scores[some], wanted[some] - wanted[some].mean(axis=0)
+    wanted /= wanted.std() or 1
+    width = wanted.shape[1]
+
+    def improbability(logs: Floats) -> tuple[float, Floats]:
+        weighted, (signal, noise) = scores * np.exp(logs[:-2]), np.exp(logs[-2:])
+        shared = signal * np.exp(-cdist(weighted, weighted, "sqeuclidean"))
+        factor, _ = lapack.dpotrf(shared + (noise + 1e-8 * signal) * np.eye(len(shared)), lower=1)
+        inverse, _ = lapack.dpotri(factor, lower=1)
+        inverse += np.tril(inverse, -1).T
+        amounts = inverse @ wanted
+        slack = inverse - amounts @ amounts.T / width
+        pull = slack * shared
+        apart = (logs[:-2] - logs[:-2].mean()) / freedom
+        value = np.sum(wanted * amounts) / width + apart @ apart
+        by_weight = np.sum(weighted * (pull @ weighted), axis=0) - pull.sum(axis=0) @ weighted**2
+        slopes = [*(2 * by_weight + apart / freedom), pull.sum() / 2, noise * slack.trace() / 2]
+        return value / 2 + np.log(factor.diagonal()).sum(), np.array(slopes)
+
+    start = np.log([*[0.1] * scores.shape[1], 30, 0.05])
+    found = minimize(
+        improbability,
+        start,
+        jac=True,
+        method="L-BFGS-B",
+        bounds=np.column_stack([start - 7, start + 7]),
+        options={"maxfun": _EVALUATIONS},
+    )
+    weights: Floats = np.exp(found.x[:-2])
+    return weights
