@@ -16,11 +16,13 @@ if TYPE_CHECKING:
     from edgenir.model import Model, load
     from edgenir_devices.drivers import open_device
     from edgenir_devices.errors import EdgenirError
+    from edgenir_devices.features import Features
     from edgenir_devices.readers import read
     from edgenir_devices.spectra import Spectra
 
 __all__ = [
     "EdgenirError",
+    "Features",
     "Model",
     "Prediction",
     "Result",
@@ -35,6 +37,7 @@ __all__ = [
 # Imported on first use, so that each command pays only for what it runs.
 _HOMES = {
     "EdgenirError": "edgenir_devices.errors",
+    "Features": "edgenir_devices.features",
     "Model": "edgenir.model",
     "Prediction": "edgenir.inference.result",
     "Result": "edgenir.inference.result",

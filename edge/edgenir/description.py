@@ -5,24 +5,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from edgenir.model import Model
-from edgenir.modelfile.manifest import Target
+from edgenir.modelfile.manifest import FeatureInput, SpectrumInput, Target
 from edgenir.operators import Network, Operator
 
 
 def describe(model: Model) -> dict[str, Any]:
     """Plain data, fit for JSON."""
-    manifest, spectrum = model.manifest, model.manifest.input
+    manifest = model.manifest
     return {
         "name": model.name,
         "checksum": model.checksum,
         "bytes": len(model.content),
-        "input": {
-            "points": len(spectrum.axis),
-            "low": float(spectrum.axis.min()),
-            "high": float(spectrum.axis.max()),
-            "axis_unit": spectrum.axis_unit,
-            "signal": spectrum.signal,
-        },
+        "input": _input(manifest.input),
         "heads": [_names((*manifest.front, *head.chain)) for head in manifest.heads],
         "targets": [_target(target) for target in model.targets],
         "instruments": list(manifest.instruments),
@@ -36,6 +30,18 @@ def operator_name(operator: Operator) -> str:
     if isinstance(operator, Network):
         return f"{operator.format} {operator.precision}"
     return operator.kind
+
+
+def _input(wanted: SpectrumInput | FeatureInput) -> dict[str, Any]:
+    if isinstance(wanted, FeatureInput):
+        return {"features": list(wanted.names)}
+    return {
+        "points": len(wanted.axis),
+        "low": float(wanted.axis.min()),
+        "high": float(wanted.axis.max()),
+        "axis_unit": wanted.axis_unit,
+        "signal": wanted.signal,
+    }
 
 
 def _names(chain: Sequence[Operator]) -> list[str]:

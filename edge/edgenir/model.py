@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,9 +15,12 @@ from edgenir.inference.results import Results
 from edgenir.inference.scans import Scans
 from edgenir.inference.verdict import BAD_SCAN, StatusRule
 from edgenir.modelfile import archive
-from edgenir.modelfile.manifest import Manifest, target_columns
+from edgenir.modelfile.manifest import FeatureInput, Manifest, target_columns
 from edgenir_devices.errors import InputError, ModelError
 from edgenir_devices.spectra import Spectra
+
+if TYPE_CHECKING:
+    from edgenir_devices.features import Features
 
 DEMO_MODEL = Path(__file__).with_name("demo.enir")
 
@@ -55,16 +59,16 @@ class Model:
     def save(self, path: str | PathLike[str]) -> None:
         write_atomically(Path(path), self.content)
 
-    def predict(self, spectra: Spectra, groups: Sequence[str] | None = None) -> Results:
+    def predict(
+        self, spectra: "Spectra | Features", groups: Sequence[str] | None = None
+    ) -> Results:
         """One result for each spectrum, or for each group of repeat scans if `groups` labels them.
 
         A bad spectrum is a result, not an error.
         """
         if not isinstance(spectra, Spectra):
-            raise InputError(
-                f"predict takes Spectra, not {type(spectra).__name__}: values mean nothing "
-                "without their axis. Use edgenir.Spectra(axis, values) or edgenir.read(path)."
-            )
+            results = self._predict_features(spectra)
+            return results if groups is None else pool(self, [(results, groups)])
         intake = self.intake_for(spectra)
         if intake.refusal:
             readings = np.full((self.pipeline.height, len(spectra)), np.nan)
@@ -79,16 +83,36 @@ class Model:
         results = Results(self, Scans(self, spectra, intake, status), readings, status)
         return results if groups is None else pool(self, [(results, groups)])
 
+    def _predict_features(self, features: "Features") -> Results:
+        from edgenir.inference.measurements import Measurements
+        from edgenir_devices.features import Features
+
+        wanted, given = self.manifest.input, type(features).__name__
+        if not isinstance(wanted, FeatureInput):
+            raise InputError(
+                f"predict takes Spectra, not {given}: values mean nothing "
+                "without their axis. Use edgenir.Spectra(axis, values) or edgenir.read(path)."
+            )
+        if not isinstance(features, Features):
+            raise InputError(
+                f"This model takes Features, not {given}. "
+                f"Use edgenir.Features({{{wanted.names[0]!r}: [...], ...}})."
+            )
+        rows = features.matrix(wanted.names)
+        readings = self.pipeline(rows)
+        source = Measurements(self.manifest, wanted.names, rows, features.samples)
+        return Results(self, source, readings, self._status_of(readings))
+
     def probe_scan(self) -> Spectra:
         """A typical scan for this model: the average of its calibration scans."""
-        axis, axis_unit, signal = self.manifest.input
+        axis, axis_unit, signal = self.manifest.spectrum
         return Spectra(axis, self.manifest.probe.inputs[0], axis_unit, signal)
 
     def intake_for(self, spectra: Spectra) -> Intake:
         intake = self._intake
         # Equal axes with one unit are one object, so a run of scans reuses its resampling.
         if intake is None or intake.axis is not spectra.axis or intake.signal != spectra.signal:
-            intake = self._intake = Intake(self.manifest.input, spectra)
+            intake = self._intake = Intake(self.manifest.spectrum, spectra)
         return intake
 
     def suits(self, instrument: str) -> bool:

@@ -9,18 +9,16 @@ import numpy as np
 from edgenir.description import describe
 from edgenir.engines import GRAPH_FORMATS
 from edgenir.files import write_atomically
-from edgenir.inference.pipeline import DISTANCE, OUTPUTS
 from edgenir.model import Model
-from edgenir.modelfile.manifest import Checks, Manifest
+from edgenir.modelfile.manifest import Checks
 from edgenir.operators import Network, Snv
-from edgenir_converters.export.emitters import Rows, emit_chain, mean
+from edgenir_converters.export.emitters import emit_chain, mean, pca_distances
 from edgenir_converters.export.onnx_builder import OnnxBuilder
-from edgenir_converters.export.running import run_exported
+from edgenir_converters.export.tensors import Rows
 from edgenir_converters.export.tflite_builder import TfliteBuilder
-from edgenir_devices.errors import InputError, ModelError
+from edgenir_converters.export.verification import verify_export
+from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
-
-_TRIAL_SCANS = 32
 
 
 def export(model: Model, path: str | PathLike[str]) -> None:
@@ -34,7 +32,7 @@ def export(model: Model, path: str | PathLike[str]) -> None:
     make_builder = OnnxBuilder if graph_format == "onnx" else TfliteBuilder
     builder = make_builder(len(manifest.input.axis), networks)
     content = builder.finish(_outputs(model, builder.input), _metadata(model))
-    _verify(model, graph_format, content)
+    verify_export(model, graph_format, content)
     write_atomically(Path(path), content)
 
 
@@ -59,11 +57,10 @@ def _outputs(model: Model, spectra: Rows) -> dict[str, Rows]:
 def _distances(checks: Checks, change: Rows, typical: Floats) -> dict[str, Rows]:
     change, typical = emit_chain([Snv()] if checks.snv else [], change, typical)
     centred = change + (typical - checks.centre)
-    scores = centred @ checks.components.T
-    rest = centred - scores @ checks.components
+    distance, residual = pca_distances(centred, checks.components, checks.weights)
     return {
-        "distance": (scores * scores) @ (checks.weights[:, None] / checks.distance_limit),
-        "residual": (rest * rest).reduced("sum") / checks.residual_limit,
+        "distance": distance / checks.distance_limit,
+        "residual": residual / checks.residual_limit,
     }
 
 
@@ -75,7 +72,7 @@ def _signal(checks: Checks, spectra: Rows) -> Rows:
 
 
 def _metadata(model: Model) -> dict[str, str]:
-    axis, axis_unit, signal = model.manifest.input
+    axis, axis_unit, signal = model.manifest.spectrum
     card = describe(model)
     return {
         "model": model.name,
@@ -86,40 +83,3 @@ def _metadata(model: Model) -> dict[str, str]:
         "targets": json.dumps(card["targets"]),
         "instruments": json.dumps(card["instruments"]),
     }
-
-
-def _verify(model: Model, graph_format: str, content: bytes) -> None:
-    scans = _trial_scans(model.manifest)
-    wanted = model.pipeline.table(scans)[DISTANCE:].T
-    try:
-        found = run_exported(graph_format, content, scans)
-    except Exception as error:  # the engines' errors share no narrower base
-        raise ModelError(f"The exported graph does not run ({error}).") from error
-    readings = np.hstack([found["distance"], found["residual"], found["predictions"]])
-    allowed = np.tile(model.manifest.probe.tolerance, (len(scans), 1))
-    checks = slice(OUTPUTS - DISTANCE)
-    allowed[:, checks] *= np.maximum(1, wanted[:, checks])
-    gaps = np.abs(readings - wanted)
-    sound = np.isfinite(wanted).all(axis=1)
-    if not (gaps <= allowed)[sound].all():
-        worst = (gaps / allowed)[sound].max()
-        raise ModelError(
-            f"As one float32 {graph_format} graph, the model's answers move {worst:.3g} times as "
-            "far as its probe allows, so no file is written. If it holds an int8 network, export "
-            "to that network's own format, or build it with --precision int8-weights."
-        )
-
-
-def _trial_scans(manifest: Manifest) -> Floats:
-    """The probe, and simulated scans that vary about it as the calibration's did."""
-    probe, checks = manifest.probe.inputs[:1], manifest.checks
-    random = np.random.default_rng(0)
-    seen = checks.weights > 0
-    if checks.components.shape[1] == probe.size and not manifest.front:
-        scores = random.normal(size=(_TRIAL_SCANS, seen.sum())) / np.sqrt(checks.weights[seen])
-        changes = scores @ checks.components[seen] * (probe.std() if checks.snv else 1)
-    else:  # the components describe prepared spectra, and cannot be led back to scans
-        waves = np.cos(np.outer(np.arange(8), np.linspace(0, np.pi, probe.size)))
-        changes = 1e-3 * probe.std() * random.normal(size=(_TRIAL_SCANS, len(waves))) @ waves
-    scans: Floats = np.vstack([probe, probe + changes]).astype(np.float32).astype(np.float64)
-    return scans

@@ -37,8 +37,7 @@ def _print_tables(model: Model, card: dict[str, Any]) -> None:
     chains = Counter(" > ".join(head) for head in card["heads"])
     facts: list[tuple[str, object]] = [
         ("file", f"{card['bytes'] / 1000:.0f} kB, checksum {model.checksum[:16]}"),
-        ("input", "{points} points, {low:.6g} to {high:.6g} {axis_unit}".format(**card["input"])),
-        ("signal", card["input"]["signal"]),
+        *_input_facts(card["input"]),
         *(
             ("runs", chain if count == 1 else f"{count} x {chain}")
             for chain, count in chains.items()
@@ -60,6 +59,13 @@ def _print_tables(model: Model, card: dict[str, Any]) -> None:
         print_table([list(row.values()) for row in rows], header=list(rows[0]), title=title)
     if card["warnings"]:
         print_table([("warning", text) for text in card["warnings"]], style="bold yellow")
+
+
+def _input_facts(wanted: dict[str, Any]) -> list[tuple[str, object]]:
+    if "features" in wanted:
+        return [("input", wanted["features"])]
+    grid = "{points} points, {low:.6g} to {high:.6g} {axis_unit}".format(**wanted)
+    return [("input", grid), ("signal", wanted["signal"])]
 
 
 def _target_facts(target: Target) -> list[tuple[str, object]]:

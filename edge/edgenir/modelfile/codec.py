@@ -19,6 +19,7 @@ _OPERATORS = {
 _RECORDS: dict[str, Any] = {
     "model": manifest.Manifest,
     "spectrum": manifest.SpectrumInput,
+    "features": manifest.FeatureInput,
     "checks": manifest.Checks,
     "head": manifest.Head,
     "limit": manifest.Limit,

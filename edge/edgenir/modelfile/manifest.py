@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from edgenir.operators import Operator
+from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
 
 
@@ -13,6 +14,33 @@ class SpectrumInput(NamedTuple):
     axis: Floats
     axis_unit: str
     signal: str
+
+
+class FeatureInput(NamedTuple):
+    """Named measurements, in the model's order. A name ends in its unit, if it has one.
+
+    Whatever asks for the spectrum's axis or signal is told what the model takes instead.
+    """
+
+    names: tuple[str, ...]
+
+    @property
+    def axis(self) -> Floats:
+        raise self._not_spectra()
+
+    @property
+    def axis_unit(self) -> str:
+        raise self._not_spectra()
+
+    @property
+    def signal(self) -> str:
+        raise self._not_spectra()
+
+    def _not_spectra(self) -> InputError:
+        return InputError(
+            f"This model takes named features ({', '.join(self.names)}), not spectra. "
+            "Use it with `edgenir grade --model`."
+        )
 
 
 class Checks(NamedTuple):
@@ -97,7 +125,7 @@ class Probe(NamedTuple):
 
 class Manifest(NamedTuple):
     name: str
-    input: SpectrumInput
+    input: SpectrumInput | FeatureInput
     front: tuple[Operator, ...]
     checks: Checks
     heads: tuple[Head, ...]
@@ -106,6 +134,11 @@ class Manifest(NamedTuple):
     instruments: tuple[str, ...] = ()
     origin: Mapping[str, Any] = {}
     adjustment: str | None = None  # what was done after training, which every result repeats
+
+    @property
+    def spectrum(self) -> SpectrumInput:
+        """The input, for work that only a model of spectra can do."""
+        return SpectrumInput(self.input.axis, self.input.axis_unit, self.input.signal)
 
 
 def target_columns(targets: tuple[Target, ...]) -> list[slice]:
