@@ -1,6 +1,6 @@
 """From scans to a recorded answer. The command line and the kiosk both go through here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from edgenir.cli import wording
@@ -43,8 +43,17 @@ class Station:
     def __init__(self, records: Records) -> None:
         self.records = records
 
-    def answer(self, model: Model, scans: Sequence[Spectra], label: Label) -> Answer:
-        """One result for the repeat scans of a sample. Unnamed, it takes its record's number."""
+    def answer(
+        self,
+        model: Model,
+        scans: Sequence[Spectra],
+        label: Label,
+        amend: Callable[[Record, Results], Record] = lambda record, _: record,
+    ) -> Answer:
+        """One result for the repeat scans of a sample. Unnamed, it takes its record's number.
+
+        `amend` adds whatever else is known of the sample, before the record is stored.
+        """
         record = _record_of(SCAN, scans, label)
         with self.records.database.transaction():
             name = record.sample or _own_name(scans[0]) or str(self.records.last_number() + 1)
@@ -57,7 +66,7 @@ class Station:
             )
             results = predict_repeats(model, spectra)
             record = _with_result(record._replace(sample=name, scans=spectra), model, results[0])
-            record = self.records.add(record)
+            record = self.records.add(amend(record, results))
         return Answer(results, record)
 
     def check(self, model: Model, scan: Spectra, label: Label, restart: bool = False) -> Record:
