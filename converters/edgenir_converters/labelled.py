@@ -51,9 +51,13 @@ def label(
     group: str | None = None,
     units: Mapping[str, str] = {},
     classes: bool = False,
+    keep_faulty: bool = False,
     notify: Notify = lambda _: None,
 ) -> Labelled:
-    """Rows that cannot be used are left out and counted. `classes` reads numbers as labels."""
+    """Rows that cannot be used are left out and counted. `classes` reads numbers as labels.
+
+    `keep_faulty` leaves it to a model's own checks to refuse a scan.
+    """
     read = [_read_target(spectra, name, classes) for name in targets]
     if len({target.name for target, _ in read}) != len(targets) or not targets:
         raise InputError("Name at least one target, and each only once.")
@@ -64,6 +68,7 @@ def label(
     usual = np.median(spread[np.isfinite(spread)]) if np.isfinite(spread).any() else np.nan
     unsound = ~((spread > usual / 1000) & (spread < usual * 1000))
     unsound[list(spectra.faults)] = True
+    unsound &= not keep_faulty
     for rows, cause in [
         (unlabelled, "have no reference value"),
         (unsound & ~unlabelled, "are faulty, flat, far out of scale or miss a number"),

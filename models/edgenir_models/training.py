@@ -22,6 +22,7 @@ from edgenir_models.methods.base import Progress, Settings
 from edgenir_models.screening.screens import screen_alone, screen_beside
 
 FEWEST_SAMPLES = 6
+_FAINTEST = 0.2  # of the faintest calibration scan's amplitude
 
 
 class Trained(NamedTuple):
@@ -107,7 +108,18 @@ def train_in_full(
     heads = [*fitted.heads, *(screen.head for screen in screens)]
     calibrated += tuple(screen.target for screen in screens)
     model = assemble(name, data, heads, calibrated, {**origin, **fitted.notes})
+    model = _refusing_faint_scans(model, data)
     return Trained(model, data, fitted.held_out, fitted.attachments, fitted.folds)
+
+
+def _refusing_faint_scans(model: Model, data: Labelled) -> Model:
+    """On unnormalised spectra, a nearly flat line can lie within T² and Q, whatever its shape."""
+    manifest = model.manifest
+    if manifest.checks.snv or manifest.front:
+        return model
+    floor = _FAINTEST**2 * float(data.spectra.values.var(axis=1).min())
+    checks = manifest.checks._replace(least_variance=max(floor, manifest.checks.least_variance))
+    return Model.of(manifest._replace(checks=checks))
 
 
 def require_enough(data: Labelled) -> None:

@@ -57,3 +57,10 @@ def with_fold_intervals(
         target._replace(figures={**target.figures, "folds": len(folds), "over_folds": summary})
         for target, summary in zip(targets, summaries, strict=True)
     )
+
+
+def error_of(figures: Mapping[str, Any]) -> float:
+    """One figure to rank by: RMSE, or for classes the balanced share of wrong calls."""
+    if "balanced_accuracy" in figures:
+        return float(1 - figures["balanced_accuracy"])
+    return np.inf if figures.get("rmse") is None else float(figures["rmse"])

@@ -61,7 +61,7 @@ def _gaussian_process(scores: Dense, examples: Examples, freedom: float) -> Chai
 def _best_kernel(projection: Dense, examples: Examples, gammas: tuple[float, ...]) -> Chain:
     scores = stored = projection(examples.features)
     most = int(np.clip(len(scores) // 10, _FEWEST_STORED, _MOST_STORED))
-    if len(scores) > most:
+    if len(scores) > 1.4 * most:  # until then, storing every row is quicker as well as exact
         stored = np.random.default_rng(examples.seed).permutation(scores)[:most]
     kernels = [Kernel("rbf", stored, gamma) for gamma in gammas]
     solved = [(kernel, kernel_ridge(kernel, scores, examples)) for kernel in kernels]

@@ -1,0 +1,181 @@
+"""Scores a model file on new data, through the runtime that the device uses."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from edgenir.model import Model
+from edgenir.modelfile.manifest import Target, target_columns
+from edgenir_converters.calibration.figures import LEAST_USEFUL_R2
+from edgenir_converters.calibration.targets import HeldOut
+from edgenir_converters.labelled import Labelled, Notify, label
+from edgenir_devices.errors import InputError
+from edgenir_devices.readers import find_column
+from edgenir_devices.spectra import Spectra
+from edgenir_models.evaluation import agreement
+from edgenir_models.evaluation.crossvalidation import parts_of
+from edgenir_models.evaluation.scores import figures_of, fold_figures, over_folds
+from edgenir_models.upkeep.revision import instruments_of
+
+
+class Score(NamedTuple):
+    """`held_out` and `figures` are of the scans that the model accepted."""
+
+    target: Target
+    held_out: HeldOut
+    figures: dict[str, Any]
+    tests: list[agreement.Test]
+
+
+class Validation(NamedTuple):
+    """`untested` names the targets that were not scored. `instruments` took the scans."""
+
+    model: Model
+    scores: list[Score]
+    untested: list[str]
+    instruments: tuple[str, ...]
+
+    @property
+    def passed(self) -> bool:
+        return all(test.passed for score in self.scores for test in score.tests)
+
+    def facts(self) -> dict[str, Any]:
+        """Plain data, fit for JSON."""
+        return {
+            "model": self.model.name,
+            "model_checksum": self.model.checksum,
+            "passed": self.passed,
+            "instruments": list(self.instruments),
+            "untested": self.untested,
+            "targets": [
+                {
+                    "name": score.target.name,
+                    "figures": score.figures,
+                    "tests": [test._asdict() for test in score.tests],
+                }
+                for score in self.scores
+            ],
+        }
+
+
+def validate(
+    model: Model,
+    spectra: Spectra,
+    targets: Sequence[str] = (),
+    *,
+    group: str | None = None,
+    notify: Notify = lambda _: None,
+) -> Validation:
+    """Every target but a screen is scored, unless `targets` names some."""
+    known = [target.name for target in model.targets if not target.screen]
+    chosen = [find_column(known, name) for name in targets] if targets else list(known)
+    if not chosen or None in chosen:
+        raise InputError(
+            f"The targets that can be validated are: {', '.join(known) or 'none'}. "
+            "To try a screen on new scans, use `edgenir predict`."
+        )
+    if refusal := model.intake_for(spectra).refusal:
+        raise InputError(refusal.text)
+    scores = [
+        _score(model, position, spectra, group, notify)
+        for position, target in enumerate(model.targets)
+        if target.name in chosen
+    ]
+    untested = [target.name for target in model.targets if target.name not in chosen]
+    return Validation(model, scores, untested, instruments_of(spectra))
+
+
+def with_instrument(validation: Validation, instrument: str | None = None) -> Model:
+    """The model with one more instrument listed. `instrument` names it if the scans do not."""
+    names = set(validation.instruments) | ({(instrument or "").strip()} - {""})
+    if len(names) != 1:
+        raise InputError(
+            f"The scans must come from one instrument, and these name {len(names)}. "
+            "Validate each on its own scans, and give --instrument only if they name none."
+        )
+    if not validation.passed:
+        raise InputError("No model was written, because not every test passed.")
+    if validation.untested:
+        raise InputError(
+            f"No model was written, because {validation.untested[0]} was not tested on this "
+            "instrument. Validate every target; a screen must be trained again with its scans."
+        )
+    manifest, (name,) = validation.model.manifest, names
+    samples = min(score.figures["samples"] for score in validation.scores)
+    origin = dict(manifest.origin)
+    origin["validated_on"] = {**origin.get("validated_on", {}), name: f"{samples} samples"}
+    instruments = tuple(sorted({*manifest.instruments, name}))
+    return Model.of(manifest._replace(instruments=instruments, origin=origin))
+
+
+def _score(
+    model: Model, position: int, spectra: Spectra, group: str | None, notify: Notify
+) -> Score:
+    target = model.targets[position]
+    data = label(
+        spectra,
+        [target.name],
+        group=group,
+        classes=bool(target.classes),
+        keep_faulty=True,
+        notify=notify,
+    )
+    data = _in_terms_of(target, data)
+    results = model.predict(data.spectra)
+    every = HeldOut(data, results.raw[:, target_columns(model.targets)[position]], "new scans")
+    refused = results.statuses != "ok"
+    accepted = np.flatnonzero(~refused)
+    held_out = every._replace(data=data[accepted], outputs=every.outputs[accepted])
+    tests = [agreement.refusal_test(1.0 * refused, data.groups)]
+    figures = {
+        "samples": held_out.data.samples,
+        "scans": len(accepted),
+        "refused": int(refused.sum()),
+        "with_refused": figures_of(every, 0),
+    }
+    if len(accepted):
+        parts = parts_of(held_out.data)
+        figures |= figures_of(held_out, 0)
+        figures |= {"folds": len(parts), "over_folds": over_folds(fold_figures(held_out, 0, parts))}
+        figures["coverage"] = _coverage(target, held_out)
+        tests += _tests(target, held_out)
+    if target.useless:  # as bad as before is no pass
+        least = None if target.classes else LEAST_USEFUL_R2
+        note = "the model was useless when it was trained"
+        tests.append(agreement.Test("useful", target.figures.get("r2"), least, None, False, note))
+    return Score(target, held_out, figures, tests)
+
+
+def _in_terms_of(target: Target, data: Labelled) -> Labelled:
+    """The data with the model's own numbering of classes."""
+    labels, references = data.targets[0].classes, data.references
+    known = [name.casefold() for name in target.classes]
+    if strange := [name for name in labels if name.casefold() not in known]:
+        expected = ", ".join(target.classes) or "numbers"
+        raise InputError(f"{target.name} holds {strange[0]!r}, and the model knows: {expected}.")
+    if labels:
+        positions = np.array([known.index(name.casefold()) for name in labels], dtype=float)
+        references = positions[references.astype(int)]
+    return replace(data, targets=(target,), references=references)
+
+
+def _tests(target: Target, held_out: HeldOut) -> list[agreement.Test]:
+    reference, groups = held_out.data.references[:, 0], held_out.data.groups
+    if target.classes:
+        called = held_out.outputs.argmax(axis=1)
+        return agreement.class_tests(reference.astype(np.intp), called, groups, target.figures)
+    return agreement.number_tests(reference, held_out.outputs[:, 0], groups, target.figures)
+
+
+def _coverage(target: Target, held_out: HeldOut) -> float | None:
+    """The share of references inside their 95 % interval or prediction set."""
+    if target.interval is None:
+        return None
+    reference, outputs = held_out.data.references[:, 0], held_out.outputs
+    if not target.classes:
+        return float(np.mean(np.abs(outputs[:, 0] - reference) <= target.interval.margin))
+    of_truth = outputs[np.arange(len(outputs)), reference.astype(int)]
+    likeliest = of_truth == outputs.max(axis=1)
+    return float(np.mean(likeliest | (1 - of_truth <= target.interval.margin)))

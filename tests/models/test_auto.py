@@ -1,0 +1,138 @@
+import time
+
+import numpy as np
+import pytest
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import Ridge
+from sklearn.preprocessing import KernelCenterer
+
+import edgenir
+from edgenir.operators import Dense, Kernel
+from edgenir_converters.labelled import label
+from edgenir_models.methods import search
+from edgenir_models.methods.auto import method, ridge
+from edgenir_models.methods.auto.relevance import band_weights, score_weights
+from edgenir_models.methods.auto.stacking import stack
+from edgenir_models.methods.base import Settings
+from edgenir_models.methods.examples import Examples
+from edgenir_models.training import train
+from tests.helpers import column, edgenir_cli, json_lines, mixtures, write_table
+
+RANDOM = np.random.default_rng(0)
+FEATURES = RANDOM.normal(size=(30, 8))
+GROUPS = RANDOM.permutation([*range(12), *range(10), *range(8)])
+EXAMPLES = Examples(FEATURES, FEATURES[:, :2] ** 2 + FEATURES[:, 2:4], GROUPS, False, 0)
+
+
+def test_closed_form_errors_are_those_of_refitting_without_each_sample(monkeypatch):
+    monkeypatch.setattr(ridge, "_PENALTIES", np.array([0.01]))
+    found = ridge.ridge(FEATURES, EXAMPLES)
+    peer = Ridge(0.01 * np.sum((FEATURES - FEATURES.mean(axis=0)) ** 2))
+    expected = peer.fit(FEATURES, EXAMPLES.wanted).predict(FEATURES)
+    np.testing.assert_allclose(found.dense(FEATURES), expected)
+    for sample in range(12):
+        own = sample == GROUPS
+        peer.fit(FEATURES[~own], EXAMPLES.wanted[~own])
+        np.testing.assert_allclose(found.held_out[own], peer.predict(FEATURES[own]))
+
+
+def test_kernel_ridge_matches_scikit_learn(monkeypatch):
+    monkeypatch.setattr(ridge, "_PENALTIES", np.array([0.01]))
+    kernel, new = Kernel("rbf", FEATURES, 0.1), FEATURES[:5] + 0.3
+    centre, mean = KernelCenterer().fit(kernel(FEATURES)), EXAMPLES.wanted.mean(axis=0)
+    gram = centre.transform(kernel(FEATURES))
+    peer = KernelRidge(0.01 * gram.trace(), kernel="precomputed").fit(gram, EXAMPLES.wanted - mean)
+    found = ridge.kernel_ridge(kernel, FEATURES, EXAMPLES).dense(kernel(new))
+    np.testing.assert_allclose(found, peer.predict(centre.transform(kernel(new))) + mean)
+
+
+def test_relevance_finds_what_was_planted():
+    features = np.random.default_rng(1).normal(size=(80, 60))
+    examples = Examples(features, features[:, 40:43].sum(axis=1)[:, None], np.arange(80), False, 0)
+    assert 40 <= band_weights(examples).argmax() <= 42
+    curved = examples._replace(wanted=np.sin(2 * features[:, 3:4]))
+    weights = score_weights(features[:, :6] / 6**0.5, curved, freedom=1.5)
+    assert weights[3] > 5 * np.delete(weights, 3).max()
+
+
+def test_stacking_blends_the_good_and_drops_the_bad():
+    errors = np.random.default_rng(2).normal(size=(400, 6)) * [1, 1, 1, 1.2, 9, 9]
+    weights = stack(errors, 400, most=3)
+    np.testing.assert_allclose(weights, [1 / 3] * 3 + [0] * 3, atol=0.07)
+
+
+def test_the_choice_scored_on_a_fold_never_met_that_fold():
+    data = label(mixtures(30), ["fat"])
+    plan = search.nested_plan(data, 0)
+
+    def outputs(references):
+        changed = type(data)(data.spectra, data.targets, references, data.groups)
+        candidates = method._candidates(changed, Settings())
+        fitted = search.search(changed, Settings(candidates=6), candidates, plan, stack, 3)
+        return fitted.held_out.outputs[plan.folds[2]]
+
+    spoiled = data.references.copy()
+    spoiled[plan.folds[2]] += 50
+    np.testing.assert_array_equal(outputs(data.references), outputs(spoiled))
+
+
+def test_the_budget_cuts_the_order_and_the_count_reproduces_the_model(tmp_path, monkeypatch):
+    table, path = write_table(tmp_path / "data.csv", mixtures(30)), tmp_path / "m.enir"
+    ticks = iter(range(1, 10**6))
+    with monkeypatch.context() as patched:
+        patched.setattr(time, "monotonic", lambda: float(next(ticks)))
+        options = ["train", table, "--target", "fat", "-o", path, "--format", "json"]
+        (card,) = json_lines(edgenir_cli(*options, "--budget", 20))
+    origin = card["origin"]
+    assert origin["method"] == "auto" and 1 < origin["candidates"] < 12
+    (again,) = json_lines(edgenir_cli(*options, "--candidates", origin["candidates"]))
+    assert again["checksum"] == card["checksum"]
+
+
+def test_a_curved_response_beats_pls_with_honest_intervals():
+    def curved(spectra):
+        bent = column(spectra, "fat") * column(spectra, "water") / 20
+        return spectra.replace(columns={"y": list(map(str, bent))})
+
+    data, new = curved(mixtures(120)), curved(mixtures(1000, seed=1))
+    model = train(data, "y", candidates=4)
+    errors = model.predict(new).raw[:, 0] - column(new, "y")
+    rmse, (target,) = np.sqrt(np.mean(errors**2)), model.targets
+    assert rmse < 0.5 * train(data, "y", method="pls", steps="raw").targets[0].figures["rmse"]
+    assert target.figures["rmse"] == pytest.approx(rmse, rel=0.25)
+    assert 0.92 <= np.mean(np.abs(errors) <= target.interval.margin) <= 0.99
+
+
+def test_members_are_dropped_to_keep_the_size(monkeypatch):
+    data = mixtures(40)
+    whole = train(data, "fat", candidates=4)
+    monkeypatch.setattr(method, "MOST_BYTES", 5000)
+    assert len(train(data, "fat", candidates=4).manifest.heads) < len(whole.manifest.heads)
+
+
+def test_a_network_joins_only_with_enough_samples_and_time(monkeypatch):
+    def stand_in(data, settings):
+        matrix = np.linalg.lstsq(data.spectra.values, data.references)[0]
+        return search.Fitted([search.Head((Dense(matrix, np.zeros(1)),), (0,))], None, {})
+
+    monkeypatch.setattr(method, "find_spec", lambda name: True)
+    monkeypatch.setattr(method, "find_method", lambda name: stand_in)
+    monkeypatch.setattr(method, "LEARNERS", {"PLS": method.LEARNERS["PLS"]})
+
+    def tried(samples, budget):
+        model = train(mixtures(samples), "fat", steps="snv", budget=budget)
+        return model.manifest.origin["candidates"]
+
+    assert (tried(600, 1000), tried(600, 60), tried(50, 1000)) == (3, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "target"), [("sugarcane-nirscan-nano", "adf"), ("corn", "oil"), ("tecator", "fat")]
+)
+def test_an_ensemble_refuses_garbage_and_keeps_good_scans(shared, name, target):
+    spectra = edgenir.read(shared / "data" / name / "data.csv")[:100]
+    model, good = train(spectra, target, candidates=4), spectra.values
+    noise = np.random.default_rng(0).normal(good.mean(), good.std(), good.shape)
+    assert np.mean(model.predict(spectra).statuses == "ok") >= 0.97
+    for values in (noise, good[:, ::-1], 10**-good, 0 * good + 1):
+        assert "ok" not in model.predict(spectra.replace(values=values)).statuses
