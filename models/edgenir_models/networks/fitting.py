@@ -1,46 +1,161 @@
-"""The training loop."""
+"""The training loop: explore until a watched part stops improving, then settle on everything."""
 
 import math
-from typing import Any
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from edgenir_converters.calibration.samples import sample_folds
 from edgenir_converters.deep import keras, tf
+from edgenir_converters.labelled import Labelled
+from edgenir_converters.steps import Step
+from edgenir_devices.errors import ModelError
 from edgenir_devices.signals import Floats
 from edgenir_models.methods.base import Settings
+from edgenir_models.networks.architectures import ARCHITECTURES
+from edgenir_models.networks.inputs import Inputs, fit_inputs
+from edgenir_models.networks.lessons import Lessons
+from edgenir_models.networks.outputs import Outputs
 
-_BATCH = 32
-_USUAL_UPDATES = 2000
-_PEAK_RATE = 4e-3
+_USUAL_UPDATES = 2400
+_USUAL_EPOCHS = (30, 1000)  # the fewest and most
+_EXPLORING = 1 / 3  # of the epochs
+_WARM_UPDATES = 20
+_LEAST_PATIENCE = 10
+_WATCHED = (8, 300)  # one sample in so many, but only about so many scans
 
 
-def fit_weights(network: Any, inputs: Floats, targets: Floats, settings: Settings) -> int:
-    """Trains in place and returns the epochs run.
+class Recipe(NamedTuple):
+    """`choices` are a search's: `rate`, and sizes that the architecture takes."""
 
-    The rate falls to zero on a fixed schedule, so no held-out sample is spent on when to stop.
-    """
-    updates_per_epoch = math.ceil(len(inputs) / _BATCH)
-    epochs = settings.epochs or max(30, _USUAL_UPDATES // updates_per_epoch)
-    updates = epochs * updates_per_epoch
-    warmup = updates // 20
-    rate = keras.optimizers.schedules.CosineDecay(
-        _PEAK_RATE / 40, updates - warmup, warmup_target=_PEAK_RATE, warmup_steps=max(1, warmup)
-    )
-    optimizer = keras.optimizers.AdamW(rate, weight_decay=0.02)
-    optimizer.build(network.trainable_variables)
+    method: str
+    steps: list[Step]
+    augmentation: tuple[str, ...]
+    choices: Mapping[str, Any] = {}
 
-    @tf.function  # type: ignore[untyped-decorator]
-    def update(batch: Any, wanted: Any) -> None:
+
+class Learner:
+    """Changes a network's weights in place. `forward` may stand in for calling the network."""
+
+    def __init__(
+        self, network: Any, outputs: Outputs, forward: Callable[..., Any] | None = None
+    ) -> None:
+        self._forward, self._loss = forward or network, outputs.loss
+        self._variables = network.trainable_variables
+        self._optimizer = keras.optimizers.AdamW(weight_decay=0.02, global_clipnorm=1.0)
+        # One long vector is optimized much faster than hundreds of small arrays.
+        self._sizes = [math.prod(variable.shape) for variable in self._variables]
+        self._vector = keras.Variable(np.zeros(sum(self._sizes), np.float32))
+        self._optimizer.build([self._vector])
+        self._update = tf.function(self._learn, autograph=False)
+        shapes = [tf.TensorSpec(network.input_shape), tf.TensorSpec(network.output_shape)]
+        self._measure = tf.function(self._batch_loss, shapes, autograph=False)
+
+    def update(self, batch: Floats, wanted: Floats, rate: float, *, settled: bool) -> None:
+        """Once `settled`, the network runs as on the device: fixed statistics, and no dropout."""
+        self._update(batch, wanted, np.array(rate, np.float32), not settled)
+
+    def loss(self, lessons: Lessons) -> float:
+        losses = [(self._measure(*batch), len(batch[0])) for batch in lessons.as_they_are()]
+        return float(np.average([loss for loss, _ in losses], weights=[n for _, n in losses]))
+
+    def _batch_loss(self, batch: Any, wanted: Any, training: bool = False) -> Any:
+        return self._loss(self._forward(batch, training=training), wanted)
+
+    def _learn(self, batch: Any, wanted: Any, rate: Any, training: bool) -> None:
         with tf.GradientTape() as tape:
-            loss = tf.reduce_mean(tf.square(network(batch, training=True) - wanted))
-        optimizer.apply(tape.gradient(loss, network.trainable_variables))
+            loss = self._batch_loss(batch, wanted, training)
+        gradient = _joined(tape.gradient(loss, self._variables))
+        self._vector.assign(_joined(self._variables))
+        self._optimizer.learning_rate = rate
+        self._optimizer.apply([gradient])
+        for variable, part in zip(
+            self._variables, tf.split(self._vector, self._sizes), strict=True
+        ):
+            variable.assign(tf.reshape(part, variable.shape))
 
-    random = np.random.default_rng(settings.seed)
-    inputs = inputs.astype(np.float32, copy=False).reshape(-1, *network.input_shape[1:])
-    targets = targets.astype(np.float32)
-    for epoch in range(epochs):
-        settings.progress("Training", epoch, epochs)
-        # Wrapping round keeps every batch full, which batch normalisation needs.
-        for rows in np.resize(random.permutation(len(inputs)), (updates_per_epoch, _BATCH)):
-            update(inputs[rows], targets[rows])
-    return epochs
+
+def _joined(arrays: list[Any]) -> Any:
+    return tf.concat([tf.reshape(array, [-1]) for array in arrays], axis=0)
+
+
+class Training:
+    """One network, trained on `data` as it is made."""
+
+    def __init__(
+        self, data: Labelled, outputs: Outputs, recipe: Recipe, settings: Settings
+    ) -> None:
+        self._started = time.monotonic()
+        self._data, self._recipe, self._settings = data, recipe, settings
+        self._random = np.random.default_rng(settings.seed)
+        self.outputs = outputs
+        self.inputs: Inputs = fit_inputs(recipe.steps, data.spectra)
+        self.lessons = self._lessons_on(data)
+
+        architecture, sizes = ARCHITECTURES[recipe.method], dict(recipe.choices)
+        self.rate: float = sizes.pop("rate", architecture.rate)
+        keras.utils.set_random_seed(settings.seed)
+        shape = next(self.lessons.as_they_are())[0].shape[1:-1]
+        self.network = architecture.build(shape, outputs.width, **sizes)
+        self._learner = Learner(self.network, outputs)
+
+        usual = np.clip(_USUAL_UPDATES // self.lessons.batches_per_epoch, *_USUAL_EPOCHS)
+        self.most_epochs: int = settings.epochs or int(usual)
+        self.epochs = 0
+        kept = self._explore(math.ceil(_EXPLORING * self.most_epochs))
+        self._settle(min(round(kept / _EXPLORING) - kept, self.most_epochs - self.epochs))
+        if not all(np.isfinite(weights).all() for weights in self.network.get_weights()):
+            raise ModelError(f"Training {recipe.method} diverged. Try another --seed or --steps.")
+
+    def loss(self, data: Labelled) -> float:
+        return self._learner.loss(Lessons(data, self.inputs, self.outputs))
+
+    def _lessons_on(self, data: Labelled) -> Lessons:
+        return Lessons(data, self.inputs, self.outputs, self._recipe.augmentation)
+
+    def _explore(self, epochs: int) -> int:
+        """Trains at the full rate, and returns the epoch whose weights the network is left with."""
+        data, (one_in, most_scans) = self._data, _WATCHED
+        folds = max(one_in, len(data) // most_scans)
+        rest, watched = sample_folds(data.groups, folds, 0, data.references[:, 0])[0]
+        lessons = self._lessons_on(data[rest])
+        watch = Lessons(data[watched], self.inputs, self.outputs)
+        patience = max(_LEAST_PATIENCE, epochs // 2)
+        best_loss, best_epoch, best_weights = math.inf, 0, self.network.get_weights()
+        updates = 0
+        while self.epochs < epochs:
+            for batch in lessons.epoch(self._random):
+                updates += 1
+                rate = self.rate * min(1, updates / _WARM_UPDATES)
+                self._learner.update(*batch, rate, settled=False)
+            self._count_epoch()
+            if (loss := self._learner.loss(watch)) < best_loss:
+                best_loss, best_epoch, best_weights = loss, self.epochs, self.network.get_weights()
+            elif self.epochs - best_epoch >= patience:
+                self.network.set_weights(best_weights)
+                return best_epoch
+            if time.monotonic() - self._started > _EXPLORING * (self._settings.budget or math.inf):
+                break
+        return self.epochs
+
+    def _settle(self, epochs: int) -> None:
+        """The rate falls to zero, while the watched samples are learned from too."""
+        rates = iter(falling_rates(self.rate, epochs * self.lessons.batches_per_epoch))
+        for _ in range(epochs):
+            for batch in self.lessons.epoch(self._random):
+                self._learner.update(*batch, next(rates), settled=True)
+            self._count_epoch()
+
+    def _count_epoch(self) -> None:
+        self.epochs += 1
+        self._settings.progress("Training", self.epochs, self.most_epochs)
+
+
+def falling_rates(peak: float, updates: int) -> list[float]:
+    """Half a cosine, after a short rise."""
+    return [
+        peak * min(1, (done + 1) / _WARM_UPDATES) * (1 + math.cos(math.pi * done / updates)) / 2
+        for done in range(updates)
+    ]

@@ -1,60 +1,62 @@
-"""The CWT ResNet: trained in float, quantized through the gate, then tested on held-out samples."""
+"""The one way that every network is trained and shipped."""
 
-import numpy as np
+from functools import partial
+from typing import Any
 
-from edgenir.modelfile.manifest import Head
-from edgenir.operators import Affine, Operator, run
+from edgenir_converters.assembly import run_heads
 from edgenir_converters.calibration.intervals import CONFORMAL_SAMPLES
 from edgenir_converters.calibration.samples import Indices, sample_folds
 from edgenir_converters.calibration.targets import HeldOut
-from edgenir_converters.deep import keras
-from edgenir_converters.folding import fold
 from edgenir_converters.labelled import Labelled
-from edgenir_converters.quantisation.ladder import quantize
-from edgenir_converters.steps import Step, describe_steps, fit_steps, parse_steps
+from edgenir_converters.quantisation import PRECISIONS
+from edgenir_converters.steps import describe_steps
 from edgenir_devices.errors import InputError
-from edgenir_devices.spectra import Spectra
 from edgenir_models.methods.base import Fitted, Method, Settings
-from edgenir_models.networks.fitting import fit_weights
-from edgenir_models.networks.resnet import resnet_2d
-
-_GATE_ROWS = 300
+from edgenir_models.networks import float_network
+from edgenir_models.networks.augmentation import MIX, parse_augmentation
+from edgenir_models.networks.fitting import Recipe, Training
+from edgenir_models.networks.inputs import choose_steps, complete_steps
+from edgenir_models.networks.outputs import Outputs
+from edgenir_models.networks.shipping import ship
+from edgenir_models.networks.teacher import MOST_ROWS
 
 
 def method_for(name: str) -> Method:
-    if name != "resnet-2d":
-        raise InputError(f"{name} cannot be trained yet.")
-    return fit
+    """`name` is one of `catalogue.NETWORK_METHODS`."""
+    return partial(_fit, name)
 
 
-def fit(data: Labelled, settings: Settings) -> Fitted:
-    if any(target.classes for target in data.targets):
-        raise InputError("resnet-2d predicts numbers, and this target holds class labels.")
+def _fit(name: str, data: Labelled, settings: Settings) -> Fitted:
+    _check(settings)
     fit_rows, held_rows = hold_out(data, settings.seed)
-    training, held = data[fit_rows], data[held_rows]
-    steps = _with_cwt(parse_steps("snv") if settings.steps is None else settings.steps)
-    before = scalogram_chain(steps, training.spectra)
-    inputs = run(before, training.spectra.values)
-    mean, spread = training.references.mean(axis=0), training.references.std(axis=0)
-    spread[spread == 0] = 1
-    after = Affine(spread, mean)
+    data, held = data[fit_rows], data[held_rows]
+    outputs = Outputs(data)
+    recipe = _recipe(name, data, outputs, settings)
+    notes: dict[str, Any] = {
+        "steps": describe_steps(recipe.steps),
+        "augmentation": ",".join(recipe.augmentation) or "none",
+    }
+    if settings.trials:
+        from edgenir_models.networks.search import search
 
-    keras.utils.set_random_seed(settings.seed)
-    network = resnet_2d(inputs.shape[1:], len(data.targets))
-    epochs = fit_weights(network, inputs, (training.references - mean) / spread, settings)
+        choices, trials = search(data, outputs, recipe, settings)
+        recipe, settings = recipe._replace(choices=choices), settings._replace(budget=None)
+        notes |= {"trials": trials, "chosen": choices}
+    training = Training(data, outputs, recipe, settings)
 
     settings.progress("Quantizing", 0, None)
-    chosen = quantize(network, before, [after], training.spectra.values, held)
-    chain = (*before, chosen.network, after)
-    return Fitted(
-        [Head(chain, tuple(range(len(data.targets))))],
-        HeldOut(held, run(chain, held.spectra.values), "samples held out from training"),
-        {
-            "steps": describe_steps(steps),
-            "epochs": epochs,
-            "precisions": chosen.table,
-        },
-    )
+    shipped = ship(training, data, held, settings.precision)
+    heads = outputs.heads((*training.inputs.chain, shipped.network))
+    keras_file = float_network.keras_file(training.network)
+    notes |= {
+        "epochs": training.epochs,
+        "most_epochs": training.most_epochs,
+        float_network.CHECKSUM_NOTE: float_network.checksum(keras_file),
+        "precisions": shipped.table,
+    }
+    answers = run_heads(heads, held.spectra.values)
+    held_out = HeldOut(held, answers, "samples held out from training")
+    return Fitted(heads, held_out, notes, {float_network.SUFFIX: keras_file})
 
 
 def hold_out(data: Labelled, seed: int) -> tuple[Indices, Indices]:
@@ -64,19 +66,19 @@ def hold_out(data: Labelled, seed: int) -> tuple[Indices, Indices]:
     return sample_folds(data.groups, folds, seed, order_by=data.references[:, 0])[0]
 
 
-def _with_cwt(steps: list[Step]) -> list[Step]:
-    """Centring goes before the CWT: the same result, for a vector instead of an image."""
-    names = [step.name for step in steps]
-    if "cwt" not in names:
-        return [*steps, *parse_steps("centre,cwt")]
-    at = names.index("cwt")
-    return [*steps[:at], *parse_steps("centre"), *steps[at:]]
+def _recipe(name: str, data: Labelled, outputs: Outputs, settings: Settings) -> Recipe:
+    usual = MIX if len(data) <= MOST_ROWS else "none"  # past that, the teacher sees only a part
+    augmentation = parse_augmentation(usual if settings.augment is None else settings.augment)
+    steps = settings.steps
+    if steps is None:
+        steps = choose_steps(data, outputs.wanted(data.references))
+    return Recipe(name, complete_steps(steps, name), augmentation)
 
 
-def scalogram_chain(steps: list[Step], spectra: Spectra) -> tuple[Operator, ...]:
-    """Gives every scale the same spread, in float, so that int8 does not lose the fine ones."""
-    chain = fit_steps(steps, spectra)
-    images = run(chain, spectra.values[:: -(-len(spectra) // _GATE_ROWS)])
-    spread = np.sqrt(np.mean(images**2, axis=(0, 2), dtype=np.float64))[:, None]
-    gain = Affine(1 / np.where(spread > 0, spread, 1), np.zeros(1))
-    return fold([*chain, gain], spectra.values[:1])
+def _check(settings: Settings) -> None:
+    """Before the long work, and not after it."""
+    if settings.precision not in (None, *PRECISIONS):
+        known = ", ".join(PRECISIONS)
+        raise InputError(f"There is no precision {settings.precision!r}. They are: {known}.")
+    if settings.storage and not settings.trials:
+        raise InputError("--storage keeps a search's trials. Say how many with --trials.")
