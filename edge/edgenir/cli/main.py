@@ -10,7 +10,10 @@ import click
 from edgenir.version import __version__
 from edgenir_devices.errors import EdgenirError
 
-DEVICE_COMMANDS = ("demo", "scan", "predict", "read", "records", "check", "info", "doctor", "bench")
+DEVICE_COMMANDS = (
+    *("demo", "scan", "predict", "read", "records", "check", "info", "doctor", "bench"),
+    *("measure", "weigh", "grade"),
+)
 
 
 def _plugins() -> dict[str, Any]:

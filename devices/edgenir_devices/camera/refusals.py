@@ -1,0 +1,35 @@
+"""Why a picture cannot be measured."""
+
+from edgenir_devices.spectra import Reason
+
+EMPTY = Reason(
+    "no-fruit", "There is no fruit in the picture. Place one in view, and check the light."
+)
+TWO_FRUITS = Reason("two-fruits", "There is more than one fruit in view. Show one at a time.")
+CUT = Reason(
+    "cut-by-edge", "The fruit is cut by the edge of the picture. Centre it, or raise the camera."
+)
+BACKGROUND = Reason(
+    "background",
+    "The background has a fruit's colour, or the fruit fills the picture to its edge. "
+    "Use a plain white, grey, black or blue background that shows all round the fruit.",
+)
+ODD_SHAPE = Reason(
+    "odd-shape",
+    "The outline is not that of one whole fruit. Clear the background, and check the light.",
+)
+TOO_SMALL = Reason(
+    "too-small", "The fruit is under 40 pixels wide, too few to measure. Lower the camera."
+)
+NO_SOUND_SKIN = Reason(
+    "no-sound-skin",
+    "The object shows almost no green, yellow or red skin. If it is a sound fruit, add light.",
+)
+
+
+class UnmeasurableError(Exception):
+    """Ends the work on one picture. It never leaves this package: a bad sample is a result."""
+
+    def __init__(self, reason: Reason) -> None:
+        super().__init__(reason.text)
+        self.reason = reason

@@ -1,0 +1,97 @@
+"""Frames from picture files, video files and cameras."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgenir_devices.camera.opencv import MAX_PIXELS, Image, cv2
+from edgenir_devices.errors import DeviceError, InputError
+
+MAX_PICTURE_BYTES = 200 * 2**20
+
+_PICTURES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
+_VIDEOS = (".avi", ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".mjpeg", ".h264", ".mpg", ".wmv")
+_WARM_UP_FRAMES = 10  # a camera's exposure and white balance are still moving
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in _VIDEOS
+
+
+def expand(paths: Iterable[Path]) -> list[Path]:
+    """A folder stands for the pictures and videos in it and below it, by name."""
+    files = []
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"There is no file or folder {path}.")
+        found = [path]
+        if path.is_dir():
+            found = sorted(
+                file
+                for file in path.rglob("[!.]*")
+                if file.suffix.lower() in _PICTURES + _VIDEOS and file.is_file()
+            )
+        if not found:
+            raise InputError(f"The folder {path} holds no picture or video.")
+        files += found
+    return files
+
+
+def read_picture(path: Path) -> Image:
+    try:
+        if path.stat().st_size > MAX_PICTURE_BYTES:
+            raise InputError(f"{path} is larger than the limit of {MAX_PICTURE_BYTES >> 20} MiB.")
+        picture: Image | None = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
+    except OSError as error:
+        raise InputError(f"Cannot open {path}: {error.strerror}.") from error
+    except cv2.error:
+        picture = None
+    if picture is None:
+        raise InputError(
+            f"{path} is damaged, over {MAX_PIXELS // 10**6} megapixels, or not a picture. "
+            "Save it as JPEG or PNG."
+        )
+    return picture
+
+
+def video_frames(path: Path) -> Iterator[Image]:
+    # An absolute path, so that OpenCV cannot take it for an address.
+    name = os.fsencode(path.resolve()).decode(errors="replace")
+    with _capture(name) as capture:
+        count = 0
+        while (frame := capture.read()[1]) is not None:
+            count += 1
+            yield frame
+        # Only an AVI states its length exactly, and still plays when it is cut short.
+        stated = capture.get(cv2.CAP_PROP_FRAME_COUNT) if path.suffix.lower() == ".avi" else 0
+        if not count or count < 0.9 * stated:
+            raise InputError(f"{path} is damaged or cut short after {count} frames. Copy it again.")
+
+
+def camera_frames(number: int) -> Iterator[Image]:
+    """Without end, at 640x480 if the camera has that size. Not yet run on hardware."""
+    with _capture(number) as capture:
+        capture.set(cv2.CAP_PROP_FRAME_WIDTH, 640)
+        capture.set(cv2.CAP_PROP_FRAME_HEIGHT, 480)
+        for _ in range(_WARM_UP_FRAMES):
+            capture.grab()
+        while (frame := capture.read()[1]) is not None:
+            yield frame
+    raise DeviceError(
+        "no-camera",
+        f"Camera {number} gives no picture. Check its cable, that no other program is using it, "
+        "and that you are in the video group.",
+    )
+
+
+@contextmanager
+def _capture(source: str | int) -> Iterator[Any]:
+    capture = cv2.VideoCapture(source)
+    try:
+        yield capture
+    finally:
+        capture.release()

@@ -1,0 +1,132 @@
+"""Gathers the frames of one fruit, and finds where one fruit ends and the next begins."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from edgenir_devices.camera import refusals
+from edgenir_devices.camera.opencv import Image
+from edgenir_devices.camera.rolling import SkinMap
+from edgenir_devices.camera.view import View, look
+from edgenir_devices.spectra import Reason
+
+MAX_FRAMES = 900  # of one fruit
+_GAP_FRAMES = 3  # fewer is a flicker
+
+
+class Sighting(NamedTuple):
+    """One fruit, in pixels. `picture` and `view` are of the frame with the most blemish."""
+
+    picture: Image
+    view: View | None = None
+    refusal: Reason | None = None
+    frames: int = 0
+    length: float = 0
+    width: float = 0
+    area: float = 0
+    blemished: float = 0
+
+
+def sight(picture: Image, skin: str) -> Sighting:
+    view = look(picture, skin)
+    if isinstance(view, Reason):
+        return Sighting(picture, refusal=view)
+    outline = view.outline
+    return Sighting(
+        picture, view, None, 1, outline.length, outline.width, view.area, view.blemishes.area
+    )
+
+
+class Tally:
+    def __init__(self) -> None:
+        self._worst: Sighting | None = None
+        self._sizes: list[tuple[float, float, float]] = []
+        self._skin = SkinMap()
+
+    def __len__(self) -> int:
+        return len(self._sizes)
+
+    def add(self, frame: Sighting) -> None:
+        assert frame.view is not None
+        self._skin.add(frame.view)
+        self._sizes.append((frame.length, frame.width, frame.area))
+        if self._worst is None or frame.blemished > self._worst.blemished:
+            self._worst = frame._replace(picture=frame.picture.copy())  # a source may reuse it
+
+    def total(self) -> Sighting:
+        """The usual length, and the width of the widest side, which one odd frame cannot set."""
+        assert self._worst is not None
+        lengths, widths, areas = np.transpose(self._sizes)
+        return self._worst._replace(
+            frames=len(self),
+            length=float(np.median(lengths)),
+            width=float(np.quantile(widths, 0.9, method="nearest")),
+            area=float(np.quantile(areas, 0.9, method="nearest")),
+            blemished=max(self._skin.blemished_area(), self._worst.blemished),
+        )
+
+
+def combine(pictures: Iterable[Image], skin: str) -> Sighting:
+    """Pictures that are all of one fruit, in the order of its roll. Each must be measurable."""
+    tally = Tally()
+    for picture in pictures:
+        frame = sight(picture, skin)
+        if frame.refusal:
+            return frame
+        tally.add(frame)
+    return tally.total()
+
+
+class Passage:
+    """Takes frames as they come, and answers once for each fruit that passes.
+
+    A fruit is answered when it has left, or when it has been seen whole `most_frames` times.
+    """
+
+    def __init__(self, most_frames: int = MAX_FRAMES) -> None:
+        self._most_frames = most_frames
+        self._tally: Tally | None = Tally()  # None while an answered fruit is still in view
+        self._troubles: Counter[Reason] = Counter()
+        self._examples: dict[Reason, Sighting] = {}
+        self._unmeasured = self._empty = 0  # frames in a row
+        self._seen_whole = False  # since the view was last empty
+
+    def add(self, frame: Sighting) -> Iterator[Sighting]:
+        self._empty = self._empty + 1 if frame.refusal == refusals.EMPTY else 0
+        self._unmeasured = self._unmeasured + 1 if frame.refusal else 0
+        if frame.refusal is None:
+            self._seen_whole = True
+            yield from self._refused()
+            if self._tally is not None:
+                self._tally.add(frame)
+                if len(self._tally) >= self._most_frames:
+                    yield self._tally.total()
+                    self._tally = None
+        elif not self._empty:
+            self._troubles[frame.refusal] += 1
+            self._examples[frame.refusal] = frame
+        if self._unmeasured == _GAP_FRAMES:
+            yield from self._gone()
+        if self._empty == _GAP_FRAMES:
+            yield from self.finish()
+
+    def finish(self) -> Iterator[Sighting]:
+        yield from self._gone()
+        yield from self._refused()
+        self._seen_whole = False
+
+    def _gone(self) -> Iterator[Sighting]:
+        tally, self._tally = self._tally, Tally()
+        if tally:
+            yield tally.total()
+
+    def _refused(self) -> list[Sighting]:
+        """Every fruit is cut by the edge on its way in and out. That matters if it is all."""
+        causes = [cause for cause, count in self._troubles.most_common() if count >= _GAP_FRAMES]
+        faults = [cause for cause in causes if cause != refusals.CUT]
+        self._troubles.clear()
+        if not (faults or self._seen_whole):
+            faults = causes
+        return [self._examples[cause] for cause in faults[:1]]

@@ -1,0 +1,44 @@
+"""One picture of one fruit, measured in pixels."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edgenir_devices.camera.blemishes import Blemishes, find_blemishes
+from edgenir_devices.camera.colours import find_segmenter
+from edgenir_devices.camera.opencv import Image, cv2
+from edgenir_devices.camera.outline import Outline, find_outline
+from edgenir_devices.camera.refusals import UnmeasurableError
+from edgenir_devices.errors import InputError
+from edgenir_devices.spectra import Reason
+
+
+class View(NamedTuple):
+    outline: Outline
+    blemishes: Blemishes
+
+    @property
+    def area(self) -> float:
+        return float(cv2.contourArea(self.outline.points))
+
+
+def look(picture: Image, skin: str = "any") -> View | Reason:
+    """The fruit in an 8-bit BGR picture, or why it cannot be measured."""
+    if picture.dtype != np.uint8 or picture.shape[2:] != (3,) or not picture.size:
+        raise InputError(
+            f"A picture is 8-bit BGR, as cv2.imread gives; not {picture.dtype} {picture.shape}."
+        )
+    preset = find_segmenter(skin)
+    try:
+        outline = find_outline(picture, preset)
+        return View(outline, find_blemishes(picture, outline, preset))
+    except UnmeasurableError as error:
+        return error.reason
+
+
+def outline_of(picture: Image, skin: str = "any") -> Outline | Reason:
+    """The outline alone, of any object that stands out, such as a black disc on white."""
+    try:
+        return find_outline(picture, find_segmenter(skin))
+    except UnmeasurableError as error:
+        return error.reason

@@ -1,0 +1,5 @@
+"""A fruit's weight, from a load cell or a serial scale. Not yet run on hardware."""
+
+from edgenir_devices.scale.weighing import Scale, Weight, open_scale
+
+__all__ = ["Scale", "Weight", "open_scale"]

@@ -1,0 +1,120 @@
+"""A scale that prints its weight as lines of text, such as `ST,GS,+  0.352 kg`."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from edgenir_devices.drivers.settings import check_choice
+from edgenir_devices.errors import DeviceError, InputError, needs_extra
+from edgenir_devices.scale.sensor import Sensor, overload
+
+GRAMS = {"g": 1.0, "kg": 1000.0, "oz": 28.349523125, "lb": 453.59237}
+
+_LONGEST_LINE = 200
+_WEIGHT = re.compile(r"([^\d]*?)(-?)\s*(\d*[.,]?\d+)[\s,]*([a-z]*)([^\d]*)")
+_MOVING = re.compile(r"^\W*(us|u|s d)\b|\?")
+_OVERLOAD = re.compile(r"\bol\b|over|^s [+-]$")
+
+
+class SerialScale(Sensor):
+    """It must print without pause, or answer each `request`, such as SI."""
+
+    reads_grams = True
+
+    def __init__(
+        self,
+        address: str,
+        *,
+        baud: int = 9600,
+        framing: str = "8N1",
+        request: str = "",
+        unit: str = "",
+        noise_g: float = 0.5,
+        timeout: float = 10,
+    ) -> None:
+        super().__init__(noise_g, timeout)
+        if not address:
+            raise InputError("Name the scale's port, as in serial:/dev/ttyUSB0.")
+        check_choice("framing", framing.upper(), ("8N1", "8N2", "8E1", "7E1", "7O1", "7N2"))
+        check_choice("unit", unit or "g", GRAMS)
+        with needs_extra("camera", "A serial scale"):
+            import serial
+        self.name, self._request, self._unit = f"serial {address}", request, unit
+        self._buffer, self._last_line, self._mid_line = b"", "", False
+        bits, parity, stops = list(framing.upper())
+        with self._port_errors():
+            self._port = serial.Serial(
+                address, baud, int(bits), parity, int(stops), timeout=1, write_timeout=1
+            )
+
+    def forget(self) -> None:
+        with self._port_errors():
+            self._port.read(self._port.in_waiting)
+            self._port.reset_input_buffer()
+        self._buffer, self._last_line, self._mid_line = b"", "", True
+
+    def read(self) -> float | None:
+        with self._port_errors():
+            if self._request:
+                self._port.write(self._request.encode() + b"\r\n")
+            line = self._line()
+        if self._mid_line:  # the tail of 352 g would read as 52 g
+            self._mid_line = not line
+            return None
+        self._last_line = line or self._last_line
+        return parse_weight(line, self._unit)
+
+    def close(self) -> None:
+        self._port.close()
+
+    def silence(self) -> DeviceError:
+        if self._last_line:
+            return DeviceError(
+                "unsettled",
+                f"The scale sends {self._last_line[:40]!r}, which is not a steady weight with "
+                "its unit. Check baud and framing, or add unit=g to a bare number.",
+            )
+        return DeviceError(
+            "timeout",
+            f"{self.name} sends nothing. Set the scale to print continuously, or add "
+            "?request=COMMAND from its manual.",
+        )
+
+    def _line(self) -> str:
+        """Ended by CR, LF or both. Empty if none is complete."""
+        while not (ended := re.match(rb"[\r\n]*([^\r\n]+)[\r\n]", self._buffer)):
+            more = self._port.read(1)
+            if not more or len(self._buffer) > _LONGEST_LINE:
+                self._last_line = self._buffer.decode("latin-1").strip() or self._last_line
+                self._buffer, self._mid_line = b"", self._mid_line or bool(self._buffer.strip())
+                return ""
+            self._buffer += more
+        self._buffer = self._buffer[ended.end() :]
+        return ended[1].decode("latin-1")
+
+    @contextmanager
+    def _port_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError) as error:
+            raise DeviceError(
+                "no-scale",
+                f"Cannot use {self.name} ({error}). Check its cable, and that you are in the "
+                "dialout group.",
+            ) from error
+
+
+def parse_weight(line: str, unit: str = "") -> float | None:
+    """Grams, or None unless the line is one steady weight. `unit` is for a bare number."""
+    line = line.strip().lower()
+    if _OVERLOAD.search(line):
+        raise overload()
+    parts = _WEIGHT.fullmatch(line)
+    if not parts or _MOVING.search(line):
+        return None
+    before, minus, digits, stated, _ = parts.groups()
+    if (stated or unit) not in GRAMS or re.search(r"\b(t|tr|pt|tare)\b", before):
+        return None
+    if digits[0] == "," and before[-1:].isalpha():  # the comma of "GS,352"
+        digits = digits[1:]
+    return float(minus + digits.replace(",", ".")) * GRAMS[stated or unit]

@@ -1,0 +1,147 @@
+"""What `measure`, `grade` and `kiosk` share. Nothing here imports OpenCV."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, fields
+from functools import reduce
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import click
+
+from edgenir.grading.fruit import Fruit
+
+if TYPE_CHECKING:
+    from edgenir.grading.gauge import Gauge
+    from edgenir.grading.station import GradingStation
+    from edgenir.model import Model
+    from edgenir.records import Records
+
+RESTING_FRAMES = 15  # of a fruit that lies still, to be weighed or scanned
+
+
+def _together(*options: Any) -> Callable[[Any], Any]:
+    return lambda command: reduce(lambda done, option: option(done), reversed(options), command)
+
+
+scale_option = click.option(
+    "--scale", "scale_uri", metavar="URI", help="hx711[:FOLDER] or serial:PORT[?baud=9600]."
+)
+camera_options = _together(
+    click.option("--camera", type=click.IntRange(0, 99), metavar="N", help="A camera, usually 0."),
+    click.option("--mm-per-pixel", type=float, help="Default: the fitted pixel scale."),
+    click.option(
+        "--skin",
+        type=click.Choice(["any", "green"], case_sensitive=False),
+        default="any",
+        show_default=True,
+        help="green is the fixed range of the Cat Chu study.",
+    ),
+)
+picture_options = _together(
+    camera_options,
+    click.option("--one-fruit", is_flag=True, help="The pictures show one fruit as it rolls."),
+    click.option(
+        "--frames",
+        type=click.IntRange(1, 900),
+        metavar="N",
+        help="Answer after N frames of a fruit, without waiting for it to leave.",
+    ),
+    click.option("--count", type=click.IntRange(1), metavar="N", help="Stop after N fruit."),
+    click.option(
+        "--annotate",
+        type=click.Path(file_okay=False, path_type=Path),
+        metavar="FOLDER",
+        help="Save each fruit's picture here, with what was measured drawn on it.",
+    ),
+)
+line_options = _together(
+    click.option("--rules", metavar="TABLE", help="A table of bounds. Default: cat-chu."),
+    scale_option,
+    click.option(
+        "--gate",
+        "gates",
+        multiple=True,
+        metavar="LANE=PIN[@SECONDS]",
+        help="Pulse this GPIO pin for a grade, or for reject.",
+    ),
+    click.option(
+        "--gate-delay",
+        type=click.FloatRange(0),
+        default=0.0,
+        metavar="SECONDS",
+        help="From the camera to a gate that has no delay of its own.",
+    ),
+    click.option("--gate-pulse", type=float, default=0.2, show_default=True, metavar="SECONDS"),
+)
+
+
+@dataclass
+class Line:
+    """The values of `line_options`."""
+
+    rules: str | None
+    scale_uri: str | None
+    gates: tuple[str, ...]
+    gate_delay: float
+    gate_pulse: float
+
+    @classmethod
+    def take_from(cls, settings: dict[str, Any]) -> Self:
+        return cls(*(settings.pop(field.name) for field in fields(cls)))
+
+    def station(
+        self, stack: ExitStack, records: "Records", model: "Model | None"
+    ) -> "GradingStation":
+        """Its scale and gates are closed with `stack`."""
+        from edgenir.grading import gates, graders, rules, station, weights
+        from edgenir_devices.scale import open_scale
+
+        if model and self.rules:
+            raise click.UsageError("Grade by either --rules or a model.")
+        grader = graders.ModelGrader(model) if model else rules.load_rules(self.rules or "cat-chu")
+        made = station.GradingStation(grader, records)
+        if self.scale_uri:
+            made.weigher = weights.from_scale(stack.enter_context(open_scale(self.scale_uri)))
+        if self.gates:
+            pins = gates.parse_gates(self.gates, grader.grades, self.gate_delay)
+            made.gates = stack.enter_context(gates.Gates(pins, self.gate_pulse))
+        return made
+
+
+@dataclass
+class Pictures:
+    """The values of `picture_options`."""
+
+    camera: int | None
+    mm_per_pixel: float | None
+    skin: str
+    one_fruit: bool
+    frames: int | None
+    count: int | None
+    annotate: Path | None
+
+    def gauge(self) -> "Gauge":
+        from edgenir.grading.gauge import Gauge
+
+        return Gauge(self.mm_per_pixel, self.skin)
+
+    def fruit(self, gauge: "Gauge", files: tuple[Path, ...]) -> Iterator[Fruit]:
+        if bool(files) == (self.camera is not None):
+            raise click.UsageError("Give either files or --camera.")
+        if self.camera is None:
+            return islice(gauge.read(files, self.one_fruit, self.frames), self.count)
+        return islice(_until_interrupted(gauge.watch(self.camera, self.frames)), self.count)
+
+    def save(self, fruit: Fruit) -> None:
+        if self.annotate:
+            from edgenir.grading.pictures import save_annotated
+
+            save_annotated(fruit, self.annotate)
+
+
+def _until_interrupted(fruits: Iterator[Fruit]) -> Iterator[Fruit]:
+    click.secho("Watching for fruit. Ctrl-C stops.", dim=True, err=True)
+    with suppress(KeyboardInterrupt):
+        yield from fruits

@@ -1,0 +1,163 @@
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edgenir.cli import options, wording
+from edgenir.cli.dialogue import device_option, operator_option
+from edgenir.cli.fruit_options import RESTING_FRAMES, Line, Pictures, line_options, picture_options
+from edgenir.cli.fruit_table import FruitPrinter
+from edgenir.cli.text import printable
+from edgenir.grading import weights
+from edgenir.grading.fruit import Fruit, table_fruit
+from edgenir.grading.rules import PRESETS
+from edgenir.grading.station import Graded, GradingStation
+from edgenir.model import Model, load
+from edgenir.records import Records
+from edgenir.station import Label
+from edgenir_devices.drivers import open_device
+from edgenir_devices.features import Features
+from edgenir_devices.readers import read_columns
+from edgenir_devices.readers.cells import is_doubtful, is_number, number
+
+_TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".gz")
+
+
+@click.command()
+@click.argument("files", nargs=-1, type=click.Path(path_type=Path))
+@line_options
+@click.option("--model", "model_path", metavar="MODEL", help="A model from train --features.")
+@click.option("--show-rules", is_flag=True, help="Print the preset as a table to edit.")
+@picture_options
+@click.option("--weight", type=float, metavar="GRAMS", help="The weight of the one fruit.")
+@click.option(
+    "--weights",
+    "weight_table",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A table of sample_id or file, and weight_g.",
+)
+@click.option(
+    "--feature",
+    "typed",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="Grade one fruit from typed values, such as length_cm=13.",
+)
+@click.option("--unit", "units", multiple=True, help="For a bare column, such as length=cm.")
+@click.option("--nir", metavar="MODEL", help="Also scan each fruit, and judge it with this model.")
+@device_option
+@click.option("--sample", default="", metavar="ID", help="The fruit's name.")
+@operator_option
+@options.format_option
+def grade(
+    files: tuple[Path, ...],
+    model_path: str | None,
+    show_rules: bool,
+    weight: float | None,
+    weight_table: Path | None,
+    typed: tuple[str, ...],
+    units: tuple[str, ...],
+    nir: str | None,
+    uri: str | None,
+    sample: str,
+    operator: str,
+    output_format: str,
+    **settings: Any,
+) -> None:
+    """Grade and record fruit, from pictures, videos, a camera or tables of measurements."""
+    line = Line.take_from(settings)
+    pictures, label = Pictures(**settings), Label(sample, operator).checked()
+    if show_rules:
+        click.echo(PRESETS["cat-chu"].read_text(), nl=False)
+        return
+    if bool(nir) != bool(uri):
+        raise click.UsageError("Give --nir and --device together.")
+    if sum(each is not None for each in (weight, weight_table, line.scale_uri)) > 1:
+        raise click.UsageError("Give only one of --weight, --weights and --scale.")
+    nir_model = load(nir) if nir else None
+    if pictures.camera is not None and (line.scale_uri or nir):  # the fruit must still be there
+        pictures.frames = pictures.frames or RESTING_FRAMES
+    with ExitStack() as stack:
+        station = line.station(
+            stack, stack.enter_context(Records()), load(model_path) if model_path else None
+        )
+        if weight is not None:
+            station.weigher = weights.typed(weight)
+        if weight_table:
+            station.weigher = weights.from_table(weight_table, units)
+        device = stack.enter_context(open_device(uri)) if uri else None
+        tables = bool(files) and all(file.suffix.lower() in _TABLES for file in files)
+        if typed or (station.weigher and not files and pictures.camera is None):
+            if files or pictures.camera is not None:
+                raise click.UsageError("--feature takes the place of files and a camera.")
+            fruits: Iterable[Fruit] = [_typed_fruit(station, typed)]
+        elif tables:
+            fruits = _table_fruit(station, files, () if weight_table else units)
+        else:
+            gauge = pictures.gauge()
+            fruits = pictures.fruit(gauge, files)
+            _note_unmeasured(station, gauge.features)
+        if tables and not (device or line.scale_uri or line.gates):
+            answers = station.grade_rows(fruits, label)
+        else:
+            answers = (
+                station.grade(fruit, label, nir_model, [device.scan()] if device else [])
+                for fruit in fruits
+            )
+        all_clear = _print(answers, station, nir_model, pictures, output_format)
+    if not all_clear:
+        sys.exit(options.NOT_ALL_CLEAR)
+
+
+def _typed_fruit(station: GradingStation, typed: tuple[str, ...]) -> Fruit:
+    features = {}
+    for text in typed:
+        name, _, value = text.partition("=")
+        if not is_number(value) or ("," in value and is_doubtful(value)):
+            raise click.UsageError(f"Write a feature like length_cm=13.5, not {text!r}.")
+        features[name.strip()] = number(value)
+    _note_unmeasured(station, list(features))
+    return Fruit("", features)
+
+
+def _table_fruit(
+    station: GradingStation, files: tuple[Path, ...], units: tuple[str, ...]
+) -> Iterator[Fruit]:
+    for file in files:
+        table = Features.from_table(read_columns(file), units)
+        _note_unmeasured(station, list(table.columns))
+        yield from table_fruit(table, station.grader.features, file.name)
+
+
+def _note_unmeasured(station: GradingStation, available: Sequence[str]) -> None:
+    if missing := station.unmeasured(available):
+        click.echo(printable(f"Not measured, so not graded on: {', '.join(missing)}."), err=True)
+
+
+def _print(
+    answers: Iterable[Graded],
+    station: GradingStation,
+    nir_model: Model | None,
+    pictures: Pictures,
+    output_format: str,
+) -> bool:
+    printer, grader, all_clear = FruitPrinter(output_format), station.grader, True
+    for graded in answers:
+        fruit, outside, inside = graded[:3]
+        cells: dict[str, Any] = {"sample": outside.sample, "result": graded.record.outcome}
+        cells |= {grader.target: outside.predictions[grader.target].value, "lane": graded.lane}
+        cells |= {name: fruit.get(name) for name in grader.features}
+        if inside and nir_model:
+            for target in nir_model.targets:
+                cells[f"nir_{target.name}"] = wording.value_text(
+                    inside.predictions[target.name], target
+                )
+        printer.show(graded.to_dict(), cells, graded.reasons)
+        if fruit.sighting:
+            pictures.save(fruit)
+        all_clear &= graded.clear
+    printer.finish()
+    return all_clear

@@ -1,0 +1,59 @@
+"""Fits the pixel scale and the volume regression, and keeps them for later runs."""
+
+from pathlib import Path
+
+import numpy as np
+
+from edgenir.grading.gauge import PIXEL_SCALE, VOLUME_FIT, frame_size
+from edgenir_devices import kept
+from edgenir_devices.camera.calibration import PixelScale, VolumeFit
+from edgenir_devices.camera.sources import read_picture
+from edgenir_devices.camera.view import outline_of
+from edgenir_devices.errors import InputError
+from edgenir_devices.features import Features
+from edgenir_devices.readers import find_column, read_columns
+from edgenir_devices.signals import Floats
+from edgenir_devices.spectra import Reason
+
+
+def fit_scale(files: list[Path], sizes_mm: Floats, skin: str = "any") -> PixelScale:
+    """`sizes_mm` has the length and width of each picture's object. NaN is not known."""
+    known = ~np.isnan(sizes_mm)
+    if not known.any() or not (np.isfinite(sizes_mm) & (sizes_mm > 0))[known].all():
+        raise InputError("Give at least one known size, in mm and above 0.")
+    pixels, frames = [], []
+    for file in files:
+        picture = read_picture(file)
+        outline = outline_of(picture, skin)
+        if isinstance(outline, Reason):
+            raise InputError(f"Cannot measure the object in {file}. {outline.text}")
+        pixels.append((outline.length, outline.width))
+        frames.append(frame_size(picture))
+        if frames[-1] != frames[0]:
+            raise InputError(f"{file} has another size than {files[0]}. Use one camera setting.")
+    scale = PixelScale.fit(np.array(pixels)[known], sizes_mm[known], frames[0])
+    kept.keep(PIXEL_SCALE, scale)
+    return scale
+
+
+def fit_scale_from_table(path: Path, skin: str = "any") -> PixelScale:
+    """The table has `file`, and a length or a width or both. Files are found from its folder."""
+    table = Features(read_columns(path))
+    header = find_column(table.columns, "file")
+    if header is None:
+        raise InputError(f"{path} needs the columns file and length_mm, and may have width_mm.")
+    sizes = [table.get(name) for name in ("length_mm", "width_mm")]
+    sizes_mm = np.column_stack([np.full(len(table), np.nan) if s is None else s for s in sizes])
+    return fit_scale([path.parent / name for name in table.columns[header]], sizes_mm, skin)
+
+
+def fit_volume(path: Path) -> VolumeFit:
+    """From the rows of a table that have a length, a width and a volume."""
+    rows = Features(read_columns(path)).matrix(["length_mm", "width_mm", "volume_ml"])
+    if (rows <= 0).any():
+        raise InputError(
+            f"Row {(rows <= 0).any(axis=1).argmax() + 1} of {path} has a size of 0 or less."
+        )
+    fit = VolumeFit.fit(*rows[~np.isnan(rows).any(axis=1)].T)
+    kept.keep(VOLUME_FIT, fit)
+    return fit

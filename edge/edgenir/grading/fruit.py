@@ -1,0 +1,70 @@
+"""One fruit's measurements, wherever they came from."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from math import isnan
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from edgenir_devices.features import Features, find_feature, split_name
+from edgenir_devices.spectra import Reason
+
+if TYPE_CHECKING:
+    from edgenir_devices.camera.tally import Sighting
+
+SCALED = ("length_mm", "width_mm", "defect_cm2")  # these take a pixel scale
+SEEN = (*SCALED, "defect_share", "volume_ml")
+WEIGHT = "weight_g"
+
+
+class Fruit(NamedTuple):
+    """A feature's name ends in its unit, and its value is None if it was not measured."""
+
+    sample: str
+    features: Mapping[str, float | None]
+    refusal: Reason | None = None
+    file: str = ""
+    sighting: "Sighting | None" = None
+    #: When the camera had finished with it, on the monotonic clock.
+    seen_at: float | None = None
+
+    def get(self, name: str) -> float | None:
+        """In the unit that `name` states."""
+        found = find_feature(tuple(self.features), name)
+        if found is None or (value := self.features[found[0]]) is None:
+            return None
+        return round(value * found[1], 9)
+
+    def refused(self, reason: Reason) -> "Fruit":
+        return self._replace(refusal=self.refusal or reason)
+
+    def weighing(self, grams: float) -> "Fruit":
+        others = {
+            name: value for name, value in self.features.items() if split_name(name)[0] != "weight"
+        }
+        return self._replace(features={**others, WEIGHT: grams})
+
+    def to_dict(self) -> dict[str, Any]:
+        """The form that `measure --format json` prints."""
+        return {
+            "file": self.file,
+            "sample": self.sample,
+            **self.features,
+            "frames": self.sighting.frames if self.sighting else 0,
+            "status": "bad-scan" if self.refusal else "ok",
+            "reasons": [self.refusal._asdict()] if self.refusal else [],
+        }
+
+
+def table_fruit(table: Features, wanted: Sequence[str], file: str) -> Iterator[Fruit]:
+    """A fruit for each row, with those of the `wanted` features that the table has."""
+    columns = {name: values.tolist() for name in wanted if (values := table.get(name)) is not None}
+    refusals = table.columns.get("status", ["ok"] * len(table))  # as `measure` writes them
+    for row in range(len(table)):
+        features = {
+            name: None if isnan(cells[row]) else cells[row] for name, cells in columns.items()
+        }
+        fruit = Fruit(
+            table.samples[row] if table.samples else f"{file}:{row + 1}", features, file=file
+        )
+        if refusals[row] == "bad-scan":
+            fruit = fruit.refused(Reason("not-measured", "The table says that it was refused."))
+        yield fruit

@@ -1,0 +1,118 @@
+"""From pictures to fruit in millimetres."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+from pathlib import Path
+
+from edgenir.grading.fruit import SCALED, SEEN, Fruit
+from edgenir_devices import kept
+from edgenir_devices.camera import refusals, sources, tally
+from edgenir_devices.camera.calibration import PixelScale, VolumeFit
+from edgenir_devices.camera.colours import find_segmenter
+from edgenir_devices.camera.opencv import Image
+from edgenir_devices.camera.tally import MAX_FRAMES, Passage, Sighting
+from edgenir_devices.errors import InputError
+from edgenir_devices.spectra import Reason
+
+PIXEL_SCALE, VOLUME_FIT = "pixel-scale", "volume-fit"  # their names in the data folder
+
+
+class Gauge:
+    """Without `mm_per_pixel` it uses the fitted pixel scale, if there is one."""
+
+    def __init__(self, mm_per_pixel: float | None = None, skin: str = "any") -> None:
+        find_segmenter(skin)
+        if mm_per_pixel is not None and not 1e-4 <= mm_per_pixel <= 100:
+            raise InputError(f"A pixel is 0.0001 to 100 mm, not {mm_per_pixel}.")
+        self.skin = skin
+        self.scale = (
+            PixelScale(mm_per_pixel) if mm_per_pixel else kept.recall(PIXEL_SCALE, PixelScale)
+        )
+        self._volume = kept.recall(VOLUME_FIT, VolumeFit)
+
+    @property
+    def features(self) -> list[str]:
+        """Those that it can measure, as it is calibrated."""
+        sizes = [*SCALED, "volume_ml"] if self._volume else SCALED
+        return ["defect_share", *(sizes if self.scale else ())]
+
+    def measure(self, picture: Image, sample: str = "") -> Fruit:
+        """`picture` is 8-bit BGR. One that cannot be measured gives a fruit with a `refusal`."""
+        return self._fruit(tally.sight(picture, self.skin), sample)
+
+    def follow(self, frames: Iterable[Image], most_frames: int | None = None) -> Iterator[Fruit]:
+        """Each fruit that passes through the frames of a video or camera, without a name."""
+        passage = Passage(min(most_frames or MAX_FRAMES, MAX_FRAMES))
+        for picture in frames:
+            for sighting in passage.add(tally.sight(picture, self.skin)):
+                yield self._fruit(sighting, "")
+        for sighting in passage.finish():
+            yield self._fruit(sighting, "")
+
+    def watch(self, camera: int, most_frames: int | None = None) -> Iterator[Fruit]:
+        return self.follow(sources.camera_frames(camera), most_frames)
+
+    def read(
+        self, paths: Sequence[Path], one_fruit: bool = False, most_frames: int | None = None
+    ) -> Iterator[Fruit]:
+        """A fruit for each picture, and for each that passes in a video.
+
+        With `one_fruit`, the pictures are the frames of one rolling fruit.
+        """
+        files = sources.expand(paths)
+        if one_fruit:
+            if len(files) > MAX_FRAMES or any(map(sources.is_video, files)):
+                raise InputError(f"--one-fruit takes up to {MAX_FRAMES} pictures, and no video.")
+            sighting = tally.combine(map(sources.read_picture, files), self.skin)
+            yield _from_file(self._fruit(sighting, ""), files[0])
+            return
+        for file in files:
+            if sources.is_video(file):
+                yield from self._in_video(file, most_frames)
+            else:
+                yield _from_file(self.measure(sources.read_picture(file)), file)
+
+    def _in_video(self, file: Path, most_frames: int | None) -> Iterator[Fruit]:
+        found = False
+        for number, fruit in zip(count(1), self.follow(sources.video_frames(file), most_frames)):
+            found = True
+            yield _from_file(fruit, file, f"-{number}")
+        if not found:
+            first = tally.sight(next(sources.video_frames(file)), self.skin)
+            yield _from_file(
+                self._fruit(first._replace(refusal=first.refusal or refusals.EMPTY), ""), file
+            )
+
+    def _fruit(self, sighting: Sighting, sample: str) -> Fruit:
+        features: dict[str, float | None] = dict.fromkeys(SEEN)
+        refusal = sighting.refusal or self._other_frame(sighting.picture)
+        if not refusal:
+            features["defect_share"] = round(min(sighting.blemished / sighting.area, 1), 4)
+        if not refusal and self.scale:
+            pixel = self.scale.mm_per_pixel
+            length, width = sighting.length * pixel, sighting.width * pixel
+            volume = self._volume.volume_ml(length, width) if self._volume else None
+            features["length_mm"], features["width_mm"] = round(length, 2), round(width, 2)
+            features["defect_cm2"] = round(sighting.blemished * pixel**2 / 100, 3)
+            features["volume_ml"] = volume and round(volume, 1)
+        return Fruit(sample, features, refusal, "", sighting, time.monotonic())
+
+    def _other_frame(self, picture: Image) -> Reason | None:
+        frame = frame_size(picture)
+        if not (self.scale and self.scale.frame) or frame == list(self.scale.frame):
+            return None
+        return Reason(
+            "other-picture-size",
+            "The picture has {}x{} pixels, and the pixel scale was fitted on {}x{}. "
+            "Fit it again, or give --mm-per-pixel.".format(*frame, *self.scale.frame),
+        )
+
+
+def frame_size(picture: Image) -> list[int]:
+    return sorted(picture.shape[:2], reverse=True)
+
+
+def _from_file(fruit: Fruit, file: Path, suffix: str = "") -> Fruit:
+    name = str(file).encode(errors="backslashreplace").decode()  # it may not be valid text
+    return fruit._replace(sample=Path(name).stem + suffix, file=name)

@@ -1,0 +1,69 @@
+"""What every way of grading provides, and grading by a trained model."""
+
+import math
+from abc import ABC, abstractmethod
+
+from edgenir.grading.fruit import Fruit
+from edgenir.inference.result import Prediction, Result
+from edgenir.model import Model
+from edgenir.modelfile.manifest import FeatureInput
+from edgenir_devices.errors import InputError
+from edgenir_devices.features import Features, split_name
+from edgenir_devices.spectra import Reason
+
+
+class Grader(ABC):
+    name: str
+    checksum: str
+    target: str
+    grades: tuple[str, ...]
+    #: The features that it reads, and whether it must have every one.
+    features: tuple[str, ...]
+    needs_all: bool
+
+    def grade(self, fruit: Fruit) -> Result:
+        if fruit.refusal:
+            return self._result(fruit, None, "inconclusive", [fruit.refusal])
+        values = {name: fruit.get(name) for name in self.features}
+        for name, value in values.items():
+            if value is not None and self._impossible(name, value):
+                text = f"The {name} is {value:g}, which no fruit has. Measure it again."
+                return self._result(fruit, None, "inconclusive", [Reason("bad-value", text)])
+        return self._judge(fruit, values)
+
+    @abstractmethod
+    def _judge(self, fruit: Fruit, values: dict[str, float | None]) -> Result: ...
+
+    @staticmethod
+    def _impossible(name: str, value: float) -> bool:
+        quantity = split_name(name)[0]
+        if quantity in ("length", "width", "weight", "volume"):
+            return not 0 < value < math.inf
+        return not math.isfinite(value) or (quantity == "defect" and value < 0)
+
+    def _result(
+        self, fruit: Fruit, grade: str | None, verdict: str, reasons: list[Reason]
+    ) -> Result:
+        status = "bad-scan" if grade is None else "ok"
+        predictions = {self.target: Prediction(grade, None, None, grade, None, verdict)}
+        return Result(
+            fruit.sample, self.name, self.checksum, status, verdict, reasons, predictions, {}
+        )
+
+
+class ModelGrader(Grader):
+    needs_all = True
+
+    def __init__(self, model: Model) -> None:
+        if not isinstance(model.manifest.input, FeatureInput):
+            raise InputError(
+                f"The model {model.name} takes spectra. Give it as --nir, and grade with rules "
+                "or with a model from `edgenir train --features`."
+            )
+        self._model, self.name, self.checksum = model, model.name, model.checksum
+        self.target, self.grades = model.targets[0].name, model.targets[0].classes
+        self.features = model.manifest.input.names
+
+    def _judge(self, fruit: Fruit, values: dict[str, float | None]) -> Result:
+        columns = {name: [value] for name, value in values.items()}
+        return self._model.predict(Features(columns, [fruit.sample]))[0]
