@@ -11,6 +11,7 @@ from edgenir.modelfile.manifest import Head, Manifest, Probe, SpectrumInput, Tar
 from edgenir.operators import Dense, Kernel, Network, Operator, Scalogram, Snv, run
 from edgenir.version import __version__
 from edgenir_converters.calibration.checks import fit_checks
+from edgenir_converters.calibration.nonsense import tightened
 from edgenir_converters.folding import fold
 from edgenir_converters.labelled import Labelled
 from edgenir_devices.signals import Floats
@@ -45,6 +46,7 @@ def assemble(
     checks = fit_checks(
         spectra.values, prepared, data.groups, snv, lambda rows: run_heads(folded, rows)
     )
+    checks = tightened(checks, front, spectra.values)
     return Model.of(
         Manifest(
             name=name,

@@ -135,3 +135,9 @@ def test_one_blank_states_no_limit_and_no_negative_level(shared):
 def test_a_mixed_table_must_say_what_is_authentic():
     with pytest.raises(InputError, match="--authentic"):
         train(CALIBRATION, "adulterant", method="simca")
+
+
+def test_a_few_odd_calibration_samples_do_not_let_garbage_in(shared):
+    spectra = edgenir.read(shared / "data/honey-adulteration/data.csv", axis_unit="nm")
+    model = train(spectra, "adulterant_pct", method="pls", steps="raw")
+    assert "ok" not in model.predict(spectra.replace(values=10**-spectra.values)).statuses

@@ -22,6 +22,7 @@ SAMPLES_PER_COMPONENT = 5
 FALSE_ALARMS = 0.0005  # for each of T² and Q, if their logarithms were normal
 UNEXPLAINED = 3e-7  # of a spectrum's own variation
 _SIGNAL_MARGIN = 1000.0**2  # on squares: a thousand times the calibration's amplitudes
+_SAMPLES_TO_SEE_TAIL = 100
 _FOLDS = 8
 
 
@@ -74,7 +75,9 @@ def tail_limit(held_out: Floats, groups: Indices) -> float:
     logs = np.log(np.maximum(held_out, np.finfo(float).tiny))
     median, upper = (sample_quantile(logs, groups, share * samples) for share in (0.5, 0.9))
     spread = (upper - median) / stats.norm.ppf(0.9)
-    return float(np.exp(median + stats.norm.ppf(1 - FALSE_ALARMS) * spread))
+    extended = np.exp(median + stats.norm.ppf(1 - FALSE_ALARMS) * spread)
+    # A set of several clusters has a wide spread but no tail. A small set may hide more of one.
+    return float(min(extended, max(2, _SAMPLES_TO_SEE_TAIL / samples) * held_out.max()))
 
 
 def _blind_shapes(prepared: Floats, predict: Callable[[Floats], Floats]) -> Floats:

@@ -5,10 +5,11 @@ from scipy import stats
 
 from edgenir.operators import Operator, Screen, run
 from edgenir_converters.calibration.checks import principal_components
+from edgenir_converters.calibration.nonsense import nonsense
 from edgenir_converters.calibration.samples import Indices, count_samples, sample_folds
 from edgenir_converters.steps import Step, fit_steps
 from edgenir_devices.errors import InputError
-from edgenir_devices.signals import Floats, convert_signal
+from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 
 FALSE_ALARMS = 0.05
@@ -58,10 +59,8 @@ def acceptance_limit(inside_freedom: int, outside_freedom: int) -> float:
 
 def _likeness_limit(chain: tuple[Operator, ...], scan: Floats, rows: Floats) -> float:
     """Halfway to the nearest kind of nonsense, so that nonsense is refused and not failed."""
-    noise = np.random.default_rng(0).normal(scan.mean(), scan.std(), len(scan))
-    nonsense = [scan[::-1], noise, np.full_like(scan, scan.mean()), 2 * scan.mean() - scan]
-    nonsense.append(convert_signal(scan, "absorbance", "reflectance"))
+    spoilt = np.vstack([*nonsense(scan[None]), np.full_like(scan, scan.mean())])
     centre = rows.mean(axis=0)
     with np.errstate(all="ignore"):
-        nearest = np.nanmin(np.sum((run(chain, np.array(nonsense)) - centre) ** 2, axis=1))
+        nearest = np.nanmin(np.sum((run(chain, spoilt) - centre) ** 2, axis=1))
     return float(max(nearest / 4, np.sum((rows - centre) ** 2, axis=1).max()))
