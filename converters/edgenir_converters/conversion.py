@@ -78,16 +78,17 @@ def convert(
     else:
         after = outputs.match_numbers(calibration, raw, output_scales)
     parsed_limits = parse_limits(limits, {each.name: each.classes for each in calibration.targets})
-    unseen = None
-    if validation is not None:
-        unseen = labelled(on_grid_of(spectra, validation), classes=classifies, notify=notify)
-        if classifies:
-            unseen = outputs.with_classes(unseen, calibration.targets[0].classes)
-        unseen = unseen_only(unseen, calibration, group, notify)
-
-    heads = outputs.extend_heads(imported.heads, before, after)
     origin: dict[str, Any] = {"source": imported.name, "steps": describe_steps(parsed)}
     origin |= {"samples": calibration.samples, "scans": len(calibration), **imported.notes}
+    unseen = None
+    if validation is not None:
+        offered = labelled(on_grid_of(spectra, validation), classes=classifies, notify=notify)
+        if classifies:
+            offered = outputs.with_classes(offered, calibration.targets[0].classes)
+        unseen = unseen_only(offered, calibration, group, notify)
+        origin["left_out_of_validation"] = len(offered) - len(unseen)
+
+    heads = outputs.extend_heads(imported.heads, before, after)
     # A whole model file is proved, in float, so that the proof covers folding and storing too.
     exact = assemble(name, calibration, heads, _targets(calibration, heads, unseen, {}), origin)
     origin["same_answers"] = prove_same_answers(exact, calibration.spectra, imported, rows, after)

@@ -12,16 +12,21 @@ from typing import Any
 import numpy as np
 
 from edgenir import operators as op
+from edgenir.operators.learners import ACTIVATIONS
+from edgenir_converters.export.kernels import emit_weighted_kernel
+from edgenir_converters.export.tensors import Rows, where
 from edgenir_devices.errors import ModelError
 from edgenir_devices.signals import Floats, convert_signal
-
-Rows = Any  # a Tensor, which NumPy's functions accept though their annotations do not say so
 
 
 def emit_chain(chain: Sequence[op.Operator], change: Rows, typical: Floats) -> tuple[Rows, Floats]:
     """`typical` is one row, with no batch dimension. Gives both as they leave the chain."""
-    for operator in chain:
-        change, typical = emit(operator, change, typical), _through(operator, typical)
+    match chain:
+        case [op.Kernel() as kernel, op.Dense() as dense, *rest]:
+            change = emit_weighted_kernel(kernel, dense.matrix, change, typical)
+            return emit_chain(rest, change, _through(dense, _through(kernel, typical)))
+        case [first, *rest]:
+            return emit_chain(rest, emit(first, change, typical), _through(first, typical))
     return change, typical
 
 
@@ -97,27 +102,8 @@ def _flatten(operator: op.Flatten, change: Rows, typical: Floats) -> Rows:
 
 @emit.register
 def _kernel(operator: op.Kernel, change: Rows, typical: Floats) -> Rows:
-    """Each form avoids subtracting near-equal kernels, as the weights that follow are large."""
-    references = operator.references.reshape(len(operator.references), -1).astype(np.float64)
-    change, row, gamma = change.flat(), typical.ravel(), operator.gamma
-    if operator.function == "rbf":
-        start = -gamma * np.sum((references - row) ** 2, axis=1)
-        step = change @ (2 * gamma * (references - row).T) - gamma * (change * change).reduced(
-            "sum"
-        )
-        return np.tanh(step / 2) * (np.exp(step + start) + np.exp(start))
-    start, step = gamma * references @ row + operator.offset, change @ (gamma * references.T)
-    end = step + start
-    if operator.function == "sigmoid":
-        if np.abs(start).max() > 4:  # so far out, the product below would lose its digits
-            return np.tanh(end) - np.tanh(start)
-        return np.tanh(step) * (1 - np.tanh(end) * np.tanh(start))
-    if operator.degree % 1 or operator.degree < 1:
-        return end**operator.degree - start**operator.degree
-    difference = step
-    for power in range(1, int(operator.degree)):
-        difference = difference * end + step * start**power
-    return difference
+    weights = np.eye(len(operator.references))
+    return emit_weighted_kernel(operator, weights, change, typical)
 
 
 @emit.register
@@ -128,7 +114,16 @@ def _network(operator: op.Network, change: Rows, typical: Floats) -> Rows:
         return outputs
     low, high = operator.input_range
     excess = np.maximum(low - rows.reduced("min"), rows.reduced("max") - high)
-    return builder.apply("where", [excess <= 0, outputs, np.nan], outputs.shape)
+    return where(excess <= 0, outputs, np.nan)
+
+
+@emit.register
+def _screen(operator: op.Screen, change: Rows, typical: Floats) -> Rows:
+    centred = change + (typical - operator.centre)
+    weighted, unexplained = pca_distances(centred, operator.components, operator.score_weights)
+    distance = weighted + operator.residual_weight * unexplained
+    likeness = (centred * centred).reduced("sum") / operator.likeness_limit
+    return change.builder.join([distance, likeness]) - _through(operator, typical)
 
 
 @_on_whole_rows(op.ConvertSignal)
@@ -136,6 +131,20 @@ def _convert_signal(operator: op.ConvertSignal, rows: Rows) -> Rows:
     if operator.target == "kubelka-munk":
         raise _inexpressible("The conversion to Kubelka-Munk")
     return convert_signal(rows, operator.source, operator.target)
+
+
+@_on_whole_rows(op.Activation)
+def _activation(operator: op.Activation, rows: Rows) -> Rows:
+    return ACTIVATIONS[operator.function](rows)
+
+
+@_on_whole_rows(op.Neighbours)
+def _neighbours(operator: op.Neighbours, rows: Rows) -> Rows:
+    builder = rows.builder
+    gaps = rows.reshaped(1, operator.references.shape[1]) - operator.references
+    distances = (abs(gaps) if operator.power == 1 else gaps * gaps).reduced("sum").flat()
+    nearest = builder.look_up_highest(-distances, operator.values, operator.count)
+    return builder.transpose(nearest).reduced("sum").flat() / operator.count
 
 
 @_on_whole_rows(op.Snv)
@@ -166,6 +175,13 @@ def _normalize(operator: op.Normalize, rows: Rows) -> Rows:
 def _softmax(operator: op.Softmax, rows: Rows) -> Rows:
     odds = np.exp(rows - rows.reduced("max"))
     return odds / odds.reduced("sum")
+
+
+def pca_distances(centred: Rows, components: Floats, weights: Floats) -> tuple[Rows, Rows]:
+    """T² and Q."""
+    scores = centred @ components.T
+    rest = centred - scores @ components
+    return (scores * scores) @ weights[:, None], (rest * rest).reduced("sum")
 
 
 def mean(rows: Rows) -> Rows:

@@ -63,9 +63,10 @@ class OnnxBuilder(Builder):
         return self._node(_ELEMENTWISE[name], operands, shape)
 
     def reduce(self, how: str, rows: Tensor) -> Tensor:
+        kind, shape = f"Reduce{how.title()}", (*rows.shape[:-1], 1)
         if how == "sum" or self._opsets[""] >= _AXES_AS_INPUT:
-            return self._node(f"Reduce{how.title()}", [rows, [1]], [1])
-        return self._node(f"Reduce{how.title()}", [rows], [1], axes=[1])
+            return self._node(kind, [rows, [-1]], shape)
+        return self._node(kind, [rows], shape, axes=[-1])
 
     def matmul(self, rows: Tensor, matrix: Floats) -> Tensor:
         return self._node("MatMul", [rows, matrix], matrix.shape[1:])
@@ -77,6 +78,12 @@ class OnnxBuilder(Builder):
 
     def take(self, rows: Tensor, points: Sequence[int]) -> Tensor:
         return self._node("Gather", [rows, list(points)], [len(points)], axis=1)
+
+    def look_up_highest(self, scores: Tensor, table: Floats, count: int) -> Tensor:
+        highest = self._node("TopK", [scores, [count]], [count])
+        places = Tensor(self, f"{highest.handle}.places", (count,))
+        self._graph.node[-1].output.append(places.handle)
+        return self._node("Gather", [table, places], (count, table.shape[1]))
 
     def join(self, parts: Sequence[Tensor]) -> Tensor:
         return self._node("Concat", parts, [sum(part.shape[0] for part in parts)], axis=1)

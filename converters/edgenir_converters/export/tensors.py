@@ -11,6 +11,8 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from edgenir.operators import Network
 from edgenir_devices.signals import Floats
 
+Rows = Any  # a Tensor, which NumPy's functions accept though their annotations do not say so
+
 
 @dataclass(frozen=True, eq=False)
 class Tensor(NDArrayOperatorsMixin):
@@ -30,15 +32,19 @@ class Tensor(NDArrayOperatorsMixin):
         shapes = [each.shape if isinstance(each, Tensor) else np.shape(each) for each in operands]
         return builder.apply(name, operands, np.broadcast_shapes(*shapes))
 
-    def reduced(self, how: str) -> Any:
-        """Each row's "sum", "min" or "max", as a row of one."""
+    def reduced(self, how: str) -> Rows:
+        """The "sum", "min" or "max" along the last axis, which is left with one entry."""
         return self.builder.reduce(how, self)
 
-    def reshaped(self, *shape: int) -> Any:
+    def reshaped(self, *shape: int) -> Rows:
         return self if shape == self.shape else self.builder.reshape(self, shape)
 
-    def flat(self) -> Any:
+    def flat(self) -> Rows:
         return self.reshaped(int(np.prod(self.shape)))
+
+
+def where(condition: Tensor, then: Tensor, otherwise: Tensor | float) -> Rows:
+    return then.builder.apply("where", [condition, then, otherwise], then.shape)
 
 
 class Builder(ABC):
@@ -62,6 +68,10 @@ class Builder(ABC):
 
     @abstractmethod
     def take(self, rows: Tensor, points: Sequence[int]) -> Tensor: ...
+
+    @abstractmethod
+    def look_up_highest(self, scores: Tensor, table: Floats, count: int) -> Tensor:
+        """The rows of `table` for the `count` highest scores; on a tie, the earlier ones."""
 
     @abstractmethod
     def join(self, parts: Sequence[Tensor]) -> Tensor: ...

@@ -61,7 +61,9 @@ class TfliteBuilder(Builder):
 
     def reduce(self, how: str, rows: Tensor) -> Tensor:
         options = filled(schema.ReducerOptionsT, keepDims=True)
-        return self._node(_REDUCTIONS[how], [rows, [1]], [1], options)
+        return self._node(
+            _REDUCTIONS[how], [rows, [len(rows.shape)]], (*rows.shape[:-1], 1), options
+        )
 
     def matmul(self, rows: Tensor, matrix: Floats) -> Tensor:
         operands = [rows, matrix.T, np.zeros(matrix.shape[1])]
@@ -78,6 +80,14 @@ class TfliteBuilder(Builder):
     def take(self, rows: Tensor, points: Sequence[int]) -> Tensor:
         options = filled(schema.GatherOptionsT, axis=1)
         return self._node("GATHER", [rows, list(points)], [len(points)], options)
+
+    def look_up_highest(self, scores: Tensor, table: Floats, count: int) -> Tensor:
+        how_many = Tensor(self, self._file.add_constant(np.array(count, np.int32)), ())
+        self._node("TOPK_V2", [scores, how_many], [count])
+        places = Tensor(self, self._file.add_tensor([1, count], "int32"), (count,))
+        self._file.graph.operators[-1].outputs.append(places.handle)
+        shape = (count, table.shape[1])
+        return self._node("GATHER", [table, places], shape, schema.GatherOptionsT())
 
     def join(self, parts: Sequence[Tensor]) -> Tensor:
         options = filled(schema.ConcatenationOptionsT, axis=1)

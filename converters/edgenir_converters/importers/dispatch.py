@@ -3,10 +3,11 @@
 from typing import Any
 
 from edgenir.operators import Network
+from edgenir_converters.importers.boosters import wrap_booster
 from edgenir_converters.importers.estimators import import_estimator
 from edgenir_converters.importers.imported import Imported
 from edgenir_converters.importers.networks import import_graph_file, import_tensorflow
-from edgenir_converters.importers.sources import GraphFile, SavedModel, wrap_booster
+from edgenir_converters.importers.sources import GraphFile, SavedModel
 from edgenir_devices.errors import ModelError
 from edgenir_devices.signals import Floats
 

@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline
 from edgenir.modelfile.manifest import Head
 from edgenir.operators import Affine, Dense, Flatten, Operator, Resample, Softmax, run
 from edgenir_converters.importers import kernels
+from edgenir_converters.importers.boosters import one_target
 from edgenir_converters.importers.imported import Imported
 from edgenir_converters.importers.probing import Foreign, is_linear, read_dense, reproduces
 from edgenir_converters.importers.transformers import lower_transformer
@@ -98,6 +99,8 @@ def _lower(estimator: Any, rows: Floats) -> list[Head]:
         return [Head((read_dense(predict, rows),), columns)]
     if isinstance(estimator, kernels.KERNEL_REGRESSORS):
         return [Head(tuple(kernels.lower_kernel_regressor(estimator)), columns)]
+    if hasattr(estimator, "get_booster") and len(columns) > 1:
+        return _side_by_side([one_target(estimator, column) for column in columns], rows)
     return _compound(estimator, rows) or [
         Head((estimator_to_onnx(estimator, rows.shape[1]),), columns)
     ]
@@ -113,11 +116,15 @@ def _lower_steps(pipeline: Pipeline, rows: Floats) -> list[Operator]:
     return chain
 
 
+def _side_by_side(estimators: list[Any], rows: Floats) -> list[Head]:
+    parts = enumerate(estimators)
+    return [head._replace(columns=(at,)) for at, part in parts for head in _lower(part, rows)]
+
+
 def _compound(estimator: Any, rows: Floats) -> list[Head]:
     """The heads of a regressor that is made of others, and none for any other."""
     if isinstance(estimator, MultiOutputRegressor):
-        parts = enumerate(estimator.estimators_)
-        return [head._replace(columns=(at,)) for at, part in parts for head in _lower(part, rows)]
+        return _side_by_side(estimator.estimators_, rows)
     if isinstance(estimator, VotingRegressor):
         weights = np.array(estimator._weights_not_none or [1] * len(estimator.estimators_))
         return [

@@ -1,6 +1,5 @@
 """Opens a saved model. Nothing in the file is run, unless it is a pickle and that is allowed."""
 
-import json
 import re
 import warnings
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 from edgenir.modelfile.archive import MAX_BYTES
+from edgenir_converters.importers.boosters import wrap_booster
 from edgenir_devices.errors import EdgenirError, InputError, ModelError
 
 _PICKLES = (".pkl", ".pickle", ".joblib", ".sav")
@@ -127,18 +127,9 @@ def _is_library_class(name: str) -> bool:
 def _xgboost(path: Path) -> Any:
     import xgboost
 
+    if not path.read_bytes().lstrip().startswith(b"{"):  # given nothing, XGBoost ends the process
+        raise ValueError("it does not start as XGBoost's files do")
     return wrap_booster(xgboost.Booster(model_file=bytearray(path.read_bytes())))
-
-
-def wrap_booster(booster: Any) -> Any:
-    """XGBoost's own model as a scikit-learn estimator."""
-    import xgboost
-
-    objective = json.loads(booster.save_config())["learner"]["objective"]["name"]
-    classifies = objective.startswith(("binary", "multi"))
-    estimator = xgboost.XGBClassifier() if classifies else xgboost.XGBRegressor()
-    estimator.load_model(booster.save_raw())
-    return estimator
 
 
 def _pickle(path: Path) -> Any:

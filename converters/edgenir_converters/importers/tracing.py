@@ -10,6 +10,7 @@ from typing import Any
 
 from edgenir.operators import Network
 from edgenir_converters.deep import quiet, tf
+from edgenir_converters.importers.squeezes import sink_squeezes
 from edgenir_converters.quantisation.onnx_graph import OPSET, simplified
 from edgenir_devices.errors import ModelError, needs_extra
 
@@ -23,10 +24,14 @@ def trace(
 ) -> Network:
     """`shape` is one input's. A TFLite graph takes one at a time, and an ONNX graph `batch`."""
     function = tf.function(lambda inputs: joined_outputs(forward(inputs)), autograph=False)
+    signature = tf.TensorSpec((1 if to == "tflite" else batch, *shape), name="input")
     with quiet():
-        if to == "tflite":
-            return Network(to, _to_tflite(function, tf.TensorSpec((1, *shape))))
-        return Network(to, _to_onnx(function, tf.TensorSpec((batch, *shape), name="input")))
+        from tensorflow.python.framework import convert_to_constants
+
+        frozen = convert_to_constants.convert_variables_to_constants_v2(
+            function.get_concrete_function(signature), lower_control_flow=False
+        )
+        return Network(to, _to_tflite(frozen) if to == "tflite" else _to_onnx(frozen))
 
 
 def joined_outputs(outputs: Any) -> Any:
@@ -41,24 +46,29 @@ def _as_rows(output: Any) -> Any:
     return tf.reshape(output, (-1, output.shape[1:].num_elements()))
 
 
-def _to_tflite(function: Any, signature: Any) -> bytes:
-    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
-
-    concrete = function.get_concrete_function(signature)
-    frozen = convert_variables_to_constants_v2(concrete, lower_control_flow=False)
+def _to_tflite(frozen: Any) -> bytes:
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([frozen], tf.Module())
     try:
-        return bytes(
-            tf.lite.TFLiteConverter.from_concrete_functions([frozen], tf.Module()).convert()
-        )
+        return bytes(converter.convert())
     except Exception as error:  # the converter's error has no public class
-        found = re.findall(r'loc\(.*?"([^"@:]+)@.*?error: \'tf\.(\w+)\'', str(error))
-        named = [f"{kind} in {layer}" for layer, kind in found]
-        raise _unsupported("TFLite", named or [str(error)[:300]], "onnx") from error
+        kinds = re.findall(r"'tf\.(\w+)' op", str(error))
+        parts = [part for part in frozen.graph.get_operations() if part.type in kinds]
+        named = [f"{part.type} in {part.name}" for part in parts] or kinds or [str(error)[:300]]
+        raise _unsupported("TFLite", named, "onnx") from error
 
 
-def _to_onnx(function: Any, signature: Any) -> bytes:
+def _to_onnx(frozen: Any) -> bytes:
+    inputs, outputs = ([tensor.name for tensor in ends] for ends in (frozen.inputs, frozen.outputs))
     with _tf2onnx() as convert:
-        return _checked(convert.from_function(function, [signature], opset=OPSET)[0])
+        model, _ = convert.from_graph_def(
+            frozen.graph.as_graph_def(),
+            input_names=inputs,
+            output_names=outputs,
+            tensors_to_rename={inputs[0]: "input"},
+            opset=OPSET,
+        )
+    sink_squeezes(model.graph)
+    return _checked(model)
 
 
 def tflite_to_onnx(network: Network) -> Network:

@@ -13,6 +13,8 @@ def lift_scaling(network: Network, inputs: Floats) -> tuple[tuple[Operator, ...]
     """A spectrum's signal is a tiny part of its height, so integers must see it centred."""
     graph = open_graph(network)
     tensor = _end_of_scaling(graph)
+    if tensor == graph.input:
+        return (), network
     centre = inputs.mean(axis=0, dtype=np.float32)
     height = 2.0**20 * np.abs(inputs).max()  # far above any offset, which would round it
     trials = np.array([centre, centre + height, inputs[0]], dtype=np.float32)

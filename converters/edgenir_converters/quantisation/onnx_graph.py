@@ -133,7 +133,9 @@ class FloatGraph:
                 op_types_to_quantize=[*registry.QLinearOpsRegistry, *registry.QDQRegistry],
                 extra_options={"WeightSymmetric": True},
             )
-            return serialized(quantizer.quantize_model())
+            quantizer.quantize_model()
+            quantizer.model.topological_sort()
+            return serialized(quantizer.model.model)
         finally:
             logging.disable(logging.NOTSET)
 

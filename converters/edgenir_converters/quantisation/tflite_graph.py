@@ -1,6 +1,7 @@
 """A float TFLite graph at lower precisions. Its input and output stay float."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,11 @@ class FloatGraph:
         for row in inputs.astype(np.float32):
             interpreter.set_tensor(made[0], row.reshape(graph.tensors[made[0]].shape))
             interpreter.invoke()
-            yield {str(at): interpreter.get_tensor(at) for at in floats}
+            values = {}
+            for position in floats:
+                with suppress(ValueError):  # a loop's tensors are not kept
+                    values[str(position)] = interpreter.get_tensor(position)
+            yield values
 
     def starting_at(self, tensor: str, shape: Sequence[int]) -> bytes:
         file = TfliteFile(self.content)

@@ -3,7 +3,6 @@
 from importlib import import_module
 from importlib.util import find_spec
 from threading import Lock
-from typing import Any
 
 import numpy as np
 
@@ -12,33 +11,24 @@ from edgenir_devices.signals import Floats
 
 
 class Session:
+    """Runs a graph with a float input and output. Conversion gives an integer one float ends."""
+
     def __init__(self, graph: bytes) -> None:
         older = not find_spec("ai_edge_litert") and find_spec("tflite_runtime")
         runtime = import_module(f"{'tflite_runtime' if older else 'ai_edge_litert'}.interpreter")
         with native_stderr_silenced():
             self._interpreter = runtime.Interpreter(model_content=graph, num_threads=1)
             self._interpreter.allocate_tensors()
-        (self._input,) = self._interpreter.get_input_details()
-        self._outputs = self._interpreter.get_output_details()
-        self.input_shape: tuple[int, ...] = tuple(self._input["shape"].tolist())
+        (given,) = self._interpreter.get_input_details()
+        self._input, self._shape = given["index"], (-1, *given["shape"].tolist())
+        self._output = self._interpreter.get_output_details()[0]["index"]
         self._lock = Lock()  # an interpreter has one set of buffers
 
     def __call__(self, inputs: Floats) -> Floats:
-        interpreter, index, output = self._interpreter, self._input["index"], self._outputs[0]
-        answers = []
+        interpreter, answers = self._interpreter, []
         with self._lock:
-            for row in _quantize(inputs, self._input):
-                interpreter.set_tensor(index, row.reshape(self.input_shape))
+            for row in inputs.reshape(self._shape):
+                interpreter.set_tensor(self._input, row)
                 interpreter.invoke()
-                answers.append(interpreter.get_tensor(output["index"]).ravel())
-        outputs = np.array(answers, dtype=np.float64)
-        scale, zero = output["quantization"]
-        return (outputs - zero) * scale if scale else outputs
-
-
-def _quantize(inputs: Floats, tensor: dict[str, Any]) -> Any:
-    scale, zero = tensor["quantization"]
-    if not scale:
-        return inputs.astype(tensor["dtype"], copy=False)
-    bounds = np.iinfo(tensor["dtype"])
-    return np.clip(np.rint(inputs / scale) + zero, bounds.min, bounds.max).astype(tensor["dtype"])
+                answers.append(interpreter.get_tensor(self._output).ravel())
+        return np.array(answers, dtype=np.float64)

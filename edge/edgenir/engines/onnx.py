@@ -29,14 +29,13 @@ class Session:
         self._session = onnxruntime.InferenceSession(
             graph, session_options(), ["CPUExecutionProvider"]
         )
-        (self._input,) = self._session.get_inputs()
-        self._output_names = [self._session.get_outputs()[0].name]
-        self._one_at_a_time = self._input.shape[0] == 1
-        self.input_shape: tuple[int, ...] = (1, *self._input.shape[1:])
+        (given,) = self._session.get_inputs()
+        self._input, self._shape = given.name, (-1, *given.shape[1:])
+        self._output = [self._session.get_outputs()[0].name]
+        self._one_at_a_time = given.shape[0] == 1
 
     def __call__(self, inputs: Floats) -> Floats:
         if self._one_at_a_time and len(inputs) > 1:
             return np.concatenate([self(row[None]) for row in inputs])
-        feed = {self._input.name: inputs.reshape(-1, *self.input_shape[1:])}
-        (outputs,) = self._session.run(self._output_names, feed)
+        (outputs,) = self._session.run(self._output, {self._input: inputs.reshape(self._shape)})
         return np.array(outputs, dtype=np.float64).reshape(len(inputs), -1)

@@ -1,0 +1,71 @@
+"""Tests an exported graph as its user will run it: on the bare runtime, with default settings."""
+
+import numpy as np
+
+from edgenir.inference.pipeline import DISTANCE, OUTPUTS
+from edgenir.model import Model
+from edgenir.modelfile.manifest import Manifest
+from edgenir.operators import Snv, run
+from edgenir.silence import native_stderr_silenced
+from edgenir_devices.errors import ModelError
+from edgenir_devices.signals import Floats
+
+_TRIAL_SCANS = 48
+_WIDEST_TRIAL = 2.0  # in the calibration's standard deviations
+_WAVES = 256
+
+
+def verify_export(model: Model, graph_format: str, content: bytes) -> None:
+    scans = _trial_scans(model.manifest)
+    wanted = model.pipeline.table(scans)[DISTANCE:].T
+    try:
+        found = _run(graph_format, content, scans)
+    except Exception as error:  # the engines' errors share no narrower base
+        raise ModelError(f"The exported graph does not run ({error}).") from error
+    readings = np.hstack([found["distance"], found["residual"], found["predictions"]])
+    gaps = np.abs(readings - wanted) / model.manifest.probe.tolerance
+    trusted = (wanted[:, : OUTPUTS - DISTANCE] <= 1).all(axis=1) & np.isfinite(wanted).all(axis=1)
+    trusted[0] = True
+    if not (worst := gaps[trusted].max()) <= 1:
+        raise ModelError(
+            f"As one {graph_format} graph in float32, the model's answers move {worst:.3g} times "
+            "as far as its probe allows, so no file is written. An int8 network exports to its "
+            "own format, and a kernel model needs more regularisation."
+        )
+
+
+def _trial_scans(manifest: Manifest) -> Floats:
+    """The probe, and simulated scans that vary about it as the calibration's did."""
+    probe, checks = manifest.probe.inputs[:1], manifest.checks
+    front = [*manifest.front, Snv()] if checks.snv else manifest.front
+    # The components describe prepared spectra. Small waves, sent through the front, lead back.
+    orders = np.arange(min(_WAVES, probe.size))
+    waves = 1e-6 * probe.std() * np.cos(np.outer(orders, np.linspace(0, np.pi, probe.size)))
+    effects = run(front, probe + waves) - run(front, probe)
+    seen = checks.weights > 0
+    spreads = checks.components[seen] / np.sqrt(checks.weights[seen])[:, None]
+    directions = spreads @ np.linalg.pinv(effects, 1e-4) @ waves
+    scores = np.random.default_rng(0).normal(size=(_TRIAL_SCANS, len(directions)))
+    scans = probe + np.linspace(0, _WIDEST_TRIAL, _TRIAL_SCANS)[:, None] * scores @ directions
+    rounded: Floats = scans.astype(np.float32).astype(np.float64)
+    return rounded
+
+
+def _run(graph_format: str, content: bytes, scans: Floats) -> dict[str, Floats]:
+    """Each output, with a row for each scan."""
+    rows = scans.astype(np.float32)[:, None]
+    with native_stderr_silenced():
+        if graph_format == "onnx":
+            from edgenir.engines.onnx import onnxruntime
+
+            session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+            names = [output.name for output in session.get_outputs()]
+            answers = [
+                dict(zip(names, session.run(names, {"spectrum": row}), strict=True)) for row in rows
+            ]
+        else:
+            from ai_edge_litert.interpreter import Interpreter
+
+            runner = Interpreter(model_content=content).get_signature_runner()
+            answers = [runner(spectrum=row) for row in rows]
+    return {name: np.vstack([answer[name] for answer in answers]) for name in answers[0]}

@@ -1,0 +1,223 @@
+"""Every comparison is with the library's own `predict`, on scans that conversion never saw."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from chemotools import baseline, derivative, feature_selection, physics, scale, scatter, smooth
+from sklearn import ensemble, linear_model, preprocessing, svm
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF, Matern, WhiteKernel
+from sklearn.isotonic import IsotonicRegression
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.model_selection import GridSearchCV
+from sklearn.multioutput import MultiOutputRegressor
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from xgboost import XGBClassifier, XGBRegressor
+
+from edgenir.description import describe
+from edgenir_converters.conversion import convert
+from edgenir_converters.importers.trees import estimator_to_onnx
+from edgenir_devices.errors import InputError, ModelError
+from tests.converters.importers.meat import TEST, TRAIN, numbers, prepared
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+
+def scaled(estimator):
+    steps = [scatter.StandardNormalVariate(), derivative.SavitzkyGolay(11, 2, 1)]
+    return make_pipeline(*steps, preprocessing.StandardScaler(), estimator)
+
+
+def converted_like(estimator, *targets, within=1e-6):
+    estimator.fit(TRAIN.values, numbers(*targets))
+    model = convert(estimator, TRAIN, targets)
+    wanted = estimator.predict(TEST.values).reshape(len(TEST), -1)
+    np.testing.assert_allclose(model.predict(TEST).raw, wanted, atol=within, rtol=0)
+    return describe(model)["heads"]
+
+
+@pytest.mark.parametrize("targets", [["fat"], ["fat", "protein"]])
+@pytest.mark.parametrize("scaling", [True, False])
+def test_pls_is_one_matrix_with_its_own_answers(scaling, targets):
+    assert converted_like(PLSRegression(10, scale=scaling), *targets) == [["dense"]]
+
+
+@pytest.mark.parametrize(
+    ("step", "kinds"),
+    [
+        (preprocessing.RobustScaler(), ["affine"]),
+        (feature_selection.RangeCut(10, 80), ["resample"]),
+        (derivative.SavitzkyGolay(9, 2, 2), ["filter"]),
+        (derivative.SavitzkyGolay(9, 2, 1, mode="interp"), ["filter"]),
+        (smooth.MeanFilter(5), ["filter"]),
+        (baseline.PolynomialCorrection(2), ["detrend"]),
+        (baseline.LinearCorrection(), ["detrend"]),
+        (smooth.WhittakerSmooth(10), ["dense"]),
+        (PCA(8), ["dense"]),
+        (scatter.MultiplicativeScatterCorrection(), ["divide", "detrend"]),
+        (scatter.ExtendedMultiplicativeScatterCorrection(), ["divide", "detrend"]),
+        (scale.MinMaxScaler(), ["floor"]),
+        (scale.MinMaxScaler(use_min=False), ["normalize"]),
+        (scale.NormScaler(1), ["normalize"]),
+        (scale.PointScaler(40), ["divide"]),
+        (preprocessing.Normalizer(), ["normalize"]),
+        (physics.IntensityConversion("absorbance", "transmittance"), ["convert-signal"]),
+        (baseline.AsLs(), ["asymmetric-baseline"]),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_a_step_becomes_its_cheapest_operators(step, kinds):
+    pipeline = make_pipeline(step, scatter.StandardNormalVariate(), PLSRegression(5))
+    assert converted_like(pipeline, "fat") == [[*kinds, "snv", "dense"]]
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        linear_model.Lasso(0.1),
+        svm.SVR(C=100),
+        svm.SVR(kernel="linear"),
+        svm.NuSVR(kernel="poly", degree=2, coef0=1),
+        svm.SVR(kernel="sigmoid", gamma=1e-3),
+        KernelRidge(1e-3, kernel="rbf"),
+        KernelRidge(kernel="polynomial"),
+        GaussianProcessRegressor(2 + 3 * RBF(20) + WhiteKernel(0.01), optimizer=None),
+        GaussianProcessRegressor(
+            RBF(np.arange(10, 110)), optimizer=None, normalize_y=True, alpha=1e-4
+        ),
+        GridSearchCV(linear_model.Ridge(), {"alpha": [0.1, 1]}, cv=2),
+        TransformedTargetRegressor(svm.SVR(), transformer=preprocessing.StandardScaler()),
+        ensemble.VotingRegressor([("a", svm.SVR()), ("b", linear_model.Ridge())], weights=[1, 3]),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_linear_and_kernel_models_need_no_engine(estimator):
+    assert "onnx" not in str(converted_like(scaled(estimator), "fat"))
+
+
+@pytest.mark.parametrize(
+    ("estimator", "targets"),
+    [
+        (MultiOutputRegressor(svm.SVR()), ["fat", "protein"]),
+        (ensemble.RandomForestRegressor(10, random_state=0), ["fat", "protein"]),
+        (ensemble.GradientBoostingRegressor(n_estimators=20, random_state=0), ["fat"]),
+        (XGBRegressor(n_estimators=20, n_jobs=1), ["fat"]),
+        (XGBRegressor(n_estimators=10, n_jobs=1), ["fat", "protein"]),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_trees_and_several_targets(estimator, targets):
+    converted_like(scaled(estimator), *targets, within=1e-4)
+
+
+@pytest.mark.parametrize("target", ["lean", "grade", "band"])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        linear_model.LogisticRegression(),
+        LinearDiscriminantAnalysis(),
+        linear_model.RidgeClassifier(),
+        svm.SVC(),
+        ensemble.RandomForestClassifier(10, random_state=0),
+        KNeighborsClassifier(4),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_labels_are_scikit_learns(estimator, target):
+    labels = np.array(TRAIN.columns[target], dtype=int if target == "band" else str)
+    pipeline = scaled(estimator).fit(TRAIN.values, labels)
+    results = convert(pipeline, TRAIN, target, validation=TEST).predict(TEST)
+    called = [result.predictions[target].raw for result in results]
+    assert called == list(map(str, pipeline.predict(TEST.values)))
+    if hasattr(pipeline, "predict_proba"):
+        np.testing.assert_allclose(results.raw, pipeline.predict_proba(TEST.values), atol=2e-5)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_tied_vote_goes_as_in_scikit_learn(classes):
+    random = np.random.default_rng(0)
+    rows, new = random.normal(size=(2, 400, 5))
+    forest = ensemble.RandomForestClassifier(30, random_state=0)
+    forest.fit(rows, random.integers(classes, size=400))
+    votes = np.sort(forest.predict_proba(new))
+    assert (votes[:, -1] == votes[:, -2]).sum() > 5
+    assert (estimator_to_onnx(forest, 5)(new).argmax(axis=1) == forest.predict(new)).all()
+
+
+def test_numbered_classes_take_the_tables_labels_and_a_wrong_order_is_refused():
+    order = ["lean", "Medium", "fatty"]
+    boosted = scaled(XGBClassifier(n_estimators=10, n_jobs=1))
+    boosted.fit(TRAIN.values, [order.index(label) for label in TRAIN.columns["grade"]])
+    with pytest.raises(ModelError, match="--classes 'lean,Medium,fatty'"):
+        convert(boosted, TRAIN, "grade")
+    model = convert(boosted, TRAIN, "grade", classes=["LEAN", "medium", "fatty"])
+    called = [result.predictions["grade"].raw for result in model.predict(TEST)]
+    assert called == [order[number] for number in boosted.predict(TEST.values)]
+
+
+def test_validation_may_lack_a_class_but_not_bring_a_new_one():
+    pipeline = scaled(linear_model.LogisticRegression()).fit(TRAIN.values, TRAIN.columns["grade"])
+    no_medium = TEST[np.array(TEST.columns["grade"]) != "Medium"]
+    model = convert(pipeline, TRAIN, "grade", validation=no_medium)
+    assert model.targets[0].figures["accuracy"] > 0.85
+    strange = TEST.replace(columns={**TEST.columns, "grade": ["offal"] * len(TEST)})
+    with pytest.raises(InputError, match="'offal'"):
+        convert(pipeline, TRAIN, "grade", validation=strange)
+
+
+def test_the_datas_column_order_is_kept():
+    falling = TRAIN.replace(axis=TRAIN.axis[::-1], values=TRAIN.values[:, ::-1])
+    pls = scaled(PLSRegression(5)).fit(falling.values, numbers("fat"))
+    found = convert(pls, falling, "fat").predict(TEST).raw[:, 0]
+    np.testing.assert_allclose(found, pls.predict(TEST.values[:, ::-1]), atol=1e-6)
+
+
+def test_a_model_that_knows_its_wavelengths_gets_them_in_its_own_order():
+    def table(spectra):
+        return pd.DataFrame(spectra.values[:, ::-1], columns=spectra.axis[::-1].astype(str))
+
+    for estimator in (PLSRegression(8), XGBRegressor(n_estimators=5, n_jobs=1)):
+        estimator.fit(table(TRAIN), numbers("fat"))
+        found = convert(estimator, TRAIN, "fat").predict(TEST).raw[:, 0]
+        np.testing.assert_allclose(found, estimator.predict(table(TEST)), atol=1e-4)
+
+
+def test_a_model_of_flattened_scalograms():
+    steps = "snv,cwt:scales=2+4+8"
+    ridge = linear_model.Ridge().fit(prepared(steps).reshape(len(TRAIN), -1), numbers("fat"))
+    found = convert(ridge, TRAIN, "fat", steps=steps).predict(TEST).raw[:, 0]
+    wanted = ridge.predict(prepared(steps, TEST).reshape(len(TEST), -1))
+    np.testing.assert_allclose(found, wanted, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("steps", "named"),
+    [
+        ([baseline.AirPls(nr_iterations=2), PLSRegression()], "AirPls"),
+        ([smooth.MedianFilter(), PLSRegression()], "MedianFilter"),
+        ([preprocessing.MinMaxScaler(clip=True), PLSRegression()], "MinMaxScaler"),
+        ([baseline.NonNegative(), PLSRegression()], "NonNegative"),
+        ([KernelRidge(kernel="laplacian")], "laplacian"),
+        ([GaussianProcessRegressor(Matern(), optimizer=None)], "Matern"),
+        ([PCA(1), IsotonicRegression(out_of_bounds="clip")], "IsotonicRegression"),
+    ],
+)
+def test_what_cannot_be_converted_is_named(steps, named):
+    pipeline = make_pipeline(*steps).fit(TRAIN.values, numbers("fat"))
+    with pytest.raises(ModelError, match=named):
+        convert(pipeline, TRAIN, "fat")
+
+
+def test_a_model_whose_answers_are_not_reproduced_is_refused():
+    class Capped(svm.SVR):
+        def predict(self, rows):
+            return np.minimum(super().predict(rows), 20)
+
+    pipeline = scaled(Capped(C=100)).fit(TRAIN.values, numbers("fat"))
+    with pytest.raises(ModelError, match="does not give Capped's answers"):
+        convert(pipeline, TRAIN, "fat")
