@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -92,8 +92,13 @@ def convert(
     # A whole model file is proved, in float, so that the proof covers folding and storing too.
     exact = assemble(name, calibration, heads, _targets(calibration, heads, unseen, {}), origin)
     origin["same_answers"] = prove_same_answers(exact, calibration.spectra, imported, rows, after)
-    if quantized := _quantized(heads, calibration, unseen or calibration, precision, tolerance):
-        heads, origin["precisions"] = quantized
+    if imported.is_network and _has_float_weights(imported.heads[0].chain[-1]):
+        scored = calibration if unseen is None else unseen
+        heads[0], origin["precisions"] = _quantized(
+            heads[0], calibration, scored, precision, tolerance
+        )
+    elif precision not in (None, "float32"):
+        raise InputError("--precision is for a float neural network, and this model is not one.")
     calibrated = _targets(calibration, heads, unseen, parsed_limits)
     _tell(calibrated, notify)
     return assemble(name, calibration, heads, calibrated, origin)
@@ -109,18 +114,11 @@ def _enough(data: Labelled) -> Labelled:
 
 
 def _quantized(
-    heads: list[Head], data: Labelled, scored: Labelled, precision: str | None, tolerance: float
-) -> tuple[list[Head], list[dict[str, object]]] | None:
-    """None unless the model is one float network with weights."""
-    chain = heads[0].chain
-    at = next((at for at, operator in enumerate(chain) if _has_float_weights(operator)), None)
-    if at is None or len(heads) > 1:
-        if precision not in (None, "float32"):
-            raise InputError(
-                "--precision is for a float neural network, and this model is not one."
-            )
-        return None
-    before, network, after = chain[:at], cast(Network, chain[at]), chain[at + 1 :]
+    head: Head, data: Labelled, scored: Labelled, precision: str | None, tolerance: float
+) -> tuple[Head, list[dict[str, object]]]:
+    (network,) = [operator for operator in head.chain if isinstance(operator, Network)]
+    at = head.chain.index(network)
+    before, after = head.chain[:at], head.chain[at + 1 :]
     scans = data.spectra.values
     scaling, network = lift_scaling(network, run(before, scans[:: -(-len(scans) // _LIFT_ROWS)]))
     before = (*before, *scaling)
@@ -134,7 +132,7 @@ def _quantized(
         tolerance=tolerance,
         every_rung=True,
     )
-    return [heads[0]._replace(chain=(*before, chosen.network, *after))], chosen.table
+    return head._replace(chain=(*before, chosen.network, *after)), chosen.table
 
 
 def _has_float_weights(operator: Operator) -> bool:

@@ -49,7 +49,8 @@ def _on_whole_rows(kind: type) -> Callable[[Callable[[Any, Rows], Rows]], None]:
 
     def register(emitter: Callable[[Any, Rows], Rows]) -> None:
         def on_change(operator: op.Operator, change: Rows, typical: Floats) -> Rows:
-            return emitter(operator, change + typical) - _through(operator, typical)
+            rows = emitter(operator, change.restored(typical))
+            return rows.change_from(_through(operator, typical))
 
         emit.register(kind, on_change)
 
@@ -108,8 +109,8 @@ def _kernel(operator: op.Kernel, change: Rows, typical: Floats) -> Rows:
 
 @emit.register
 def _network(operator: op.Network, change: Rows, typical: Floats) -> Rows:
-    builder, rows, usual = change.builder, (change + typical).flat(), _through(operator, typical)
-    outputs = builder.embed(rows, operator, len(usual)) - usual
+    rows, usual = change.restored(typical).flat(), _through(operator, typical)
+    outputs = rows.builder.embed(rows, operator, len(usual)) - usual
     if operator.input_range is None:
         return outputs
     low, high = operator.input_range

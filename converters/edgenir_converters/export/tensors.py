@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ class Tensor(NDArrayOperatorsMixin):
     builder: "Builder"
     handle: Any
     shape: tuple[int, ...]
+    taken_from: tuple["Tensor", Floats] | None = None
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any) -> "Tensor":
         builder, name = self.builder, ufunc.__name__
@@ -31,6 +32,15 @@ class Tensor(NDArrayOperatorsMixin):
             return builder.apply("divide", [natural, np.log(10)], self.shape)
         shapes = [each.shape if isinstance(each, Tensor) else np.shape(each) for each in operands]
         return builder.apply(name, operands, np.broadcast_shapes(*shapes))
+
+    def change_from(self, typical: Floats) -> Rows:
+        return replace(self - typical, taken_from=(self, typical))
+
+    def restored(self, typical: Floats) -> Rows:
+        """Undoes `change_from` with no rounding, which a tree's threshold would notice."""
+        if self.taken_from and np.array_equal(self.taken_from[1], typical):
+            return self.taken_from[0]
+        return self + typical
 
     def reduced(self, how: str) -> Rows:
         """The "sum", "min" or "max" along the last axis, which is left with one entry."""

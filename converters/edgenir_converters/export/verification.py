@@ -5,7 +5,7 @@ import numpy as np
 from edgenir.inference.pipeline import DISTANCE, OUTPUTS
 from edgenir.model import Model
 from edgenir.modelfile.manifest import Manifest
-from edgenir.operators import Snv, run
+from edgenir.operators import Neighbours, Network, Snv, run
 from edgenir.silence import native_stderr_silenced
 from edgenir_devices.errors import ModelError
 from edgenir_devices.signals import Floats
@@ -13,6 +13,7 @@ from edgenir_devices.signals import Floats
 _TRIAL_SCANS = 48
 _WIDEST_TRIAL = 2.0  # in the calibration's standard deviations
 _WAVES = 256
+_SHARE_WITH_JUMPS = 0.9  # of the trial scans that must agree
 
 
 def verify_export(model: Model, graph_format: str, content: bytes) -> None:
@@ -26,12 +27,23 @@ def verify_export(model: Model, graph_format: str, content: bytes) -> None:
     gaps = np.abs(readings - wanted) / model.manifest.probe.tolerance
     trusted = (wanted[:, : OUTPUTS - DISTANCE] <= 1).all(axis=1) & np.isfinite(wanted).all(axis=1)
     trusted[0] = True
-    if not (worst := gaps[trusted].max()) <= 1:
+    share = _SHARE_WITH_JUMPS if _has_jumps(model.manifest) else 1
+    if not (worst := np.quantile(gaps[trusted].max(axis=1), share)) <= 1:
         raise ModelError(
             f"As one {graph_format} graph in float32, the model's answers move {worst:.3g} times "
             "as far as its probe allows, so no file is written. An int8 network exports to its "
             "own format, and a kernel model needs more regularisation."
         )
+
+
+def _has_jumps(manifest: Manifest) -> bool:
+    """Rounding can send a scan down a tree's other branch, or to another neighbour."""
+    return any(
+        isinstance(operator, Neighbours)
+        or (isinstance(operator, Network) and b"ai.onnx.ml" in operator.graph)
+        for head in manifest.heads
+        for operator in head.chain
+    )
 
 
 def _trial_scans(manifest: Manifest) -> Floats:

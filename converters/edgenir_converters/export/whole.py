@@ -39,7 +39,7 @@ def export(model: Model, path: str | PathLike[str]) -> None:
 def _outputs(model: Model, spectra: Rows) -> dict[str, Rows]:
     manifest = model.manifest
     typical = manifest.probe.inputs[0].astype(np.float32).astype(np.float64)
-    change, typical = emit_chain(manifest.front, spectra - typical, typical)
+    change, typical = emit_chain(manifest.front, spectra.change_from(typical), typical)
     columns = np.eye(model.pipeline.width)
     parts, usual = [], np.zeros(len(columns))
     for head in manifest.heads:

@@ -11,7 +11,17 @@ from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 
 from edgenir.modelfile.manifest import Head
-from edgenir.operators import Affine, Dense, Flatten, Operator, Resample, Softmax, run
+from edgenir.operators import (
+    Activation,
+    Affine,
+    Dense,
+    Divide,
+    Flatten,
+    Operator,
+    Resample,
+    Softmax,
+    run,
+)
 from edgenir_converters.importers import kernels
 from edgenir_converters.importers.boosters import one_target
 from edgenir_converters.importers.imported import Imported
@@ -152,10 +162,12 @@ def _classifier(estimator: Any, rows: Floats) -> list[Operator]:
     if hasattr(estimator, "decision_function"):
         decide = Foreign(estimator.decision_function)
         if is_linear(decide, rows):
-            chain = _with_softmax([read_dense(decide, rows)], rows)
-            chances = getattr(estimator, "predict_proba", None)
-            if chances is None or reproduces(chain, rows, chances(rows)):
-                return chain
+            scores: list[Operator] = [read_dense(decide, rows)]
+            count, chances = len(estimator.classes_), getattr(estimator, "predict_proba", None)
+            one_against_rest = [*scores, Activation("logistic"), Divide(np.ones(count))]
+            for chain in [_with_softmax(scores, rows)] + [one_against_rest] * (count > 2):
+                if chances is None or reproduces(chain, rows, chances(rows)):
+                    return chain
     return [estimator_to_onnx(estimator, rows.shape[1])]
 
 

@@ -19,3 +19,4 @@ class Imported(NamedTuple):
     answers: Callable[[Floats], Any]
     classes: tuple[str, ...] = ()
     notes: Mapping[str, str] = {}
+    is_network: bool = False

@@ -47,7 +47,8 @@ def import_graph_file(source: GraphFile, rows: Floats, to: str | None) -> Import
         outputs = run([*fit.adapter, given], rows)
         return outputs.argmax(axis=1) if classes else outputs
 
-    return Imported(f"{source.format} graph", _head(fit.adapter, network, rows), answers, classes)
+    heads = _head(fit.adapter, network, rows)
+    return Imported(f"{source.format} graph", heads, answers, classes, is_network=True)
 
 
 def import_tensorflow(source: Any, rows: Floats, to: str | None) -> Imported:
@@ -65,7 +66,8 @@ def import_tensorflow(source: Any, rows: Floats, to: str | None) -> Imported:
         batches = [inputs[start : start + step] for start in range(0, len(inputs), step)]
         return np.concatenate([joined_outputs(forward(batch)) for batch in batches], dtype=float)
 
-    return Imported("SavedModel" if saved else "Keras", _head(fit.adapter, network, rows), answers)
+    name = "SavedModel" if saved else "Keras"
+    return Imported(name, _head(fit.adapter, network, rows), answers, is_network=True)
 
 
 def _head(adapter: tuple[Operator, ...], network: Network, rows: Floats) -> list[Head]:

@@ -16,6 +16,7 @@ from edgenir_devices.signals import Floats
 
 _CLEARLY_BETTER = 0.2  # in accuracy
 _CONVINCING = 0.75
+_NEAR_ZERO_OR_ONE = 0.6  # from a half
 _ROUNDING = 0.02  # of a probability that has been through int8
 
 
@@ -55,7 +56,7 @@ def match_classes(
             f"{', '.join(order)[:200]}. Name one for each, in order, with --classes."
         )
     data = with_classes(data, order)
-    after = [] if imported.classes else _to_probabilities(outputs)
+    after = [] if imported.classes else _to_probabilities(outputs, data.references[:, 0])
     _refuse_if_misordered(data, run(after, outputs))
     return data, after
 
@@ -111,17 +112,20 @@ def with_classes(data: Labelled, classes: Sequence[str]) -> Labelled:
     return replace(data, targets=(target._replace(classes=tuple(classes)),), references=references)
 
 
-def _to_probabilities(outputs: Floats) -> list[Operator]:
-    """What follows a network's outputs, be they probabilities or logits, one or one a class."""
-    outputs = outputs[np.isfinite(outputs).all(axis=1)]
+def _to_probabilities(outputs: Floats, labels: Floats) -> list[Operator]:
+    """What follows a source's outputs, be they probabilities or scores, one or one a class."""
+    answered = np.isfinite(outputs).all(axis=1)
+    outputs, labels = outputs[answered], labels[answered]
     bounded = bool(((outputs >= 0) & (outputs <= 1)).all())
     if outputs.shape[1] > 1:
-        return (
-            [] if bounded and np.allclose(outputs.sum(axis=1), 1, atol=_ROUNDING) else [Softmax()]
-        )
+        shares = bounded and np.allclose(outputs.sum(axis=1), 1, atol=_ROUNDING)
+        return [] if shares else [Softmax()]
     if bounded:
         return [Dense(np.array([[-1.0, 1.0]]), np.array([1.0, 0.0]))]
-    return [Dense(np.array([[0.0, 1.0]]), np.zeros(2)), Softmax()]
+    # A regression on 0 and 1, as in PLS-DA, parts the classes at a half; a logit does at zero.
+    means = np.array([outputs[labels == label].mean() for label in np.unique(labels)])
+    slope, edge = (4.0, 0.5) if (np.abs(means - 0.5) <= _NEAR_ZERO_OR_ONE).all() else (1.0, 0.0)
+    return [Dense(np.array([[0.0, slope]]), np.array([0.0, -slope * edge])), Softmax()]
 
 
 def _refuse_if_misordered(data: Labelled, probabilities: Floats) -> None:

@@ -16,6 +16,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer
 from sklearn.svm import SVC, SVR
+from xgboost import XGBRegressor
 
 import edgenir
 from edgenir import operators
@@ -114,6 +115,15 @@ def test_a_screen(tmp_path, suffix):
     assert_exports(
         assemble("a", label(TRAIN, ["fat"]), [head], targets, {}), tmp_path / f"a.{suffix}"
     )
+
+
+def test_boosted_trees_keep_their_answers_on_their_own_thresholds(tmp_path):
+    """XGBoost splits at training values, so the least rounding would change the branch."""
+    centred = TRAIN.replace(values=TRAIN.values - 3)
+    boosted = XGBRegressor(n_estimators=20, n_jobs=1).fit(centred.values, numbers("fat"))
+    export(convert(boosted, centred, "fat"), tmp_path / "a.onnx")
+    found = bare(tmp_path / "a.onnx", centred.values)[:, 0]
+    np.testing.assert_allclose(found, boosted.predict(centred.values), atol=1e-4)
 
 
 def test_every_operator_but_the_iterated_baseline_has_an_emitter():

@@ -122,6 +122,7 @@ def test_trees_and_several_targets(estimator, targets):
         linear_model.LogisticRegression(),
         LinearDiscriminantAnalysis(),
         linear_model.RidgeClassifier(),
+        linear_model.SGDClassifier("log_loss", alpha=0.1, random_state=0),
         svm.SVC(),
         ensemble.RandomForestClassifier(10, random_state=0),
         KNeighborsClassifier(4),
@@ -136,6 +137,14 @@ def test_labels_are_scikit_learns(estimator, target):
     assert called == list(map(str, pipeline.predict(TEST.values)))
     if hasattr(pipeline, "predict_proba"):
         np.testing.assert_allclose(results.raw, pipeline.predict_proba(TEST.values), atol=2e-5)
+
+
+@pytest.mark.parametrize("codes", [(0, 1), (-1, 1)])
+def test_pls_da_parts_two_classes_between_their_codes(codes):
+    lean = np.array(TRAIN.columns["lean"]) == "yes"
+    pls = PLSRegression(8).fit(TRAIN.values, np.where(lean, codes[1], codes[0]))
+    called = [each.predictions["lean"].raw for each in convert(pls, TRAIN, "lean").predict(TEST)]
+    assert called == np.where(pls.predict(TEST.values) > np.mean(codes), "yes", "no").tolist()
 
 
 @pytest.mark.parametrize("classes", [2, 3])
