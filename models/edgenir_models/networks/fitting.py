@@ -40,9 +40,12 @@ class Learner:
     """Changes a network's weights in place. `forward` may stand in for calling the network."""
 
     def __init__(
-        self, network: Any, outputs: Outputs, forward: Callable[..., Any] | None = None
+        self,
+        network: Any,
+        loss: Callable[[Any, Any], Any],
+        forward: Callable[..., Any] | None = None,
     ) -> None:
-        self._forward, self._loss = forward or network, outputs.loss
+        self._forward, self._loss = forward or network, loss
         self._variables = network.trainable_variables
         self._optimizer = keras.optimizers.AdamW(weight_decay=0.02, global_clipnorm=1.0)
         # One long vector is optimized much faster than hundreds of small arrays.
@@ -99,7 +102,7 @@ class Training:
         keras.utils.set_random_seed(settings.seed)
         shape = next(self.lessons.as_they_are())[0].shape[1:-1]
         self.network = architecture.build(shape, outputs.width, **sizes)
-        self._learner = Learner(self.network, outputs)
+        self._learner = Learner(self.network, outputs.loss)
 
         usual = np.clip(_USUAL_UPDATES // self.lessons.batches_per_epoch, *_USUAL_EPOCHS)
         self.most_epochs: int = settings.epochs or int(usual)

@@ -55,6 +55,10 @@ class Lessons:
                 wanted[mixed] = self._teacher(prepared[mixed])
             yield self._inputs.batch(prepared), wanted.astype(np.float32)
 
+    def endless(self, random: np.random.Generator) -> Iterator[tuple[Floats, Floats]]:
+        while True:
+            yield from self.epoch(random)
+
     def _mix(self, prepared: Floats, random: np.random.Generator) -> Floats:
         """Moves each spectrum along the difference between two others."""
         ones, others = self._prepared[random.integers(len(self._scans), size=(2, len(prepared)))]
