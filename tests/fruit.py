@@ -93,3 +93,28 @@ def save_video(path, frames):
         writer.write(frame)
     writer.release()
     return path
+
+
+def graded_fruit(count, seed=0):
+    """Simulated Cat Chu mangoes: columns of features, and the grade of their true size and defect."""
+    random = np.random.default_rng(seed)
+    length = random.uniform(102, 165, count)
+    width = 0.66 * length + random.normal(0, 4, count)
+    volume = np.pi / 6 * length * width**2 / 1000
+    defect = random.gamma(1.5, 1.6, count)
+    ranks = [2 - np.digitize(length, [121, 141]), np.digitize(defect, [3, 5])]
+    columns = {
+        "length_mm": length + random.normal(0, 1, count),
+        "width_mm": width,
+        "volume_ml": -1000 + 5.6 * length + 9.5 * width,
+        "weight_g": 0.8 * volume + random.normal(0, 10, count),
+        "defect_cm2": defect * random.normal(1, 0.04, count),
+    }
+    columns = {name: values.round(1).tolist() for name, values in columns.items()}
+    return {**columns, "grade": [str(rank + 1) for rank in np.max(ranks, axis=0)]}
+
+
+def write_columns(path, columns):
+    rows = [columns, *zip(*columns.values(), strict=True)]
+    path.write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
+    return path

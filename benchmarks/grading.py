@@ -1,0 +1,178 @@
+"""Fruit grading: speed against the paper's recipe, and accuracy on rendered and real fruit.
+
+python -m benchmarks.grading [speed] [rendered] [photos] [classifiers] [--sheet FILE.png]
+"""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+from benchmarks.common import SHARED_DATA, median_seconds, print_header, print_row  # isort: split
+
+import cv2
+import numpy as np
+
+from edgenir import Features
+from edgenir.grading.gauge import Gauge
+from edgenir.grading.graders import ModelGrader
+from edgenir.grading.station import judge
+from edgenir.modelfile.manifest import Target
+from edgenir_devices import kept
+from edgenir_devices.camera.annotation import annotated
+from edgenir_devices.camera.calibration import VolumeFit
+from edgenir_devices.readers import read_columns
+from edgenir_models.features import fitting, training
+from edgenir_models.features.classifiers import classifiers
+from edgenir_models.features.table import read_graded
+from tests import fruit
+
+MM_PER_PIXEL = 0.4
+WEIGHT_G = 520.0
+LEAST_SPEEDUP = 5
+FEATURES = ["length_mm", "width_mm", "volume_ml", "weight_g", "defect_cm2"]
+
+
+def paper_features(frame: np.ndarray, volume: VolumeFit) -> list[float]:
+    """Threshold, blur, dilate, rotated box, and the holes in the outline."""
+    mask = cv2.inRange(cv2.cvtColor(frame, cv2.COLOR_BGR2HSV), (30, 15, 17), (80, 255, 255))
+    mask = cv2.dilate(cv2.GaussianBlur(mask, (3, 3), 0), None)
+    contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    contour = max(contours, key=cv2.contourArea)
+    width, length = (side * MM_PER_PIXEL for side in sorted(cv2.minAreaRect(contour)[1]))
+    inside = cv2.drawContours(np.zeros_like(mask), [contour], -1, 255, cv2.FILLED)
+    defect = cv2.countNonZero(inside & cv2.compare(mask, 0, cv2.CMP_EQ)) * MM_PER_PIXEL**2 / 100
+    return [length, width, np.dot(volume.coefficients, [1, length, width]), WEIGHT_G, defect]
+
+
+def speed() -> bool:
+    """Both sides run the same fitted stack, of as many simulated fruit as the paper had."""
+    data = read_graded(Features(fruit.graded_fruit(1300)), FEATURES, "grade", None, print)
+    fitted = fitting.fit(classifiers(0)["stacking"].estimator, {}, data)
+    target = Target("grade", classes=data.grades)
+    grader = ModelGrader(training.assemble("stack", fitted, data, target, "stacking", 0))
+    volume = VolumeFit.fit(*data.values[:, :3].T)
+    kept.keep("volume-fit", volume)
+    gauge = Gauge(MM_PER_PIXEL)
+    frame, _ = fruit.render(370, 245, 25, on=(235, 232, 230), spots=[(0.2, 10, 16)], noise=2)
+
+    def ours() -> object:
+        return judge(grader, gauge.measure(frame).weighing(WEIGHT_G)).predictions["grade"].value
+
+    def paper() -> object:
+        row = fitted.scaling(np.array([paper_features(frame, volume)]))
+        return data.grades[fitted.estimator.predict(row)[0]]
+
+    assert ours() == paper() == "1"
+    calls = [ours, paper, lambda: gauge.measure(frame), lambda: paper_features(frame, volume)]
+    whole, paper_whole, picture, paper_picture = median_seconds(calls, 1.5)
+    print_header("640x480 frame to grade", "ms", "of which the picture", "frames a second")
+    for name, total, part in ("edgenir", whole, picture), ("recipe", paper_whole, paper_picture):
+        print_row(name, f"{1e3 * total:.2f}", f"{1e3 * part:.2f}", f"{1 / total:.0f}")
+    ratio, load = paper_whole / whole, os.getloadavg()[0]
+    print(
+        f"\n{ratio:.1f}x the recipe's frame rate; the target is {LEAST_SPEEDUP}x. Load {load:.1f}"
+    )
+    return ratio >= LEAST_SPEEDUP
+
+
+def rendered(count: int = 200) -> bool:
+    """Any angle, skin and background, with or without stalk, shadow, glare and noise."""
+    random, gauge, errors = np.random.default_rng(7), Gauge(1.0), []
+
+    def one_of(*choices: object) -> object:
+        return choices[random.integers(len(choices))]
+
+    for _ in range(count):
+        length = random.uniform(200, 370)
+        width = length * random.uniform(0.5, 0.85)
+        picture, spotted = fruit.render(
+            length,
+            width,
+            random.uniform(0, 360),
+            skin=one_of(fruit.GREEN, fruit.YELLOW, fruit.RED),
+            blush=one_of(None, fruit.YELLOW, fruit.RED),
+            on=one_of(fruit.WHITE, fruit.GREY, fruit.DARK, fruit.BLUE),
+            spots=[
+                (
+                    random.uniform(-0.1, 0.7),
+                    random.uniform(-50, 50),
+                    width * random.uniform(0.04, 0.2),
+                )
+                for _ in range(random.integers(1, 4))
+            ],
+            spot_colour=one_of(fruit.BLACK, fruit.BROWN),
+            noise=one_of(0, 3),
+            **{extra: one_of(False, True) for extra in ("stalk", "shadow", "glare")},
+        )
+        found = gauge.measure(picture).features
+        measured = np.array([found["length_mm"], found["width_mm"], found["defect_cm2"]], float)
+        errors.append(100 * np.abs(measured / [length, width, spotted / 100] - 1))
+    print_header(f"{count} rendered fruit", "median error, %", "worst, %", "target, %", "within it")
+    targets = {"length": 2, "width": 2, "defect area": 10}
+    for (name, target), each in zip(targets.items(), np.transpose(errors), strict=True):
+        print_row(
+            name, f"{np.median(each):.2f}", f"{each.max():.2f}", target, (each <= target).sum()
+        )
+    return bool((np.array(errors) <= list(targets.values())).all())
+
+
+def photos(sheet: Path | None) -> bool:
+    """The photos have no masks, so their outlines must be judged by eye, on the sheet."""
+    folder = SHARED_DATA / "mango-photos"
+    table = read_columns(folder / "data.csv")
+    fruits = list(Gauge().read([folder / name for name in table["file"]]))
+    shares = 100 * np.array([each.features["defect_share"] for each in fruits], dtype=float)
+    print_header("grade", "photos", "measured", "median defect share, %", "quartiles")
+    for grade in dict.fromkeys(table["grade"]):
+        own = shares[np.array(table["grade"]) == grade]
+        low, median, high = np.nanpercentile(own, [25, 50, 75])
+        print_row(
+            grade, len(own), np.isfinite(own).sum(), f"{median:.2f}", f"{low:.2f} to {high:.2f}"
+        )
+    if sheet:
+        drawn = (annotated(*each.sighting[:2], each.sample) for each in fruits)
+        cells = [cv2.resize(cell, (400, 280), interpolation=cv2.INTER_AREA) for cell in drawn]
+        cv2.imwrite(
+            str(sheet), np.vstack([np.hstack(cells[at : at + 5]) for at in range(0, 120, 5)])
+        )
+    return np.isfinite(shares).sum() >= 115
+
+
+def every_classifier() -> bool:
+    """Precision, recall and F1 are means over the grades."""
+    table = Features.from_table(read_columns(SHARED_DATA / "mango-measurements" / "data.csv"))
+    print_header("method", "precision", "recall", "F1", "accuracy")
+    for method in classifiers(0):
+        model = training.train_grader(
+            table, ["weight", "length", "circumference"], "grade", method=method
+        )
+        figures = model.targets[0].figures
+        names = ("precision", "recall", "f1", "accuracy")
+        print_row(method, *(f"{np.mean(figures[name]):.3f}" for name in names))
+    return True
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*")
+    parser.add_argument("--sheet", type=Path, help="Save the photos' outlines as one picture.")
+    arguments = parser.parse_args()
+    parts = {
+        "speed": speed,
+        "rendered": rendered,
+        "photos": lambda: photos(arguments.sheet),
+        "classifiers": every_classifier,
+    }
+    cv2.setNumThreads(1)
+    missed = []
+    for name in arguments.parts or parts:
+        with tempfile.TemporaryDirectory() as home:  # so that no real calibration is used or lost
+            os.environ["EDGENIR_HOME"] = home
+            missed += [] if parts[name]() else [name]
+    if missed:
+        raise SystemExit(f"Missed the target: {', '.join(missed)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Training a grader on named features, such as length, weight and defect area."""

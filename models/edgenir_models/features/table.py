@@ -1,0 +1,95 @@
+"""Fruit with their features and grades, and the physical fruit that each row is of."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from edgenir_converters.calibration.samples import Indices, count_samples
+from edgenir_converters.labelled import MAX_CLASSES, Notify
+from edgenir_devices.errors import InputError
+from edgenir_devices.features import Features, split_name
+from edgenir_devices.readers import find_column
+from edgenir_devices.readers.cells import measurement
+from edgenir_devices.signals import Floats
+
+FEWEST_OF_A_GRADE = 8
+MAX_FEATURES = 100
+
+
+@dataclass(frozen=True)
+class GradedTable:
+    """`labels` are positions in `grades`."""
+
+    names: tuple[str, ...]
+    grades: tuple[str, ...]
+    values: Floats
+    labels: Indices
+    groups: Indices
+
+    def __getitem__(self, rows: Indices) -> "GradedTable":
+        return replace(
+            self, values=self.values[rows], labels=self.labels[rows], groups=self.groups[rows]
+        )
+
+
+def read_graded(
+    table: Features, features: Sequence[str], target: str, group: str | None, notify: Notify
+) -> GradedTable:
+    """Rows that lack a feature or a grade are left out and counted."""
+    names = tuple(_header(table, name) for name in features)
+    if not 0 < len({*names} - {_header(table, target)}) == len(names) <= MAX_FEATURES:
+        raise InputError(f"Name 1 to {MAX_FEATURES} features, each once, and not the target.")
+    values = table.matrix(names)
+    cells = [str(cell).strip() for cell in table.columns[_header(table, target)]]
+    graded = np.array([not np.isnan(measurement(cell, ".") or 0) for cell in cells], dtype=bool)
+    complete = graded & np.isfinite(values).all(axis=1)
+    if not complete.all():
+        notify(
+            f"Left out {(~complete).sum()} of {len(table)} rows that lack a feature or a grade "
+            f"(first: row {complete.argmin() + 1})."
+        )
+    rows = np.flatnonzero(complete)
+    spellings = {cells[row].casefold(): cells[row] for row in rows[::-1]}
+    grades = tuple(sorted(spellings.values()))
+    if not 2 <= len(grades) <= MAX_CLASSES:
+        raise InputError(f"{target} has {len(grades)} grades, and 2 to {MAX_CLASSES} are needed.")
+    labels = np.array([grades.index(spellings[cells[row].casefold()]) for row in rows])
+    ids = table.columns[_header(table, group)] if group else table.samples
+    data = GradedTable(names, grades, values[rows], labels, _fruit_numbers(ids, values)[rows])
+    _require_enough(data)
+    return data
+
+
+def _header(table: Features, name: str) -> str:
+    """`length` also finds `length_cm`, if that is the only length."""
+    alike = [text for text in table.columns if (split_name(text)[0], None) == split_name(name)]
+    alike = [text for text in table.columns if split_name(text) == split_name(name)] or alike
+    header = find_column(table.columns, name) or (alike[0] if len(alike) == 1 else None)
+    if header is None:
+        known = ", ".join(list(table.columns)[:30])
+        raise InputError(f"No single column is named {name!r}. There are: {known}.")
+    return header
+
+
+def _fruit_numbers(ids: Sequence[str] | None, values: Floats) -> Indices:
+    """Rows are of one fruit if they share a name or, without one, three or more equal numbers."""
+    numbers: dict[object, int] = {}
+    keys = (
+        (str(ids[row]).strip().casefold() if ids else "")
+        or (measured.tobytes() if len(measured) >= 3 else row)
+        for row, measured in enumerate(values)
+    )
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+
+
+def _require_enough(data: GradedTable) -> None:
+    for label, grade in enumerate(data.grades):
+        if (count := count_samples(data.groups[data.labels == label])) < FEWEST_OF_A_GRADE:
+            raise InputError(
+                f"The grade {grade!r} has {count} fruit, and validating takes at least "
+                f"{FEWEST_OF_A_GRADE} of each. Check its spelling, add fruit, or leave it out."
+            )
+    for name, values in zip(data.names, data.values.T, strict=True):
+        if values.min() == values.max():
+            raise InputError(f"Every fruit has the same {name}. Leave it out of the features.")

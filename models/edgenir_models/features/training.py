@@ -1,0 +1,137 @@
+"""From a table of graded fruit to a model that is ready for the device."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from edgenir.inference.pipeline import Pipeline
+from edgenir.model import Model
+from edgenir.modelfile.manifest import Checks, FeatureInput, Head, Manifest, Target
+from edgenir.version import __version__
+from edgenir_converters.assembly import make_probe
+from edgenir_converters.calibration.checks import tail_limit
+from edgenir_converters.calibration.figures import beats_chance, class_figures
+from edgenir_converters.calibration.intervals import class_interval
+from edgenir_converters.calibration.limits import parse_limits
+from edgenir_converters.calibration.samples import count_samples
+from edgenir_converters.labelled import Notify
+from edgenir_devices.errors import ModelError
+from edgenir_devices.features import Features
+from edgenir_models.evaluation.scores import over_folds
+from edgenir_models.features.classifiers import DEFAULT, Classifier, find_classifier
+from edgenir_models.features.fitting import Fit, folds, search
+from edgenir_models.features.graphs import to_graph
+from edgenir_models.features.table import GradedTable, read_graded
+from edgenir_models.methods.base import Progress
+
+FOLDS = 5
+_LEAST_AGREEMENT = 0.995
+_LEAST_VARIANCE = 0.01  # a volume that is computed from length and width leaves none
+
+
+def train_grader(
+    table: Features,
+    features: Sequence[str],
+    target: str,
+    *,
+    method: str = DEFAULT,
+    limits: Sequence[str] = (),
+    group: str | None = None,
+    seed: int = 0,
+    name: str = "grader",
+    notify: Notify = lambda _: None,
+    progress: Progress = lambda task, done, total: None,
+) -> Model:
+    classifier = find_classifier(method, seed)
+    data = read_graded(table, features, target, group, notify)
+    limit = parse_limits(limits, {target: data.grades}).get(target)
+    validated = validate(classifier, data, target, seed, progress)._replace(limit=limit)
+    progress("Fitting", FOLDS, FOLDS + 1)
+    return assemble(name, search(classifier, data, seed), data, validated, method, seed)
+
+
+def validate(
+    classifier: Classifier, data: GradedTable, name: str, seed: int, progress: Progress
+) -> Target:
+    """Every fruit is tested, outliers too, by a search and fit that never saw it."""
+    grades = len(data.grades)
+    probabilities, by_fold = np.empty((len(data.labels), grades)), []
+    for done, (training, tested) in enumerate(folds(data, FOLDS, seed)):
+        progress("Cross-validating", done, FOLDS + 1)
+        outputs = search(classifier, data[training], seed).probabilities(data.values[tested])
+        probabilities[tested] = outputs
+        by_fold.append(class_figures(data.labels[tested], outputs.argmax(axis=1), grades))
+    called = probabilities.argmax(axis=1)
+    figures: Mapping[str, Any] = {
+        **class_figures(data.labels, called, grades),
+        "protocol": f"{FOLDS}-fold cross-validation by fruit, with the grid search inside it",
+        "samples": count_samples(data.groups),
+        "scans": len(called),
+        "folds": FOLDS,
+        "over_folds": over_folds(by_fold),
+    }
+    return Target(
+        name,
+        classes=data.grades,
+        interval=class_interval(probabilities[np.arange(len(called)), data.labels], data.groups),
+        useless=not beats_chance(data.labels, called, data.groups),
+        figures=figures,
+    )
+
+
+def assemble(
+    name: str, fitted: Fit, data: GradedTable, target: Target, method: str, seed: int
+) -> Model:
+    front, checks = (fitted.scaling,), _checks(fitted, data)
+    graph = to_graph(fitted.estimator, len(data.names))
+    heads = (Head((graph,), tuple(range(len(data.grades)))),)
+    origin = {
+        "method": method,
+        "settings": {key.rpartition("__")[2]: value for key, value in fitted.settings.items()},
+        "seed": seed,
+        "samples": count_samples(data.groups),
+        "outliers_removed": len(data.labels) - len(fitted.kept.labels),
+        "made_by": f"edgenir {__version__}",
+    }
+    probe = make_probe(Pipeline(front, checks, heads), heads, [target], fitted.kept.values)
+    model = Model.of(
+        Manifest(name, FeatureInput(data.names), front, checks, heads, (target,), probe, (), origin)
+    )
+    _require_same_labels(model, fitted, data, method)
+    return model
+
+
+def _checks(fitted: Fit, data: GradedTable) -> Checks:
+    """Mahalanobis distance over all the features, so there is no residual, and no signal."""
+    rows = fitted.scaling(fitted.kept.values)
+    variances, components = np.linalg.eigh(rows.T @ rows / (len(rows) - 1))
+    weights = 1 / np.maximum(variances, _LEAST_VARIANCE)
+    distances = (fitted.scaling(data.values) @ components) ** 2 @ weights
+    # A rare grade may lie far from the rest, and a typical fruit of it is no outlier.
+    typical = max(np.median(distances[data.labels == label]) for label in range(len(data.grades)))
+    return Checks(
+        most_power=sys.float_info.max,
+        least_variance=-sys.float_info.max,
+        snv=False,
+        centre=np.zeros(len(data.names)),
+        components=np.ascontiguousarray(components.T),
+        weights=weights,
+        distance_limit=max(tail_limit(distances, data.groups), 2 * float(typical)),
+        residual_limit=1.0,
+    )
+
+
+def _require_same_labels(model: Model, fitted: Fit, data: GradedTable, method: str) -> None:
+    random = np.random.default_rng(0)
+    nearby = data.values[random.integers(len(data.values), size=1000)]
+    nearby += 0.3 * random.standard_normal(nearby.shape) / fitted.scaling.scale
+    rows = np.vstack([data.values, nearby])
+    on_device = model.predict(Features(dict(zip(data.names, rows.T, strict=True)))).raw
+    agreement = np.mean(on_device.argmax(axis=1) == fitted.estimator.predict(fitted.scaling(rows)))
+    if agreement < _LEAST_AGREEMENT:
+        raise ModelError(
+            f"On the device, {method} would give scikit-learn's grade for only {agreement:.1%} of "
+            "fruit, which happens when many have equal features. Add a feature, or change method."
+        )
