@@ -6,10 +6,10 @@ import click
 from edgenir.cli import options
 from edgenir.cli.progress import progress_bar
 from edgenir.cli.report import print_report, print_table
-from edgenir_converters import cli_options
 from edgenir_devices.errors import needs_extra
 from edgenir_models.commands.figures import LABELS
 from edgenir_models.commands.options import fitting_options, read_labelled, references_option
+from edgenir_models.reports.saving import Notices, report_options, save_report
 
 if TYPE_CHECKING:
     from edgenir_models.evaluation.comparison import Comparison
@@ -43,6 +43,7 @@ if TYPE_CHECKING:
 )
 @click.option("--noise-stress", is_flag=True, help="Score the best on scans with added noise.")
 @click.option("--learning-curve", is_flag=True, help="Run the best again on fewer samples.")
+@report_options("DATA.compare.html, in this folder")
 @options.axis_unit_option
 @options.signal_option
 @options.format_option
@@ -51,12 +52,15 @@ def compare(
     target: str,
     references: Path | None,
     methods: tuple[str, ...],
+    report: Path | None,
+    no_report: bool,
     axis_unit: str | None,
     signal: str | None,
     output_format: str,
     **settings: Any,
 ) -> None:
     """Compare methods and preprocessings on the same folds."""
+    notices = Notices()
     with needs_extra("train", "Comparing methods"), progress_bar() as progress:
         from edgenir_models.evaluation import comparison
 
@@ -64,11 +68,14 @@ def compare(
             read_labelled(data, references, axis_unit, signal),
             target,
             ",".join(methods).lower().replace(",", " ").split(),
-            notify=cli_options.notify,
+            notify=notices,
             progress=progress,
             **settings,
         )
     print_report(found.facts(), output_format, lambda: _print_tables(found))
+    if not no_report:
+        path = report or Path(f"{data[0].resolve().stem}.compare.html")
+        save_report("comparison", path, found, data, notices)
 
 
 def _print_tables(found: "Comparison") -> None:

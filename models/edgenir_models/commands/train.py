@@ -12,6 +12,7 @@ from edgenir_models.commands.figures import print_figures
 from edgenir_models.commands.options import fitting_options, read_labelled, references_option
 from edgenir_models.methods import METHODS
 from edgenir_models.networks.catalogue import NETWORK_METHODS
+from edgenir_models.reports.saving import Notices, report_options, save_report
 
 
 @click.command()
@@ -42,6 +43,7 @@ from edgenir_models.networks.catalogue import NETWORK_METHODS
 @click.option("--storage", help="Where Optuna keeps the trials, to resume or share a search.")
 @click.option("--precision", help="For a network. Default: the smallest that keeps its accuracy.")
 @cli_options.model_output_option
+@report_options("MODEL.html")
 @options.axis_unit_option
 @options.signal_option
 @options.format_option
@@ -52,12 +54,15 @@ def train(
     references: Path | None,
     method: str,
     output: Path,
+    report: Path | None,
+    no_report: bool,
     axis_unit: str | None,
     signal: str | None,
     output_format: str,
     **settings: Any,
 ) -> None:
     """Train and validate a model on a table of spectra and reference values."""
+    notices = Notices()
     with needs_extra("train", "Training"), progress_bar() as progress:
         from edgenir_models import training
 
@@ -67,7 +72,7 @@ def train(
             method=method.lower(),
             units=cli_options.units_by_target(units, targets),
             name=output.stem,
-            notify=cli_options.notify,
+            notify=notices,
             progress=progress,
             **settings,
         )
@@ -79,3 +84,6 @@ def train(
         beside = output.with_name(output.stem + suffix)
         write_atomically(beside, content)
         cli_options.notify(f"Saved {beside}")
+    if not no_report:
+        path = report or output.with_suffix(".html")
+        save_report("training", path, trained, data, notices)

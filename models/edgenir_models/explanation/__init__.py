@@ -1,0 +1,1 @@
+"""Which wavelengths a model's answers rest on."""

@@ -1,0 +1,10 @@
+"""The names of the techniques. Reading them imports nothing heavy."""
+
+TITLES = {
+    "shap": "SHAP",
+    "coefficients": "Coefficients",
+    "saliency": "Saliency",
+    "grad-cam": "Grad-CAM",
+    "vip": "VIP",
+}
+MOST_SPECTRA = 500

@@ -1,0 +1,116 @@
+"""How a target did on held-out samples, for the reports of `train` and `compare`."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from edgenir.modelfile.manifest import Target, target_columns
+from edgenir_converters.calibration.targets import HeldOut
+from edgenir_converters.labelled import Labelled, sample_names
+from edgenir_models.commands.figures import LABELS
+from edgenir_models.reports import calibration_plots as plots
+from edgenir_models.reports.canvas import plot
+from edgenir_models.reports.page import Block, Table, shown
+
+_MEANINGS = {
+    "r2": "The share of the variance that is explained. Under 0.5 is useless.",
+    "rmse": "The typical error.",
+    "mae": "The mean size of the error.",
+    "mape": "The same, as a share of each reference. It swells near zero.",
+    "bias": "The mean error.",
+    "sep": "The error that remains without the bias.",
+    "slope": "Of reference on predicted. 1 is ideal.",
+    "rpd": "The references' standard deviation over SEP.",
+    "rer": "The references' range over SEP.",
+    "accuracy": "The share of scans that are called right.",
+    "balanced_accuracy": "The same, with every class counted equally.",
+}
+_LARGEST_ERRORS = 5
+
+
+def figure_label(name: str) -> str:
+    label = LABELS.get(name, name)
+    return label[0].upper() + label[1:]
+
+
+def over_folds(figures: Mapping[str, Any], name: str) -> str | None:
+    spread = figures.get("over_folds", {}).get(name)
+    return f"{shown(spread['low'])} to {shown(spread['high'])}" if spread else None
+
+
+def figures_table(figures: Mapping[str, Any]) -> Table:
+    rows = []
+    for name in (name for name in LABELS if name in figures):
+        meaning = _MEANINGS.get(name, "")
+        if name == "rpd" and figures.get("rpd_class"):
+            meaning += f" Its class: {figures['rpd_class']}."
+        mean = figures.get("over_folds", {}).get(name, {}).get("mean")
+        rows.append([figure_label(name), figures[name], mean, over_folds(figures, name), meaning])
+    header = ["Figure", "All scans", "Mean of folds", "95 % interval", "Meaning"]
+    caption = (
+        f"The interval is Student's, for the mean of {figures.get('folds')} folds, or of parts of "
+        "a single test set. Folds share training samples, so it is somewhat too narrow."
+    )
+    return Table(header, rows, figures=(1, 2, 3), caption=caption)
+
+
+def outcomes(target: Target, held_out: HeldOut, position: int) -> Iterator[Block]:
+    """The confusion matrix, or the plots and the worst samples."""
+    if target.classes:
+        yield _confusion(target)
+        return
+    predicted = held_out.outputs[:, target_columns(held_out.data.targets)[position].start]
+    answered = np.flatnonzero(np.isfinite(predicted))
+    data, predicted = held_out.data[answered], predicted[answered]
+    reference = data.references[:, position]
+    points: dict[str, Any] = {"target": target, "reference": reference, "predicted": predicted}
+    band = " The band is the 95 % interval." if target.interval else ""
+    limit = " Dashes mark the limit." if target.limit else ""
+    yield plot(
+        partial(plots.predictions, **points),
+        "Predicted against reference",
+        f"A dot is a held-out scan.{band}{limit}",
+    )
+    yield plot(
+        partial(plots.residuals, **points),
+        "Residuals",
+        "A curve or a fan means that the error depends on the level.",
+    )
+    yield _largest_errors(data, reference, predicted)
+
+
+def _confusion(target: Target) -> Table:
+    columns = (target.figures[name] for name in ("confusion", "precision", "recall", "f1"))
+    rows = [
+        [name, *counts, *rates]
+        for name, counts, *rates in zip(target.classes, *columns, strict=True)
+    ]
+    header = [
+        "True class",
+        *(f"Called {name}" for name in target.classes),
+        "Precision",
+        "Recall",
+        "F1",
+    ]
+    caption = "The confusion matrix, in held-out scans."
+    return Table(header, rows, figures=range(1, len(header)), caption=caption, diagonal=True)
+
+
+def _largest_errors(data: Labelled, reference: np.ndarray, predicted: np.ndarray) -> Table:
+    errors = predicted - reference
+    by_size = np.argsort(-np.abs(errors))
+    firsts = np.sort(np.unique(data.groups[by_size], return_index=True)[1])
+    names = data.spectra.samples or sample_names(data.spectra, None)
+    rows = [
+        [
+            names[row] if names else None,
+            f"{reference[row]:.5g}",
+            f"{predicted[row]:.5g}",
+            float(errors[row]),
+        ]
+        for row in by_size[firsts[:_LARGEST_ERRORS]]
+    ]
+    caption = "The samples with the largest errors. Check their reference values and scans first."
+    return Table(["Sample", "Reference", "Predicted", "Error"], rows, (1, 2, 3), caption=caption)
