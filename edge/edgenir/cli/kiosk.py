@@ -1,0 +1,82 @@
+import os
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from edgenir.cli.dialogue import device_option, device_uri
+from edgenir_devices.errors import needs_extra
+
+PORT = 8417
+
+
+@click.command()
+@click.argument("model_paths", metavar="[MODEL]...", nargs=-1)
+@device_option
+@click.option("--port", type=click.IntRange(0, 65535), default=PORT, show_default=True)
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    metavar="ADDRESS",
+    show_default=True,
+    help="Any but a loopback address needs a secret in EDGENIR_KIOSK_TOKEN.",
+)
+@click.option(
+    "--name", "names", metavar="HOST", multiple=True, help="Another name of this machine."
+)
+@click.option("--gpio", metavar="PINS", help="Any of button=17,pass=22,fail=23,doubt=24,buzzer=25.")
+@click.option(
+    "--mqtt",
+    metavar="URL",
+    help="Send results to mqtts://USER@HOST:PORT/TOPIC. The password is EDGENIR_MQTT_PASSWORD.",
+)
+@click.option(
+    "--mqtt-ca",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="The certificate that signed the broker's, if the system does not know it.",
+)
+@click.option("--set-pin", "asks_pin", is_flag=True, help="Set the supervisor's PIN, and exit.")
+def kiosk(
+    model_paths: tuple[str, ...],
+    uri: str | None,
+    port: int,
+    host: str,
+    names: tuple[str, ...],
+    gpio: str | None,
+    mqtt: str | None,
+    mqtt_ca: Path | None,
+    asks_pin: bool,
+) -> None:
+    """Serve the touch screen, with a product for each MODEL. With no arguments, the demo."""
+    if asks_pin:
+        from edgenir.kiosk.supervisor import set_pin
+
+        set_pin(click.prompt("New PIN", hide_input=True, confirmation_prompt=True, err=True))
+        click.echo("The PIN is set.", err=True)
+        return
+
+    from edgenir.model import load
+    from edgenir_devices.drivers import open_device
+
+    with needs_extra("kiosk", "The kiosk"):
+        from edgenir.kiosk.access import Access
+        from edgenir.kiosk.fleet import Broker
+        from edgenir.kiosk.gpio import parse_pins
+        from edgenir.kiosk.server import open_kiosk
+
+    uri = device_uri(uri, *model_paths)
+    if not model_paths and uri.partition("?")[0] == "sim":
+        model_paths = ("demo",)
+    access = Access(host, os.environ.get("EDGENIR_KIOSK_TOKEN", ""), names)
+    pins = parse_pins(gpio) if gpio else None
+    password = os.environ.get("EDGENIR_MQTT_PASSWORD", "")
+    broker = Broker.at(mqtt, password, mqtt_ca) if mqtt else None
+    models = [load(path) for path in model_paths]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the instrument is let go
+    with (
+        suppress(KeyboardInterrupt),
+        open_kiosk(models, open_device(uri), access, port, pins, broker) as served,
+    ):
+        click.echo(f"The kiosk is at {served.url} until Ctrl-C.", err=True)
+        served.serve_forever()

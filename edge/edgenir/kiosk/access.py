@@ -1,0 +1,90 @@
+"""Who may talk to the kiosk, and under which names."""
+
+import ipaddress
+import re
+import secrets
+import socket
+from collections.abc import Sequence
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from edgenir_devices.errors import InputError
+
+_TOKEN = re.compile(r"[A-Za-z0-9._~-]{16,200}")
+_HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([^:\[\]]+))(?::[0-9]+)?")
+_COOKIE = "edgenir-token"
+_YEAR_S = 365 * 86400
+_HEADERS = {
+    "content-security-policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "same-origin",
+    "cache-control": "no-store",
+}
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class Access:
+    """`names` are further host names by which the kiosk is reached."""
+
+    def __init__(self, host: str, token: str = "", names: Sequence[str] = ()) -> None:
+        if (token or not is_loopback(host)) and not _TOKEN.fullmatch(token):
+            raise InputError(
+                f"To listen on {host!r}, set EDGENIR_KIOSK_TOKEN to a secret of 16 or more letters "
+                "and digits. Only a loopback address may go without one."
+            )
+        own = [socket.gethostname(), f"{socket.gethostname()}.local"] if token else []
+        self.host, self._token = host, token
+        self._names = {name.lower() for name in ("localhost", host, *own, *names)}
+
+    def answer(self, request: Request) -> Response | None:
+        """A refusal, or the welcome for a browser that brings the token. None lets it through."""
+        host = request.headers.get("host", "").lower()
+        parts = _HOST.fullmatch(host)
+        # A foreign name that resolves to this machine would let a foreign page read the answers.
+        if not parts or (parts[1] or parts[2]) not in (*self._names, request.scope["server"][0]):
+            return _refusal(403, "foreign-host", "That is not this kiosk's name. See --name.")
+        origin = request.headers.get("origin")
+        if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
+            return _refusal(403, "foreign-origin", "Only the kiosk's own page may call it.")
+        if not self._token:
+            return None
+        if request.scope["path"] == "/" and self._is_token(request.query_params.get("token", "")):
+            welcome = RedirectResponse("/", 303)
+            welcome.set_cookie(_COOKIE, self._token, _YEAR_S, httponly=True, samesite="lax")
+            return welcome
+        bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
+        if self._is_token(bearer) or self._is_token(request.cookies.get(_COOKIE, "")):
+            return None
+        return _refusal(401, "no-token", "Open /?token=TOKEN, or send the token as a Bearer.")
+
+    def _is_token(self, offered: str) -> bool:
+        return secrets.compare_digest(offered.encode(), self._token.encode())
+
+
+class Guard:
+    """Applies the access rules to every request, and the safety headers to every answer."""
+
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        self._app, self._access = app, access
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        respond = self._access.answer(Request(scope)) or self._app
+        await respond(scope, receive, send_with_headers)
+
+
+def _refusal(status: int, code: str, text: str) -> Response:
+    return JSONResponse({"error": {"code": code, "text": text}}, status)

@@ -1,0 +1,166 @@
+"""The JSON API, which docs/kiosk.md describes. It only passes requests on."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from edgenir.kiosk.counter import Counter
+from edgenir.kiosk.details import details
+from edgenir.kiosk.errors import RefusedError
+from edgenir.kiosk.fleet import Forwarder
+from edgenir.kiosk.products import MAX_MODEL_BYTES
+from edgenir.kiosk.settings import LANGUAGES, PAGE, RANGES
+from edgenir.kiosk.supervisor import Supervisor, has_pin
+from edgenir.kiosk.web import ERROR_HANDLERS, Call, Changes, json_response, route
+from edgenir.quality import check_sample
+from edgenir.records import CHECK, Records, Selection
+from edgenir.records.export import csv_lines
+from edgenir.station import Label, Station
+from edgenir.version import __version__
+
+_LONG_POLL_S = 5
+_PAGE_SIZE = 30
+
+
+class Api:
+    """`records` is a connection of its own, so that the state never waits for a scan."""
+
+    def __init__(self, counter: Counter, records: Records, forwarder: Forwarder | None) -> None:
+        self.changes = Changes()
+        self._counter, self._records, self._forwarder = counter, records, forwarder
+        self._supervisor = Supervisor()
+        counter.listeners.append(self.changes.announce)
+
+    def application(self) -> Starlette:
+        routes = [
+            Route("/api/state", self._state),
+            route("POST /api/scans", self._scan),
+            route("PUT /api/selection", self._select),
+            route("POST /api/references", self._take_reference),
+            route("POST /api/checks", self._check),
+            route("POST /api/noise-tests", self._test_noise),
+            route("GET /api/chart", self._chart),
+            route("GET /api/records", self._history),
+            route("GET /api/records.csv", self._download),
+            route("GET /api/records/{number}", self._record),
+            route("GET /api/supervisor", self._about_pin),
+            route("POST /api/supervisor", self._sign_in),
+            route("DELETE /api/supervisor", lambda call: self._supervisor.sign_out()),
+            route("PATCH /api/settings", self._configure),
+            Route("/api/models", self._import, methods=["POST"], max_body_size=MAX_MODEL_BYTES),
+            route("POST /api/rollbacks", self._roll_back),
+            Mount("/", StaticFiles(directory=PAGE, html=True)),
+        ]
+        return Starlette(routes=routes, exception_handlers=ERROR_HANDLERS)
+
+    async def _state(self, request: Request) -> Response:
+        await self.changes.wait(Call(request, b"").number("after"), _LONG_POLL_S)
+        revision = self.changes.revision
+        state = await run_in_threadpool(self._counter.state, self._records)
+        fleet = self._forwarder.describe() if self._forwarder else None
+        return json_response(
+            {**state, "revision": revision, "fleet": fleet, "version": __version__}
+        )
+
+    def _scan(self, call: Call) -> dict[str, Any]:
+        product, tap, *label = call.fields(product=str, tap=str, sample=str, operator=str, note=str)
+        record = self._counter.scan(product, Label(*(text or "" for text in label)), tap)
+        return record.to_dict(spectra=False)
+
+    def _select(self, call: Call) -> None:
+        self._counter.select(*call.fields(product=str, sample=str))
+
+    def _take_reference(self, call: Call) -> None:
+        self._counter.take_reference(call.fields(kind=str)[0] or "white")
+
+    def _check(self, call: Call) -> dict[str, Any]:
+        product, restart = call.fields(product=str, restart=bool)
+        if restart:
+            self._require_supervisor(call.request)
+        return self._counter.check(product, bool(restart)).to_dict(spectra=False)
+
+    def _test_noise(self, call: Call) -> dict[str, Any]:
+        return self._counter.test_noise().to_dict(spectra=False)
+
+    def _chart(self, call: Call) -> dict[str, Any]:
+        counter = self._counter
+        selection = Selection(
+            kind=CHECK,
+            model_checksum=counter.products.model(
+                call.query("product") or counter.product
+            ).checksum,
+            instrument=counter.instrument.name or None,
+            simulated=counter.instrument.simulated,
+        )
+        with Records() as records:
+            latest = records.latest(selection, 1)
+            series = Station(records).series(latest[0]) if latest else []
+        return {"charts": check_sample.chart(series)}
+
+    def _history(self, call: Call) -> dict[str, Any]:
+        with Records() as records:
+            page = records.latest(_selection(call), _PAGE_SIZE + 1)
+        shown = [record.to_dict(spectra=False) for record in page[:_PAGE_SIZE]]
+        return {"records": shown, "more": len(page) > _PAGE_SIZE}
+
+    def _download(self, call: Call) -> Response:
+        selection = self._records.frozen(_selection(call))
+
+        def chunks() -> Iterator[str]:
+            yield "\N{BYTE ORDER MARK}"  # or Excel misreads names with accents
+            with Records() as records:
+                lines = csv_lines(records, selection, spectra=False)
+                yield from iter(lambda: "".join(islice(lines, 200)), "")
+
+        headers = {"content-disposition": 'attachment; filename="edgenir-records.csv"'}
+        return StreamingResponse(chunks(), media_type="text/csv", headers=headers)
+
+    def _record(self, call: Call) -> dict[str, Any]:
+        for record in self._records.latest(Selection(number=call.number("number")), 1):
+            scan = record.typical_scan()
+            model = self._counter.products.with_checksum(record.model_checksum)
+            return {**record.to_dict(spectra=False), "pictures": scan and details(scan, model)}
+        raise RefusedError(404, "no-record", "There is no record with that number.")
+
+    def _about_pin(self, call: Call) -> dict[str, Any]:
+        return {"has_pin": has_pin(), "wait_s": self._supervisor.wait_seconds()}
+
+    def _sign_in(self, call: Call) -> dict[str, Any]:
+        session = self._supervisor.sign_in(call.fields(pin=str)[0] or "")
+        return {"session": session, "languages": LANGUAGES, "ranges": RANGES}
+
+    def _configure(self, call: Call) -> dict[str, Any]:
+        self._require_supervisor(call.request)
+        self._counter.configure(call.json())
+        return self._counter.settings._asdict()
+
+    async def _import(self, request: Request) -> Response:
+        self._require_supervisor(request)  # before a large body is read
+        return json_response(await run_in_threadpool(self._adopt, await request.body()))
+
+    def _adopt(self, content: bytes) -> dict[str, str]:
+        model = self._counter.products.adopt(content, self._counter.instrument.last_scan)
+        self._counter.changed()
+        return {"name": model.name, "checksum": model.checksum}
+
+    def _roll_back(self, call: Call) -> None:
+        self._require_supervisor(call.request)
+        self._counter.products.roll_back(call.fields(product=str)[0] or "")
+        self._counter.changed()
+
+    def _require_supervisor(self, request: Request) -> None:
+        self._supervisor.require(request.headers.get("x-supervisor", ""))
+
+
+def _selection(call: Call) -> Selection:
+    texts: dict[str, Any] = {
+        name: call.query(name) for name in ("search", "kind", "outcome", "since", "until")
+    }
+    return Selection(before=call.number("before"), **texts)

@@ -1,0 +1,75 @@
+"""The numbers behind a result's pictures: its spectrum, the calibration's band, its scalogram."""
+
+from itertools import takewhile
+from typing import Any
+
+import numpy as np
+
+from edgenir.model import Model
+from edgenir.modelfile.manifest import Checks, Manifest
+from edgenir.operators import Resample, Scalogram, Snv, run
+from edgenir_devices.signals import Floats
+from edgenir_devices.spectra import Spectra
+
+_BAND_SDS = 3
+_MOST_POINTS = 400
+_SCALES = 32
+
+
+def details(scan: Spectra, model: Model | None) -> dict[str, Any]:
+    """As the model sees the scan. Without the model, or if it cannot take the scan, as it came."""
+    axis, unit, curve = scan.axis, scan.axis_unit, scan.values[0]
+    band = image = None
+    with np.errstate(all="ignore"):
+        if model and not scan.faults and not (intake := model.intake_for(scan)).refusal:
+            manifest = model.manifest
+            prepared = run(manifest.front, intake(scan.values))
+            resampling = [step for step in manifest.front if isinstance(step, Resample)]
+            axis, unit = run(resampling, manifest.input.axis[None])[0], manifest.input.axis_unit
+            curve, band = _over_band(manifest.checks, prepared)
+            image = _own_scalogram(manifest, prepared)
+        own = image is not None
+        image = _mexican_hat(curve) if image is None else image
+        levels = np.nan_to_num(100 * image / np.abs(image).max()).round()
+    shown = np.argsort(axis)[:: -(-len(axis) // _MOST_POINTS)]
+    if levels.shape[1] == len(axis):
+        levels = levels[:, shown]
+    return {
+        "axis": axis[shown],
+        "axis_unit": unit,
+        "values": curve[shown],
+        "band": None if band is None else band[:, shown],
+        "scalogram": levels.astype(int),
+        "scalogram_is_the_models": own,
+    }
+
+
+def _over_band(checks: Checks, prepared: Floats) -> tuple[Floats, Floats]:
+    """The band comes from the PCA that the outlier checks use."""
+    curve = (Snv()(prepared) if checks.snv else prepared)[0]
+    seen = checks.weights > 0
+    blind = checks.components[~seen]
+    curve = curve - (blind @ (curve - checks.centre)) @ blind
+    variance = (1 / checks.weights[seen]) @ checks.components[seen] ** 2
+    reach = np.sqrt(_BAND_SDS**2 * variance + checks.residual_limit / len(curve))
+    return curve, np.array([checks.centre - reach, checks.centre + reach])
+
+
+def _own_scalogram(manifest: Manifest, prepared: Floats) -> Floats | None:
+    for head in manifest.heads:
+        before = len(list(takewhile(lambda step: not isinstance(step, Scalogram), head.chain)))
+        if before < len(head.chain):
+            image: Floats = run(head.chain[: before + 1], prepared)[0]
+            return image
+    return None
+
+
+def _mexican_hat(curve: Floats) -> Floats:
+    """For the picture alone, where the model has no wavelet transform of its own."""
+    points = len(curve)
+    scales = np.geomspace(1, max(points / 16, 2), _SCALES)[:, None]
+    squares = (np.arange(-(points // 2), points // 2 + 1) / scales) ** 2
+    bank = (1 - squares) * np.exp(-squares / 2) / np.sqrt(scales)
+    padded = np.pad(curve - curve.mean(), points, "reflect", reflect_type="odd")
+    image: Floats = Scalogram(bank, 3 * points)(padded[None])[0, :, points:-points]
+    return image

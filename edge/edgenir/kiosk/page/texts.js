@@ -1,0 +1,46 @@
+// Every word on the screen comes from a catalogue in texts/. English fills a translation's gaps.
+
+let catalogue = {};
+export let language = "";
+
+const fetched = async (name) => (await fetch(`texts/${name}.json`)).json();
+
+export async function loadTexts(wanted) {
+  catalogue = { ...(await fetched("en")), ...(wanted === "en" ? {} : await fetched(wanted)) };
+  language = document.documentElement.lang = wanted;
+}
+
+export const known = (key) => Object.hasOwn(catalogue, key);
+
+export const t = (key, values = {}) =>
+  (catalogue[key] ?? key).replace(/\{(\w+)\}/g, (_, name) => values[name]);
+
+/** The operator's words for a reason or an error, or the runtime's own if there are none. */
+export const advice = ({ code, text }) => (known(`code.${code}`) ? t(`code.${code}`) : text);
+
+export const decimal = (value, digits) =>
+  value.toLocaleString(language, {
+    minimumFractionDigits: digits,
+    maximumFractionDigits: digits,
+    useGrouping: false,
+    signDisplay: "negative",
+  });
+
+export const brief = (value) =>
+  value.toLocaleString(language, { maximumSignificantDigits: 4, useGrouping: false });
+
+export const limitText = (texts) => texts.join(", ").replaceAll("<=", "≤").replaceAll(">=", "≥");
+
+const two = (number) => String(number).padStart(2, "0");
+
+export function clock(time) {
+  const at = new Date(time);
+  return [at.getHours(), at.getMinutes(), at.getSeconds()].map(two).join(":");
+}
+
+export function day(time) {
+  const at = new Date(time);
+  return [at.getFullYear(), at.getMonth() + 1, at.getDate()].map(two).join("-");
+}
+
+export const moment = (time) => `${day(time)} ${clock(time)}`;

@@ -1,0 +1,86 @@
+"""A real kiosk on a loopback port, around a simulated instrument that a test can handle."""
+
+import time
+from contextlib import contextmanager
+from threading import Event, Thread
+
+import httpx
+
+from edgenir import load
+from edgenir.kiosk.access import Access
+from edgenir.kiosk.server import open_kiosk
+from edgenir_devices.drivers import faults
+from edgenir_devices.drivers.sim import Simulator
+
+ROWS = {"fail": 0, "inconclusive": 1, "pass": 2}  # of the simulator's table, for the demo model
+PIN = "246810"
+
+
+class Rig(Simulator):
+    """It can be unplugged, held in mid-scan, and have its button pressed."""
+
+    has_button = True
+
+    def __init__(self, *arguments, **options):
+        self.plugged, self.pressed, self.may_finish = True, False, Event()
+        self.may_finish.set()
+        super().__init__(*arguments, **options)
+
+    def present(self, verdict):
+        self.row = ROWS[verdict]
+
+    def _connect(self):
+        if not self.plugged:
+            raise faults.unplugged("simulated instrument")
+
+    def _measure(self):
+        self._connect()
+        assert self.may_finish.wait(20)
+        return super()._measure()
+
+    def _poll_button(self):
+        self._connect()
+        pressed, self.pressed = self.pressed, False
+        return self._measure() if pressed else None
+
+
+class Served:
+    def __init__(self, kiosk, device, http):
+        self.url, self.counter, self.device, self.http = kiosk.url, kiosk.counter, device, http
+        self.records = kiosk.counter.station.records
+
+    def state(self):
+        return self.http.get("/api/state").json()
+
+    def scan(self, **fields):
+        return self.http.post("/api/scans", json=fields)
+
+    def sign_in(self):
+        session = self.http.post("/api/supervisor", json={"pin": PIN}).json()["session"]
+        self.http.headers["x-supervisor"] = session
+
+
+@contextmanager
+def serving(models=None, device=None, token="", port=0, **options):
+    device = device or Rig()
+    models = [load("demo")] if models is None else models
+    with open_kiosk(models, device, Access("127.0.0.1", token), port, **options) as kiosk:
+        thread = Thread(target=kiosk.serve_forever)
+        thread.start()
+        try:
+            wait_until(lambda: kiosk.started)
+            with httpx.Client(
+                base_url=kiosk.url, timeout=30, trust_env=False, verify=False
+            ) as http:
+                yield Served(kiosk, device, http)
+        finally:
+            kiosk.should_exit = True
+            thread.join()
+
+
+def wait_until(condition, seconds=20):
+    ends = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < ends, "it never happened"
+        time.sleep(0.01)
+    return found

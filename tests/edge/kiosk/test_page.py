@@ -1,0 +1,240 @@
+"""The page in headless Chromium."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from benchmarks.kiosk import chromium, kiosk_process, paint_milliseconds
+from edgenir.kiosk.settings import PAGE
+from edgenir.kiosk.supervisor import set_pin
+from edgenir.model import DEMO_MODEL, Model
+from edgenir.modelfile.manifest import Detection
+from tests.edge.kiosk.harness import PIN, Rig, serving, wait_until
+from tests.helpers import mixtures, write_table
+
+SIZES = [(720, 1280), (360, 640), (800, 480)]
+# Every block of the screen lies inside it, and none covers the next.
+MISPLACED = """() => {
+    const parts = [...document.querySelectorAll("main > * > :not(.unseen, .headline), .headline > *")];
+    const boxes = parts.map((part) => part.getBoundingClientRect());
+    return parts.filter((part, at) =>
+        boxes[at].left < 0 || boxes[at].right > innerWidth || boxes[at].bottom > innerHeight
+        || boxes[at].top < (at ? boxes[at - 1].bottom : 0) - 1
+    ).map((part) => part.outerHTML.slice(0, 80));
+}"""
+
+expect.set_options(timeout=20_000)
+
+
+class Screen:
+    def __init__(self, page):
+        self.page, self.main = page, page.locator("main")
+
+    def open(self, url):
+        self.page.goto(url)
+        return self.shows("home")
+
+    def shows(self, view, *texts):
+        expect(self.main).to_have_attribute("data-view", view)
+        for text in texts:
+            expect(self.main).to_contain_text(text)
+        return self
+
+    def settled(self):
+        """A new screen ignores touches at first."""
+        self.page.evaluate(
+            """async () => {
+                const { view } = (await import("./kiosk.js")).kiosk;
+                const left = view.shownAt + (view.guardMs ?? 0) - performance.now();
+                await new Promise((resolve) => setTimeout(resolve, left + 20));
+            }"""
+        )
+        return self.page
+
+    def tap(self, name):
+        self.settled().get_by_role("button", name=name, exact=len(name) == 1).first.click()
+        return self
+
+    def is_sound(self):
+        for width, height in SIZES:
+            self.page.set_viewport_size({"width": width, "height": height})
+            assert self.page.evaluate(MISPLACED) == [], (width, height)
+        findings = Axe().run(self.page).response["violations"]
+        assert [each for each in findings if each["impact"] in ("serious", "critical")] == []
+        return self
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("needs chromium")
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def screen(browser):
+    page = browser.new_page(viewport={"width": 800, "height": 480}, reduced_motion="reduce")
+    errors, requests = [], []
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("console", lambda line: re.search("Error|Policy", line.text) and errors.append(line))
+    page.on("request", lambda request: requests.append(request.url))
+    yield Screen(page)
+    page.close()
+    assert errors == []
+    assert all(url.startswith("http://127.0.0.1:") for url in requests)
+
+
+def test_pass_fail_inconclusive_and_bad_scan(kiosk, screen):
+    screen.open(kiosk.url).is_sound()
+    for verdict, words, colour in [
+        ("pass", "Accept the sample", "rgb(8, 120, 60)"),
+        ("fail", "Do not accept", "rgb(192, 22, 44)"),
+        ("inconclusive", "laboratory", "rgb(255, 197, 51)"),
+    ]:
+        kiosk.device.present(verdict)
+        screen.tap("Scan").shows("verdict", verdict.title(), words, "Simulated").is_sound()
+        fat = kiosk.records.latest()[0].results[0]["predictions"]["fat"]
+        screen.shows("verdict", f"{fat['value']:.1f} %", f"{fat['low']:.1f} to {fat['high']:.1f}")
+        expect(screen.page.locator(".verdict")).to_have_css("background-color", colour)
+        bar, limit = (screen.page.locator(part).bounding_box() for part in (".interval", ".limit"))
+        sides = bar["x"] < limit["x"], limit["x"] < bar["x"] + bar["width"]
+        assert sides == (verdict != "fail", verdict != "pass")
+        screen.tap("Next sample").shows("home")
+    kiosk.device.fail_next("no-light")
+    screen.tap("Scan").shows("verdict", "Bad scan", "Too little light").is_sound()
+    expect(screen.page.locator(".reading")).to_have_count(0)
+
+
+def test_unplugged_and_plugged_in_again(kiosk, screen):
+    screen.open(kiosk.url)
+    kiosk.device.fail_next("unplugged")
+    screen.tap("Scan").shows("trouble", "No result", "Check its cable").is_sound()
+    kiosk.device.plugged = False
+    screen.shows("home", "Not ready", "Check its cable").is_sound()
+    expect(screen.page.locator("#scan")).to_be_disabled()
+    kiosk.device.plugged = True
+    screen.shows("home", "Ready").tap("Scan").shows("verdict")
+
+
+def test_a_killed_server_takes_the_verdict_down_and_the_page_finds_the_new_one(screen, tmp_path):
+    with kiosk_process(tmp_path) as (server, url):
+        screen.open(url).tap("Scan").shows("verdict")
+        server.kill()
+        screen.shows("offline", "Reconnecting").is_sound()
+    with kiosk_process(tmp_path, "--port", url.split(":")[2].strip("/")):
+        screen.shows("home").tap("Scan").shows("verdict")
+        expect(screen.page.locator("#sample-id")).to_have_text("2")
+
+
+def test_a_double_tap_makes_one_record_and_leaves_its_verdict_up(kiosk, screen):
+    screen.open(kiosk.url).settled().mouse.dblclick(600, 220)
+    screen.shows("verdict")
+    # As the next verdict appears, a second touch lands on the button that would dismiss it.
+    screen.page.evaluate(
+        """() => { new MutationObserver(() => document.querySelector(".verdict .primary")?.click())
+            .observe(document.getElementById("screen"), { childList: true }) }"""
+    )
+    assert kiosk.scan(sample="second").json()["record"] == 2
+    screen.shows("verdict", "second").settled()
+    assert kiosk.state()["latest"]
+
+
+def test_an_old_result_never_looks_like_a_new_one(kiosk, screen):
+    screen.open(kiosk.url).tap("Scan").shows("verdict")
+    kiosk.device.may_finish.clear()
+    screen.page.evaluate("() => { fetch('api/scans', { method: 'POST' }) }")
+    screen.shows("busy").is_sound()
+    kiosk.device.may_finish.set()
+    screen.shows("verdict").open(kiosk.url)
+    screen.tap("History").shows("history").is_sound()
+    screen.page.locator(".row").first.click()
+    screen.shows("details", "Earlier result", "calibration band", "Scalogram").is_sound()
+    expect(screen.page.locator(".verdict")).to_have_count(0)
+    kiosk.counter.settings = kiosk.counter.settings._replace(hold_seconds=2)
+    kiosk.scan()
+    screen.shows("verdict").shows("home")
+
+
+def test_ids_by_key_and_barcode_stay_text_on_the_screen_the_slip_and_in_a_search(kiosk, screen):
+    page, barcode = screen.page, "<img/src=x/onerror=alert(1)>"
+    screen.open(kiosk.url).tap("Sample").shows("keypad").is_sound()
+    screen.tap("A").tap("7").tap("7").tap("Erase").tap("Done").shows("home", "A7")
+    screen.tap("Scan").shows("verdict", "A7")
+    page.keyboard.type(barcode + "\n")
+    screen.shows("home", barcode)
+    assert kiosk.records.last_number() == 1
+    screen.tap("Scan").shows("verdict", barcode)
+    page.evaluate("() => { window.print = () => {} }")
+    screen.tap("Print")
+    page.emulate_media(media="print")
+    expect(page.locator("#slip")).to_be_visible()
+    expect(page.locator("#slip")).to_contain_text(barcode)
+    expect(page.locator("#slip")).to_contain_text(kiosk.records.get(2).hash[:16])
+    expect(page.locator("img")).to_have_count(0)
+    page.emulate_media(media="screen")
+    screen.open(kiosk.url).tap("History").shows("history").tap("Search").tap("7").tap("Done")
+    expect(page.locator(".row")).to_have_count(1)
+    with page.expect_download() as download:
+        page.get_by_role("link", name="CSV").click()
+    assert len(Path(download.value.path()).read_text().splitlines()) == 2
+
+
+def test_the_guided_reference_and_check(kiosk, screen):
+    kiosk.device.references.forget("white")
+    screen.open(kiosk.url).shows("home", "Reference").tap("Reference").shows("guide", "white")
+    screen.is_sound().tap("Start").shows("ending", "Reference taken").tap("Done").shows("home")
+    kiosk.http.post("/api/checks")
+    screen.shows("ending", "check 1 of").tap("Done").shows("home")
+    screen.tap("Checks").shows("checks").is_sound().tap("Check sample").shows("guide")
+    kiosk.device.fail_next("no-light")
+    screen.tap("Start").shows("ending", "Check failed").is_sound()
+    screen.tap("Control chart").shows("chart").is_sound()
+    expect(screen.page.locator(".point")).to_have_count(2)
+    screen.tap("Back").shows("home", "The last check failed").tap("Check now").tap("Start")
+    screen.shows("ending", "Check passed").tap("Done").shows("home", "Ready")
+    screen.tap("Status").shows("status", "None has failed").is_sound()
+
+
+def test_a_supervisor_imports_the_first_product_and_rolls_it_back(screen):
+    set_pin(PIN)
+    with serving([]) as kiosk:
+        screen.open(kiosk.url).shows("home", "no product yet").tap("Settings").shows("keypad")
+        screen.page.keyboard.type("1\n")
+        screen.shows("keypad", "not the PIN").page.keyboard.type(PIN + "\n")
+        screen.shows("settings").tap("More: Scans")
+        wait_until(lambda: kiosk.counter.settings.repeats == 2)
+        screen.page.set_input_files("input[type=file]", DEMO_MODEL)
+        screen.shows("settings", "mince-fat is verified", "Roll back").is_sound().tap("Roll back")
+        screen.page.wait_for_timeout(600)
+        screen.tap("Tap again").shows("settings", "undone")
+        assert kiosk.state()["products"] == []
+
+
+def test_an_undetected_adulterant_in_the_second_product(fat_model, screen, tmp_path):
+    target = fat_model.targets[0]._replace(adulterant=True, detection=Detection(40, 41, 12))
+    changes = {"name": "milk", "targets": (target,), "adjustment": "bias"}
+    models = [fat_model, Model.of(fat_model.manifest._replace(**changes))]
+    device = Rig(str(write_table(tmp_path / "scan.csv", mixtures(1, 3))), signal="absorbance")
+    with serving(models, device) as kiosk:
+        screen.open(kiosk.url).tap("Product").shows("products").is_sound().tap("milk")
+        screen.shows("home", "milk").tap("Scan")
+        screen.shows("verdict", "not detected", "detection limit 41.00", "Adjusted").is_sound()
+
+
+def test_the_paint_benchmark_runs(browser, tmp_path):
+    assert all(taken > 0 for taken in paint_milliseconds(browser, tmp_path, 2))
+
+
+def test_the_catalogue_has_every_text_that_the_page_names():
+    catalogue = json.loads((PAGE / "texts" / "en.json").read_text())
+    source = "".join(path.read_text() for path in PAGE.rglob("*.js"))
+    named = set(re.findall(r'\bt\("([^"]+)"', source))
+    assert len(named) > 50
+    assert named <= set(catalogue)
+    assert "innerHTML" not in source

@@ -1,0 +1,131 @@
+import pytest
+
+import edgenir
+from edgenir.kiosk import products
+from edgenir.kiosk.errors import RefusedError
+from edgenir.kiosk.products import Products
+from edgenir.kiosk.settings import kiosk_folder
+from edgenir.kiosk.supervisor import Supervisor, set_pin
+from edgenir.model import Model
+from edgenir.modelfile.manifest import Limit
+from tests.edge.kiosk.harness import PIN, serving
+from tests.helpers import edgenir_cli
+
+DEMO = edgenir.load("demo")
+
+
+def demo_with_limit(most):
+    target = DEMO.targets[0]._replace(limit=Limit(f"fat <= {most}", high=most))
+    return Model.of(DEMO.manifest._replace(targets=(target,)))
+
+
+def refusal(supervisor, pin):
+    with pytest.raises(RefusedError) as caught:
+        supervisor.sign_in(pin)
+    return caught.value.code
+
+
+def test_there_is_no_default_pin_and_a_set_one_is_stored_hashed():
+    assert refusal(Supervisor(), "000000") == "no-pin"
+    assert edgenir_cli("kiosk", "--set-pin", input="12\n12\n").exit_code == 1
+    assert edgenir_cli("kiosk", "--set-pin", input=f"{PIN}\n{PIN}\n").exit_code == 0
+    assert PIN not in (kiosk_folder() / "pin.json").read_text()
+    assert Supervisor().sign_in(PIN)
+
+
+def test_guesses_are_slowed_even_across_a_restart_and_sessions_end():
+    set_pin(PIN)
+    now = [0.0]
+    supervisor = Supervisor(lambda: now[0])
+    assert [refusal(supervisor, "1") for _ in range(4)] == ["wrong-pin"] * 3 + ["pin-wait"]
+    now[0] += 5
+    assert (refusal(supervisor, "1"), supervisor.wait_seconds()) == ("wrong-pin", 10)
+    restarted = Supervisor(lambda: now[0])
+    assert refusal(restarted, PIN) == "pin-wait"
+    now[0] += 10
+    session = restarted.sign_in(PIN)
+    restarted.require(session)
+    now[0] += 301
+    with pytest.raises(RefusedError):
+        restarted.require(session)
+
+
+def test_nothing_of_the_supervisors_is_open_without_the_pin(kiosk):
+    set_pin(PIN)
+    kiosk.sign_in()
+    kiosk.http.delete("/api/supervisor")
+    for session in ("", kiosk.http.headers["x-supervisor"]):
+        kiosk.http.headers["x-supervisor"] = session
+        answers = [
+            kiosk.http.patch("/api/settings", json={"repeats": 2}),
+            kiosk.http.post("/api/models", content=b"model"),
+            kiosk.http.post("/api/rollbacks", json={"product": "mince-fat"}),
+            kiosk.http.post("/api/checks", json={"restart": True}),
+        ]
+        assert [answer.status_code for answer in answers] == [403] * 4
+
+
+def test_settings_and_the_chosen_product_outlast_a_restart(fat_model):
+    set_pin(PIN)
+    with serving([fat_model, DEMO]) as kiosk:
+        kiosk.sign_in()
+        for wrong in ({"repeats": 0}, {"repeats": True}, {"language": "../x"}, {"colour": 1}):
+            assert kiosk.http.patch("/api/settings", json=wrong).status_code == 400
+        kiosk.http.patch("/api/settings", json={"repeats": 3, "operator": "Gate 2"})
+        kiosk.http.put("/api/selection", json={"product": "mince-fat"})
+    with serving([fat_model, DEMO]) as kiosk:
+        answer = kiosk.scan().json()
+    assert (answer["model"], answer["operator"]) == ("mince-fat", "Gate 2")
+    assert answer["repeats"]["scans"] == 3
+
+
+def test_a_model_is_verified_before_it_replaces_the_old_and_can_be_rolled_back(kiosk, fat_model):
+    def verdict():
+        kiosk.device.present("pass")
+        return kiosk.scan().json()["verdict"]
+
+    set_pin(PIN)
+    kiosk.sign_in()
+    strict = demo_with_limit(2).content
+    assert verdict() == "pass"
+    other_range = Model.of(fat_model.manifest._replace(name="mince-fat")).content
+    for unfit in (strict[:-900], strict[:500] + b"x" + strict[501:], b"", other_range):
+        assert kiosk.http.post("/api/models", content=unfit).status_code == 422
+    assert verdict() == "pass"
+    assert kiosk.http.post("/api/models", content=strict).is_success
+    assert verdict() == "fail"
+    assert kiosk.http.post("/api/rollbacks", json={"product": "mince-fat"}).is_success
+    assert verdict() == "pass"
+    assert kiosk.http.post("/api/rollbacks", json={"product": "mince-fat"}).status_code == 400
+
+
+def test_imports_outlast_a_restart_unless_the_kiosk_is_given_another_file():
+    first, second, given = map(demo_with_limit, (1, 2, 3))
+    shelf = Products([DEMO])
+    for model in (first, second):
+        shelf.adopt(model.content, None)
+    assert Products([given]).model("mince-fat").checksum == given.checksum
+    restarted = Products([DEMO])
+    assert restarted.model("mince-fat").checksum == second.checksum
+    restarted.roll_back("mince-fat")
+    assert Products([DEMO]).model("mince-fat").checksum == first.checksum
+
+
+def test_an_interrupted_import_leaves_the_old_model(monkeypatch):
+    def power_cut(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(products, "remember", power_cut)
+    with pytest.raises(KeyboardInterrupt):
+        Products([DEMO]).adopt(demo_with_limit(2).content, None)
+    assert Products([DEMO]).model("mince-fat").checksum == DEMO.checksum
+
+
+def test_a_damaged_import_stops_its_product_and_does_not_fall_back_unseen():
+    model = Products([DEMO]).adopt(demo_with_limit(2).content, None)
+    (kiosk_folder() / f"{model.checksum}.enir").write_bytes(model.content[:-1])
+    shelf = Products([DEMO])
+    with pytest.raises(edgenir.EdgenirError, match="roll it back"):
+        shelf.model("mince-fat")
+    shelf.adopt(model.content, None)
+    assert shelf.model("mince-fat").checksum == model.checksum
