@@ -1,7 +1,6 @@
 """What the benchmarks share. Import it first: it limits numerical libraries to one thread."""
 
 import os
-import platform
 import statistics
 import subprocess
 import sys
@@ -52,6 +51,6 @@ def print_row(*cells: object) -> None:
 
 
 def print_header(*cells: str) -> None:
-    print(f"\n{platform.machine()}, Python {platform.python_version()}, NumPy {np.__version__}\n")
+    print()
     print_row(*cells)
     print("|" + "---|" * len(cells))
