@@ -12,7 +12,7 @@ from edgenir_devices.errors import EdgenirError
 
 DEVICE_COMMANDS = (
     *("demo", "scan", "predict", "read", "records", "check", "info", "doctor", "bench"),
-    *("measure", "weigh", "grade"),
+    *("kiosk", "measure", "weigh", "grade"),
 )
 
 
