@@ -21,6 +21,7 @@ from edgenir.modelfile.manifest import Target
 from edgenir_devices import kept
 from edgenir_devices.camera.annotation import annotated
 from edgenir_devices.camera.calibration import VolumeFit
+from edgenir_devices.features import read_features
 from edgenir_devices.readers import read_columns
 from edgenir_models.features import fitting, training
 from edgenir_models.features.classifiers import classifiers
@@ -30,7 +31,6 @@ from tests import fruit
 MM_PER_PIXEL = 0.4
 WEIGHT_G = 520.0
 LEAST_SPEEDUP = 5
-FEATURES = ["length_mm", "width_mm", "volume_ml", "weight_g", "defect_cm2"]
 
 
 def paper_features(frame: np.ndarray, volume: VolumeFit) -> list[float]:
@@ -47,7 +47,7 @@ def paper_features(frame: np.ndarray, volume: VolumeFit) -> list[float]:
 
 def speed() -> bool:
     """Both sides run the same fitted stack, of as many simulated fruit as the paper had."""
-    data = read_graded(Features(fruit.graded_fruit(1300)), FEATURES, "grade", None, print)
+    data = read_graded(Features(fruit.graded_fruit(1300)), "grade")
     fitted = fitting.fit(classifiers(0)["stacking"].estimator, {}, data)
     target = Target("grade", classes=data.grades)
     grader = ModelGrader(training.assemble("stack", fitted, data, target, "stacking", 0))
@@ -141,12 +141,10 @@ def photos(sheet: Path | None) -> bool:
 
 def every_classifier() -> bool:
     """Precision, recall and F1 are means over the grades."""
-    table = Features.from_table(read_columns(SHARED_DATA / "mango-measurements" / "data.csv"))
+    table = read_features(SHARED_DATA / "mango-measurements" / "data.csv")
     print_header("method", "precision", "recall", "F1", "accuracy")
     for method in classifiers(0):
-        model = training.train_grader(
-            table, ["weight", "length", "circumference"], "grade", method=method
-        )
+        model = training.train_grader(table, "grade", method=method)
         figures = model.targets[0].figures
         names = ("precision", "recall", "f1", "accuracy")
         print_row(method, *(f"{np.mean(figures[name]):.3f}" for name in names))

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import SAMPLE_NAMES, find_column, plain_name, to_floats
+from edgenir_devices.readers.files import AnyPath, read_columns
 from edgenir_devices.signals import Floats
 
 # Each unit's kind and size.
@@ -71,7 +73,10 @@ class Features:
     """A column for each feature, of numbers or of a table's text. None or NaN is not measured."""
 
     def __init__(
-        self, columns: Mapping[str, Sequence[Any]], samples: Sequence[str] | None = None
+        self,
+        columns: Mapping[str, Sequence[Any]],
+        samples: Sequence[str] | None = None,
+        meta: Mapping[str, str] = {},
     ) -> None:
         try:
             lengths = {len(cells) for cells in (*columns.values(), samples) if cells is not None}
@@ -80,25 +85,7 @@ class Features:
         if len(lengths) != 1:
             raise InputError("Give at least one feature, and the same number of values for each.")
         self.columns, self.samples, self._count = columns, samples, lengths.pop()
-
-    @classmethod
-    def from_table(
-        cls, table: Mapping[str, Sequence[str]], units: Iterable[str] = ()
-    ) -> "Features":
-        """`units` are for columns that do not name their own, like `length=cm`."""
-        renamed = {}
-        for text in units:
-            name, _, unit = (part.strip() for part in text.rpartition("="))
-            header = find_column(table, name)
-            if header is None or split_name(header)[1] or unit.lower() not in UNITS:
-                raise InputError(
-                    f"Cannot use the unit {text!r}. Write it like length=cm, for a column that "
-                    f"has no unit. The units are {', '.join(UNITS)}."
-                )
-            renamed[header] = f"{header}_{unit.lower()}"
-        key = find_column(table, *SAMPLE_NAMES, "file")
-        columns = {renamed.get(header, header): cells for header, cells in table.items()}
-        return cls(columns, table[key] if key else None)
+        self.meta = meta
 
     def __len__(self) -> int:
         return self._count
@@ -127,3 +114,22 @@ class Features:
                 raise InputError(f"{name} is needed, and is not among: {known}.")
             values[:, position] = column
         return values
+
+
+def read_features(path: AnyPath, units: Iterable[str] = ()) -> Features:
+    """A CSV or Excel table. `units` are for columns that name none, like `length=cm`."""
+    table, renamed = read_columns(path), {}
+    for text in units:
+        name, _, unit = (part.strip() for part in text.rpartition("="))
+        header = find_column(table, name)
+        if header is None or split_name(header)[1] or unit.lower() not in UNITS:
+            raise InputError(
+                f"Cannot use the unit {text!r}. Write it like length=cm, for a column that "
+                f"has no unit. The units are {', '.join(UNITS)}."
+            )
+        renamed[header] = f"{header}_{unit.lower()}"
+    columns = {renamed.get(header, header): cells for header, cells in table.items()}
+    if len(columns) < len(table):
+        raise InputError(f"With those units, two columns of {path} have one name. Keep one.")
+    key = find_column(table, *SAMPLE_NAMES, "file")
+    return Features(columns, table[key] if key else None, {"file": Path(path).name})

@@ -19,8 +19,7 @@ from edgenir.model import Model, load
 from edgenir.records import Records
 from edgenir.station import Label
 from edgenir_devices.drivers import open_device
-from edgenir_devices.features import Features
-from edgenir_devices.readers import read_columns
+from edgenir_devices.features import read_features
 from edgenir_devices.readers.cells import is_doubtful, is_number, number
 
 _TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".gz")
@@ -127,7 +126,7 @@ def _table_fruit(
     station: GradingStation, files: tuple[Path, ...], units: tuple[str, ...]
 ) -> Iterator[Fruit]:
     for file in files:
-        table = Features.from_table(read_columns(file), units)
+        table = read_features(file, units)
         _note_unmeasured(station, list(table.columns))
         yield from table_fruit(table, station.grader.features, file.name)
 

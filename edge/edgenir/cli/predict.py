@@ -1,6 +1,7 @@
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,15 +11,20 @@ from edgenir.cli.progress import progress_bar
 from edgenir.inference.repeats import pool
 from edgenir.inference.results import Results
 from edgenir.model import load
+from edgenir.modelfile.manifest import FeatureInput
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers import find_column, iter_spectra
 from edgenir_devices.spectra import Spectra
+
+if TYPE_CHECKING:
+    from edgenir_devices.features import Features
 
 
 @click.command()
 @click.argument("model_path", metavar="MODEL")
 @click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--group", metavar="COLUMN", help="Average the scans that share this column's value.")
+@click.option("--unit", "units", multiple=True, help="For a bare feature, such as length=cm.")
 @options.axis_unit_option
 @options.signal_option
 @options.format_option
@@ -26,18 +32,25 @@ def predict(
     model_path: str,
     files: tuple[Path, ...],
     group: str | None,
+    units: tuple[str, ...],
     axis_unit: str | None,
     signal: str | None,
     output_format: str,
 ) -> None:
-    """Answer every spectrum in FILES, in order."""
+    """Answer every spectrum in FILES, or every row of named features, in order."""
     model = load(model_path)
     all_clear, answered = True, 0
     with (
         result_printer(model, output_format) as show,
         progress_bar(enabled=not sys.stdout.isatty()) as progress,
     ):
-        blocks = iter_spectra(files, axis_unit=axis_unit, signal=signal)
+        blocks: Iterable[Spectra | Features]
+        if isinstance(model.manifest.input, FeatureInput):
+            from edgenir_devices.features import read_features
+
+            blocks = (read_features(file, units) for file in files)
+        else:
+            blocks = iter_spectra(files, axis_unit=axis_unit, signal=signal)
         batches: Iterable[Results] = map(model.predict, blocks)
         if group:
             batches = [pool(model, ((model.predict(b), _labels(b, group)) for b in blocks))]
@@ -50,7 +63,7 @@ def predict(
         sys.exit(options.NOT_ALL_CLEAR)
 
 
-def _labels(spectra: Spectra, column: str) -> Sequence[str]:
+def _labels(spectra: "Spectra | Features", column: str) -> Sequence[str]:
     if header := find_column(spectra.columns, column):
         return spectra.columns[header]
     if spectra.samples and find_column(["sample", "sample_id"], column):

@@ -10,8 +10,8 @@ from edgenir_devices.camera.calibration import PixelScale, VolumeFit
 from edgenir_devices.camera.sources import read_picture
 from edgenir_devices.camera.view import outline_of
 from edgenir_devices.errors import InputError
-from edgenir_devices.features import Features
-from edgenir_devices.readers import find_column, read_columns
+from edgenir_devices.features import read_features
+from edgenir_devices.readers import find_column
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Reason
 
@@ -38,7 +38,7 @@ def fit_scale(files: list[Path], sizes_mm: Floats, skin: str = "any") -> PixelSc
 
 def fit_scale_from_table(path: Path, skin: str = "any") -> PixelScale:
     """The table has `file`, and a length or a width or both. Files are found from its folder."""
-    table = Features(read_columns(path))
+    table = read_features(path)
     header = find_column(table.columns, "file")
     if header is None:
         raise InputError(f"{path} needs the columns file and length_mm, and may have width_mm.")
@@ -49,7 +49,7 @@ def fit_scale_from_table(path: Path, skin: str = "any") -> PixelScale:
 
 def fit_volume(path: Path) -> VolumeFit:
     """From the rows of a table that have a length, a width and a volume."""
-    rows = Features(read_columns(path)).matrix(["length_mm", "width_mm", "volume_ml"])
+    rows = read_features(path).matrix(["length_mm", "width_mm", "volume_ml"])
     if (rows <= 0).any():
         raise InputError(
             f"Row {(rows <= 0).any(axis=1).argmax() + 1} of {path} has a size of 0 or less."

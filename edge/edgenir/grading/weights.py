@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from edgenir.grading.fruit import WEIGHT, Fruit
 from edgenir_devices.errors import DeviceError, InputError
-from edgenir_devices.features import Features
-from edgenir_devices.readers import read_columns
+from edgenir_devices.features import read_features
 from edgenir_devices.spectra import Reason
 
 if TYPE_CHECKING:
@@ -47,7 +46,7 @@ def from_scale(scale: "Scale") -> Weigher:
 
 def from_table(path: Path, units: tuple[str, ...] = ()) -> Weigher:
     """Rows are matched by their sample or file column to the fruit's name or file's name."""
-    table = Features.from_table(read_columns(path), units)
+    table = read_features(path, units)
     if table.samples is None:
         raise InputError(f"{path} needs a column named sample_id or file, beside {WEIGHT}.")
     weights: dict[str, float] = {}

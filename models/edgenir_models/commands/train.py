@@ -6,10 +6,12 @@ import click
 from edgenir.cli import options
 from edgenir.cli.progress import progress_bar
 from edgenir.files import write_atomically
+from edgenir.model import Model
 from edgenir_converters import cli_options
 from edgenir_devices.errors import needs_extra
 from edgenir_models.commands.figures import print_figures
 from edgenir_models.commands.options import fitting_options, read_labelled, references_option
+from edgenir_models.features.command import features_option, takes_features, train_on_features
 from edgenir_models.methods import METHODS
 from edgenir_models.networks.catalogue import NETWORK_METHODS
 from edgenir_models.reports.saving import Notices, report_options, save_report
@@ -19,6 +21,7 @@ from edgenir_models.reports.saving import Notices, report_options, save_report
 @click.argument("data", nargs=-1, required=True, type=click.Path(path_type=Path))
 @cli_options.target_options
 @references_option
+@features_option
 @click.option(
     "--method",
     default="auto",
@@ -52,6 +55,7 @@ def train(
     targets: tuple[str, ...],
     units: tuple[str, ...],
     references: Path | None,
+    features: tuple[str, ...],
     method: str,
     output: Path,
     report: Path | None,
@@ -61,7 +65,10 @@ def train(
     output_format: str,
     **settings: Any,
 ) -> None:
-    """Train and validate a model on a table of spectra and reference values."""
+    """Train and validate a model on a table of spectra, or of named features, and references."""
+    if takes_features((context := click.get_current_context()).params):
+        _save_and_show(train_on_features(context), output, output_format)
+        return
     notices = Notices()
     with needs_extra("train", "Training"), progress_bar() as progress:
         from edgenir_models import training
@@ -76,10 +83,7 @@ def train(
             progress=progress,
             **settings,
         )
-    cli_options.save_and_show(trained.model, output, output_format)
-    if output_format == "table":
-        for target in trained.model.targets:
-            print_figures(f"{target.name}, held out", target.figures, target.classes)
+    _save_and_show(trained.model, output, output_format)
     for suffix, content in trained.attachments.items():
         beside = output.with_name(output.stem + suffix)
         write_atomically(beside, content)
@@ -87,3 +91,10 @@ def train(
     if not no_report:
         path = report or output.with_suffix(".html")
         save_report("training", path, trained, data, notices)
+
+
+def _save_and_show(model: Model, output: Path, output_format: str) -> None:
+    cli_options.save_and_show(model, output, output_format)
+    if output_format == "table":
+        for target in model.targets:
+            print_figures(f"{target.name}, held out", target.figures, target.classes)

@@ -15,7 +15,6 @@ from xgboost import XGBClassifier
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
 
-DEFAULT = "random-forest"
 INNER_FOLDS = 3
 
 

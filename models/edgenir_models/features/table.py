@@ -10,11 +10,15 @@ from edgenir_converters.labelled import MAX_CLASSES, Notify
 from edgenir_devices.errors import InputError
 from edgenir_devices.features import Features, split_name
 from edgenir_devices.readers import find_column
-from edgenir_devices.readers.cells import measurement
+from edgenir_devices.readers.cells import SAMPLE_NAMES, is_number, measurement
 from edgenir_devices.signals import Floats
 
 FEWEST_OF_A_GRADE = 8
 MAX_FEATURES = 100
+MAX_ROWS = 20_000
+
+_NOT_OF_THE_FRUIT = (*SAMPLE_NAMES, "file", "frames", "record")
+_GRADES_ONLY = "A table without spectra trains grades only: a quantity takes spectra."
 
 
 @dataclass(frozen=True)
@@ -34,9 +38,18 @@ class GradedTable:
 
 
 def read_graded(
-    table: Features, features: Sequence[str], target: str, group: str | None, notify: Notify
+    table: Features,
+    target: str,
+    features: Sequence[str] = (),
+    group: str | None = None,
+    notify: Notify = lambda _: None,
 ) -> GradedTable:
     """Rows that lack a feature or a grade are left out and counted."""
+    if len(table) > MAX_ROWS:
+        raise InputError(f"The table has {len(table):,} rows, and {MAX_ROWS:,} are allowed.")
+    if not features:
+        features = _measured_columns(table, _header(table, target), group)
+        notify(f"Grading from {', '.join(features) or 'no column'}. --features chooses others.")
     names = tuple(_header(table, name) for name in features)
     if not 0 < len({*names} - {_header(table, target)}) == len(names) <= MAX_FEATURES:
         raise InputError(f"Name 1 to {MAX_FEATURES} features, each once, and not the target.")
@@ -53,12 +66,37 @@ def read_graded(
     spellings = {cells[row].casefold(): cells[row] for row in rows[::-1]}
     grades = tuple(sorted(spellings.values()))
     if not 2 <= len(grades) <= MAX_CLASSES:
-        raise InputError(f"{target} has {len(grades)} grades, and 2 to {MAX_CLASSES} are needed.")
+        raise InputError(
+            f"{target} has {len(grades)} grades in the complete rows, and 2 to {MAX_CLASSES} are "
+            f"needed. {_GRADES_ONLY}"
+        )
     labels = np.array([grades.index(spellings[cells[row].casefold()]) for row in rows])
     ids = table.columns[_header(table, group)] if group else table.samples
     data = GradedTable(names, grades, values[rows], labels, _fruit_numbers(ids, values)[rows])
     _require_enough(data)
     return data
+
+
+def _measured_columns(table: Features, target: str, group: str | None) -> list[str]:
+    """Those of mostly numbers, so that a slip in one is reported and does not hide it.
+
+    A running number or a code for the grade would give the grade away, and is left out.
+    """
+    others, names = (target, group and _header(table, group)), []
+    for header, column in table.columns.items():
+        cells = [str(cell).strip() for cell in column]
+        numeric = 2 * sum(map(is_number, cells)) > len(cells)
+        if not numeric or header in others or find_column([header], *_NOT_OF_THE_FRUIT):
+            continue
+        values = table.matrix([header])[:, 0]
+        steps = np.abs(np.diff(values))
+        counts_rows = np.mean(steps == 1) > 0.8
+        kinds = len(set(cells))
+        pairs = set(zip(cells, table.columns[target], strict=True))
+        codes_grade = kinds == len(pairs) == len(set(table.columns[target])) < len(cells) / 2
+        if np.nanmin(values) < np.nanmax(values) and not (counts_rows or codes_grade):
+            names.append(header)
+    return names
 
 
 def _header(table: Features, name: str) -> str:
@@ -88,7 +126,9 @@ def _require_enough(data: GradedTable) -> None:
         if (count := count_samples(data.groups[data.labels == label])) < FEWEST_OF_A_GRADE:
             raise InputError(
                 f"The grade {grade!r} has {count} fruit, and validating takes at least "
-                f"{FEWEST_OF_A_GRADE} of each. Check its spelling, add fruit, or leave it out."
+                f"{FEWEST_OF_A_GRADE} of each. Check its spelling, add fruit, or leave it out. "
+                + _GRADES_ONLY
+                * (len(data.grades) > len(data.labels) / FEWEST_OF_A_GRADE)
             )
     for name, values in zip(data.names, data.values.T, strict=True):
         if values.min() == values.max():

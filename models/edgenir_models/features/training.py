@@ -20,7 +20,8 @@ from edgenir_converters.labelled import Notify
 from edgenir_devices.errors import ModelError
 from edgenir_devices.features import Features
 from edgenir_models.evaluation.scores import over_folds
-from edgenir_models.features.classifiers import DEFAULT, Classifier, find_classifier
+from edgenir_models.features import DEFAULT
+from edgenir_models.features.classifiers import Classifier, find_classifier
 from edgenir_models.features.fitting import Fit, folds, search
 from edgenir_models.features.graphs import to_graph
 from edgenir_models.features.table import GradedTable, read_graded
@@ -33,9 +34,9 @@ _LEAST_VARIANCE = 0.01  # a volume that is computed from length and width leaves
 
 def train_grader(
     table: Features,
-    features: Sequence[str],
     target: str,
     *,
+    features: Sequence[str] = (),
     method: str = DEFAULT,
     limits: Sequence[str] = (),
     group: str | None = None,
@@ -44,8 +45,9 @@ def train_grader(
     notify: Notify = lambda _: None,
     progress: Progress = lambda task, done, total: None,
 ) -> Model:
+    """Without `features`, it learns from every column of measurements."""
     classifier = find_classifier(method, seed)
-    data = read_graded(table, features, target, group, notify)
+    data = read_graded(table, target, features, group, notify)
     limit = parse_limits(limits, {target: data.grades}).get(target)
     validated = validate(classifier, data, target, seed, progress)._replace(limit=limit)
     progress("Fitting", FOLDS, FOLDS + 1)
