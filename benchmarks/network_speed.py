@@ -15,6 +15,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 import edgenir
 from edgenir.operators import Network, Scalogram, run
+from edgenir.operators.strided import to_whole_scalogram
 from edgenir_converters.conversion import convert
 from edgenir_converters.deep import keras, tf
 from edgenir_converters.importers.tracing import trace_keras
@@ -89,7 +90,7 @@ def float_engines(network):
 
 def peer_routes(model, network):
     """For each engine, a function of one spectrum and of the CWT's method."""
-    chain = model.manifest.heads[0].chain
+    chain = to_whole_scalogram(model.manifest.heads[0].chain)
     cwt, graph = (
         next(at for at, each in enumerate(chain) if isinstance(each, kind))
         for kind in (Scalogram, Network)

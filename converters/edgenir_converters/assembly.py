@@ -8,7 +8,16 @@ import numpy as np
 from edgenir.inference.pipeline import DISTANCE, Pipeline
 from edgenir.model import Model
 from edgenir.modelfile.manifest import Head, Manifest, Probe, SpectrumInput, Target
-from edgenir.operators import Dense, Kernel, Network, Operator, Scalogram, Snv, run
+from edgenir.operators import (
+    Dense,
+    Kernel,
+    Network,
+    Operator,
+    Scalogram,
+    Snv,
+    StridedScalogram,
+    run,
+)
 from edgenir.version import __version__
 from edgenir_converters.calibration.checks import fit_checks
 from edgenir_converters.calibration.nonsense import tightened
@@ -66,7 +75,7 @@ def _shared_front(chains: Sequence[tuple[Operator, ...]]) -> tuple[Operator, ...
     """What all heads do first, up to the last operator that the checks could not ride through."""
     front: list[Operator] = []
     for first, *others in zip(*chains, strict=False):
-        leaves_spectrum = isinstance(first, Scalogram | Dense | Kernel | Network)
+        leaves_spectrum = isinstance(first, Scalogram | StridedScalogram | Dense | Kernel | Network)
         if leaves_spectrum or any(other is not first for other in others):
             break
         front.append(first)

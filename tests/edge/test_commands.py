@@ -22,7 +22,7 @@ def test_the_demo_shows_a_pass_a_fail_and_a_refusal():
 def test_the_demo_model_is_a_small_accurate_quantized_cwt_network():
     (card,) = json_lines(edgenir_cli("info", "demo", "--format", "json"))
     assert card["bytes"] < 500_000
-    assert "scalogram" in card["heads"][0]
+    assert any("scalogram" in name for name in card["heads"][0])
     assert any(name.startswith("tflite int") for name in card["heads"][0])
     table = edgenir.read(TECATOR)
     scans = table[np.array(table.columns["split"]) == "test"]
@@ -78,7 +78,8 @@ def test_sample_names_stay_text(fat_model_file, tmp_path):
 def test_bench_times_each_stage():
     (figures,) = json_lines(edgenir_cli("bench", "demo", "--seconds", 0.1, "--format", "json"))
     stages = {stage["stage"]: stage for stage in figures["stages"]}
-    assert {"scalogram", "checks", "scan to result"} <= set(stages)
+    assert {"checks", "scan to result"} <= set(stages)
+    assert any("scalogram" in stage for stage in stages)
     assert all(
         0 < stage["p50_ms"] <= stage["p95_ms"] <= stage["p99_ms"] for stage in stages.values()
     )

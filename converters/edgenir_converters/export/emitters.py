@@ -97,6 +97,20 @@ def _scalogram(operator: op.Scalogram, change: Rows, typical: Floats) -> Rows:
 
 
 @emit.register
+def _strided_scalogram(operator: op.StridedScalogram, change: Rows, typical: Floats) -> Rows:
+    builder, filters, points = change.builder, operator.filters(), len(typical)
+    parts = [builder.correlate(change, filters).flat()]
+    # Where each position's features will lie, once the parts are joined.
+    places = np.arange(0, points, operator.stride)[:, None] + points * np.arange(len(filters))
+    for position, span, matrix in operator.edges:
+        places[position] = sum(part.shape[0] for part in parts) + np.arange(len(filters))
+        parts.append(builder.take(change, range(points)[span]) @ matrix)
+    bands, positions, channels = operator.shape
+    order = places.reshape(positions, bands, channels).swapaxes(0, 1).ravel().tolist()
+    return builder.take(builder.join(parts), order).reshaped(*operator.shape)
+
+
+@emit.register
 def _flatten(operator: op.Flatten, change: Rows, typical: Floats) -> Rows:
     return (change.builder.transpose(change) if operator.by_point else change).flat()
 

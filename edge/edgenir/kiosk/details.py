@@ -8,6 +8,7 @@ import numpy as np
 from edgenir.model import Model
 from edgenir.modelfile.manifest import Checks, Manifest
 from edgenir.operators import Resample, Scalogram, Snv, run
+from edgenir.operators.strided import to_whole_scalogram
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 
@@ -57,9 +58,10 @@ def _over_band(checks: Checks, prepared: Floats) -> tuple[Floats, Floats]:
 
 def _own_scalogram(manifest: Manifest, prepared: Floats) -> Floats | None:
     for head in manifest.heads:
-        before = len(list(takewhile(lambda step: not isinstance(step, Scalogram), head.chain)))
-        if before < len(head.chain):
-            image: Floats = run(head.chain[: before + 1], prepared)[0]
+        chain = to_whole_scalogram(head.chain)
+        before = len(list(takewhile(lambda step: not isinstance(step, Scalogram), chain)))
+        if before < len(chain):
+            image: Floats = run(chain[: before + 1], prepared)[0]
             return image
     return None
 

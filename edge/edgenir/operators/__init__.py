@@ -9,6 +9,7 @@ from edgenir.operators.network import Network
 from edgenir.operators.rowwise import ConvertSignal, Divide, Floor, Normalize, Snv, Softmax
 from edgenir.operators.scalogram import Flatten, Scalogram
 from edgenir.operators.screen import Screen
+from edgenir.operators.strided import StridedScalogram
 
 __all__ = [
     "Activation",
@@ -31,5 +32,6 @@ __all__ = [
     "Screen",
     "Snv",
     "Softmax",
+    "StridedScalogram",
     "run",
 ]

@@ -30,7 +30,7 @@ class Scalogram(Operator):
     def _transfer(self) -> tuple[int, NDArray[np.complex64]]:
         reach = self.bank.shape[1] // 2
         # Padding by one reach is enough: what wraps round lands only on the padding.
-        length = _fast_length(max(self.points, reach + 1) + reach)
+        length = fast_length(max(self.points, reach + 1) + reach)
         padded = np.zeros((len(self.bank), length))
         padded[:, : self.bank.shape[1]] = self.bank
         return length, np.fft.rfft(np.roll(padded, -reach, axis=1)).astype(np.complex64)
@@ -53,7 +53,7 @@ class Flatten(Operator):
         return (rows.swapaxes(1, 2) if self.by_point else rows).reshape(len(rows), -1)
 
 
-def _fast_length(least: int) -> int:
+def fast_length(least: int) -> int:
     """The next multiple of 4 with no prime factor above 5."""
     odd_parts = (threes * fives for threes in (1, 3, 9, 27) for fives in (1, 5, 25, 125))
     return min(odd * max(4, 1 << ((least - 1) // odd).bit_length()) for odd in odd_parts)

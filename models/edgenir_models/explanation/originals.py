@@ -8,6 +8,7 @@ import numpy as np
 from edgenir.model import Model
 from edgenir.modelfile.manifest import Head
 from edgenir.operators import Network, run
+from edgenir.operators.strided import to_whole_scalogram
 from edgenir_converters.importers.sources import load_source
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
@@ -46,9 +47,10 @@ def _restored(
 ) -> Head:
     for at, graph in enumerate(head.chain):
         if isinstance(graph, Network):
-            inputs = run(head.chain[:at], rows[:1])
-            if inputs.size == original.size and original(inputs).shape == graph(inputs).shape:
-                exact = head._replace(chain=(*head.chain[:at], original, *head.chain[at + 1 :]))
+            before = to_whole_scalogram(head.chain[:at])
+            inputs, outputs = run(before, rows[:1]), run(head.chain[: at + 1], rows[:1])
+            if inputs.size == original.size and original(inputs).shape == outputs.shape:
+                exact = head._replace(chain=(*before, original, *head.chain[at + 1 :]))
                 if known or _agree(model, head, exact, rows):
                     return exact
     return head

@@ -45,8 +45,8 @@ def _fit(name: str, data: Labelled, settings: Settings) -> Fitted:
     training = Training(data, outputs, recipe, settings)
 
     settings.progress("Quantizing", 0, None)
-    shipped = ship(training, data, held, settings.precision)
-    heads = outputs.heads((*training.inputs.chain, shipped.network))
+    before, shipped = ship(training, data, held, settings.precision)
+    heads = outputs.heads((*before, shipped.network))
     keras_file = float_network.keras_file(training.network)
     notes |= {
         "epochs": training.epochs,

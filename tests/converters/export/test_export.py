@@ -146,6 +146,17 @@ def test_an_int8_network_gives_nan_beyond_its_range(tmp_path, suffix):
 
 
 @both_formats
+def test_a_convolution_folded_into_the_cwt(tmp_path, suffix):
+    random = np.random.default_rng(0)
+    *before, cwt = fit_steps(parse_steps("snv,centre,cwt:scales=1-4"), TRAIN)
+    stem = operators.StridedScalogram(cwt, random.normal(size=(2, 9, 3)).astype("f4"), 6)
+    weights = operators.Dense(random.normal(size=(np.prod(stem.shape), 1)), np.zeros(1))
+    heads = [Head((*before, stem, operators.Activation("tanh"), weights), (0,))]
+    data = label(TRAIN, ["fat"])
+    assert_exports(assemble("stem", data, heads, data.targets, {}), tmp_path / f"a.{suffix}")
+
+
+@both_formats
 def test_a_recurrent_network_on_a_transposed_scalogram(tmp_path, suffix):
     keras.utils.set_random_seed(0)
     network = keras.Sequential([keras.Input((100, 3)), keras.layers.GRU(4), keras.layers.Dense(1)])

@@ -5,6 +5,7 @@ import pytest
 
 import edgenir
 from edgenir.operators import Network, run
+from edgenir.operators.strided import to_whole_scalogram
 from edgenir_models.networks.architectures import ARCHITECTURES
 from edgenir_models.networks.catalogue import NETWORK_METHODS
 from edgenir_models.networks.float_network import FEATURE_MAP, load_float_network
@@ -37,7 +38,7 @@ def test_the_device_gives_the_answers_of_keras(name, points, tmp_path):
 
     *before, graph, after = (*model.manifest.front, *model.manifest.heads[0].chain)
     assert isinstance(graph, Network)
-    inputs = run(before, scans.values)[..., None]
+    inputs = run(to_whole_scalogram(before), scans.values)[..., None]
     expected = np.asarray(load_float_network(model, tmp_path / "model.keras")(inputs))
     assert np.abs(expected).max() > 0
     given = (model.predict(scans).raw - after.offset) / np.diag(after.matrix)
