@@ -1,5 +1,7 @@
 """Screening and instrument transfer on real data."""
 
+import argparse
+
 from benchmarks import common  # isort: skip
 
 import numpy as np
@@ -28,12 +30,12 @@ def screens():
         try:
             model = train(spectra, "authenticity", method="simca", authentic=authentic, **options)
         except edgenir.EdgenirError as error:
-            print(f"{name}: {error}")
+            print(f"- **{name}.** Refused: {error}")
         else:
-            print(f"{name}:", *alarm_sentences(model.targets[0]), sep="\n  ")
+            print(f"- **{name}.**", *alarm_sentences(model.targets[0]))
 
 
-def transfers(name, old_name, new_name, repeats):
+def transfer_row(name, old_name, new_name, repeats):
     """Pairs come from the training samples. Test samples are new to every model."""
     data = label(read(name), ["protein"])
     on = {each: np.array(data.spectra.instruments) == each for each in (old_name, new_name)}
@@ -65,10 +67,16 @@ def transfers(name, old_name, new_name, repeats):
     )
 
 
-if __name__ == "__main__":
-    screens()
+def transfers():
     common.print_header(
         "Protein", "Untouched", "Transferred", "Own PLS", "Ratio", "Flagged", "Covered"
     )
-    transfers("corn", "m5", "mp5", repeats=5)
-    transfers("wheat-idrc2016", "A1", "A4", repeats=2)
+    transfer_row("corn", "m5", "mp5", repeats=5)
+    transfer_row("wheat-idrc2016", "A1", "A4", repeats=2)
+
+
+if __name__ == "__main__":
+    parts = {"screens": screens, "transfers": transfers}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts)
+    parts[parser.parse_args().part]()

@@ -47,7 +47,8 @@ def tally(name, target, options):
     counts = np.zeros(5, dtype=int)
     for seed in range(100, 100 + options.repeats):
         for fit, held_out in sample_folds(data.groups, 5, seed)[: options.folds]:
-            model = train(data[fit].spectra, target, method=options.method, seed=seed)
+            effort = {"candidates": options.candidates, "epochs": options.epochs}
+            model = train(data[fit].spectra, target, method=options.method, seed=seed, **effort)
             scans = data[held_out].spectra
             results = model.predict(scans)
             ok = results.statuses == "ok"
@@ -71,13 +72,17 @@ def main():
     parser.add_argument("--method", default="pls")
     parser.add_argument("--repeats", type=int, default=3, help="of a 5-fold split")
     parser.add_argument("--folds", type=int, default=5, help="how many of the five to run")
+    parser.add_argument("--candidates", type=int, help="for auto")
+    parser.add_argument("--epochs", type=int, help="for a network")
+    parser.add_argument("--pooled", action="store_true", help="leave out each set's own row")
     options = parser.parse_args()
     common.print_header("Data", "Scans", "Flagged", "Covered", "Garbage called ok")
     for sets, title in ((LARGE, "60 samples or more"), (SMALL, "fewer")):
         total = 0
         for name, target in sets.items():
             counts = tally(name, target, options)
-            show(name, counts)
+            if not options.pooled:
+                show(name, counts)
             total = total + counts
         show(f"**Pooled, {title}**", total)
 
