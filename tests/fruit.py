@@ -96,7 +96,7 @@ def save_video(path, frames):
 
 
 def graded_fruit(count, seed=0):
-    """Simulated Cat Chu mangoes: columns of features, and the grade of their true size and defect."""
+    """Simulated Cat Chu mangoes: columns of features, and the grade of the true values."""
     random = np.random.default_rng(seed)
     length = random.uniform(102, 165, count)
     width = 0.66 * length + random.normal(0, 4, count)

@@ -3,7 +3,8 @@
 from edgenir_devices.spectra import Reason
 
 EMPTY = Reason(
-    "no-fruit", "There is no fruit in the picture. Place one in view, and check the light."
+    "no-fruit",
+    "There is no fruit in the picture. Place one in view, and check the light and the colour.",
 )
 TWO_FRUITS = Reason("two-fruits", "There is more than one fruit in view. Show one at a time.")
 CUT = Reason(
@@ -25,6 +26,7 @@ NO_SOUND_SKIN = Reason(
     "no-sound-skin",
     "The object shows almost no green, yellow or red skin. If it is a sound fruit, add light.",
 )
+NO_COLOUR = Reason("no-colour", "The picture is black and white. Take it in colour.")
 
 
 class UnmeasurableError(Exception):

@@ -1,20 +1,26 @@
 """Frames from picture files, video files and cameras."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
 
 from edgenir_devices.camera.opencv import MAX_PIXELS, Image, cv2
+from edgenir_devices.chatter import native_stderr_to
 from edgenir_devices.errors import DeviceError, InputError
 
 MAX_PICTURE_BYTES = 200 * 2**20
+ANNOTATED = ".measured"  # in the name of a picture that was drawn on
 
 _PICTURES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 _VIDEOS = (".avi", ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".mjpeg", ".h264", ".mpg", ".wmv")
+_JPEG = b"\xff\xd8"
+_DAMAGE = re.compile(rb"Corrupt JPEG data: (?!\d\d? extraneous)")  # webcams pad with a few bytes
 _WARM_UP_FRAMES = 10  # a camera's exposure and white balance are still moving
 
 
@@ -23,7 +29,7 @@ def is_video(path: Path) -> bool:
 
 
 def expand(paths: Iterable[Path]) -> list[Path]:
-    """A folder stands for the pictures and videos in it and below it, by name."""
+    """A folder stands for the pictures and videos in it and below it, but no annotated one."""
     files = []
     for path in paths:
         if not path.exists():
@@ -33,7 +39,9 @@ def expand(paths: Iterable[Path]) -> list[Path]:
             found = sorted(
                 file
                 for file in path.rglob("[!.]*")
-                if file.suffix.lower() in _PICTURES + _VIDEOS and file.is_file()
+                if file.suffix.lower() in _PICTURES + _VIDEOS
+                and file.is_file()
+                and ANNOTATED not in file.suffixes
             )
         if not found:
             raise InputError(f"The folder {path} holds no picture or video.")
@@ -42,20 +50,36 @@ def expand(paths: Iterable[Path]) -> list[Path]:
 
 
 def read_picture(path: Path) -> Image:
+    """Upright and 8-bit BGR, with white wherever it is transparent."""
     try:
         if path.stat().st_size > MAX_PICTURE_BYTES:
             raise InputError(f"{path} is larger than the limit of {MAX_PICTURE_BYTES >> 20} MiB.")
-        picture: Image | None = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
+        content = path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot open {path}: {error.strerror}.") from error
-    except cv2.error:
-        picture = None
+    picture = _decoded(content, cv2.IMREAD_COLOR)
     if picture is None:
         raise InputError(
             f"{path} is damaged, over {MAX_PIXELS // 10**6} megapixels, or not a picture. "
-            "Save it as JPEG or PNG."
+            "Copy it again, or save it as JPEG or PNG."
         )
+    layers = None if content.startswith(_JPEG) else _decoded(content, cv2.IMREAD_UNCHANGED)
+    if layers is not None and layers.shape[2:] == (4,) and layers.dtype.kind == "u":
+        layers = cv2.convertScaleAbs(layers, alpha=255 / np.iinfo(layers.dtype).max)
+        picture = ~cv2.multiply(~layers[..., :3], layers[..., [3, 3, 3]], scale=1 / 255)
     return picture
+
+
+def _decoded(content: bytes, mode: int) -> Image | None:
+    """libjpeg paints over a damaged stretch, and tells of it only on standard error."""
+    with TemporaryFile() as complaints:
+        try:
+            with native_stderr_to(complaints):
+                picture: Image | None = cv2.imdecode(np.frombuffer(content, np.uint8), mode)
+        except cv2.error:
+            return None
+        complaints.seek(0)
+        return None if _DAMAGE.search(complaints.read()) else picture
 
 
 def video_frames(path: Path) -> Iterator[Image]:

@@ -8,7 +8,7 @@ from edgenir_devices.camera.blemishes import Blemishes, find_blemishes
 from edgenir_devices.camera.colours import find_segmenter
 from edgenir_devices.camera.opencv import Image, cv2
 from edgenir_devices.camera.outline import Outline, find_outline
-from edgenir_devices.camera.refusals import UnmeasurableError
+from edgenir_devices.camera.refusals import EMPTY, NO_COLOUR, UnmeasurableError
 from edgenir_devices.errors import InputError
 from edgenir_devices.spectra import Reason
 
@@ -33,7 +33,11 @@ def look(picture: Image, skin: str = "any") -> View | Reason:
         outline = find_outline(picture, preset)
         return View(outline, find_blemishes(picture, outline, preset))
     except UnmeasurableError as error:
-        return error.reason
+        return NO_COLOUR if error.reason != EMPTY and _is_grey(picture) else error.reason
+
+
+def _is_grey(picture: Image) -> bool:
+    return not np.ptp(picture[::8, ::8], axis=2).any()
 
 
 def outline_of(picture: Image, skin: str = "any") -> Outline | Reason:

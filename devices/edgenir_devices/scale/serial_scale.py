@@ -6,9 +6,10 @@ from contextlib import contextmanager
 
 from edgenir_devices.drivers.settings import check_choice
 from edgenir_devices.errors import DeviceError, InputError, needs_extra
+from edgenir_devices.features import UNITS
 from edgenir_devices.scale.sensor import Sensor, overload
 
-GRAMS = {"g": 1.0, "kg": 1000.0, "oz": 28.349523125, "lb": 453.59237}
+GRAMS = {unit: size for unit, (kind, size) in UNITS.items() if kind == "mass"}
 
 _LONGEST_LINE = 200
 _WEIGHT = re.compile(r"([^\d]*?)(-?)\s*(\d*[.,]?\d+)[\s,]*([a-z]*)([^\d]*)")

@@ -135,7 +135,7 @@ class Pictures:
         return islice(_until_interrupted(gauge.watch(self.camera, self.frames)), self.count)
 
     def save(self, fruit: Fruit) -> None:
-        if self.annotate:
+        if self.annotate and fruit.sighting:
             from edgenir.grading.pictures import save_annotated
 
             save_annotated(fruit, self.annotate)

@@ -1,6 +1,7 @@
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from edgenir.model import Model, load
 from edgenir.records import Records
 from edgenir.station import Label
 from edgenir_devices.drivers import open_device
-from edgenir_devices.features import read_features
+from edgenir_devices.features import read_features, split_name
 from edgenir_devices.readers.cells import is_doubtful, is_number, number
 
 _TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".gz")
@@ -28,7 +29,7 @@ _TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".gz")
 @click.command()
 @click.argument("files", nargs=-1, type=click.Path(path_type=Path))
 @line_options
-@click.option("--model", "model_path", metavar="MODEL", help="A model from train --features.")
+@click.option("--model", "model_path", metavar="MODEL", help="Grade by this model, not by rules.")
 @click.option("--show-rules", is_flag=True, help="Print the preset as a table to edit.")
 @picture_options
 @click.option("--weight", type=float, metavar="GRAMS", help="The weight of the one fruit.")
@@ -72,6 +73,8 @@ def grade(
     if show_rules:
         click.echo(PRESETS["cat-chu"].read_text(), nl=False)
         return
+    if files and files[0].suffix.lower() == ".enir" and not model_path:  # as `predict` takes it
+        model_path, files = str(files[0]), files[1:]
     if bool(nir) != bool(uri):
         raise click.UsageError("Give --nir and --device together.")
     if sum(each is not None for each in (weight, weight_table, line.scale_uri)) > 1:
@@ -99,6 +102,8 @@ def grade(
             gauge = pictures.gauge()
             fruits = pictures.fruit(gauge, files)
             _note_unmeasured(station, gauge.features)
+        if sample or weight is not None or (line.scale_uri and pictures.camera is None):
+            fruits = islice(fruits, 1) if pictures.camera is not None else _only_one(fruits)
         if tables and not (device or line.scale_uri or line.gates):
             answers = station.grade_rows(fruits, label)
         else:
@@ -111,13 +116,24 @@ def grade(
         sys.exit(options.NOT_ALL_CLEAR)
 
 
+def _only_one(fruits: Iterable[Fruit]) -> list[Fruit]:
+    if len(first := list(islice(fruits, 2))) > 1:
+        raise click.UsageError(
+            "There are several fruit, and --sample, --weight and --scale would give them all one "
+            "name or weight. Use --weights TABLE, or --one-fruit if the pictures are of one."
+        )
+    return first
+
+
 def _typed_fruit(station: GradingStation, typed: tuple[str, ...]) -> Fruit:
-    features = {}
+    features, known = {}, station.grader.features
     for text in typed:
-        name, _, value = text.partition("=")
+        name, _, value = (part.strip() for part in text.partition("="))
         if not is_number(value) or ("," in value and is_doubtful(value)):
             raise click.UsageError(f"Write a feature like length_cm=13.5, not {text!r}.")
-        features[name.strip()] = number(value)
+        if split_name(name)[0] not in [split_name(each)[0] for each in known] or name in features:
+            raise click.UsageError(f"Give each of {', '.join(known)} at most once, not {text!r}.")
+        features[name] = number(value)
     _note_unmeasured(station, list(features))
     return Fruit("", features)
 
@@ -155,8 +171,7 @@ def _print(
                     inside.predictions[target.name], target
                 )
         printer.show(graded.to_dict(), cells, graded.reasons)
-        if fruit.sighting:
-            pictures.save(fruit)
+        pictures.save(fruit)
         all_clear &= graded.clear
     printer.finish()
     return all_clear

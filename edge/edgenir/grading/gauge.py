@@ -58,7 +58,8 @@ class Gauge:
     ) -> Iterator[Fruit]:
         """A fruit for each picture, and for each that passes in a video.
 
-        With `one_fruit`, the pictures are the frames of one rolling fruit.
+        With `one_fruit`, the pictures are the frames of one rolling fruit. A damaged file among
+        others is a refused fruit.
         """
         files = sources.expand(paths)
         if one_fruit:
@@ -68,10 +69,16 @@ class Gauge:
             yield _from_file(self._fruit(sighting, ""), files[0])
             return
         for file in files:
-            if sources.is_video(file):
-                yield from self._in_video(file, most_frames)
-            else:
-                yield _from_file(self.measure(sources.read_picture(file)), file)
+            try:
+                if sources.is_video(file):
+                    yield from self._in_video(file, most_frames)
+                else:
+                    yield _from_file(self.measure(sources.read_picture(file)), file)
+            except InputError as error:
+                if len(files) == 1:
+                    raise
+                unreadable = Reason("unreadable", _as_text(error))
+                yield _from_file(Fruit("", dict.fromkeys(SEEN), unreadable), file)
 
     def _in_video(self, file: Path, most_frames: int | None) -> Iterator[Fruit]:
         found = False
@@ -114,5 +121,10 @@ def frame_size(picture: Image) -> list[int]:
 
 
 def _from_file(fruit: Fruit, file: Path, suffix: str = "") -> Fruit:
-    name = str(file).encode(errors="backslashreplace").decode()  # it may not be valid text
+    name = _as_text(file)
     return fruit._replace(sample=Path(name).stem + suffix, file=name)
+
+
+def _as_text(naming_a_file: object) -> str:
+    """A file's name may hold bytes that are not text."""
+    return str(naming_a_file).encode(errors="backslashreplace").decode()

@@ -58,7 +58,7 @@ class ModelGrader(Grader):
         if not isinstance(model.manifest.input, FeatureInput):
             raise InputError(
                 f"The model {model.name} takes spectra. Give it as --nir, and grade with rules "
-                "or with a model from `edgenir train --features`."
+                "or with a model that was trained on named features."
             )
         self._model, self.name, self.checksum = model, model.name, model.checksum
         self.target, self.grades = model.targets[0].name, model.targets[0].classes

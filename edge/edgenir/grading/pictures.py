@@ -7,6 +7,7 @@ from pathlib import Path
 from edgenir.files import write_atomically
 from edgenir.grading.fruit import Fruit
 from edgenir_devices.camera.annotation import annotated, as_png
+from edgenir_devices.camera.sources import ANNOTATED
 
 _CAPTION = {
     "length_mm": "length {:.0f} mm",
@@ -25,7 +26,7 @@ def save_annotated(fruit: Fruit, folder: Path) -> Path:
         if (value := fruit.features[name]) is not None
     ]
     caption = f"refused: {fruit.refusal.code}" if fruit.refusal else ", ".join(parts)
-    stem = re.sub(r"[^\w-]", "_", fruit.sample)[:60] + ".measured"
+    stem = re.sub(r"[^\w-]", "_", fruit.sample)[:60] + ANNOTATED
     paths = (folder / (f"{stem}.{number}.png" if number else f"{stem}.png") for number in count())
     path = next(path for path in paths if not path.exists())
     folder.mkdir(parents=True, exist_ok=True)
