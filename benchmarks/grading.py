@@ -1,4 +1,4 @@
-"""Fruit grading: speed against the paper's recipe, and accuracy on rendered and real fruit.
+"""Fruit grading: speed against the published recipe, and accuracy on rendered and real fruit.
 
 python -m benchmarks.grading [speed] [rendered] [photos] [classifiers] [--sheet FILE.png]
 """
@@ -78,7 +78,7 @@ def speed() -> bool:
 
 def rendered(count: int = 200) -> bool:
     """Any angle, skin and background, with or without stalk, shadow, glare and noise."""
-    random, gauge, errors = np.random.default_rng(7), Gauge(1.0), []
+    random, gauge, errors = np.random.default_rng(2027), Gauge(1.0), []
 
     def one_of(*choices: object) -> object:
         return choices[random.integers(len(choices))]
@@ -141,14 +141,22 @@ def photos(sheet: Path | None) -> bool:
 
 def every_classifier() -> bool:
     """Precision, recall and F1 are means over the grades."""
-    table = read_features(SHARED_DATA / "mango-measurements" / "data.csv")
-    print_header("method", "precision", "recall", "F1", "accuracy")
-    for method in classifiers(0):
-        model = training.train_grader(table, "grade", method=method)
-        figures = model.targets[0].figures
-        names = ("precision", "recall", "f1", "accuracy")
-        print_row(method, *(f"{np.mean(figures[name]):.3f}" for name in names))
-    return True
+    data = read_graded(read_features(SHARED_DATA / "mango-measurements" / "data.csv"), "grade")
+    jitter = np.random.default_rng(1).normal(0, 0.3, (20, *data.values.shape))
+    rows = np.vstack([data.values, *(data.values + jitter * data.values.std(axis=0))])
+    table, agreed = Features(dict(zip(data.names, rows.T, strict=True))), True
+    print_header("method", "precision", "recall", "F1", "accuracy", "scikit-learn's label")
+    for method, classifier in classifiers(0).items():
+        target = training.validate(classifier, data, "grade", 0, lambda *_: None)
+        fitted = fitting.search(classifier, data, 0)
+        on_device = training.assemble(method, fitted, data, target, method, 0).predict(table).raw
+        same = on_device.argmax(axis=1) == fitted.estimator.predict(fitted.scaling(rows))
+        figures = (target.figures[name] for name in ("precision", "recall", "f1", "accuracy"))
+        print_row(
+            method, *(f"{np.mean(each):.3f}" for each in figures), f"{same.sum()} of {len(rows)}"
+        )
+        agreed &= bool(same.all())
+    return agreed
 
 
 def main() -> None:

@@ -41,7 +41,7 @@ class Blemishes(NamedTuple):
 def find_blemishes(picture: Image, outline: Outline, preset: type[Segmenter]) -> Blemishes:
     left, top, width, height = cv2.boundingRect(np.maximum(outline.points, 0))
     whole = picture[top : top + height, left : left + width]
-    box = shrunk(whole, _DETAIL_PIXELS)
+    box = cv2.medianBlur(shrunk(whole, _DETAIL_PIXELS), 3)  # or a grainy picture is all specks
     origin, zoom = np.array([left, top]), np.divide(whole.shape[1::-1], box.shape[1::-1])
     contour = np.rint((outline.points - origin + 0.5) / zoom - 0.5).astype(np.int32)
     outlined = filled(contour, box.shape[:2])
@@ -91,7 +91,7 @@ def _value_green_pigment(picture: Image) -> tuple[Image, Image, Image]:
 
 
 def _sound_skin(small: Image, within: Image) -> Image:
-    """Small maps of the value, green and pigment that the skin would have with no blemish or glare."""
+    """Small maps of the value, green and pigment of the skin, as if it had no blemish or glare."""
     hsv = cv2.cvtColor(small, cv2.COLOR_BGR2HSV)
     value, green, pigment = _value_green_pigment(small)
     pigment &= within
