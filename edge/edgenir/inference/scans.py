@@ -51,6 +51,8 @@ class Source(ABC):
 
 
 class Scans(Source):
+    _rows: NDArray[np.intp] = np.empty(0, np.intp)  # those that may need explaining
+
     def __init__(self, model: "Model", spectra: Spectra, intake: Intake, status: PerScan) -> None:
         self._model, self._spectra, self._intake = model, spectra, intake
         self.count, self.samples = len(spectra.values), spectra.samples
