@@ -46,6 +46,15 @@ def run_quietly(*command: object) -> str:
     return done.stdout
 
 
+def times(ratio: float) -> str:
+    return f"{ratio:.{2 if ratio < 1 else 1 if ratio < 10 else 0}f}x"
+
+
+def duration(seconds: float) -> str:
+    unit, size = ("s", 1) if seconds > 0.9 else ("ms", 1e-3) if seconds > 9e-4 else ("µs", 1e-6)
+    return f"{seconds / size:.3g} {unit}"
+
+
 def print_row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
