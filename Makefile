@@ -20,6 +20,10 @@ lint: .venv-dev/installed
 demo-model: .venv-dev/installed
 	$(DEV)/python -m edgenir_models.demo
 
+# Rewrites the figures in docs/. `make bench ONLY=kiosk` runs the benchmarks named so.
+bench: .venv-dev/installed
+	$(DEV)/python -m benchmarks $(ONLY)
+
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	.venv/bin/python $(PIP) --editable .
