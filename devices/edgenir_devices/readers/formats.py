@@ -2,6 +2,7 @@
 
 import io
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -70,13 +71,14 @@ def _text_grid(name: str, content: "io.BufferedReader[Any]") -> Iterator[Grid]:
     start = content.peek(PEEKED_BYTES)
     if not start:
         raise InputError(f"The file is empty. {COPY_AGAIN}")
-    if b"\0" in start[:1024]:
+    encoding = "utf-16" if start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig"
+    if "\0" in start[:1024].decode(encoding, "ignore"):
         if name.lower().endswith(_TABLE_SUFFIXES):
-            raise InputError("This is UTF-16 text, or damaged. Save it as CSV UTF-8.")
+            raise InputError("It is damaged, or in another encoding. Save it as CSV UTF-8.")
         raise NotSpectraError(
             "This is not a format that edgenir reads. Export it as CSV, JCAMP-DX or SPC."
         )
-    with io.TextIOWrapper(content, "utf-8-sig", "backslashreplace") as text:
+    with io.TextIOWrapper(content, encoding, "backslashreplace") as text:
         yield Grid(text_rows(text))
 
 

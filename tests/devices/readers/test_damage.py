@@ -93,11 +93,12 @@ def test_gzip_is_read_whole_or_not_at_all(monkeypatch):
     ("content", "cause"),
     [
         (b"", "empty"),
-        (TABLE.encode("utf-16"), "UTF-16"),
+        (TABLE.encode("utf-16-le"), "another encoding"),
+        (TABLE.encode("utf-32"), "another encoding"),
         (b"1" * 5_000_000, "limit"),
         (TABLE.replace("s2", '"s2').encode(), "quote opens on line 3"),
     ],
-    ids=["empty", "utf-16", "long", "quote"],
+    ids=["empty", "unmarked utf-16", "utf-32", "long", "quote"],
 )
 def test_the_cause_is_named(content, cause):
     with pytest.raises(InputError, match=cause):

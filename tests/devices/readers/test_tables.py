@@ -91,6 +91,31 @@ def test_a_column_with_a_number_for_a_name_stays_out(name):
     assert_right(parse(text_of(rows)))
 
 
+@pytest.mark.parametrize("cell", ["9O8.1", "", "#REF!", "90811", "98.1", "908.1x", "908..1", "?"])
+@pytest.mark.parametrize("label", ["{}", "abs_{} nm"])
+@pytest.mark.parametrize("column", [2, 15, 31])
+def test_a_damaged_point_in_the_header_is_not_dropped(cell, label, column):
+    rows = in_rows(label)
+    rows[0][column] = cell if cell in ("", "#REF!", "?") else label.format(cell)
+    with pytest.raises(InputError, match=f"Column {column + 1} goes on with the spectra"):
+        parse(text_of(rows))
+
+
+@pytest.mark.parametrize("cell", ["1O87.9", "l087.9", "", "#REF!"])
+def test_a_damaged_last_point_down_a_column_is_not_dropped(cell):
+    rows = in_columns()
+    rows[-1][0] = cell
+    with pytest.raises(InputError, match="Line 31 has"):
+        parse(text_of(rows))
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_excels_unicode_text(encoding):
+    text = "\ufeff" + text_of(in_rows(), "\t").replace("apple", "táo")
+    (spectra,) = read_bytes(text.encode(encoding), "t.txt")
+    assert_right(spectra, [name.replace("apple", "táo") for name in NAMES])
+
+
 def test_micronir_export():
     header = ["", *AXIS, "Instrument Serial Number", "Temperature", "Notes", "Timestamp"]
     names = [f"pear-{row}.sam" for row in range(12)]

@@ -18,12 +18,14 @@ from edgenir_devices.readers.tables.runs import (
     axis_point,
     is_axis,
     is_counter,
+    is_garbled_point,
 )
 from edgenir_devices.readers.words import signal_in, unit_in
 from edgenir_devices.signals import UNKNOWN, Floats
 
 _SHORTEST_NM = 170
 _STRAY_STEP = 20
+_ROWS_FOR_LOST_POINT = 12
 _SPECTRAL_WORDS = r"^[xarw][\W_]*$|band|wave|wl|wn|wvl|spec|spc|nir|raw|lambda|λ"
 _LABEL = re.compile(r"(\D{0,40}?)(\d[\d.,' \xa0]{0,30}(?:[eE][+-]?\d+)?)(\D{0,20}|\W{0,2}cm.{1,5})")
 
@@ -106,6 +108,35 @@ def _is_stray(points: list[float]) -> bool:
         return False
     step, *others = np.abs(np.diff(points))
     return bool(step > _STRAY_STEP * max(others) > 0)
+
+
+def lost_point(grid: Grid, across: Across, first: int) -> int | None:
+    """A column whose values go on with the spectra, under a header that is no name and no point."""
+    header, on_axis = grid.cells(across.header), set(across.positions)
+    steps = np.diff(across.axis)
+    leaps = np.abs(steps) > _STRAY_STEP * np.sort(np.abs(steps))[len(steps) // 2]
+    for point in np.flatnonzero(leaps[:-1] & leaps[1:] & (steps[:-1] * steps[1:] < 0)):
+        return across.positions[point + 1]  # far away and straight back
+    rows = grid.following(first, _ROWS_FOR_LOST_POINT)
+    for position in sorted(set(range(len(header))) - on_axis - set(across.repeats)):
+        side = 1 if position + 1 in on_axis else -1
+        if position + side not in on_axis or not is_garbled_point(header[position], across.words):
+            continue
+        near = [at for at in range(position + side, position + 6 * side, side) if at in on_axis]
+        runs = [[grid.cell(row, at) for at in (position, *near)] for row in rows]
+        fits = [_goes_on(run) for run in runs if len(run) > 2 and all(map(is_number, run))]
+        if sum(fits) > 0.7 * len(fits):
+            return position
+    return None
+
+
+def _goes_on(cells: list[str]) -> bool:
+    """Whether the first number lies about as near to the second as the others do to each other."""
+    if cells[0].isdigit() and not cells[1].isdigit():  # a row's number, or a class
+        return False
+    values = [number(cell) or 0 for cell in cells]
+    step, *others = np.abs(np.diff(values))
+    return bool(step <= 3 * max(others) + 0.02 * abs(values[1]))
 
 
 def heads_table(grid: Grid, across: Across) -> bool:

@@ -20,7 +20,7 @@ from edgenir_devices.readers.tables.grid import Grid
 from edgenir_devices.readers.tables.numbers import RowParser, as_array, looks_cut, table_width
 from edgenir_devices.readers.tables.preamble import Preamble
 from edgenir_devices.readers.tables.roles import Roles, find_roles, one_scan_twice
-from edgenir_devices.readers.tables.runs import axis_point
+from edgenir_devices.readers.tables.runs import axis_point, is_garbled_point
 from edgenir_devices.readers.words import names_axis, unit_in
 from edgenir_devices.signals import UNKNOWN, Floats
 from edgenir_devices.spectra import Reason, Spectra
@@ -127,7 +127,9 @@ def _read_body(grid: Grid, layout: Down, parser: RowParser, unit: str | None) ->
         row_labels = [cell.strip() for cell in parsed[0]] if parsed else parser.labels(cells)
         point = parse_point(row_labels[place])
         if point is None:
-            if re.match(r"\d", row_labels[place]) or (parsed and not row_labels[place]):
+            if re.match(r"\d", row_labels[place]) or (
+                parsed and is_garbled_point(row_labels[place])
+            ):
                 raise _broken_axis(line, row_labels[place])
             if not text.startswith(("#", ";")):
                 trailer = trailer or text

@@ -18,7 +18,7 @@ from edgenir_devices.readers.cells import (
     with_decimal_point,
 )
 from edgenir_devices.readers.source import Source, notify, unreadable
-from edgenir_devices.readers.tables.across import Across, axis_across
+from edgenir_devices.readers.tables.across import Across, axis_across, lost_point
 from edgenir_devices.readers.tables.grid import Grid, Row
 from edgenir_devices.readers.tables.numbers import RowParser, as_array, looks_cut
 from edgenir_devices.readers.tables.preamble import Preamble
@@ -45,6 +45,11 @@ class RowTable:
         if not layout.positions[0] and not self._parser.header[-1]:
             raise InputError(
                 "The header seems to lie one cell to the left of its values. Name every column."
+            )
+        if (lost := lost_point(grid, layout, self._first)) is not None:
+            raise InputError(
+                f"Column {lost + 1} goes on with the spectra, but its header {self._header[lost][:40]!r} "
+                "is no point of their axis. Correct the header, or give the column a name in words."
             )
         self._header_labels = self._parser.labels(self._header)
         self._names = distinct_names(self._parser.header, self._parser.label_positions)

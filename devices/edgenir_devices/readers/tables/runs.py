@@ -1,5 +1,7 @@
 """Tells an axis from other runs of numbers, such as sample numbers or measurements."""
 
+import re
+
 import numpy as np
 
 from edgenir_devices.readers.cells import is_doubtful, number
@@ -18,6 +20,14 @@ def axis_point(cell: str) -> float | None:
     if value is not None and value < LOWEST_POINT and is_doubtful(cell):
         return round(value * 1000)
     return value
+
+
+def is_garbled_point(cell: str, words: str = "") -> bool:
+    """Whether a cell is more like a damaged point than a name. `words` stand around each point."""
+    letters = sum(map(str.isalpha, cell)) - sum(map(str.isalpha, words))
+    if re.fullmatch(r"#[A-Z/0]+[!?]?", cell):  # a spreadsheet's error
+        return True
+    return letters <= 2 if sum(map(str.isdigit, cell)) >= 2 else not any(map(str.isalpha, cell))
 
 
 def is_axis(points: Floats) -> bool:
