@@ -7,6 +7,7 @@ from edgenir_devices.signals import Floats
 
 # Files round their headers differently: grids this close, in steps, are the same grid.
 _SAME_POINT = 0.02
+_BLOCK_NUMBERS = 2**15  # gathered at a time, so that they stay in the cache
 
 
 class Resampler:
@@ -41,7 +42,13 @@ def interpolate(values: Floats, points: NDArray[np.intp], weights: Floats) -> Fl
     if len(points) == 1:
         picked: Floats = values.take(points[0], axis=-1)
         return picked
-    summed: Floats = np.einsum("...kp,kp->...p", values.take(points, axis=-1), weights)
+    block = _BLOCK_NUMBERS // points.size + 1
+    if values.ndim == 1 or len(values) <= block:
+        summed: Floats = np.einsum("...kp,kp->...p", values.take(points, axis=-1), weights)
+        return summed
+    summed = np.empty((len(values), points.shape[1]))
+    for start in range(0, len(values), block):
+        summed[start : start + block] = interpolate(values[start : start + block], points, weights)
     return summed
 
 

@@ -27,9 +27,6 @@ class Tensor(NDArrayOperatorsMixin):
         builder, name = self.builder, ufunc.__name__
         if name == "matmul":
             return builder.matmul(self, operands[1])
-        if name == "log10":
-            natural = builder.apply("log", [self], self.shape)
-            return builder.apply("divide", [natural, np.log(10)], self.shape)
         shapes = [each.shape if isinstance(each, Tensor) else np.shape(each) for each in operands]
         return builder.apply(name, operands, np.broadcast_shapes(*shapes))
 

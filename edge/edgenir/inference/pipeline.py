@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from edgenir.inference.projection import PerScan, Projection, energies
+from edgenir.inference.projection import PerScan, Projection
 from edgenir.modelfile.manifest import Checks, Head
 from edgenir.operators import Dense, Operator, Snv, run
+from edgenir.operators.base import energies
 from edgenir_devices.signals import Floats
 
 # The rows of a pipeline's readings. The model's outputs follow from OUTPUTS on.

@@ -7,6 +7,7 @@ import numpy as np
 
 from edgenir.modelfile.manifest import Checks
 from edgenir.operators import Dense
+from edgenir.operators.base import energies
 from edgenir_devices.signals import Floats
 
 # A float for a single scan, or an array with an entry for each scan of a batch. One formula
@@ -75,9 +76,3 @@ class Projection:
         for position, offset in enumerate(self._offsets, 3):
             readings.append(gain * products[position] + offset)
         return readings
-
-
-def energies(rows: Floats) -> Floats:
-    """Each row's sum of squares, as a stack of dot products, which is faster than einsum."""
-    stacked: Floats = rows[:, None] @ rows[:, :, None]
-    return stacked.ravel()

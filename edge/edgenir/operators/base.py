@@ -19,6 +19,7 @@ class Operator(ABC):
 
     kind: ClassVar[str]
     linear: ClassVar[bool] = False  # an offset is allowed
+    lean: ClassVar[bool] = False  # makes only its output, so on its own it needs no blocks
 
     @property
     def growth(self) -> int:
@@ -33,12 +34,26 @@ def run(chain: Sequence[Operator], rows: Floats) -> Floats:
     """Apply the operators in turn, a block of rows at a time so that memory stays flat."""
     if not chain:
         return rows
-    if len(rows) > 1:
+    if len(rows) > 1 and not (len(chain) == 1 and chain[0].lean):
         widest = rows[0].size * max(operator.growth for operator in chain)
         block = max(1, _BLOCK_NUMBERS // widest)
         if len(rows) > block:
-            starts = range(0, len(rows), block)
-            return np.concatenate([run(chain, rows[start : start + block]) for start in starts])
+            return _in_blocks(chain, rows, block)
     for operator in chain:
         rows = operator(rows)
     return rows
+
+
+def _in_blocks(chain: Sequence[Operator], rows: Floats, block: int) -> Floats:
+    first = run(chain, rows[:block])
+    outputs = np.empty((len(rows), *first.shape[1:]), first.dtype)
+    outputs[:block] = first
+    for start in range(block, len(rows), block):
+        outputs[start : start + block] = run(chain, rows[start : start + block])
+    return outputs
+
+
+def energies(rows: Floats) -> Floats:
+    """Each row's sum of squares, as a stack of dot products, which is faster than einsum."""
+    stacked: Floats = rows[:, None] @ rows[:, :, None]
+    return stacked.ravel()

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from edgenir.operators.base import Operator
+from edgenir.operators.base import Operator, energies
 from edgenir_devices.signals import Floats
 
 KERNEL_FUNCTIONS = ("rbf", "poly", "sigmoid")
@@ -39,7 +39,7 @@ class Kernel(Operator):
     def _terms(self) -> tuple[Floats, Floats | float]:
         references = self.references.reshape(len(self.references), -1).astype(np.float64)
         if self.function == "rbf":
-            squares = np.einsum("ij,ij->i", references, references)
+            squares = energies(references)
             return (2 * self.gamma * references).T, -self.gamma * squares
         return (self.gamma * references).T, self.offset
 
@@ -54,7 +54,7 @@ class Kernel(Operator):
             np.tanh(products, out=products)
         else:
             one = len(rows) == 1  # a plain float is quicker
-            squares = np.vdot(rows, rows) if one else np.einsum("ij,ij->i", rows, rows)[:, None]
+            squares = np.vdot(rows, rows) if one else energies(rows)[:, None]
             products -= self.gamma * squares
             np.exp(products, out=products)
         return products

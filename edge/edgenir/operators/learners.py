@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from edgenir.operators.base import Operator
+from edgenir.operators.base import Operator, energies
 from edgenir_devices.signals import Floats
 
 ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
@@ -41,13 +42,38 @@ class Neighbours(Operator):
     count: int
     power: int
 
+    @property
+    def growth(self) -> int:
+        return max(1, len(self.references) // self.references.shape[1])
+
+    @cached_property
+    def _terms(self) -> tuple[Floats, Floats]:
+        """Of |x - r|² = |x|² - 2 x.r + |r|², which cancels too much for float32."""
+        references = self.references.astype(np.float64)
+        return -2 * references.T, energies(references)
+
     def __call__(self, rows: Floats) -> Floats:
-        outputs = np.full((len(rows), self.values.shape[1]), np.nan)
-        for output, row in zip(outputs, rows.astype(self.references.dtype), strict=True):
-            gaps = self.references - row.ravel()
-            gaps = np.abs(gaps, out=gaps) if self.power == 1 else np.square(gaps, out=gaps)
-            distances = gaps.sum(axis=1)
-            if np.isfinite(distances[0]):
-                nearest = distances.argsort(kind="stable")[: self.count]
-                output[:] = self.values[nearest].mean(axis=0)
-        return outputs
+        rows = rows.reshape(len(rows), -1)
+        distances = self._manhattan(rows) if self.power == 1 else self._squared_euclidean(rows)
+        # A positive float's bits sort as it does. With its place after them, no two keys tie.
+        keys = np.abs(distances, dtype=np.float32).view(np.int32) * np.int64(len(self.references))
+        keys += np.arange(len(self.references))
+        keys.partition(self.count - 1)
+        outputs: Floats = self.values[keys[:, : self.count] % len(self.references)].sum(axis=1)
+        return np.where(np.isfinite(distances[:, :1]), outputs / self.count, np.nan)
+
+    def _manhattan(self, rows: Floats) -> Floats:
+        gaps = np.empty_like(self.references)
+        distances = np.empty((len(rows), len(gaps)), gaps.dtype)
+        for row, sums in zip(rows.astype(gaps.dtype), distances, strict=True):
+            np.abs(np.subtract(self.references, row, out=gaps), out=gaps)
+            np.einsum("ij->i", gaps, out=sums)
+        return distances
+
+    def _squared_euclidean(self, rows: Floats) -> Floats:
+        matrix, squares = self._terms
+        rows = rows.astype(np.float64, copy=False)
+        distances: Floats = rows @ matrix
+        distances += squares
+        distances += energies(rows)[:, None]
+        return distances

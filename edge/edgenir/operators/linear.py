@@ -1,6 +1,7 @@
 """Linear operators, which fold into one matrix product when a linear model follows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,11 +16,19 @@ class Resample(Operator):
     """Crops, reorders or interpolates."""
 
     kind = "resample"
-    linear = True
+    linear = lean = True
     points: NDArray[np.intp]
     weights: Floats
 
+    @cached_property
+    def _window(self) -> slice | None:
+        first, count = int(self.points[0, 0]), self.points.shape[1]
+        crops = np.array_equal(self.points, [range(first, first + count)])
+        return slice(first, first + count) if crops else None
+
     def __call__(self, rows: Floats) -> Floats:
+        if self._window:
+            return rows[:, self._window]
         return interpolate(rows, self.points, self.weights)
 
 
@@ -31,7 +40,7 @@ class Filter(Operator):
     """
 
     kind = "filter"
-    linear = True
+    linear = lean = True
     response: Floats
 
     def __call__(self, rows: Floats) -> Floats:
@@ -49,7 +58,7 @@ class Affine(Operator):
     """Scales and then shifts each point."""
 
     kind = "affine"
-    linear = True
+    linear = lean = True
     scale: Floats
     offset: Floats
 
@@ -64,12 +73,13 @@ class Detrend(Operator):
     """Subtracts the `shapes` (one a row), in the amounts that `fit` finds in each spectrum."""
 
     kind = "detrend"
-    linear = True
+    linear = lean = True
     fit: Floats
     shapes: Floats
 
     def __call__(self, rows: Floats) -> Floats:
-        return rows - rows @ self.fit @ self.shapes
+        trends: Floats = rows.dot(self.fit).dot(self.shapes)
+        return np.subtract(rows, trends, out=trends)
 
 
 @dataclass(eq=False, repr=False)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgenir.operators.base import Operator
+from edgenir.operators.base import Operator, energies
 from edgenir_devices.signals import Floats, convert_signal
 
 
@@ -23,11 +23,16 @@ class Snv(Operator):
     """Zero mean and unit population standard deviation."""
 
     kind = "snv"
+    lean = True
 
     def __call__(self, rows: Floats) -> Floats:
         points = rows.shape[1]
+        if len(rows) == 1:  # scalars are quicker than columns of one
+            row: Floats = rows - rows.sum() / points
+            row *= (np.vdot(row, row) / points) ** -0.5
+            return row
         centred: Floats = rows - rows.sum(axis=1, keepdims=True) / points
-        centred *= np.sqrt(points / np.einsum("ij,ij->i", centred, centred))[:, None]
+        centred *= np.sqrt(points / energies(centred))[:, None]
         return centred
 
 
@@ -36,6 +41,7 @@ class Floor(Operator):
     """Moves the lowest point to 0 and, if `stretch`, the highest to 1."""
 
     kind = "floor"
+    lean = True
     stretch: bool
 
     def __call__(self, rows: Floats) -> Floats:
@@ -50,6 +56,7 @@ class Divide(Operator):
     """Divides by a weighted sum of the row: its mean, or the gain that MSC finds."""
 
     kind = "divide"
+    lean = True
     weights: Floats
 
     def __call__(self, rows: Floats) -> Floats:
