@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from edgenir_devices.spectra import Reason, stack
 from tests.helpers import codes, column, edgenir_cli, json_lines, mixtures, write_table
@@ -50,3 +52,19 @@ def test_predict_groups_across_files(fat_model, fat_model_file, tmp_path):
     assert "fat_spread" in edgenir_cli(*command, "csv").stdout
     assert "4 of 4 scans" in edgenir_cli(*command, "table").stdout
     assert "no column 'lot'" in edgenir_cli(*command[:-2], "lot").stderr
+
+
+@given(st.lists(st.tuples(st.integers(0, 47), st.sampled_from("abc")), min_size=1, max_size=14))
+def test_a_group_gets_the_same_answer_among_others(fat_model, picks):
+    rows, labels = map(np.array, zip(*picks, strict=True))
+    scans = SCANS[rows]
+    scans.values[rows % 7 == 0, 3] = np.nan
+    scans.values[rows % 5 == 0, 50] += 0.3
+    together = fat_model.predict(scans, groups=labels)
+    assert together.samples == list(dict.fromkeys(labels))
+    assert together.reason_codes() == [tuple(codes(result)) for result in together]
+    for result in together:
+        alone = pooled(fat_model, scans[labels == result.sample])
+        assert (result.status, result.reasons) == (alone.status, alone.reasons)
+        assert result.repeats == alone.repeats._replace(spread=pytest.approx(alone.repeats.spread))
+        assert result.predictions["fat"].raw == pytest.approx(alone.predictions["fat"].raw)

@@ -1,7 +1,10 @@
 """Repeat scans of one sample, pooled into one result."""
 
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from math import isnan
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,113 +22,183 @@ from edgenir_devices.spectra import Reason
 if TYPE_CHECKING:
     from edgenir.model import Model
 
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
 # In margins. Two scans whose whole error is noise differ by √2 margins once in twenty.
 _DISAGREEMENT = 1.5
 
 
-class _Scan(NamedTuple):
-    source: Source
-    row: int
-    status: int
-    readings: Floats
+def pool(model: "Model", batches: Iterable[tuple[Results, Sequence[str]]]) -> Results:
+    """One result for each label, in order of first appearance. A blank label joins nothing."""
+    groups = _Groups(model, _Scans(batches))
+    return Results(model, groups, groups.readings, groups.status)
+
+
+class _Scans:
+    """The scans of all the batches, numbered through."""
+
+    def __init__(self, batches: Iterable[tuple[Results, Sequence[str]]]) -> None:
+        self.labels: list[str] = []
+        self._batches: list[Results] = []
+        self._starts: list[int] = []
+        for results, labels in batches:
+            if len(labels) != len(results):
+                raise InputError(
+                    f"There are {len(labels)} group labels for {len(results)} spectra."
+                )
+            self._batches.append(results)
+            self._starts.append(len(self.labels))
+            self.labels += map(str.strip, map(str, labels))
+        readings, status = zip(*(results.table() for results in self._batches), strict=True)
+        self.readings, self.status = np.concatenate(readings, axis=1), np.concatenate(status)
+        self.cautioned = np.concatenate([results.source.cautioned() for results in self._batches])
+
+    def origin(self, scan: int) -> tuple[Source, int]:
+        batch = bisect_right(self._starts, scan) - 1
+        return self._batches[batch].source, int(scan) - self._starts[batch]
+
+    def name(self, scan: int) -> str:
+        source, row = self.origin(scan)
+        return str(row + 1) if source.samples is None else source.samples[row]
+
+    def first_alike(self) -> Indices:
+        """For each scan, the first with the same label."""
+        firsts: dict[str, int] = {}
+        keys = enumerate(map(str.casefold, self.labels))
+        return np.array([firsts.setdefault(key, scan) if key else scan for scan, key in keys], int)
 
 
 class _Groups(Source):
-    """Each group is explained by its `lead`: the one scan that best shows its status."""
+    """Each group is explained by its lead: the one scan that best shows its status."""
 
-    def __init__(self) -> None:
-        self.count, self.any_cautions = 0, True
-        self.samples: list[str] = []
-        self.repeats: list[Repeats] = []
-        self._leads: list[_Scan] = []
-        self._cautions: list[list[Reason]] = []
+    def __init__(self, model: "Model", scans: _Scans) -> None:
+        self._model, self._scans = model, scans
+        firsts = scans.first_alike()
+        self._members = firsts.argsort(kind="stable")  # the scans, group after group
+        self._starts = np.flatnonzero(self._members == firsts[self._members])
+        self._sizes = np.bincount(firsts)[self._members[self._starts]]
+        self.count = len(self._starts)
+        names = self._members[self._starts].tolist()
+        self.samples = [scans.labels[first] or scans.name(first) for first in names]
 
-    def add(self, name: str, lead: _Scan, repeats: Repeats, cautions: list[Reason]) -> None:
-        self.count += 1
-        self.samples.append(name)
-        self.repeats.append(repeats)
-        self._leads.append(lead)
-        self._cautions.append(cautions)
+        self.readings = np.empty((len(scans.readings), self.count))
+        self.status, self._leads, self._used_counts = np.empty((3, self.count), int)
+        self._used, self._disagrees = np.zeros((2, len(firsts)), bool)
+        self._cautioned = np.zeros(self.count, bool)
+        for groups, used in self._by_scans_used():
+            readings, status = scans.readings[:, used], scans.status[used]
+            lead, rank = _lead_and_status(model, readings, status)
+            disagrees = _disagreeing(model, readings, status) & (rank == OK)
+            self.readings[:, groups], self.status[groups] = readings.sum(axis=1) / len(used), rank
+            self._leads[groups] = used[lead, np.arange(len(groups))]
+            self._used[used], self._disagrees[used] = True, disagrees
+            self._used_counts[groups] = len(used) * (rank >= OK)
+            self._cautioned[groups] = (disagrees | scans.cautioned[used]).any(axis=0)
+        self.any_cautions = bool(self._cautioned.any())
+
+    def _by_scans_used(self) -> Iterator[tuple[Indices, Indices]]:
+        """Groups that use equally many scans, and those scans: a column for each group.
+
+        The good scans are used if they outnumber the outliers, and else one refused scan.
+        Otherwise one lucky scan could carry a foreign sample.
+        """
+        status = self._scans.status[self._members]
+        good, outlier = status >= OK, status == OUTLIER
+        good_counts, outlier_counts = np.add.reduceat([good, outlier], self._starts, 1, int)
+        sound = good_counts > outlier_counts
+        with_sound = np.repeat(sound, self._sizes)
+        eligible = np.where(with_sound, good, outlier | np.repeat(outlier_counts == 0, self._sizes))
+        places = np.flatnonzero(eligible)
+        firsts, counts = places.searchsorted(self._starts), np.where(sound, good_counts, 1)
+        for count in set(counts.tolist()):
+            groups = np.flatnonzero(counts == count)
+            yield groups, self._members[places[firsts[groups] + np.arange(count)[:, None]]]
+
+    @cached_property
+    def repeats(self) -> list[Repeats]:  # type: ignore[override]
+        names = [target.name for target in self._model.targets if target.width == 1]
+        counts = self._sizes.tolist(), self._used_counts.tolist()
+        facts = zip(*counts, self._spreads().tolist(), self.status.tolist(), strict=True)
+        return [
+            Repeats(
+                scans,
+                used,
+                {
+                    name: None if isnan(spread) else spread
+                    for name, spread in zip(names, spreads, strict=True)
+                    if status == OK
+                },
+                self._disagreeing(group) if self._cautioned[group] else (),
+            )
+            for group, (scans, used, spreads, status) in enumerate(facts)
+        ]
+
+    def _spreads(self) -> Floats:
+        """A row for each group and a column for each number. NaN with fewer than two scans."""
+        rows = [span.start for target, span in self._model.output_spans if target.width == 1]
+        with np.errstate(all="ignore"):
+            means = np.repeat(self.readings[rows], self._sizes, axis=1)
+            squares = (self._scans.readings[rows][:, self._members] - means) ** 2
+            sums = np.add.reduceat(np.where(self._used[self._members], squares, 0), self._starts, 1)
+            spreads: Floats = np.sqrt(sums / (self._used_counts - 1))
+        return spreads.T
+
+    def _members_of(self, group: int) -> Indices:
+        return self._members[self._starts[group] :][: self._sizes[group]]
+
+    def _disagreeing(self, group: int) -> tuple[int, ...]:
+        return tuple((np.flatnonzero(self._disagrees[self._members_of(group)]) + 1).tolist())
+
+    def cautioned(self) -> Mask:
+        return self._cautioned
 
     def cautions(self, row: int) -> list[Reason]:
-        return list(self._cautions[row])
+        if not self._cautioned[row]:
+            return []
+        origins = (self._scans.origin(scan) for scan in self._members_of(row) if self._used[scan])
+        cautions = [reason for source, at in origins for reason in source.cautions(at)]
+        if disagreeing := self._disagreeing(row):
+            cautions.append(reasons.repeats_disagree(disagreeing))
+        return list(dict.fromkeys(cautions))
 
     def refusal(self, row: int, status: int, readings: list[float]) -> list[Reason]:
-        lead = self._leads[row]
-        return lead.source.refusal(lead.row, lead.status, lead.readings.tolist())
+        scans, lead = self._scans, self._leads[row]
+        source, at = scans.origin(lead)
+        return source.refusal(at, int(scans.status[lead]), scans.readings[:, lead].tolist())
 
     def alarm(self, row: int) -> Reason:
-        return self._leads[row].source.alarm(self._leads[row].row)
+        source, at = self._scans.origin(self._leads[row])
+        return source.alarm(at)
 
 
-def pool(model: "Model", batches: Iterable[tuple[Results, Sequence[str]]]) -> Results:
-    """One result for each label, in order of first appearance. A blank label joins nothing."""
-    members: dict[object, tuple[str, list[_Scan]]] = {}
-    for results, labels in batches:
-        if len(labels) != len(results):
-            raise InputError(f"There are {len(labels)} group labels for {len(results)} spectra.")
-        readings, statuses = results.table()
-        for row, (label, sample) in enumerate(zip(labels, results.samples, strict=True)):
-            name = str(label).strip()
-            _, scans = members.setdefault(name.casefold() or object(), (name or sample, []))
-            scans.append(_Scan(results.source, row, int(statuses[row]), readings[:, row]))
-    groups = _Groups()
-    pooled = np.empty((model.pipeline.height, len(members)))
-    ranks = np.empty(len(members), dtype=int)
-    for column, (name, scans) in enumerate(members.values()):
-        used = _scans_to_use(scans)
-        rows = np.array([scan.readings for scan in used.values()])
-        lead, rank = _lead_and_status(model, list(used.values()), rows)
-        spread, disagreeing = _agreement(model, used, rows) if rank == OK else ({}, ())
-        cautions = [reason for scan in used.values() for reason in scan.source.cautions(scan.row)]
-        if disagreeing:
-            cautions.append(reasons.repeats_disagree(disagreeing))
-        repeats = Repeats(len(scans), len(used) if rank >= OK else 0, spread, disagreeing)
-        groups.add(name, lead, repeats, list(dict.fromkeys(cautions)))
-        pooled[:, column], ranks[column] = rows.mean(axis=0), rank
-    return Results(model, groups, pooled, ranks)
-
-
-def _scans_to_use(scans: list[_Scan]) -> dict[int, _Scan]:
-    """The good scans by number, if they outnumber the outliers; else one refused scan.
-
-    Otherwise one lucky scan could carry a foreign sample.
-    """
-    numbered = list(enumerate(scans, 1))
-    good = [(number, scan) for number, scan in numbered if scan.status >= OK]
-    outliers = [(number, scan) for number, scan in numbered if scan.status == OUTLIER]
-    return dict(good if len(good) > len(outliers) else (outliers or numbered)[:1])
-
-
-def _lead_and_status(model: "Model", used: list[_Scan], rows: Floats) -> tuple[_Scan, int]:
+def _lead_and_status(model: "Model", readings: Floats, status: Indices) -> tuple[Indices, Indices]:
+    """The last two axes, here and below, are a group's scans and the groups."""
     for target, span in model.output_spans:
-        if target.screen and used[0].status >= OK:
-            distances = rows[:, span.start]
-            caught = distances.mean() > 1 and any(scan.status == ATYPICAL for scan in used)
-            return used[distances.argmax()], ATYPICAL if caught else OK
-    return used[0], used[0].status
+        if target.screen:
+            distances = readings[span.start]
+            caught = (distances.mean(axis=0) > 1) & (status == ATYPICAL).any(axis=0)
+            return distances.argmax(axis=0), np.where(caught, ATYPICAL, np.minimum(status[0], OK))
+    return np.zeros_like(status[0]), status[0]
 
 
-def _agreement(
-    model: "Model", used: dict[int, _Scan], rows: Floats
-) -> tuple[dict[str, float | None], tuple[int, ...]]:
-    """Each number's spread, and the numbers of the scans that disagree."""
-    spread: dict[str, float | None] = {}
-    disagrees = np.array([scan.status != OK for scan in used.values()])
+def _disagreeing(model: "Model", readings: Floats, status: Indices) -> Mask:
+    disagrees: Mask = status != OK
     for target, span in model.output_spans:
-        if target.width == 1:
-            spread[target.name] = float(rows[:, span].std(ddof=1)) if len(used) > 1 else None
-        disagrees |= _disagreeing(target, rows[:, span])
-    return spread, tuple(number for number, odd in zip(used, disagrees, strict=True) if odd)
+        if target.interval and len(status) > 1:
+            disagrees |= _stands_apart(target, target.interval.margin, readings[span])
+    return disagrees
 
 
-def _disagreeing(target: Target, outputs: Floats) -> NDArray[np.bool_]:
-    odd = np.zeros(len(outputs), dtype=bool)
-    if target.interval and target.classes:  # a scan that on its own rules the pooled class out
-        called = outputs.mean(axis=0).argmax()
-        odd = (1 - outputs[:, called] > target.interval.margin) & (outputs.argmax(axis=1) != called)
-    elif target.interval:
-        values = outputs[:, 0]
-        usual = values[::-1] if len(values) == 2 else np.median(values)
-        odd = np.abs(values - usual) > _DISAGREEMENT * target.interval.margin
-    return odd
+def _stands_apart(target: Target, margin: float, outputs: Floats) -> Mask:
+    apart: Mask
+    if target.classes:  # a scan that on its own rules the pooled class out
+        called = outputs.mean(axis=1).argmax(axis=0)
+        probability = np.take_along_axis(outputs, called[None, None], axis=0)[0]
+        apart = (1 - probability > margin) & (outputs.argmax(axis=0) != called)
+    else:
+        values, count = outputs[0], outputs.shape[1]
+        ordered = np.sort(values, axis=0)  # np.median takes ten times as long
+        usual = values[::-1] if count == 2 else (ordered[count // 2] + ordered[~(count // 2)]) / 2
+        apart = np.abs(values - usual) > _DISAGREEMENT * margin
+    return apart

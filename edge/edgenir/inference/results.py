@@ -145,8 +145,9 @@ class Results(Sequence[Result]):
         traits = [status, *self._ranks().values()]
         if self.source.any_cautions:
             seen: dict[object, int] = {}
-            cautions = (tuple(self.source.cautions(row)) for row in range(len(self)))
-            traits.append(np.array([seen.setdefault(each, len(seen)) for each in cautions]))
+            traits.append(np.zeros(len(self), int))
+            for row in np.flatnonzero(self.source.cautioned()).tolist():
+                traits[-1][row] = seen.setdefault(tuple(self.source.cautions(row)), 1 + len(seen))
         for target, span in self._model.output_spans:
             if target.screen:
                 traits.append(readings[span.start] > 1)

@@ -45,16 +45,17 @@ class Source(ABC):
         return np.arange(self.count)
 
     def cautioned(self) -> NDArray[np.bool_]:
-        if not self.any_cautions:
-            return np.zeros(self.count, dtype=bool)
-        return np.array([bool(self.cautions(row)) for row in range(self.count)], dtype=bool)
+        """Which rows have cautions."""
+        return np.full(self.count, self.any_cautions)
 
 
 class Scans(Source):
     _rows: NDArray[np.intp] = np.empty(0, np.intp)  # those that may need explaining
 
     def __init__(self, model: "Model", spectra: Spectra, intake: Intake, status: PerScan) -> None:
-        self._model, self._spectra, self._intake = model, spectra, intake
+        self._model, self._intake, self._faults = model, intake, spectra.faults
+        # Not `spectra` itself: pooled results would keep a whole file's values in memory.
+        self._cautions, self._instruments = spectra.cautions, spectra.instruments
         self.count, self.samples = len(spectra.values), spectra.samples
         self.any_cautions = bool(spectra.cautions or spectra.instruments)
         if type(status) is not int or status != OK or model.screens:
@@ -63,14 +64,20 @@ class Scans(Source):
             self._values = spectra.values[self._rows]
 
     def cautions(self, row: int) -> list[Reason]:
-        cautions, instruments = list(self._spectra.cautions), self._spectra.instruments
+        cautions, instruments = list(self._cautions), self._instruments
         if instruments and not self._model.suits(instruments[row]):
             validated = self._model.manifest.instruments
             cautions.append(reasons.other_instrument(instruments[row], validated))
         return cautions
 
+    def cautioned(self) -> NDArray[np.bool_]:
+        if self._cautions or not self._instruments:
+            return super().cautioned()
+        foreign = {name for name in set(self._instruments) if not self._model.suits(name)}
+        return np.array([name in foreign for name in self._instruments])
+
     def refusal(self, row: int, status: int, readings: list[float]) -> list[Reason]:
-        if known := self._spectra.faults.get(row) or self._intake.refusal:
+        if known := self._faults.get(row) or self._intake.refusal:
             return [known]
         manifest, kept = self._model.manifest, np.searchsorted(self._rows, row)
         if status == BAD_SCAN:
@@ -86,7 +93,7 @@ class Scans(Source):
     def refusal_kinds(self, readings: Floats, status: NDArray[np.intp]) -> NDArray[np.intp]:
         kinds = np.arange(self.count)
         if self._intake.refusal:
-            return np.zeros_like(kinds) if not self._spectra.faults else kinds
+            return np.zeros_like(kinds) if not self._faults else kinds
         # The common refusal: another product or instrument, and so perhaps the whole file.
         unlike = (status[self._rows] == OUTLIER) & (readings[RESIDUAL, self._rows] > 1)
         if unlike.any():
