@@ -2,14 +2,15 @@
 
 import csv
 import io
-import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import TypeAlias
 
+import click
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 
 from edgenir.cli.text import spreadsheet_safe
@@ -51,7 +52,9 @@ def result_printer(model: Model, output_format: str, *, cards: bool = False) -> 
 
 
 def _print_json(results: Results, spectra: Spectra | None) -> None:
-    sys.stdout.write("".join(json.dumps(result.to_dict()) + "\n" for result in results))
+    options = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
+    lines = [orjson.dumps(result.to_dict(), option=options) for result in results]
+    click.echo(b"".join(lines), nl=False)
 
 
 class _CsvPrinter:

@@ -1,6 +1,7 @@
 """`edgenir read`: show the spectra in files, or convert them."""
 
 import csv
+import io
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -75,7 +76,7 @@ def _print_plots(spectra: Spectra) -> None:
 
 
 def _print_json(spectra: Spectra) -> None:
-    axis = spectra.axis.tolist()
+    axis = orjson.Fragment(orjson.dumps(spectra.axis.tolist()))
     for row, sample in enumerate(spectra.samples or ()):
         meta = {
             **spectra.meta,
@@ -105,11 +106,17 @@ def _print_csv(spectra: Spectra) -> None:
         columns["instrument"] = spectra.instruments
     signal = "" if spectra.signal == UNKNOWN else f"{spectra.signal} "
     points = [f"{signal}{point:.10g} {spectra.axis_unit}" for point in spectra.axis]
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow([*map(spreadsheet_safe, columns), *points])
+    sys.stdout.write(_csv_line([*columns, *points]))
     for row, cells in enumerate(zip(*columns.values(), strict=True)):
-        values = spectra.values[row].tolist()
+        # orjson writes the shortest exact digits, as repr does, in a tenth of the time.
+        values = orjson.dumps(spectra.values[row].tolist()).decode()[1:-1].replace("null", "nan")
         if row in spectra.faults:  # written without values, so that it stays a bad scan
-            values = [""] * len(values)
+            values = "," * (len(points) - 1)
             click.echo(printable(f"{cells[0]}: {spectra.faults[row].text}"), err=True)
-        writer.writerow([*map(spreadsheet_safe, cells), *values])
+        sys.stdout.write(f"{_csv_line([*cells, '']).rstrip()}{values}\n")
+
+
+def _csv_line(cells: list[str]) -> str:
+    line = io.StringIO()
+    csv.writer(line, lineterminator="\n").writerow(map(spreadsheet_safe, cells))
+    return line.getvalue()

@@ -1,6 +1,7 @@
 """Results as lines of a table, printed as they come. Without rich, which would slow the start."""
 
 from collections import Counter
+from functools import cache
 
 import click
 
@@ -40,11 +41,12 @@ class TablePrinter:
             header += ["average of", "reasons"] if results.source.repeats else ["reasons"]
             self._widths = [max(map(len, cells)) for cells in zip(header, *rows, strict=True)]
             self._widths[1] = len("inconclusive")
-            lines.append(click.style("  ".join(self._padded(header)).rstrip(), bold=True))
+            padded = "  ".join(map(str.ljust, header, self._widths))
+            lines.append(click.style(printable(padded).rstrip(), bold=True))
         for row in rows:
-            cells = self._padded(row)
-            cells[1] = click.style(cells[1], fg=wording.COLOURS[row[1]], bold=True)
-            lines.append("  ".join(cells).rstrip())
+            sample, outcome, *others = map(str.ljust, row, self._widths)
+            line = f"{printable(sample)}  {_coloured(outcome)}  {printable('  '.join(others))}"
+            lines.append(line.rstrip())
         click.echo("\n".join(lines))
 
     def finish(self) -> None:
@@ -56,5 +58,7 @@ class TablePrinter:
         if notes:
             click.echo("\n" + "\n".join(notes), err=True)
 
-    def _padded(self, row: list[str]) -> list[str]:
-        return [printable(cell).ljust(width) for cell, width in zip(row, self._widths, strict=True)]
+
+@cache
+def _coloured(outcome: str) -> str:
+    return click.style(outcome, fg=wording.COLOURS[outcome.rstrip()], bold=True)

@@ -16,4 +16,4 @@ def spreadsheet_safe(text: str) -> str:
 
 def printable(text: str) -> str:
     """One line that cannot move a terminal's cursor or change its colours."""
-    return _CONTROL.sub(" ", text)
+    return text if text.isprintable() else _CONTROL.sub(" ", text)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 
 from edgenir.inference.result import Prediction, Repeats, Result
 from edgenir.modelfile.manifest import Target
@@ -25,8 +26,12 @@ def number(value: float, target: Target) -> str:
     """As many decimals as the model's error can support."""
     low, high = target.calibrated or (0, 1)
     margin = target.interval.margin if target.interval else (high - low) / 50
-    decimals = min(max(1 - math.floor(math.log10(margin or 1)), 0), 8)
-    return f"{value:.{decimals}f}"
+    return _style(margin) % value
+
+
+@cache
+def _style(margin: float) -> str:
+    return f"%.{min(max(1 - math.floor(math.log10(margin or 1)), 0), 8)}f"
 
 
 def with_unit(text: str, target: Target) -> str:
