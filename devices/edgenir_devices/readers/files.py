@@ -25,7 +25,8 @@ def iter_spectra(
     """
 
     def read_file(path: Path) -> Iterator[Spectra]:
-        return read_stream(Source(path.name, axis_unit, signal), _open(path))
+        name = path.name.encode(errors="backslashreplace").decode()  # so that it can be printed
+        return read_stream(Source(name, axis_unit, signal), _open(path))
 
     for path in map(Path, [paths] if isinstance(paths, str | PathLike) else paths):
         yield from read_folder(path, read_file) if path.is_dir() else read_file(path)

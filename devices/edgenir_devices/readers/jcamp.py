@@ -64,7 +64,7 @@ def _blocks(text: str, name: str) -> Iterator[_Block]:
     unfinished: list[_Block] = []
     lines: list[str] = []
     label = ""
-    for commented in re.split(r"[\r\n]+", text):
+    for commented in text.replace("\r", "\n").split("\n"):
         line = commented.partition("$$")[0].strip(" \t\x1a\ufeff")
         if not line.startswith("##"):
             lines += [line] if line else []

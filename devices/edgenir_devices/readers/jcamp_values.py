@@ -7,10 +7,11 @@ so the format's own checks are made here. Every fault is a ValueError.
 import math
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 
-_PLAIN = r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?|\?"
-_COMPRESSED = r"[@%A-Za-s][\d.]*|[+-]?[\d.]+(?:[eE][+-]\d+)?|\?"
-_SEPARATORS = r"[\s,;]*"
+# Whatever is neither a number nor a separator is found as "".
+_PLAIN = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|\?)|[^\s,;]")
+_COMPRESSED = re.compile(r"([@%A-Za-s][\d.]*|[+-]?[\d.]+(?:[eE][+-]\d+)?|\?)|[^\s,;]")
 
 
 def _digits(positive: str, negative: str) -> dict[str, str]:
@@ -27,16 +28,21 @@ _REPEAT = {letter: str(digit) for digit, letter in enumerate("STUVWXYZs", 1)}
 
 
 def plain_numbers(line: str) -> list[float]:
-    return [_value(token) for token in _tokens(_PLAIN, line)]
+    return list(map(_value if "?" in line else float, _tokens(_PLAIN, line)))
 
 
 def ordinates(lines: list[str], count: int) -> list[float]:
     """The values of an (X++(Y..Y)) table, each line of which begins with its own x."""
-    compressed = any(re.search(r"[@%A-DF-Za-df-s]|[eE]\d*[eE]", line) for line in lines)
+    text = "\n".join(lines)
+    if re.fullmatch(r"[-+0-9. \n]*", text):
+        with suppress(ValueError):  # unless a sign is all that parts two numbers
+            return [value for line in lines for value in [*map(float, line.split())][1:]]
+    if not re.search(r"[@%A-Za-s](?:(?<![eE])|\d*[eE])", text):
+        return [value for line in lines for value in plain_numbers(line)[1:]]
     values: list[float] = []
     repeats_last = False
     for line in lines:
-        tokens = _tokens(_COMPRESSED if compressed else _PLAIN, line)[1:]
+        tokens = _tokens(_COMPRESSED, line)[1:]
         found, ends_in_difference = _expand(tokens, count + 1 - len(values))
         if repeats_last and found and not math.isclose(found.pop(0), values[-1], abs_tol=1e-6):
             raise ValueError(f"the check value of the line {line[:20]!r} is wrong")
@@ -45,10 +51,11 @@ def ordinates(lines: list[str], count: int) -> list[float]:
     return values
 
 
-def _tokens(pattern: str, line: str) -> list[str]:
-    if not re.fullmatch(_SEPARATORS, re.sub(pattern, "", line)):
+def _tokens(pattern: re.Pattern[str], line: str) -> list[str]:
+    tokens = pattern.findall(line)
+    if "" in tokens:
         raise ValueError(f"the line {line[:40]!r} holds something other than numbers")
-    return re.findall(pattern, line)
+    return tokens
 
 
 def _value(token: str) -> float:

@@ -71,6 +71,8 @@ def unreadable(cause: str) -> Reason:
 
 
 def _garbage(values: Floats) -> dict[int, Reason]:
+    if np.vdot(values, values) <= _LARGEST_VALUE**2:  # one quick pass clears nearly every file
+        return {}
     rows, points = np.divmod(np.flatnonzero(np.abs(values) > _LARGEST_VALUE), values.shape[1])
     return {
         int(row): unreadable(f"The spectrum holds {value:.3g}, which no instrument measures.")

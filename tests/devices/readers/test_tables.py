@@ -256,3 +256,10 @@ def test_a_plain_table(tmp_path):
 def test_a_cell_that_is_no_number_is_named(cell):
     with pytest.raises(InputError, match=f"Row 2 .*{cell}"):
         to_floats(["1", cell])
+
+
+@pytest.mark.parametrize("cell", ["true", "null", "[1]", '"0.5 "', "1],[2", "{}"])
+def test_what_only_json_would_take_is_not_read_down_a_column(cell):
+    text = text_of(in_columns(), "\t").replace(str(VALUES[3, 7]), cell)
+    value = parse(text).values[3, 7]
+    assert value == 0.5 if "0.5" in cell else np.isnan(value)

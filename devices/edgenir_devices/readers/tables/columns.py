@@ -1,6 +1,7 @@
 """Tables with the axis down a column: one scan's export, spectra side by side, or stacked."""
 
 import re
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -16,16 +17,17 @@ from edgenir_devices.readers.cells import (
 )
 from edgenir_devices.readers.source import COPY_AGAIN, Source, unreadable
 from edgenir_devices.readers.tables.down import PROBED_ROWS, Down
-from edgenir_devices.readers.tables.grid import Grid
+from edgenir_devices.readers.tables.grid import Grid, Row
 from edgenir_devices.readers.tables.numbers import RowParser, as_array, looks_cut, table_width
 from edgenir_devices.readers.tables.preamble import Preamble
 from edgenir_devices.readers.tables.roles import Roles, find_roles, one_scan_twice
-from edgenir_devices.readers.tables.runs import axis_point, is_garbled_point
+from edgenir_devices.readers.tables.runs import LOWEST_POINT, axis_point, is_garbled_point
 from edgenir_devices.readers.words import names_axis, unit_in
 from edgenir_devices.signals import UNKNOWN, Floats
 from edgenir_devices.spectra import Reason, Spectra
 
 MAX_CELLS = 20_000_000
+_FEW_COLUMNS = 16  # a wider table is quicker a row at a time
 _NO_LIGHT = Reason(
     "no-light", "The white reference in this file is all zero. Take a new reference and scan again."
 )
@@ -51,7 +53,13 @@ def read_down(source: Source, grid: Grid, layout: Down) -> Spectra:
         raise _broken_axis(grid.head[layout.header].line, "")  # values, where names should be
     roles = find_roles(grid, layout, header)
     unit = unit_in(" ".join(grid.cell(index, layout.column) for index in described))
-    body = _read_body(grid, layout, RowParser(grid, header, layout.first, roles.values), unit)
+    parser = RowParser(grid, header, layout.first, roles.values)
+    rows = list(islice(grid.rows(layout.first), MAX_CELLS // parser.width + 1))
+    if len(rows) * parser.width > MAX_CELLS:
+        raise InputError(
+            f"Spectra in columns may fill {MAX_CELLS:,} cells at most. Put them in rows."
+        )
+    body = _plain_body(rows, parser) or _read_body(grid, rows, layout, parser, unit)
     preamble = Preamble(grid, layout.header)
     preamble.check_whole(len(body.axis), body.trailer)
     _check_other_axes(header, body)
@@ -115,13 +123,25 @@ def _header(grid: Grid, layout: Down) -> list[str]:
     return (header + [""] * width)[:width] if named else [""] * width
 
 
-def _read_body(grid: Grid, layout: Down, parser: RowParser, unit: str | None) -> _Body:
+def _plain_body(rows: list[Row], parser: RowParser) -> _Body | None:
+    """The common case, in one go: an axis and then a few spectra, with no odd cell."""
+    if parser.label_positions != [0] or parser.width > _FEW_COLUMNS:
+        return None
+    table = parser.quick_table(rows)
+    if table is None or table[:, 0].min() < LOWEST_POINT:
+        return None
+    return _Body(table[:, 0], np.ascontiguousarray(table[:, 1:].T), {}, {}, "")
+
+
+def _read_body(
+    grid: Grid, rows: list[Row], layout: Down, parser: RowParser, unit: str | None
+) -> _Body:
     parse_point = number if unit == "um" else axis_point
     place = parser.label_positions.index(layout.column)
     axis, labels, values, last_cells = [], [], [], []
     faults: dict[int, Reason] = {}
     trailer = ""
-    for line, text in grid.rows(layout.first):
+    for line, text in rows:
         parsed = parser.quick(text)
         cells = [] if parsed else grid.split(text)
         row_labels = [cell.strip() for cell in parsed[0]] if parsed else parser.labels(cells)
@@ -154,10 +174,6 @@ def _read_body(grid: Grid, layout: Down, parser: RowParser, unit: str | None) ->
         axis.append(point)
         labels.append(row_labels)
         last_cells.append(text.rpartition(grid.separator)[2].strip('" \n'))
-        if len(axis) * parser.width > MAX_CELLS:
-            raise InputError(
-                f"Spectra in columns may fill {MAX_CELLS:,} cells at most. Put them in rows."
-            )
     if point is not None and not text.endswith("\n") and looks_cut(last_cells):
         raise InputError(
             f"Line {line} seems cut in its last number, {last_cells[-1]!r}. {COPY_AGAIN}"

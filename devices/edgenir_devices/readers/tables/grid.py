@@ -112,7 +112,7 @@ def text_rows(stream: TextIO) -> Iterator[Row]:
         if len(text) >= MAX_LINE_LENGTH:
             raise InputError(f"Line {first} is over the limit of {MAX_LINE_LENGTH:,} characters.")
         if text.lstrip(' \t\n,;|"\x1a'):
-            yield Row(first, text)
+            yield tuple.__new__(Row, (first, text))  # in half the time of calling Row
 
 
 def _ends_inside_quotes(text: str) -> bool:

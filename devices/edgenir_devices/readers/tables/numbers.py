@@ -9,7 +9,7 @@ import numpy as np
 import orjson
 
 from edgenir_devices.readers.cells import measurement
-from edgenir_devices.readers.tables.grid import Grid
+from edgenir_devices.readers.tables.grid import Grid, Row
 from edgenir_devices.signals import Floats
 
 _ROWS_FOR_WIDTH = 9
@@ -53,24 +53,36 @@ class RowParser:
                 labels += trailing
         if len(labels) != self._before + self._after:
             return None
-        if separator != ",":
-            if self._grid.decimal_mark == ",":
-                if "." in text:
-                    return None
-                text = text.replace(",", ".")
-            elif "," in text:
-                return None
-            text = text.replace(separator, ",")
-        if "u" in text or "l" in text:  # true and false would pass for 1 and 0
-            return None
         try:
-            values = self._pack(*orjson.loads(f"[{text}]"))
+            values = self._pack(*orjson.loads(f"[{self._as_json(text)}]"))
         except (orjson.JSONDecodeError, struct.error):
             return None
         if self._written_width > self.width:
             kept = len(self.label_positions)
             return None if "".join(labels[kept:]).strip() else (labels[:kept], values)
         return labels, values
+
+    def quick_table(self, rows: Sequence[Row]) -> Floats | None:
+        """Whole rows at once, their labels too, if they hold nothing but numbers."""
+        text = self._as_json("".join([row.text for row in rows]))
+        if not text.endswith("\n") or any(mark in text for mark in '"[{'):
+            return None
+        try:
+            table = np.array(orjson.loads("[[" + text[:-1].replace("\n", "],[") + "]]"), float)
+        except ValueError:
+            return None
+        return table if table.shape == (len(rows), self.width) else None
+
+    def _as_json(self, text: str) -> str:
+        """With commas between the cells, and decimal points. Empty if that would mislead."""
+        if "u" in text or "l" in text:  # true and false would pass for 1 and 0
+            return ""
+        grid = self._grid
+        if grid.separator == ",":
+            return text
+        if ("." if grid.decimal_mark == "," else ",") in text:
+            return ""
+        return text.replace(",", ".").replace(grid.separator, ",")
 
     def _unquoted(self, text: str) -> tuple[list[str], str]:
         cells = self._grid.split(text)

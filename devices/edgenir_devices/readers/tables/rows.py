@@ -48,8 +48,9 @@ class RowTable:
             )
         if (lost := lost_point(grid, layout, self._first)) is not None:
             raise InputError(
-                f"Column {lost + 1} goes on with the spectra, but its header {self._header[lost][:40]!r} "
-                "is no point of their axis. Correct the header, or give the column a name in words."
+                f"Column {lost + 1} goes on with the spectra, but its header "
+                f"{self._header[lost][:40]!r} is no point of their axis. Correct the header, or "
+                "give the column a name in words."
             )
         self._header_labels = self._parser.labels(self._header)
         self._names = distinct_names(self._parser.header, self._parser.label_positions)
