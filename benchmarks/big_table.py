@@ -12,6 +12,8 @@ from benchmarks import common  # isort: skip
 
 import numpy as np
 
+from benchmarks.peers.environments import python_of
+
 POINTS = 125
 DISTINCT_ROWS = 10_000
 STEPS = "snv,savgol:window=11:order=2"
@@ -71,9 +73,10 @@ def rms_error(output, column, truth):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=100_000)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     os.environ.pop("PYTHONUNBUFFERED", None)  # it would cost each program a system call a row
+    peer = python_of("chemotools")
     with tempfile.TemporaryDirectory() as name:
         table, model, pipeline, output = (
             Path(name, file) for file in ("table.csv", "model.enir", "peer.joblib", "out.csv")
@@ -81,10 +84,10 @@ def main():
         write_table(table, 300, seed=0)
         training = ("--target", "y", "--method", "pls", "--steps", STEPS, "-o", model)
         common.run_quietly(common.EDGENIR, "train", table, *training)
-        common.run_quietly(sys.executable, "-c", PEER_TRAINS, table, pipeline)
+        common.run_quietly(peer, "-c", PEER_TRAINS, table, pipeline)
         ours = (common.EDGENIR, "predict", model, table, "--format", "csv")
         programs = {
-            "pandas + chemotools": ((sys.executable, "-c", PEER_PREDICTS, pipeline, table), "y"),
+            "pandas + chemotools": ((peer, "-c", PEER_PREDICTS, pipeline, table), "y"),
             "edgenir": (ours, "y_raw"),
         }
 

@@ -1,8 +1,6 @@
 """The base install, made afresh: its size, and the memory and start-up of `edgenir predict`."""
 
-import sys
 import tempfile
-import venv
 from functools import partial
 from pathlib import Path
 
@@ -12,28 +10,29 @@ import numpy as np
 
 import edgenir
 from benchmarks.big_table import measure
+from benchmarks.peers.environments import install
+from edgenir.timing import interleaved_seconds
 from edgenir_models.training import train
 
 
 def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        venv.create(folder / "base")
-        python = folder / "base/bin/python"
-        pinned = ("--constraint", common.ROOT / "constraints.txt")
-        common.run_quietly(
-            sys.executable, "-m", "pip", "--python", python, "install", *pinned, common.ROOT
-        )
+        python = install(folder / "base", common.ROOT)
         files = (path for path in (folder / "base/lib").rglob("*") if path.is_file())
-        print(
-            f"Base install, without pip: {sum(path.stat().st_size for path in files) / 1e6:.0f} MB"
-        )
+        megabytes = sum(path.stat().st_size for path in files) / 1e6
+        print(f"The base install takes {megabytes:.0f} MB without pip; the target is 170 MB.")
 
         linear = train(
             common.simulated_spectra(100, 1101, 0), "y", method="pls", steps="snv,savgol"
         )
-        common.print_header("`edgenir predict`, one scan", "Peak MB", "ms", "Times `import numpy`")
-        for title, model in (("PLS, 1101 points", linear), ("demo network", edgenir.load("demo"))):
+        common.print_header(
+            "`edgenir predict`, one scan", "Peak MB", "ms", "Times `import numpy`", "Targets"
+        )
+        for title, model, targets in (
+            ("PLS, 1101 points", linear, "45 MB, 1.6 times"),
+            ("Demo network", edgenir.load("demo"), "70 MB"),
+        ):
             scan = model.probe_scan()
             model.save(folder / "model.enir")
             np.savetxt(folder / "scan.csv", [scan.axis, scan.values[0]], delimiter=",", fmt="%.9g")
@@ -45,10 +44,11 @@ def main():
             )
             _, peak = measure(command, folder / "output")
             calls = [command, (python, "-c", "import numpy")]
-            ours, floor = common.median_seconds(
-                [partial(common.run_quietly, *call) for call in calls]
+            runs = [partial(common.run_quietly, *call) for call in calls]
+            ours, floor = map(min, interleaved_seconds(runs))
+            common.print_row(
+                title, f"{peak:.1f}", f"{ours * 1e3:.0f}", f"{ours / floor:.2f}", targets
             )
-            common.print_row(title, f"{peak:.1f}", f"{ours * 1e3:.0f}", f"{ours / floor:.2f}")
 
 
 if __name__ == "__main__":

@@ -1,133 +1,97 @@
-"""The runtime beside its peers: one thread, interleaved in one run, checks included."""
+"""The runtime's targets, beside its peers. Also draws docs/images/speed.svg."""
 
-import argparse
-import sys
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks import common  # isort: skip
 
-import joblib
+import matplotlib
 import numpy as np
-import pywt
-from chemotools.scatter import StandardNormalVariate
-from chemotools.smooth import SavitzkyGolayFilter
-from n4m.roles import RolePipeline
-from sklearn.cross_decomposition import PLSRegression
-from sklearn.pipeline import make_pipeline
+from matplotlib.figure import Figure
 
-from edgenir.modelfile.manifest import Head
-from edgenir.operators import Dense, run
-from edgenir_converters.assembly import assemble, run_heads
-from edgenir_converters.calibration.limits import parse_limits
-from edgenir_converters.calibration.targets import HeldOut, calibrate_targets
-from edgenir_converters.labelled import label
-from edgenir_converters.steps import fit_steps, parse_steps
-from edgenir_models.methods.pls import component_path
+from benchmarks.peers.environments import python_of
+from benchmarks.peers.jobs import job
+from benchmarks.peers.race import Outcome, race, race_commands
+from benchmarks.wide.commands import from_csv, prepare_prediction
+from benchmarks.wide.steps import race_step
 
-SCALES = np.arange(1, 65)
-COMPONENTS = 10
-CHEMOTOOLS_SCRIPT = """
-import sys, joblib, numpy
-scan = numpy.loadtxt(sys.argv[2], delimiter=",", skiprows=1, ndmin=2)
-print(joblib.load(sys.argv[1]).predict(scan)[0])
+CHART = "images/speed.svg"
+PEERS = ("nirs4all_methods", "chemotools", "nirs4all")
+READS_SCAN = """
+import sys, numpy
+scan = numpy.array([open(sys.argv[1]).readlines()[1].split(",")[1:]], float)
 """
+SCRIPTS = {
+    "chemotools": ("chemotools.joblib", "import joblib; model = joblib.load(sys.argv[2])[-1]"),
+    "nirs4all": (
+        "model.n4a",
+        "from nirs4all.pipeline.bundle import BundleLoader; model = BundleLoader(sys.argv[2])",
+    ),
+}
 
 
-def compare(work, ours, baselines, seconds=1.0):
-    *theirs, mine = common.median_seconds([*baselines.values(), ours], seconds)
-    best, name = min(zip(theirs, baselines, strict=True))
-    common.print_row(work, f"{mine * 1e3:.3g}", name, f"{best * 1e3:.3g}", f"{best / mine:.1f}x")
+class Row(NamedTuple):
+    work: str
+    target: int
+    outcome: Outcome
 
 
-def pywt_calls(then, row):
-    return {
-        f"pywt.cwt ({method})": lambda method=method: then(
-            pywt.cwt(row, SCALES, "mexh", method=method)[0]
-        )
-        for method in ("conv", "fft")
-    }
+def pls(count, points):
+    return race("predict", PEERS, job(points, count, learner="pls"), tolerance=1e-4, seconds=1)
 
 
-def cwt(points):
-    scan = common.simulated_spectra(1, points, seed=1)
-    (scalogram,) = fit_steps(parse_steps("cwt"), scan)
-    exact = pywt.cwt(scan.values[0], SCALES, "mexh")[0]
-    assert np.abs(scalogram(scan.values)[0] - exact).max() < 1e-5 * np.abs(exact).max()
-    baselines = pywt_calls(lambda image: image, scan.values[0])
-    compare(f"CWT, {points} points x 64 scales", lambda: scalogram(scan.values), baselines)
+def cold_start(points):
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        ours = prepare_prediction(folder, SCRIPTS, "csv", {"learner": "pls"}, 1, points)
+        commands = {"edgenir": (ours, from_csv)}
+        for peer, (model, loads) in SCRIPTS.items():
+            script = f"{READS_SCAN}{loads}\nprint(model.predict(scan).item())"
+            command = python_of(peer), "-c", script, folder / "scans.csv", folder / model
+            commands[peer] = command, float
+        return race_commands(commands, tolerance=1e-4, seconds=4)
 
 
-def pls_models(points):
-    """The same SNV, smoothing and 10-component PLS in each library."""
-    data = label(common.simulated_spectra(300, points, seed=0), ["y"])
-    x, y = data.spectra.values, data.references[:, 0]
-    chain = fit_steps(parse_steps("snv,savgol:window=11:order=2"), data.spectra)
-    path = component_path(run(chain, x), y, COMPONENTS)
-    heads = [Head((*chain, Dense(path.matrix[:, -1:], path.offset[-1:])), (0,))]
-    unseen = label(common.simulated_spectra(100, points, seed=2), ["y"])
-    held_out = HeldOut(unseen, run_heads(heads, unseen.spectra.values), "simulated")
-    targets = calibrate_targets(data, held_out, parse_limits(["y<=20"], {"y": ()}))
-    smoothing = {"window_length": 11, "polyorder": 2, "deriv": 0, "mode": "interp"}
-    native = RolePipeline(
-        [
-            ["preprocessing.scatter.snv", {}],
-            ["preprocessing.derivatives.savitzky_golay", smoothing],
-            ["models.pls.pls_regression", {"n_components": COMPONENTS, "scale_x": False}],
-        ]
-    )
-    native.fit(x, y)
-    chemotools = make_pipeline(
-        StandardNormalVariate(),
-        SavitzkyGolayFilter(window_length=11, polyorder=2, mode="interp"),
-        PLSRegression(COMPONENTS, scale=False),
-    )
-    return assemble("pls", data, heads, targets, {}), native, chemotools.fit(x, y)
+def measure():
+    yield Row("CWT, 1101 points x 64 scales", 25, race_step("cwt", ["pywavelets"], 1, 1101, 1))
+    for points, target in ((125, 2), (1101, 4)):
+        yield Row(f"PLS, one spectrum of {points} points", target, pls(1, points))
+    for points, target in ((125, 10), (1101, 6)):
+        yield Row(f"PLS, 1000 spectra of {points} points", target, pls(1000, points))
+    yield Row("PLS, process start to exit", 4, cold_start(1101))
 
 
-def pls(points, folder):
-    model, native, chemotools = pls_models(points)
-    batch = common.simulated_spectra(1000, points, seed=3)
-    scan = batch[0]
-    for peer in (native, chemotools):
-        answers = np.ravel(peer.predict(batch.values))
-        np.testing.assert_allclose(model.predict(batch).raw[:, 0], answers, atol=1e-3)
-
-    def answer_batch():
-        results = model.predict(batch)
-        return results.raw, results.statuses, results.verdicts()
-
-    work = f"SNV + Savitzky-Golay + PLS, {points} points"
-    one = {"nirs4all-methods": lambda: native.predict(scan.values)}
-    compare(f"{work}, one spectrum", lambda: model.predict(scan)[0], one)
-    many = {
-        "nirs4all-methods": lambda: native.predict(batch.values),
-        "chemotools": lambda: chemotools.predict(batch.values),
-    }
-    compare(f"{work}, 1000 spectra", answer_batch, many)
-
-    ours, theirs, table = (folder / name for name in (f"pls-{points}.enir", "p.joblib", "scan.csv"))
-    model.save(ours)
-    joblib.dump(chemotools, theirs)
-    np.savetxt(table, [scan.axis, scan.values[0]], delimiter=",", fmt="%.8g")
-    script = (sys.executable, "-c", CHEMOTOOLS_SCRIPT, theirs, table)
-    compare(
-        f"`edgenir predict`, {points} points, process start to exit",
-        lambda: common.run_quietly(common.EDGENIR, "predict", ours, table),
-        {"chemotools script": lambda: common.run_quietly(*script)},
-        seconds=0.1,
-    )
+def draw(rows):
+    figure = Figure(figsize=(7.5, 3), layout="constrained")
+    axes = figure.subplots()
+    places, ratios = np.arange(len(rows)), [row.outcome.ratio for row in rows]
+    axes.barh(places, ratios, 0.62, color="#2a7f62")
+    targets = [row.target for row in rows]
+    axes.vlines(targets, places - 0.42, places + 0.42, "#222", linewidth=2, label="target")
+    for place, row in enumerate(rows):
+        label = f"  {common.times(row.outcome.ratio)} {row.outcome.fastest}"
+        axes.text(max(row.outcome.ratio, row.target), place, label, va="center")
+    axes.set_yticks(places, [row.work for row in rows])
+    axes.set(xlim=(0, 1.6 * max(ratios)), xlabel="Times as fast as the fastest peer")
+    axes.invert_yaxis()
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(loc="lower right", frameon=False)
+    with matplotlib.rc_context({"svg.hashsalt": CHART}):
+        figure.savefig(common.ROOT / "docs" / CHART, metadata={"Date": None})
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--points", type=int, nargs="+", default=[125, 1101])
-    lengths = parser.parse_args().points
-    common.print_header("Work", "edgenir, ms", "Fastest baseline", "ms", "Ratio")
-    with tempfile.TemporaryDirectory() as folder:
-        for points in lengths:
-            cwt(points)
-            pls(points, Path(folder))
+    rows = list(measure())
+    draw(rows)
+    print(f"![How many times as fast edgenir is as the fastest peer]({CHART})")
+    common.print_header("Work", "edgenir", "Peers", "Ratio", "Target")
+    for work, target, outcome in rows:
+        ranked = sorted(outcome.peers, key=outcome.peers.get)
+        peers = ", ".join(f"{name} {common.duration(outcome.peers[name])}" for name in ranked)
+        met = "" if outcome.ratio >= target else ", missed"
+        figures = common.duration(outcome.ours), peers, f"{outcome.ratio:.1f}x"
+        common.print_row(work, *figures, f"{target}x{met}")
 
 
 if __name__ == "__main__":

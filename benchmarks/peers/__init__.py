@@ -1,0 +1,1 @@
+"""Times edgenir beside other libraries, each in an environment and a process of its own."""

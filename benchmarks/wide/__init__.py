@@ -1,0 +1,1 @@
+"""Every feature at many sizes, to find what is slow."""
