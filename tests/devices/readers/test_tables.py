@@ -91,21 +91,22 @@ def test_a_column_with_a_number_for_a_name_stays_out(name):
     assert_right(parse(text_of(rows)))
 
 
-@pytest.mark.parametrize("cell", ["9O8.1", "", "#REF!", "90811", "98.1", "908.1x", "908..1", "?"])
+@pytest.mark.parametrize("cell", ["9O8.1", "", "#REF!", "90811", "98.1", "908.1x", "908..1", "NaN"])
 @pytest.mark.parametrize("label", ["{}", "abs_{} nm"])
 @pytest.mark.parametrize("column", [2, 15, 31])
 def test_a_damaged_point_in_the_header_is_not_dropped(cell, label, column):
     rows = in_rows(label)
-    rows[0][column] = cell if cell in ("", "#REF!", "?") else label.format(cell)
+    rows[0][column] = cell if cell in ("", "#REF!", "NaN") else label.format(cell)
     with pytest.raises(InputError, match=f"Column {column + 1} goes on with the spectra"):
         parse(text_of(rows))
 
 
-@pytest.mark.parametrize("cell", ["1O87.9", "l087.9", "", "#REF!"])
-def test_a_damaged_last_point_down_a_column_is_not_dropped(cell):
+@pytest.mark.parametrize("cell", ["1O87.9", "l087.9", "", "#REF!", "n/a", "about 908.1"])
+@pytest.mark.parametrize("line", [2, 31])
+def test_a_damaged_end_point_down_a_column_is_not_dropped(cell, line):
     rows = in_columns()
-    rows[-1][0] = cell
-    with pytest.raises(InputError, match="Line 31 has"):
+    rows[line - 1][0] = cell
+    with pytest.raises(InputError, match=f"Line {line} has"):
         parse(text_of(rows))
 
 
@@ -161,6 +162,13 @@ def test_reference_values_above_spectra_in_columns():
     spectra = parse(text_of([header, ["fat", *FAT], *rows], ";", ","))
     assert_right(spectra)
     np.testing.assert_array_equal(to_floats(spectra.columns["fat"]), FAT)
+
+
+def test_a_name_with_digits_is_no_point():
+    header, *rows = in_columns()
+    columns = [header, ["K232", *FAT], *rows]
+    assert_right(parse(text_of(columns)))
+    assert_right(parse(text_of(zip(*columns, strict=True))))
 
 
 def test_a_long_table():

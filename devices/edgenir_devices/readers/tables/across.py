@@ -16,6 +16,7 @@ from edgenir_devices.readers.tables.runs import (
     MANY_POINTS,
     WIDE_ROW,
     axis_point,
+    continue_spectra,
     is_axis,
     is_counter,
     is_garbled_point,
@@ -123,20 +124,9 @@ def lost_point(grid: Grid, across: Across, first: int) -> int | None:
         if position + side not in on_axis or not is_garbled_point(header[position], across.words):
             continue
         near = [at for at in range(position + side, position + 6 * side, side) if at in on_axis]
-        runs = [[grid.cell(row, at) for at in (position, *near)] for row in rows]
-        fits = [_goes_on(run) for run in runs if len(run) > 2 and all(map(is_number, run))]
-        if sum(fits) > 0.7 * len(fits):
+        if continue_spectra([[grid.cell(row, at) for at in (position, *near)] for row in rows]):
             return position
     return None
-
-
-def _goes_on(cells: list[str]) -> bool:
-    """Whether the first number lies about as near to the second as the others do to each other."""
-    if cells[0].isdigit() and not cells[1].isdigit():  # a row's number, or a class
-        return False
-    values = [number(cell) or 0 for cell in cells]
-    step, *others = np.abs(np.diff(values))
-    return bool(step <= 3 * max(others) + 0.02 * abs(values[1]))
 
 
 def heads_table(grid: Grid, across: Across) -> bool:

@@ -21,7 +21,12 @@ from edgenir_devices.readers.tables.grid import Grid, Row
 from edgenir_devices.readers.tables.numbers import RowParser, as_array, looks_cut, table_width
 from edgenir_devices.readers.tables.preamble import Preamble
 from edgenir_devices.readers.tables.roles import Roles, find_roles, one_scan_twice
-from edgenir_devices.readers.tables.runs import LOWEST_POINT, axis_point, is_garbled_point
+from edgenir_devices.readers.tables.runs import (
+    LOWEST_POINT,
+    axis_point,
+    continue_spectra,
+    is_garbled_point,
+)
 from edgenir_devices.readers.words import names_axis, unit_in
 from edgenir_devices.signals import UNKNOWN, Floats
 from edgenir_devices.spectra import Reason, Spectra
@@ -52,6 +57,8 @@ def read_down(source: Source, grid: Grid, layout: Down) -> Spectra:
     if not header[layout.column] and re.fullmatch(r"-?\d+[.,]\d{4,}", header[-1]):
         raise _broken_axis(grid.head[layout.header].line, "")  # values, where names should be
     roles = find_roles(grid, layout, header)
+    if layout.first:
+        _check_row_above(grid, layout, roles)
     unit = unit_in(" ".join(grid.cell(index, layout.column) for index in described))
     parser = RowParser(grid, header, layout.first, roles.values)
     rows = list(islice(grid.rows(layout.first), MAX_CELLS // parser.width + 1))
@@ -110,6 +117,16 @@ def _commas_do_both(grid: Grid, layout: Down) -> bool:
         return False
     whole_parts = {cells[-2] for cells in rows}
     return len(whole_parts) <= 3 or any(re.match(r"0\d", cells[-1]) for cells in rows)
+
+
+def _check_row_above(grid: Grid, layout: Down, roles: Roles) -> None:
+    """What seems to be the header's last row may be the first point, damaged."""
+    above = layout.first - 1
+    label, rows = grid.cell(above, layout.column), grid.following(above, 6)
+    if is_garbled_point(label) and continue_spectra(
+        [[grid.cell(row, at) for row in rows] for at in roles.values[:PROBED_ROWS]]
+    ):
+        raise _broken_axis(grid.head[above].line, label)
 
 
 def _header(grid: Grid, layout: Down) -> list[str]:

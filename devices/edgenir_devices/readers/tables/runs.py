@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from edgenir_devices.readers.cells import is_doubtful, number
+from edgenir_devices.readers.cells import is_doubtful, is_number, measurement, number
 from edgenir_devices.signals import Floats
 
 LOWEST_POINT = 100  # below this, in nm or in cm-1, a number is a count or a measurement
@@ -24,10 +24,25 @@ def axis_point(cell: str) -> float | None:
 
 def is_garbled_point(cell: str, words: str = "") -> bool:
     """Whether a cell is more like a damaged point than a name. `words` stand around each point."""
-    letters = sum(map(str.isalpha, cell)) - sum(map(str.isalpha, words))
-    if re.fullmatch(r"#[A-Z/0]+[!?]?", cell):  # a spreadsheet's error
+    if measurement(cell, ".") is not None or re.search(r"^#[A-Z/0]+[!?]?$|\d{3}", cell):
         return True
+    letters = sum(map(str.isalpha, cell)) - sum(map(str.isalpha, words))
     return letters <= 2 if sum(map(str.isdigit, cell)) >= 2 else not any(map(str.isalpha, cell))
+
+
+def continue_spectra(runs: list[list[str]]) -> bool:
+    """Whether most runs' first cells go on with the spectra that the other cells begin."""
+    fits = [_goes_on(run) for run in runs if len(run) > 2 and all(map(is_number, run))]
+    return sum(fits) > 0.7 * len(fits)
+
+
+def _goes_on(cells: list[str]) -> bool:
+    """Whether the first number lies about as near to the second as the others do to each other."""
+    if cells[0].isdigit() and not cells[1].isdigit():  # a row's number, or a class
+        return False
+    values = [number(cell) or 0 for cell in cells]
+    step, *others = np.abs(np.diff(values))
+    return bool(step <= 3 * max(others) + 0.02 * abs(values[1]))
 
 
 def is_axis(points: Floats) -> bool:
