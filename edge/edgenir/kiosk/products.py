@@ -6,6 +6,7 @@ from typing import Any
 
 from edgenir.kiosk.settings import kiosk_folder, recall, remember, store_file
 from edgenir.model import Model, load
+from edgenir.modelfile.manifest import FeatureInput
 from edgenir_devices.errors import InputError, ModelError
 from edgenir_devices.spectra import Spectra
 
@@ -18,7 +19,7 @@ class Products:
     """A product is a model's name. An import replaces the model of the same name."""
 
     def __init__(self, given: Sequence[Model]) -> None:
-        self._given = {model.name: model for model in given}
+        self._given = {model.name: _for_spectra(model) for model in given}
         if len(self._given) < len(given):
             raise InputError("Two of the models have the same name. Give each product one model.")
         # Starting the kiosk with another file for a product is a later choice than any import.
@@ -66,6 +67,7 @@ class Products:
             model = Model(content)
         except ModelError as error:
             raise ModelError(f"The model was not imported: {error}.") from error
+        _for_spectra(model)
         if recent_scan and (refusal := model.intake_for(recent_scan).refusal):
             raise ModelError(f"The model does not fit this instrument. {refusal.text}")
         with self._lock:
@@ -108,6 +110,16 @@ class Products:
             return load(kiosk_folder() / f"{self._imports[name][-1]}.enir")
         except ModelError as error:
             return error
+
+
+def _for_spectra(model: Model) -> Model:
+    if isinstance(wanted := model.manifest.input, FeatureInput):
+        raise ModelError(
+            f"The model {model.name} takes named features ({', '.join(wanted.names)}), and the "
+            "kiosk scans spectra. Use it with `edgenir grade --model`: its grades then appear in "
+            "the kiosk's history."
+        )
+    return model
 
 
 def _limits(model: Model) -> list[str]:

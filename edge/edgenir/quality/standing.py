@@ -22,7 +22,7 @@ class Judgement(NamedTuple):
 
 
 def cautions(records: Records, instrument: str, simulated: bool, model: str) -> tuple[Reason, ...]:
-    """A failure stands against every product until the same test succeeds on this instrument."""
+    """A failure stands against every product, and against its own until that one's check passes."""
     here = Selection(instrument=instrument, simulated=simulated)
     found = []
     # One product's success does not answer for another product's failure.

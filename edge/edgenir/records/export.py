@@ -37,12 +37,16 @@ def csv_lines(
     of_kind = selection._replace(kind=selection.kind or SCAN)  # a standard is not a sample
     axis = _table_axis(records, of_kind, notify) if spectra else None
     predicted = [f"{PREDICTED}{name}{part}" for name in targets for part in _PARTS]
+    fruit = fruit_columns(records, selection)
     points = _point_headers(axis) if axis else []
-    yield _line([*OWN_COLUMNS, *predicted, *analyses, *points]) + "\n"
+    yield _line([*OWN_COLUMNS, *predicted, *fruit, *analyses, *points]) + "\n"
 
     blank = "," * len(points)
     for record in records.select(selection):
         cells = [*_own_cells(record), *_predicted_cells(record, targets)]
+        if fruit:
+            known = {**record.details.get("features", {}), "lane": record.details.get("lane")}
+            cells += map(known.get, fruit.values())
         values = record.laboratory or record.details.get("laboratory", {})
         start = _line([*cells, *map(values.get, analyses)])
         scans = record.scans
@@ -63,6 +67,17 @@ def laboratory_names(records: Records, selection: Selection) -> list[str]:
         f"AND EXISTS (SELECT 1 FROM records WHERE number = entry.{subject} AND {where})"
     )
     return [name for (name,) in records.database.rows(query, *parameters)]
+
+
+def fruit_columns(records: Records, selection: Selection) -> dict[str, str]:
+    """The header for each measurement of a graded fruit, and for its lane."""
+    where, parameters = selection.where()
+    query = (
+        f"SELECT DISTINCT feature.key FROM (SELECT details FROM records WHERE {where} "
+        "AND instr(details, '\"features\"')), json_each(details, '$.features') AS feature"
+    )
+    names = [name for (name,) in records.database.rows(query, *parameters)]
+    return {f"fruit_{name}": name for name in [*names, "lane"] if names}
 
 
 def _target_names(records: Records, selection: Selection) -> list[str]:

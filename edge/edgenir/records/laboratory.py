@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from edgenir.records.export import OWN_COLUMNS, PREDICTED, laboratory_names
+from edgenir.records.export import OWN_COLUMNS, PREDICTED, fruit_columns, laboratory_names
 from edgenir.records.record import LABORATORY, SCAN, Record
 from edgenir.records.selection import Selection
 from edgenir.records.store import EVERYTHING, Records
@@ -35,7 +35,7 @@ def attach(
         raise InputError(
             f"The table needs a column named sample_id or record. It has: {', '.join(table)}."
         )
-    columns = _analyses(table, key, laboratory_names(records, EVERYTHING))
+    columns = _analyses(table, key, records)
     wanted: dict[int, tuple[Record, dict[str, str]]] = {}
     unmatched = []
     for row, name in enumerate(table[key]):
@@ -60,12 +60,13 @@ def attach(
 
 
 def _analyses(
-    table: Mapping[str, Sequence[str]], key: str, known: list[str]
+    table: Mapping[str, Sequence[str]], key: str, records: Records
 ) -> dict[str, list[str]]:
     """Without the columns of an export, so that one can be filled in and attached."""
-    columns = {}
+    exported = (key, *OWN_COLUMNS, *SAMPLE_NAMES, *fruit_columns(records, EVERYTHING))
+    known, columns = laboratory_names(records, EVERYTHING), {}
     for name, cells in table.items():
-        own = find_column((key, *OWN_COLUMNS, *SAMPLE_NAMES), name) or name.startswith(PREDICTED)
+        own = find_column(exported, name) or name.startswith(PREDICTED)
         if not own and not _POINT.fullmatch(name) and any(cell.strip() for cell in cells):
             columns[find_column(known, name) or name] = _plain_cells(name, cells)
     if not 0 < len(columns) <= MAX_COLUMNS:

@@ -176,6 +176,19 @@ def test_history_is_paged_searched_and_downloaded(kiosk):
     assert names == ["'=Süd 3", "'=Süd 30", "'=Süd 31"]
 
 
+def test_the_csv_holds_a_fruits_grade_and_measurements_and_can_be_filled_in(kiosk, tmp_path):
+    kiosk.scan()
+    edgenir_cli("grade", "--weight", 420, "--sample", "mango")
+    table = kiosk.http.get("/api/records.csv").content.decode("utf-8-sig")
+    names = ("predicted_grade", "fruit_weight_g", "fruit_lane")
+    cells = [[row[name] for name in names] for row in csv.DictReader(io.StringIO(table))]
+    assert cells == [["", "", ""], ["2", "420", "2"]]
+    added = zip(table.splitlines(), ["brix", "", "17"], strict=True)
+    (tmp_path / "filled.csv").write_text("".join(f"{line},{cell}\n" for line, cell in added))
+    edgenir_cli("records", "attach", tmp_path / "filled.csv")
+    assert kiosk.records.get(2).laboratory == {"brix": "17"}
+
+
 def test_the_band_holds_ordinary_scans_and_not_a_foreign_peak(fat_model):
     def outside(scan):
         found = details(scan, fat_model)

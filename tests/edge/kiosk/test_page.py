@@ -15,12 +15,13 @@ from edgenir.kiosk.supervisor import set_pin
 from edgenir.model import DEMO_MODEL, Model
 from edgenir.modelfile.manifest import Detection
 from tests.edge.kiosk.harness import PIN, Rig, serving, wait_until
-from tests.helpers import mixtures, write_table
+from tests.helpers import edgenir_cli, mixtures, write_table
 
 SIZES = [(720, 1280), (360, 640), (800, 480)]
 # Every block of the screen lies inside it, and none covers the next.
 MISPLACED = """() => {
-    const parts = [...document.querySelectorAll("main > * > :not(.unseen, .headline), .headline > *")];
+    const blocks = "main > * > :not(.unseen, .headline), .headline > *";
+    const parts = [...document.querySelectorAll(blocks)];
     const boxes = parts.map((part) => part.getBoundingClientRect());
     return parts.filter((part, at) =>
         boxes[at].left < 0 || boxes[at].right > innerWidth || boxes[at].bottom > innerHeight
@@ -225,6 +226,14 @@ def test_an_undetected_adulterant_in_the_second_product(fat_model, screen, tmp_p
         screen.open(kiosk.url).tap("Product").shows("products").is_sound().tap("milk")
         screen.shows("home", "milk").tap("Scan")
         screen.shows("verdict", "not detected", "detection limit 41.00", "Adjusted").is_sound()
+
+
+def test_graded_fruit_appear_in_the_history_with_what_decided_them(kiosk, screen):
+    edgenir_cli("grade", "--weight", 20, "--sample", "small")
+    edgenir_cli("grade", "--weight", 420, "--sample", "scanned", "--nir", "demo", "--device", "sim")
+    screen.open(kiosk.url).tap("History").shows("history", "reject", "46.6 %").tap("small")
+    screen.shows("details", "Fail", "Weight, g20", "Lanereject", "Reject the fruit").is_sound()
+    screen.tap("Back").tap("scanned").shows("details", "grade2", "fat ≤ 20", "calibration band")
 
 
 def test_the_paint_benchmark_runs(browser, tmp_path):

@@ -7,7 +7,7 @@ from edgenir.kiosk.products import Products
 from edgenir.kiosk.settings import kiosk_folder
 from edgenir.kiosk.supervisor import Supervisor, set_pin
 from edgenir.model import Model
-from edgenir.modelfile.manifest import Limit
+from edgenir.modelfile.manifest import FeatureInput, Limit
 from tests.edge.kiosk.harness import PIN, serving
 from tests.helpers import edgenir_cli
 
@@ -97,6 +97,19 @@ def test_a_model_is_verified_before_it_replaces_the_old_and_can_be_rolled_back(k
     assert kiosk.http.post("/api/rollbacks", json={"product": "mince-fat"}).is_success
     assert verdict() == "pass"
     assert kiosk.http.post("/api/rollbacks", json={"product": "mince-fat"}).status_code == 400
+
+
+def test_a_model_of_named_features_is_refused_at_the_start_and_as_an_import(kiosk, tmp_path):
+    names = tuple(f"size{number}_mm" for number in range(len(DEMO.manifest.input.axis)))
+    grader = Model.of(DEMO.manifest._replace(input=FeatureInput(names)))
+    grader.save(tmp_path / "grader.enir")
+    started = edgenir_cli("kiosk", tmp_path / "grader.enir", "--device", "sim", "--port", 0)
+    assert (started.exit_code, "`edgenir grade --model`" in started.stderr) == (1, True)
+    set_pin(PIN)
+    kiosk.sign_in()
+    refusal = kiosk.http.post("/api/models", content=grader.content).json()["error"]
+    assert (refusal["code"], "takes named features" in refusal["text"]) == ("bad-model", True)
+    assert kiosk.state()["products"][0]["checksum"] == DEMO.checksum
 
 
 def test_imports_outlast_a_restart_unless_the_kiosk_is_given_another_file():

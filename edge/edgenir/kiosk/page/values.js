@@ -4,9 +4,15 @@ import { brief, decimal, known, t } from "./texts.js";
 
 const SEVERITY = ["fail", "inconclusive", "pass", null];
 
+/** A graded fruit may have two: its outside, and its scan. */
+export const resultsOf = (record) => [record, ...(record.other_results ?? [])];
+
+export const reasonsOf = (record) =>
+  record.check?.reasons ?? resultsOf(record).flatMap(({ reasons }) => reasons ?? []);
+
 /** A value with no limit is still in doubt if anything speaks against it. */
 export const outcomeOf = (record) =>
-  record.outcome === "ok" && record.reasons?.length ? "inconclusive" : record.outcome;
+  record.outcome === "ok" && reasonsOf(record).length ? "inconclusive" : record.outcome;
 
 function described(name, prediction, { decimals = 2, limit = null } = {}) {
   const { value, low, high, raw, unit, verdict, probabilities } = prediction;
@@ -39,7 +45,8 @@ function described(name, prediction, { decimals = 2, limit = null } = {}) {
 
 /** Those that can be trusted, with the ones that decided the verdict first. */
 export const valuesOf = (record) =>
-  Object.entries(record.predictions ?? {})
+  resultsOf(record)
+    .flatMap(({ predictions }) => Object.entries(predictions ?? {}))
     .map(([name, prediction]) => described(name, prediction, record.shown?.[name]))
     .filter(Boolean)
     .sort((one, other) => SEVERITY.indexOf(one.verdict) - SEVERITY.indexOf(other.verdict));

@@ -3,8 +3,8 @@
 import { button, facts, h, icon } from "../dom.js";
 import { kiosk, scroll, sheet, showLoaded } from "../kiosk.js";
 import { scalogram, spectrum } from "../pictures.js";
-import { advice, brief, limitText, moment, t } from "../texts.js";
-import { outcomeOf, valuesOf } from "../values.js";
+import { advice, brief, known, limitText, moment, t } from "../texts.js";
+import { outcomeOf, reasonsOf, resultsOf, valuesOf } from "../values.js";
 
 export function chip(record) {
   const outcome = outcomeOf(record);
@@ -13,7 +13,7 @@ export function chip(record) {
 
 export const nameOf = (record) => (record.kind === "scan" ? record.sample : t(`kind.${record.kind}`));
 
-const reasonsOf = (record) => record.check?.reasons ?? record.reasons ?? [];
+const listed = (record, field) => resultsOf(record).map((result) => result[field]).filter(Boolean);
 
 function factsOf(record) {
   const { repeats } = record;
@@ -22,16 +22,21 @@ function factsOf(record) {
   return [
     ...values.map(({ name, text, note }) => [name, note ? `${text} (${note})` : text]),
     [t("fact.limit"), limitText(limits.filter(Boolean))],
+    ...Object.entries(record.features ?? {}).map(([name, value]) => [
+      known(`feature.${name}`) ? t(`feature.${name}`) : name,
+      value != null && brief(value),
+    ]),
+    [t("fact.lane"), record.lane],
     [t("fact.repeats"), repeats && t("fact.repeats.used", repeats)],
     ...Object.entries(repeats?.spread ?? {}).map(([name, spread]) => [
       t("fact.spread", { name }),
       spread != null && brief(Number(spread.toPrecision(2))),
     ]),
     ...Object.entries(record.laboratory ?? {}).map(([name, value]) => [t("fact.laboratory", { name }), value]),
-    [t("fact.adjustment"), record.adjustment],
+    [t("fact.adjustment"), listed(record, "adjustment").join("; ")],
     [t("fact.time"), moment(record.time)],
-    [t("fact.product"), record.model],
-    [t("fact.model"), record.model_checksum?.slice(0, 12)],
+    [t("fact.product"), listed(record, "model").join(", ")],
+    [t("fact.model"), listed(record, "model_checksum").map((sum) => sum.slice(0, 12)).join(", ")],
     [t("fact.instrument"), record.simulated ? t("simulated") : record.instrument],
     [t("fact.operator"), record.operator],
     [t("fact.note"), record.note],

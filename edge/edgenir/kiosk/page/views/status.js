@@ -2,7 +2,7 @@
 
 import { facts } from "../dom.js";
 import { kiosk, scroll, sheet } from "../kiosk.js";
-import { brief, known, t } from "../texts.js";
+import { advice, brief, known, t } from "../texts.js";
 import { goHome } from "./home.js";
 
 function fleetText({ broker, problem, waiting }) {
@@ -25,7 +25,7 @@ function pairs() {
     ...Object.entries(instrument.readings)
       .filter(([reading]) => known(`reading.${reading}`))
       .map(([reading, value]) => [t(`reading.${reading}`), typeof value === "number" ? brief(value) : value]),
-    [t("status.checks"), cautions.map(({ text }) => text).join(" ") || t("status.checks.fine")],
+    [t("status.checks"), cautions.map(advice).join(" ") || t("status.checks.fine")],
     [t("status.fleet"), fleet && fleetText(fleet)],
     [t("status.version"), version],
   ];
