@@ -178,28 +178,39 @@ def _memory_mb(pid: int, field: str) -> float:
     return int(status.split(f"{field}:")[1].split()[0]) * 1024 / 1e6
 
 
+def _print_paint(times: list[float]) -> None:
+    common.print_header("spectrum to painted verdict", "p50", "p95 (target: 100)", "most")
+    figures = np.percentile(times, [50, 95, 100])
+    common.print_row(f"{len(times)} taps, ms", *(f"{each:.0f}" for each in figures))
+    print(f"\nLoad average {os.getloadavg()[0]:.1f}, on {os.cpu_count()} cores.")
+
+
+def _print_soak(found: Soaked) -> None:
+    answers = ", ".join(f"{count:,} {name}" for name, count in found.answers.most_common())
+    common.print_header(f"{found.answers.total():,} scans", "found", "target")
+    common.print_row("answers", answers, "")
+    common.print_row("shown and not recorded", found.lost, 0)
+    common.print_row("recorded and not answered", found.unanswered, 0)
+    common.print_row("faults in the chain, lines in the error log", len(found.problems), 0)
+    common.print_row("peak memory, MB", f"{found.peak_mb:.1f}", "under 120")
+    resident = ", ".join(f"{each:.1f}" for each in found.resident_mb)
+    common.print_row("memory after each tenth, MB", resident, "no growth")
+    print(*found.problems, sep="\n", file=sys.stderr)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=["paint", "soak"])
-    parser.add_argument("--taps", type=int, default=200)
+    parser.add_argument("--taps", type=int, default=150)
     parser.add_argument("--scans", type=int, default=20_000)
     chosen = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if chosen.part != "soak":
             with chromium() as browser:
                 times = paint_milliseconds(browser, Path(folder, "paint"), chosen.taps)
-            common.print_header("spectrum to painted verdict", "p50", "p95 (target: 100)", "most")
-            figures = np.percentile(times, [50, 95, 100])
-            common.print_row(f"{chosen.taps} taps, ms", *(f"{each:.0f}" for each in figures))
+            _print_paint(times)
         if chosen.part != "paint":
-            found = soak(Path(folder, "soak"), chosen.scans)
-            common.print_header("scans", "lost", "never answered", "problems", "peak MB (of 120)")
-            common.print_row(
-                chosen.scans, found.lost, found.unanswered, found.problems, f"{found.peak_mb:.1f}"
-            )
-            print("\nMB after each tenth:", ", ".join(f"{each:.1f}" for each in found.resident_mb))
-            print("answers:", dict(found.answers))
-    print(f"\nload average: {os.getloadavg()[0]:.1f}")
+            _print_soak(soak(Path(folder, "soak"), chosen.scans))
 
 
 if __name__ == "__main__":

@@ -93,14 +93,19 @@ def _scale(folder: Path, count: int) -> None:
         "list the latest 20, ms": _milliseconds([store.latest for store in stores]),
         "predict and add one, ms": _milliseconds([adding(store) for store in stores]),
     }
+    rates = []
     for name in ("csv", "json"):
         peaks, seconds = zip(*(export_peak_mb(home, name) for home in homes), strict=True)
         rows[f"export {name}, peak MB"] = list(peaks)
-        print(f"export {name}: {count / seconds[1]:,.0f} records/s")
-    print(f"file: {stores[1].database.path.stat().st_size / count:,.0f} bytes a record")
+        rates.append(f"{count / seconds[1]:,.0f} records/s as {name.upper()}")
     common.print_header("", "1,000 records", f"{count:,} records", "ratio (target: at most 2)")
     for name, (small, large) in rows.items():
         common.print_row(name, f"{small:.3g}", f"{large:.3g}", f"{large / small:.2f}")
+    print(
+        f"\nA record takes {stores[1].database.path.stat().st_size / count:,.0f} bytes. "
+        f"Export writes {' and '.join(rates)}, "
+        f"at a load average of {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores."
+    )
 
 
 def main() -> None:
@@ -113,10 +118,9 @@ def main() -> None:
         if chosen.part != "scale":
             shown, lost, problems = kill_while_recording(Path(folder), chosen.kills)
             common.print_header("kills", "results shown", "lost (target: 0)", "chain and file")
-            common.print_row(chosen.kills, shown, lost, "; ".join(problems) or "sound")
+            common.print_row(chosen.kills, f"{shown:,}", lost, "; ".join(problems) or "sound")
         if chosen.part != "kills":
             _scale(Path(folder), chosen.records)
-    print(f"\nload average: {os.getloadavg()[0]:.1f}")
 
 
 if __name__ == "__main__":
