@@ -36,9 +36,10 @@ class KalmanFilter:
 
     @property
     def settled(self) -> bool:
-        """A whole window without a jump, whose halves agree, so that the load is not creeping."""
+        """A whole window without a jump, a creep, or the crest of a slow swing."""
         if len(self._recent) < WINDOW:
             return False
         readings = list(self._recent)
         early, late = fmean(readings[: WINDOW // 2]), fmean(readings[WINDOW // 2 :])
-        return max(abs(late - early), abs(late - self.estimate)) <= self._noise / 2
+        crest = fmean(readings[3:-3]) - fmean(readings[:3] + readings[-3:])
+        return max(abs(late - early), abs(crest), abs(late - self.estimate)) <= self._noise / 2

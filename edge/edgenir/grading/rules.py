@@ -35,14 +35,14 @@ class Rules(Grader):
             raise InputError("Rules need a column named grade, and one of bounds for each feature.")
         self.name, self.grades = name, _checked_grades(table[key])
         # Upper bounds are negated, so that a feature always passes by being at least its bound.
-        self._bounds: dict[str, tuple[int, list[float]]] = {}
+        self._bounds: dict[tuple[str, int], list[float]] = {}
         for header in table:
             if header != key:
                 feature, sign = _feature_and_sign(header)
-                if feature in self._bounds:
+                if (feature, sign) in self._bounds:
                     raise InputError(f"Two columns have bounds for {feature}. Keep one.")
-                self._bounds[feature] = sign, self._checked_bounds(header, table[header], sign)
-        self.features = tuple(self._bounds)
+                self._bounds[feature, sign] = self._checked_bounds(header, table[header], sign)
+        self.features = tuple(dict.fromkeys(feature for feature, _ in self._bounds))
         self.checksum = sha256(repr((self.grades, self._bounds)).encode()).hexdigest()
 
     def _checked_bounds(self, header: str, cells: Sequence[str], sign: int) -> list[float]:
@@ -60,8 +60,8 @@ class Rules(Grader):
 
     def _judge(self, fruit: Fruit, values: dict[str, float | None]) -> Result:
         ranks = {
-            name: sum(sign * value < bound for bound in bounds)
-            for name, (sign, bounds) in self._bounds.items()
+            (name, sign): sum(sign * value < bound for bound in bounds)
+            for (name, sign), bounds in self._bounds.items()
             if (value := values[name]) is not None
         }
         if not ranks:
@@ -70,9 +70,9 @@ class Rules(Grader):
         worst = max(ranks, key=ranks.__getitem__)
         if ranks[worst] < len(self.grades):
             return self._result(fruit, self.grades[ranks[worst]], "pass", [])
-        sign, bounds = self._bounds[worst]
+        (name, sign), bounds = worst, self._bounds[worst]
         text = (
-            f"The {worst} is {values[worst]:g}, and the lowest grade takes at "
+            f"The {name} is {values[name]:g}, and the lowest grade takes at "
             f"{'least' if sign > 0 else 'most'} {sign * bounds[-1]:g}. Reject the fruit."
         )
         return self._result(fruit, REJECT, "fail", [Reason("below-lowest-grade", text)])

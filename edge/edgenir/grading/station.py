@@ -54,7 +54,7 @@ class Graded(NamedTuple):
 
     def to_dict(self) -> dict[str, Any]:
         """The outside result, with the fruit's own fields beside it."""
-        entries = {**self.outside.to_dict(), "features": dict(self.fruit.features)}
+        entries = {**self.record.results[0], "features": dict(self.fruit.features)}
         entries |= {"file": self.fruit.file, "lane": self.lane, "outcome": self.record.outcome}
         entries["reasons"] = [reason._asdict() for reason in self.reasons]
         if self.inside:
@@ -131,7 +131,7 @@ class GradingStation:
     def _with(
         self, record: Record, fruit: Fruit, outside: Result, inside: Results | None
     ) -> Record:
-        """The record, with the outside result before any other."""
+        """The record, with the outside result first. Its `verdict` is that of the whole fruit."""
         grade = outside.predictions[self.grader.target].value
         sound = outside.verdict in (None, "pass") and not outside.reasons
         lane = grade if sound and (inside is None or inside.all_clear) else REJECT
@@ -140,9 +140,18 @@ class GradingStation:
         details = {"features": dict(fruit.features), "file": fruit.file, "lane": lane}
         return record._replace(
             outcome=min(outcomes, key=_WORST_FIRST.index),
-            results=(outside.to_dict(), *record.results),
+            results=({**outside.to_dict(), "verdict": _verdict(outside, inside)}, *record.results),
             details={**record.details, **details, "shown": shown | record.details.get("shown", {})},
         )
+
+
+def _verdict(outside: Result, inside: Results | None) -> str | None:
+    verdicts = [outside.verdict]
+    if inside is not None:
+        verdicts += [inside[0].verdict, None if inside.all_clear else "inconclusive"]
+    if outside.verdict is None and outside.reasons and any(verdicts):
+        verdicts.append("inconclusive")
+    return min(filter(None, verdicts), key=_WORST_FIRST.index, default=None)
 
 
 def judge(grader: Grader, fruit: Fruit) -> Result:

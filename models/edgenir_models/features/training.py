@@ -50,6 +50,11 @@ def train_grader(
     data = read_graded(table, target, features, group, notify)
     limit = parse_limits(limits, {target: data.grades}).get(target)
     validated = validate(classifier, data, target, seed, progress)._replace(limit=limit)
+    if limit and validated.interval and validated.interval.margin >= 1:
+        notify(
+            f"{method} was certain and wrong for over 5 % of held-out fruit, so with a limit it "
+            "finds every fruit inconclusive. Leave out --limit, or try random-forest or svm."
+        )
     progress("Fitting", FOLDS, FOLDS + 1)
     return assemble(name, search(classifier, data, seed), data, validated, method, seed)
 

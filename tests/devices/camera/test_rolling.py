@@ -1,0 +1,72 @@
+"""Several frames of rendered fruit, rolling or passing."""
+
+import pytest
+
+from edgenir_devices.camera.tally import Passage, combine, sight
+from tests.fruit import backdrop, render
+
+EMPTY = backdrop(size=(320, 240))
+
+
+def frame(x=160, length=150, on=EMPTY, **looks):
+    return render(length, 0.66 * length, 10, centre=(x, 120), on=on, **looks)[0]
+
+
+def true_area(spots):
+    """Each spot as it looks when it faces the camera."""
+    return sum(render(150, 99, on=EMPTY, spots=[(at, 0, size)])[1] for at, _, size in spots)
+
+
+@pytest.mark.parametrize("step", [12, -25, 40])
+@pytest.mark.parametrize(
+    "spots",
+    [[(0.1, 0, 11)], [(0, 0, 10), (0, 180, 10)], [(0.1, 0, 11), (-0.4, 120, 9), (0.5, 240, 8)]],
+    ids=["one", "opposite", "three"],
+)
+def test_each_blemish_counts_once_in_a_turn_and_a_half(spots, step):
+    frames = (frame(spots=spots, roll=step * at) for at in range(540 // abs(step)))
+    assert combine(frames, "any").blemished == pytest.approx(true_area(spots), rel=0.1)
+
+
+def test_a_fruit_at_rest_counts_as_in_one_frame():
+    still = frame(spots=[(0.1, 30, 11)])
+    assert combine([still] * 20, "any").blemished == pytest.approx(
+        sight(still, "any").blemished, rel=0.03
+    )
+
+
+def test_the_widest_side_gives_the_width():
+    frames = [render(150, width, on=EMPTY)[0] for width in (80, 90, 100, 100, 90, 80)]
+    fruit = combine(frames, "any")
+    assert (fruit.length, fruit.width) == pytest.approx((150, 100), rel=0.02)
+
+
+def passing(frames, most_frames=900):
+    passage = Passage(most_frames)
+    seen = [each for picture in frames for each in passage.add(sight(picture, "any"))]
+    return [
+        each.refusal.code if each.refusal else round(each.length, -1)
+        for each in [*seen, *passage.finish()]
+    ]
+
+
+def crossing(length):
+    return [*(frame(x, length) for x in range(-40, 380, 30)), *[EMPTY] * 3]
+
+
+def test_each_fruit_on_a_belt_is_answered_once():
+    assert passing([*crossing(150), *crossing(120)]) == [150, 120]
+
+
+def test_a_flicker_does_not_make_two_fruit():
+    assert passing([frame()] * 4 + [EMPTY] + [frame()] * 4) == [150]
+
+
+def test_a_resting_fruit_is_answered_once():
+    assert passing([frame()] * 12 + [EMPTY] * 3 + [frame(length=120)] * 6, 5) == [150, 120]
+
+
+def test_fruit_that_is_never_seen_whole_and_alone_is_refused():
+    two = frame(240, 100, on=frame(80, 100))
+    frames = [*[frame(20)] * 5, *[EMPTY] * 3, *[two] * 5, *[EMPTY] * 3, *crossing(150)]
+    assert passing(frames) == ["cut-by-edge", "two-fruits", 150]

@@ -1,0 +1,126 @@
+"""One picture of rendered fruit, whose true size and spots are known."""
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from edgenir import EdgenirError
+from edgenir_devices.camera.view import look
+from edgenir_devices.spectra import Reason
+from tests import fruit
+from tests.fruit import backdrop, render
+
+SPOTS = [(0.3, 20, 22), (-0.1, -10, 12)]
+
+
+def assert_measures(picture, length, width, spotted, skin="any"):
+    outline, blemishes = look(picture, skin)
+    assert (outline.length, outline.width) == pytest.approx((length, width), rel=0.02)
+    assert blemishes.area == pytest.approx(spotted, rel=0.1, abs=10)
+
+
+@given(
+    length=st.floats(200, 370),
+    slimness=st.floats(0.5, 0.85),
+    angle=st.floats(0, 360),
+    looks=st.fixed_dictionaries(
+        {
+            "skin": st.sampled_from([fruit.GREEN, fruit.YELLOW, fruit.RED]),
+            "blush": st.sampled_from([None, fruit.YELLOW, fruit.RED]),
+            "on": st.sampled_from([fruit.WHITE, fruit.GREY, fruit.DARK, fruit.BLUE]),
+            "spot_colour": st.sampled_from([fruit.BLACK, fruit.BROWN]),
+            "noise": st.sampled_from([0, 3]),
+            **dict.fromkeys(("stalk", "shadow", "glare"), st.booleans()),
+        }
+    ),
+)
+def test_any_fruit_at_any_angle_is_measured(length, slimness, angle, looks):
+    spots = [(0.3, 20, 0.06 * length)]
+    picture, spotted = render(length, slimness * length, angle, spots=spots, **looks)
+    assert_measures(picture, length, slimness * length, spotted)
+
+
+@pytest.mark.parametrize("on", [fruit.WHITE, fruit.DARK])
+@pytest.mark.parametrize("skin", [fruit.GREEN, fruit.YELLOW, fruit.RED])
+def test_stalk_shadow_glare_and_blush_are_no_blemish(skin, on):
+    extras = {"stalk": True, "shadow": True, "glare": True, "blush": fruit.RED}
+    view = look(render(340, 220, 30, skin=skin, on=on, **extras)[0])
+    assert view.outline.length == pytest.approx(340, rel=0.02)
+    assert view.blemishes.area < 0.001 * view.area
+
+
+@pytest.mark.parametrize(
+    "looks",
+    [
+        {"spots": [(0, 80, 50)]},
+        {"spots": [(0.97, 0, 50)]},
+        {"spots": [(0.2, 0, 90)]},
+        {"spots": SPOTS, "spot_colour": (30, 60, 100)},
+        {"spots": SPOTS, "spot_colour": fruit.SCAB},
+        {"spots": SPOTS, "noise": 10},
+    ],
+    ids=["rim", "tip", "wide", "light brown", "grey", "grainy"],
+)
+def test_awkward_blemishes(looks):
+    picture, spotted = render(360, 230, 20, **looks)
+    assert_measures(picture, 360, 230, spotted)
+
+
+@pytest.mark.parametrize("zoom", [0.3, 6.25], ids=["thumbnail", "12 megapixels"])
+def test_the_size_of_the_picture_does_not_matter(zoom):
+    picture, spotted = render(360, 230, 70, spots=SPOTS)
+    resized = cv2.resize(picture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+    assert_measures(resized, 360 * zoom, 230 * zoom, spotted * zoom**2)
+
+
+def test_the_green_preset_finds_only_green_skin():
+    picture, spotted = render(360, 230, 40, on=(235, 232, 230), spots=[(0.2, 0, 30)])
+    assert_measures(picture, 360, 230, spotted, "green")
+    assert look(render(skin=fruit.RED, on=(235, 232, 230))[0], "green").code == "no-fruit"
+
+
+def pair(first, second):
+    return render(240, 150, centre=second, on=render(240, 150, centre=first)[0])[0]
+
+
+def grey(picture):
+    return np.repeat(picture[..., 1:2], 3, axis=2)
+
+
+@pytest.mark.parametrize(
+    ("make", "code"),
+    [
+        (backdrop, "no-fruit"),
+        (lambda: backdrop(fruit.DARK), "no-fruit"),
+        (lambda: pair((160, 140), (470, 330)), "two-fruits"),
+        (lambda: pair((200, 240), (438, 240)), "two-fruits"),
+        (lambda: pair((320, 190), (330, 300)), "two-fruits"),
+        (lambda: render(centre=(172, 240))[0], "cut-by-edge"),
+        (lambda: render(centre=(320, 440))[0], "cut-by-edge"),
+        (lambda: render(on=(90, 140, 185))[0], "background"),
+        (lambda: render(55, 32)[0], "too-small"),
+        (lambda: render(skin=fruit.BLACK)[0], "no-sound-skin"),
+        (lambda: grey(render(on=fruit.DARK, skin=fruit.YELLOW)[0]), "no-colour"),
+    ],
+)
+def test_a_refusal_names_its_cause(make, code):
+    assert look(make()).code == code
+
+
+@given(
+    arrays(np.uint8, st.tuples(st.integers(1, 7), st.integers(1, 7), st.just(3))),
+    st.sampled_from([1, 40]),
+    st.sampled_from(["any", "green"]),
+)
+def test_any_picture_is_measured_or_refused(blocks, zoom, skin):
+    picture = cv2.resize(np.pad(blocks, ((1, 1), (1, 1), (0, 0))), None, fx=zoom, fy=zoom)
+    view = look(picture, skin)
+    assert isinstance(view, Reason) or 0 <= view.blemishes.area <= 1.05 * view.area
+
+
+def test_an_array_that_is_no_picture_is_an_error():
+    with pytest.raises(EdgenirError, match="8-bit BGR"):
+        look(np.zeros((480, 640, 3)))

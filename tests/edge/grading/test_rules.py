@@ -1,0 +1,84 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edgenir import EdgenirError
+from edgenir.grading.fruit import Fruit
+from edgenir.grading.rules import load_rules
+
+CAT_CHU = load_rules("cat-chu")
+FIRST = {"length_mm": 141, "width_mm": 90, "volume_ml": 651, "weight_g": 451, "defect_cm2": 3}
+
+
+def grade(rules=CAT_CHU, **features):
+    return rules.grade(Fruit("A", features)).predictions["grade"].value
+
+
+@pytest.mark.parametrize(
+    ("name", "grades"),
+    [
+        ("length_mm", {170: "1", 141: "1", 140.5: "2", 121: "2", 120: "3", 100: "3", 99: "reject"}),
+        ("width_mm", {90: "1", 89: "2", 80: "2", 79: "3", 60: "3", 59: "reject"}),
+        ("volume_ml", {651: "1", 650: "2", 401: "2", 400: "3", 250: "3", 249: "reject"}),
+        ("weight_g", {451: "1", 450: "2", 250: "2", 249: "3", 100: "3", 99: "reject"}),
+        ("defect_cm2", {0: "1", 3: "1", 3.1: "2", 5: "2", 5.1: "3", 40: "3"}),
+    ],
+)
+def test_cat_chu_has_the_published_bounds(name, grades):
+    assert {value: grade(**FIRST | {name: value}) for value in grades} == grades
+
+
+@given(st.dictionaries(st.sampled_from(list(FIRST)), st.floats(0.5, 1.8), min_size=1))
+def test_the_worst_measured_feature_decides(shares):
+    features = {name: share * FIRST[name] for name, share in shares.items()}
+    alone = [grade(**{name: value}) for name, value in features.items()]
+    assert grade(**features) == max(alone)
+
+
+@pytest.mark.parametrize(
+    ("features", "code"),
+    [
+        ({"length_mm": None}, "not-measured"),
+        ({**FIRST, "defect_cm2": -1}, "bad-value"),
+        ({**FIRST, "weight_g": float("nan")}, "bad-value"),
+        ({**FIRST, "weight_g": float("inf")}, "bad-value"),
+    ],
+)
+def test_no_grade_rests_on_nothing_or_on_nonsense(features, code):
+    result = CAT_CHU.grade(Fruit("A", features))
+    assert (result.verdict, result.reasons[0].code) == ("inconclusive", code)
+    assert result.predictions["grade"].value is None
+
+
+def own_rules(tmp_path, text):
+    (tmp_path / "own.csv").write_text(text)
+    return load_rules(str(tmp_path / "own.csv"))
+
+
+def test_rules_as_a_spreadsheet_saves_them(tmp_path):
+    rules = own_rules(
+        tmp_path, "Grade;Weight (kg);Defect %;max_firmness\nExtra;0,4;0,5;7\nII;;3;\n"
+    )
+    assert grade(rules, weight_g=400, defect_share=0.005, firmness=7) == "Extra"
+    assert grade(rules, weight_g=400, firmness=8) == "II"
+    assert grade(rules, defect_share=0.04) == "reject"
+
+
+def test_one_feature_may_have_both_bounds(tmp_path):
+    rules = own_rules(tmp_path, "grade,min_weight_g,max_weight_g\nA,400,600\nB,200,800\n")
+    grades = [grade(rules, weight_g=grams) for grams in (100, 300, 500, 700, 900)]
+    assert grades == ["reject", "B", "A", "B", "reject"]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("grade,length_cm\nB,10\nA,14\n", "best grade first"),
+        ("grade,length_cm\nA,14\na,10\n", "name of its own"),
+        ("size,length_cm\nA,14\n", "column named grade"),
+        ("grade,length_cm\nA,14-16\n", "Row 1 of length_cm"),
+    ],
+)
+def test_faulty_rules_are_named(tmp_path, text, words):
+    with pytest.raises(EdgenirError, match=words):
+        own_rules(tmp_path, text)
