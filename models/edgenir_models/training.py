@@ -15,6 +15,7 @@ from edgenir_converters.steps import parse_steps, take_leading_crops
 from edgenir_devices.errors import InputError
 from edgenir_devices.spectra import Spectra
 from edgenir_models.evaluation.crossvalidation import fit_and_test
+from edgenir_models.evaluation.extremes import discount_extremes
 from edgenir_models.evaluation.scores import with_fold_intervals
 from edgenir_models.evaluation.splits import parse_split
 from edgenir_models.methods import budget_for, find_method
@@ -22,6 +23,7 @@ from edgenir_models.methods.base import Progress, Settings
 from edgenir_models.screening.screens import screen_alone, screen_beside
 
 FEWEST_SAMPLES = 6
+_LEAST_BUDGET = 0.001  # seconds: 0 would mean no limit
 _FAINTEST = 0.2  # of the faintest calibration scan's amplitude
 
 
@@ -62,11 +64,15 @@ def train_in_full(
     precision: str | None = None,
     seed: int = 0,
     name: str = "model",
+    started: float | None = None,
     notify: Notify = lambda _: None,
     progress: Progress = lambda task, done, total: None,
 ) -> Trained:
-    """`targets` and `group` name columns of `spectra`. `notify` hears of rows left out."""
-    started = time.monotonic()
+    """`targets` and `group` name columns of `spectra`. `notify` hears of rows left out.
+
+    `started` is when the budget began, by `time.monotonic`, if that was before this call.
+    """
+    started = started or time.monotonic()
     parsed, spectra = take_leading_crops(parse_steps(steps or ""), spectra)
     targets = [targets] if isinstance(targets, str) else targets
     if method == "simca":
@@ -89,9 +95,9 @@ def train_in_full(
         epochs=epochs,
         seed=seed,
         progress=progress,
-        budget=budget_for(method, budget),
+        budget=_left_for_fitting(budget_for(method, budget), started),
         candidates=candidates,
-        started=started,
+        started=time.monotonic(),
         augment=augment,
         trials=trials,
         storage=storage,
@@ -105,11 +111,17 @@ def train_in_full(
     calibrated = calibrate_targets(data, fitted.held_out, parsed_limits)
     if fitted.held_out:
         calibrated = with_fold_intervals(calibrated, fitted.held_out, fitted.folds)
+        calibrated = discount_extremes(calibrated, fitted.held_out, fitted.folds, notify)
     heads = [*fitted.heads, *(screen.head for screen in screens)]
     calibrated += tuple(screen.target for screen in screens)
     model = assemble(name, data, heads, calibrated, {**origin, **fitted.notes})
     model = _refusing_faint_scans(model, data)
     return Trained(model, data, fitted.held_out, fitted.attachments, fitted.folds)
+
+
+def _left_for_fitting(budget: float | None, started: float) -> float | None:
+    """The checks and the report take about as long as starting and reading did, on any machine."""
+    return budget and max(budget - 2 * (time.monotonic() - started), _LEAST_BUDGET)
 
 
 def _refusing_faint_scans(model: Model, data: Labelled) -> Model:

@@ -76,6 +76,21 @@ def test_the_choice_scored_on_a_fold_never_met_that_fold():
     np.testing.assert_array_equal(outputs(data.references), outputs(spoiled))
 
 
+def test_a_split_spares_the_nested_fits_and_gives_the_same_model():
+    data = mixtures(30)
+    alone, split = (train(data, "fat", candidates=3, split=each) for each in (None, "kfold:2"))
+    np.testing.assert_array_equal(alone.predict(data).raw, split.predict(data).raw)
+    assert "2-fold" in split.targets[0].figures["protocol"]
+
+
+def test_time_spent_before_training_comes_off_the_budget():
+    def tried(ago):
+        model = train(mixtures(12), "fat", steps="snv", budget=1000, started=time.monotonic() - ago)
+        return model.manifest.origin["candidates"]
+
+    assert (tried(0), tried(600)) == (6, 1)
+
+
 def test_the_budget_cuts_the_order_and_the_count_reproduces_the_model(tmp_path, monkeypatch):
     table, path = write_table(tmp_path / "data.csv", mixtures(30)), tmp_path / "m.enir"
     ticks = iter(range(1, 10**6))

@@ -6,7 +6,7 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 
 import edgenir
-from edgenir_converters.calibration.figures import rpd_class
+from edgenir_converters.calibration.figures import class_figures, rpd_class
 from edgenir_converters.labelled import label
 from edgenir_devices.errors import InputError
 from edgenir_models.evaluation import agreement, significance
@@ -116,6 +116,41 @@ def test_intervals_over_folds_are_students():
     assert [rpd_class(rpd) for rpd in (2.9, 3.1, 8.2)] == ["poor", "screening", "any use"]
 
 
+def test_intervals_over_folds_hold_no_impossible_value():
+    summary = over_folds([dict.fromkeys(["r2", "rmse", "bias"], value) for value in (0.1, 0.9)])
+    assert (summary["r2"]["high"], summary["rmse"]["low"]) == (1, 0)
+    assert summary["r2"]["low"] < 0 and summary["bias"]["low"] < 0
+
+
+def test_balanced_accuracy_is_not_averaged_over_folds_that_lack_a_class():
+    by_fold = [class_figures(np.array(true), np.zeros(2, int), 2) for true in ([0, 0], [0, 1])]
+    assert list(over_folds(by_fold)) == ["accuracy"]
+
+
+def test_two_neat_syrups_do_not_make_the_honey_model_useful(shared):
+    honey, heard = edgenir.read(shared / "data/honey-adulteration/data.csv", axis_unit="nm"), []
+    options = {"steps": "crop:high=2500,snv", "limits": ["adulterant_pct<=50"]}
+    model = train(honey, "adulterant_pct", method="pls", notify=heard.append, **options)
+    assert model.targets[0].useless and model.targets[0].figures["r2"] < 0.5
+    assert "owes an R² of 0.9" in heard[-1] and "2 extreme samples" in heard[-1]
+    assert "pass" not in model.predict(honey).verdicts()
+
+
+@pytest.mark.parametrize("learnable", [True, False])
+def test_an_extreme_sample_is_discounted_only_if_the_rest_cannot_be_predicted(learnable):
+    data = mixtures(40)
+    values, fat = data.values.copy(), column(data, "fat")
+    if not learnable:
+        fat = np.random.default_rng(0).permutation(fat)
+    for row, level in enumerate([300, 320]):
+        values[row] += (level - fat[row]) / 100 * np.exp(-(((data.axis - 1210) / 45) ** 2))
+        fat[row] = level
+    data = with_columns(data.replace(values=values), fat=fat)
+    (target,) = train(data, "fat", method="pls", steps="raw").targets
+    assert (target.useless, target.figures["samples"]) == ((False, 40) if learnable else (True, 38))
+    assert compare(data, "fat", ["pls"], ["raw"]).entries[0].useless == target.useless
+
+
 def test_duncan_and_anova_on_a_textbook_example():
     # Tensile strength by share of cotton, from Montgomery's Design and Analysis of Experiments.
     strength = np.array(
@@ -156,7 +191,8 @@ def test_compare_ranks_on_the_same_folds_and_doubts_the_best():
 def test_compare_command_keeps_going_past_an_unsuitable_entry(tmp_path, target):
     rich = with_columns(SCANS, part=column(SCANS, "fat") > 20)
     options = ["--target", target, "--steps", "snv", "--steps", "absorbance", "--split", "kfold:3"]
-    arguments = ["compare", write_table(tmp_path / "d.csv", rich), *options, "--noise-stress"]
+    options += ["--noise-stress", "--report", tmp_path / "report.html"]
+    arguments = ["compare", write_table(tmp_path / "d.csv", rich), *options]
     run = edgenir_cli(*arguments)
     assert run.exit_code == 0 and "Duncan" in run.stdout and "Left out pls" in run.stderr
     assert len(json_lines(edgenir_cli(*arguments, "--format", "json"))[0]["entries"]) == 2

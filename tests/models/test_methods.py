@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from sklearn.cross_decomposition import PLSRegression
+from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsRegressor
 
 import edgenir
@@ -69,6 +70,17 @@ def test_pls_for_several_columns_matches_scikit_learn():
     path = component_path(DATA.values, wanted, 3)(NEW.values)
     expected = PLSRegression(3, scale=False, tol=1e-14).fit(DATA.values, wanted)
     np.testing.assert_allclose(path[:, -3:], expected.predict(NEW.values), atol=1e-5)
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1e6])
+@pytest.mark.parametrize("rows", [12, 60])
+def test_pls_of_any_scale_ends_at_least_squares_past_the_datas_rank(rows, scale):
+    random = np.random.default_rng(0)
+    scores, wanted = random.normal(size=(rows, 4)), random.normal(size=rows)
+    features = scale * scores @ random.normal(size=(4, 20))
+    expected = LinearRegression().fit(scores, wanted).predict(scores)
+    path = component_path(features, wanted, 25)(features)
+    np.testing.assert_allclose(path[:, 3:], np.tile(expected[:, None], 22), atol=1e-6)
 
 
 @pytest.mark.parametrize("power", [1, 2])

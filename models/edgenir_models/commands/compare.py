@@ -107,7 +107,8 @@ def _print_tables(found: "Comparison") -> None:
     best = found.entries[0].name
     if shuffled := found.y_randomisation:
         rounds = [{"round": at, **figures} for at, figures in enumerate(shuffled["rounds"], 1)]
-        _print_rows(f"{best}, on shuffled references: p {shuffled['p']:.2g}", rounds)
+        outcome = f"{shuffled['as_good']} of {len(rounds)} did as well, p {shuffled['p']:.2g}"
+        _print_rows(f"{best}, on shuffled references: {outcome}", rounds)
     if found.noise_stress:
         _print_rows(f"{best}, with noise added", found.noise_stress)
     if found.learning_curve:

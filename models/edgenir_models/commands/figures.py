@@ -23,9 +23,9 @@ LABELS = {
 def print_figures(title: str, figures: Mapping[str, Any], classes: Sequence[str]) -> None:
     rows = []
     for name, label in LABELS.items():
-        if name in figures:
+        if figures.get(name) is not None:
             spread = figures.get("over_folds", {}).get(name, {})
-            label += f" ({figures['rpd_class']})" if name == "rpd" and figures[name] else ""
+            label += f" ({figures['rpd_class']})" if name == "rpd" else ""
             rows.append([label, figures[name], *map(spread.get, ("mean", "low", "high"))])
     if not rows:
         return

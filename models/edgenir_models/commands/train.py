@@ -1,3 +1,4 @@
+import time
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +67,7 @@ def train(
     **settings: Any,
 ) -> None:
     """Train and validate a model on a table of spectra, or of named features, and references."""
+    started = time.monotonic()
     if takes_features((context := click.get_current_context()).params):
         _save_and_show(train_on_features(context), output, output_format)
         return
@@ -79,6 +81,7 @@ def train(
             method=method.lower(),
             units=cli_options.units_by_target(units, targets),
             name=output.stem,
+            started=started,
             notify=notices,
             progress=progress,
             **settings,
@@ -94,7 +97,8 @@ def train(
 
 
 def _save_and_show(model: Model, output: Path, output_format: str) -> None:
-    cli_options.save_and_show(model, output, output_format)
+    """The card comes last, so that its warnings stay on the screen."""
     if output_format == "table":
         for target in model.targets:
             print_figures(f"{target.name}, held out", target.figures, target.classes)
+    cli_options.save_and_show(model, output, output_format)

@@ -31,7 +31,7 @@ def fit_and_test(fit: Method, data: Labelled, settings: Settings, split: Split |
         tested = cross_validate(fit, data, settings, split)
         return tested.fits[0]._replace(held_out=tested.held_out, folds=tested.folds)
     if split:
-        settings = share_of_budget(settings, len(split.folds) + 1)
+        settings = share_of_budget(settings, len(split.folds) + 1)._replace(tested_outside=True)
     fitted = fit(data, settings)
     if fitted.held_out and not split:
         return fitted._replace(folds=fitted.folds or parts_of(fitted.held_out.data))
@@ -48,7 +48,7 @@ def share_of_budget(settings: Settings, fits: int) -> Settings:
 def cross_validate(fit: Method, data: Labelled, settings: Settings, split: Split) -> Tested:
     fits: list[Fitted] = []
     outputs: list[Floats] = []
-    many = len(split.folds) > 1
+    many, settings = len(split.folds) > 1, settings._replace(tested_outside=True)
     for fit_rows, held in split.folds:
         settings.progress("Cross-validating", len(fits), len(split.folds))
         each = settings._replace(progress=lambda task, done, total: None) if many else settings

@@ -32,7 +32,8 @@ def y_randomisation(
         shuffled.append(figures_of(rerun(replace(data, references=references), split).held_out, 0))
     true_error = error_of(figures_of(tested.held_out, 0))
     as_good = sum(error_of(figures) <= true_error for figures in shuffled)
-    return {"rounds": list(map(_brief, shuffled)), "p": (as_good + 1) / (rounds + 1)}
+    p = (as_good + 1) / (rounds + 1)
+    return {"rounds": list(map(_brief, shuffled)), "as_good": as_good, "p": p}
 
 
 def noise_stress(data: Labelled, split: Split, tested: Tested, seed: int) -> list[dict[str, Any]]:

@@ -11,6 +11,9 @@ from edgenir_converters.calibration.figures import class_figures, number_figures
 from edgenir_converters.calibration.samples import Indices
 from edgenir_converters.calibration.targets import HeldOut
 
+_SIGNED = ("r2", "bias", "slope")
+_AT_MOST_ONE = ("r2", "accuracy", "balanced_accuracy")
+
 
 def figures_of(held_out: HeldOut, position: int, rows: Indices | None = None) -> dict[str, Any]:
     """Scans that the model gave no number for are left out, as the device would refuse them."""
@@ -37,16 +40,23 @@ def over_folds(by_fold: Sequence[Mapping[str, Any]]) -> dict[str, dict[str, floa
     summary = {}
     for name in by_fold[0] if len(by_fold) > 1 else ():
         values = [figures.get(name) for figures in by_fold]
+        if name == "balanced_accuracy" and not _same_classes(by_fold):
+            continue
         if all(isinstance(value, float) for value in values):
             numbers = np.array(values)
             mean = float(numbers.mean())
             margin = stats.t.ppf(0.975, len(values) - 1) * numbers.std(ddof=1) / len(values) ** 0.5
             summary[name] = {
                 "mean": mean,
-                "low": float(mean - margin),
-                "high": float(mean + margin),
+                "low": float(max(mean - margin, -np.inf if name in _SIGNED else 0)),
+                "high": float(min(mean + margin, 1 if name in _AT_MOST_ONE else np.inf)),
             }
     return summary
+
+
+def _same_classes(by_fold: Sequence[Mapping[str, Any]]) -> bool:
+    """A fold that lacks the rare class scores well by never calling it."""
+    return len({tuple(map(any, figures.get("confusion", ()))) for figures in by_fold}) == 1
 
 
 def with_fold_intervals(

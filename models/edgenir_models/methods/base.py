@@ -27,6 +27,7 @@ class Settings(NamedTuple):
     precision: str | None = None
     candidates: int | None = None
     started: float | None = None  # when the budget began, by time.monotonic
+    tested_outside: bool = False  # so `held_out` will not be read, and need cost no time
 
 
 class Fitted(NamedTuple):

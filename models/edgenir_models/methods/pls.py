@@ -1,9 +1,6 @@
 """Partial least squares, and PLS-DA for classes, with components chosen by cross-validation."""
 
-import warnings
-
 import numpy as np
-from ikpls.numpy import PLS
 
 from edgenir.operators import Dense
 from edgenir_converters.labelled import Labelled
@@ -15,6 +12,7 @@ from edgenir_models.methods.tuning import Tuned, tune
 
 MOST_COMPONENTS = 51
 _NEAR_TIE = 1.01  # of the least squared error; the smallest model within it is taken
+_ROUNDING = 1e-15
 
 
 def fit(data: Labelled, settings: Settings) -> Fitted:
@@ -50,28 +48,36 @@ def choose_components(examples: Examples, most: int = MOST_COMPONENTS) -> Tuned:
 def component_path(features: Floats, reference: Floats, most: int) -> Dense:
     """From one fit, the models with 1 to `most` components, side by side."""
     wanted = reference.reshape(len(reference), -1)
-    pls, centre, size, spread = _fit(features, wanted, most)
-    models = pls.B[np.minimum(np.arange(most), len(pls.B) - 1)]
-    matrix = np.concatenate(models, axis=1) * (spread / size)
+    rotations, loadings = components(features, wanted, most)
+    matrix = np.cumsum(rotations[:, :, None] * loadings, axis=1).reshape(len(rotations), -1)
+    centre = features.mean(axis=0, dtype=np.float64)
     return Dense(matrix, np.tile(wanted.mean(axis=0), most) - centre @ matrix)
 
 
-def rotations(features: Floats, wanted: Floats, most: int) -> Floats:
-    """The matrix that takes centred features to their PLS scores."""
-    matrix: Floats = _fit(features, wanted, most)[0].R
-    return matrix[:, matrix.any(axis=0)]
+def components(features: Floats, wanted: Floats, most: int) -> tuple[Floats, Floats]:
+    """What takes centred features to their scores, and scores to `wanted`: 0 past the data's rank.
 
-
-def _fit(features: Floats, wanted: Floats, most: int) -> tuple[PLS, Floats, float, float]:
-    centre = features.mean(axis=0, dtype=np.float64)
-    centred = features - centre
-    # ikpls stops at an absolute tolerance, which small derivatives would fall under.
-    size, spread = max(centred.max(), -centred.min()) or 1, float(wanted.std()) or 1
-    centred /= size
-    tall = len(features) > features.shape[1]  # then X'X is the smaller matrix to work on
-    as_given = dict.fromkeys(["center_X", "center_Y", "scale_X", "scale_Y", "copy"], False)
-    pls = PLS(algorithm=2 if tall else 1, **as_given)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # past the data's rank it repeats the last model
-        pls.fit(centred, (wanted - wanted.mean(axis=0)) / spread, min(most, features.shape[1]))
-    return pls, centre, size, spread
+    This is Dayal and MacGregor's improved kernel algorithm. A search fits many thousands of small
+    components, on which a library spends several times longer checking than computing.
+    """
+    centred = features - features.mean(axis=0, dtype=np.float64)
+    gram = centred.T @ centred if len(centred) > centred.shape[1] else None
+    unexplained = centred.T @ (wanted - wanted.mean(axis=0))
+    least_size = _ROUNDING * np.linalg.norm(unexplained)
+    least_energy = _ROUNDING * np.vdot(centred, centred)
+    rotations, shapes = np.zeros((2, most, centred.shape[1]))
+    loadings = np.zeros((most, wanted.shape[1]))
+    for at in range(min(most, centred.shape[1])):
+        weights = unexplained[:, 0]
+        if wanted.shape[1] > 1:
+            weights = unexplained @ np.linalg.eigh(unexplained.T @ unexplained)[1][:, -1]
+        if (size := weights.dot(weights) ** 0.5) <= least_size:
+            break
+        rotation = (weights - shapes[:at].dot(weights).dot(rotations[:at])) / size
+        shape = centred.dot(rotation).dot(centred) if gram is None else gram.dot(rotation)
+        if (energy := rotation.dot(shape)) <= least_energy * rotation.dot(rotation):
+            break
+        rotations[at], shapes[at] = rotation, shape / energy
+        loadings[at] = rotation.dot(unexplained) / energy
+        unexplained -= shape[:, None] * loadings[at]
+    return rotations.T, loadings

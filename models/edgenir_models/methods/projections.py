@@ -5,7 +5,7 @@ import numpy as np
 from edgenir.operators import Dense
 from edgenir_devices.signals import Floats
 from edgenir_models.methods.examples import principal
-from edgenir_models.methods.pls import rotations
+from edgenir_models.methods.pls import components
 
 
 def principal_scores(
@@ -20,7 +20,8 @@ def principal_scores(
 
 def pls_scores(features: Floats, wanted: Floats, whitening: float, most: int) -> Dense:
     centre = features.mean(axis=0)
-    matrix = rotations(features, wanted, most)
+    rotations, _ = components(features, wanted, most)
+    matrix = rotations[:, rotations.any(axis=0)]
     if not matrix.size:  # every reference is the same, so no direction is better than another
         return principal_scores(features, whitening, most)
     return _of_unit_size(centre, matrix, ((features - centre) @ matrix).std(axis=0), whitening)

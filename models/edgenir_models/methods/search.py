@@ -33,7 +33,7 @@ from edgenir_models.methods.examples import (
 
 _FOLDS = 5
 _EIGHTHS = 8
-_SEARCH_SHARE = 0.85  # of the budget; the rest is for the checks and the file
+_SEARCH_SHARE = 0.95  # of the budget; the rest is for folding the members
 
 # Fits one target on some rows. Gives the chain from the scans on, and its outputs for other rows.
 Fitter: TypeAlias = Callable[[int, Indices, Indices], tuple[Chain, Floats]]
@@ -51,11 +51,14 @@ class Candidate(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """The rows of each fold that is scored, and which folds each fit leaves out."""
+    """The rows of each fold that is scored, and which folds each fit leaves out.
+
+    Without a `protocol`, it serves to choose, and cannot test the choice.
+    """
 
     folds: list[Indices]
     left_out: list[tuple[int, ...]]
-    protocol: str
+    protocol: str | None
 
 
 class OutOfTimeError(Exception):
@@ -70,10 +73,15 @@ class _Trial(NamedTuple):
     chains: list[Chain]
 
 
-def nested_plan(data: Labelled, seed: int) -> Plan:
+def plain_plan(data: Labelled, seed: int) -> Plan:
     folds = [held for _, held in sample_folds(data.groups, _FOLDS, seed, data.references[:, 0])]
-    numbers = range(len(folds))
-    left_out = [*combinations(numbers, 2), *combinations(numbers, 1)]
+    return Plan(folds, list(combinations(range(len(folds)), 1)), None)
+
+
+def nested_plan(data: Labelled, seed: int) -> Plan:
+    """Makes the same choice as the plain plan, from three times the fits."""
+    folds, singles, _ = plain_plan(data, seed)
+    left_out = [*combinations(range(len(folds)), 2), *singles]
     return Plan(folds, left_out, f"nested {len(folds)}-fold cross-validation by sample")
 
 
@@ -125,14 +133,17 @@ def search(
             chosen = choice.heads(most)
             if _bytes_of(list(chosen.values())) <= most_bytes:
                 break
-        outputs[:, target_columns(data.targets)[position]] = choice.tested_outputs(most)
+        if plan.protocol:
+            outputs[:, target_columns(data.targets)[position]] = choice.tested_outputs(most)
         heads += chosen.values()
         members += [
             {"candidate": name, "target": target.name, "weight": head.weight}
             for name, head in chosen.items()
         ]
-    scored = np.sort(np.concatenate(plan.folds))
     notes = {"candidates": tried, "candidates_in_all": len(candidates), "members": members}
+    if not plan.protocol:
+        return Fitted(heads, None, notes)
+    scored = np.sort(np.concatenate(plan.folds))
     held_out = HeldOut(data[scored], outputs[scored], plan.protocol)
     folds = [np.searchsorted(scored, rows) for rows in plan.folds]
     return Fitted(heads, held_out, notes, folds=folds if len(plan.left_out) > 1 else ())

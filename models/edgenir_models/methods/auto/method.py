@@ -25,6 +25,7 @@ from edgenir_models.methods.search import (
     deadline_of,
     learner_fitter,
     nested_plan,
+    plain_plan,
     search,
     single_fit_plan,
 )
@@ -40,6 +41,7 @@ _NETWORK_SECONDS = 90.0
 
 
 def fit(data: Labelled, settings: Settings) -> Fitted:
+    settings = settings._replace(started=settings.started or time.monotonic())
     many = data.samples >= MANY_SAMPLES
     candidates = _candidates(data, settings)
     if many and find_spec("tensorflow"):
@@ -47,7 +49,8 @@ def fit(data: Labelled, settings: Settings) -> Fitted:
             Candidate(name, partial(_network_fitter, name, data, settings), False, _NETWORK_SECONDS)
             for name in _NETWORKS
         ]
-    plan = (single_fit_plan if many else nested_plan)(data, settings.seed)
+    folded_plan = plain_plan if settings.tested_outside else nested_plan
+    plan = (single_fit_plan if many else folded_plan)(data, settings.seed)
     members = max(_FEWEST_MEMBERS, MOST_MEMBERS // len(data.targets))
     return search(data, settings, candidates, plan, stack, members, MOST_BYTES / len(data.targets))
 

@@ -14,6 +14,7 @@ from edgenir_models.methods.examples import Examples, leading_eigenvectors, prin
 
 _PENALTIES = 10.0 ** np.arange(-10, 0.6, 0.5)  # as shares of the features' whole energy
 _NEGLIGIBLE_IN_KERNEL = 1e-11
+_PAIRS_AT_ONCE = 1300  # of scans of one sample: few enough to stay in the cache
 
 
 class Solution(NamedTuple):
@@ -65,10 +66,13 @@ def _solve(
             leverages = kept @ (directions[rows[:, 0]] ** 2).T + 1 / len(centred)
             residuals[:, rows[:, 0]] /= 1 - leverages[:, :, None]
             continue
-        own = directions[rows]
-        leverages = np.stack([(own * shares) @ own.swapaxes(1, 2) for shares in kept])
-        remainder = np.eye(size) - leverages - 1 / len(centred)
-        residuals[:, rows] = np.linalg.solve(remainder, residuals[:, rows])
+        one, other = np.triu_indices(size)
+        for some in np.array_split(rows, -(-len(rows) * len(one) // _PAIRS_AT_ONCE)):
+            pairs = directions[some[:, one].ravel()] * directions[some[:, other].ravel()]
+            shared = (kept @ pairs.T).reshape(len(kept), len(some), len(one)) + 1 / len(centred)
+            leverages = np.empty((len(kept), len(some), size, size))
+            leverages[:, :, one, other] = leverages[:, :, other, one] = shared
+            residuals[:, some] = np.linalg.solve(np.eye(size) - leverages, residuals[:, some])
     losses = np.mean(residuals**2, axis=(1, 2)) + np.finfo(float).tiny
     # A penalty whose neighbours also do well is safer than a lucky dip.
     best = np.convolve(np.pad(np.log(losses), 1, "edge"), [1, 2, 1], "valid").argmin()
