@@ -86,7 +86,7 @@ def main():
     parser.add_argument("--candidates", type=int)
     parser.add_argument("--only", default="", help="the start of a data set's name")
     parser.add_argument(
-        "--cpu-clock", action="store_true", help="on a busy machine, spend the budget in CPU time"
+        "--cpu-clock", action="store_true", help="spend the budget in CPU time, as if alone"
     )
     arguments = parser.parse_args()
     if arguments.cpu_clock:
@@ -97,13 +97,14 @@ def main():
     )
     scores = {task: score(*task, options) for task in TASKS if task[0].startswith(arguments.only)}
     ratios, _, coverages = zip(*scores.values(), strict=True)
-    print(f"\nGeometric mean {np.exp(np.mean(np.log(ratios))):.3f}, worst {max(ratios):.3f}.")
+    mean = np.exp(np.mean(np.log(ratios)))
+    print(f"\nOver tuned PLS's error: geometric mean {mean:.3f}, worst {max(ratios):.3f}.")
     print(f"Mean coverage of the 95 % intervals {np.mean(coverages):.1%}.")
     if TASKS[0] in scores:
         fresh = scores[TASKS[0]][1]
         print(
-            f"Tecator fat on the {len(fresh)} test spectra that repeat no training spectrum: "
-            f"{rms(fresh):.3f}. Best published, on all 43: {PUBLISHED_TECATOR_FAT}."
+            f"The best published RMSE for Tecator's fat is {PUBLISHED_TECATOR_FAT}. On the "
+            f"{len(fresh)} test spectra that repeat no training spectrum, ours is {rms(fresh):.3f}."
         )
 
 

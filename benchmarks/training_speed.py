@@ -2,7 +2,9 @@
 
 import argparse
 import resource
+import tempfile
 import time
+from pathlib import Path
 
 from benchmarks import common  # isort: skip
 
@@ -10,41 +12,50 @@ import numpy as np
 from chemotools.scatter import StandardNormalVariate
 from chemotools.smooth import SavitzkyGolayFilter
 from sklearn.cross_decomposition import PLSRegression
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
+from edgenir import load
 from edgenir.operators import run
 from edgenir_converters.labelled import label
 from edgenir_converters.steps import fit_steps
 from edgenir_models.methods import pls
-from edgenir_models.methods.base import Settings
+from edgenir_models.methods.examples import examples_of
 from edgenir_models.methods.tuning import usual_steps
 from edgenir_models.training import train
 
 
-def cpu_seconds(work):
+def timed(work, *arguments):
     began = time.process_time()
-    work()
-    return time.process_time() - began
+    return work(*arguments), time.process_time() - began
+
+
+def search_and_fit(examples):
+    tuned = pls.choose_components(examples)
+    tuned.fit()
+    return tuned.loss / len(examples.wanted)
 
 
 def pls_search():
-    """Five preprocessings by 51 component counts by five folds. The peer's come preprocessed."""
-    common.print_header("PLS", "GridSearchCV, s", "Search, s", "Ratio", "All of train, s", "Ratio")
+    """Five preprocessings by 51 component counts, on the same five folds."""
+    common.print_header("PLS search", "GridSearchCV, s", "Ours, s", "Ratio")
     for count, points in ((200, 125), (110, 1101)):
-        spectra = common.simulated_spectra(count, points, seed=0)
-        data = label(spectra, ["y"])
-        views = [run(fit_steps(steps, spectra), spectra.values) for steps in usual_steps(data)]
-        grid = {"n_components": range(1, pls.MOST_COMPONENTS + 1)}
-        peer = GridSearchCV(
-            PLSRegression(scale=False), grid, cv=KFold(5), scoring="neg_mean_squared_error"
-        )
-        y = data.references[:, 0]
-        theirs = cpu_seconds(lambda p=peer, v=views, y=y: [p.fit(x / x.std(), y) for x in v])
-        search = cpu_seconds(lambda data=data: pls.fit(data, Settings()))
-        whole = cpu_seconds(lambda spectra=spectra: train(spectra, "y", method="pls"))
-        figures = (theirs, search, theirs / search, whole, theirs / whole)
-        common.print_row(f"{count} x {points}", *(f"{figure:.3g}" for figure in figures))
+        data, theirs, ours = label(common.simulated_spectra(count, points, seed=0), ["y"]), 0, 0
+        for steps in usual_steps(data):
+            features = run(fit_steps(steps, data.spectra), data.spectra.values)
+            examples = examples_of(data, 0, features / features.std(), seed=0)
+            peer = GridSearchCV(
+                PLSRegression(scale=False),
+                {"n_components": range(1, pls.MOST_COMPONENTS + 1)},
+                cv=examples.folds(),
+                scoring="neg_mean_squared_error",
+            )
+            theirs += timed(peer.fit, examples.features, examples.wanted)[1]
+            error, seconds = timed(search_and_fit, examples)
+            ours += seconds
+            np.testing.assert_allclose(error, -peer.best_score_, rtol=0.011)  # a near tie
+        cells = f"{theirs:.3g}", f"{ours:.2g}", f"{theirs / ours:.0f}x"
+        common.print_row(f"{count} x {points}", *cells)
 
 
 def ensemble():
@@ -65,23 +76,35 @@ def ensemble():
         common.print_row(f"{points} points", *size, *times)
 
 
-def large_table():
-    common.print_header("auto, 60 s budget", "s", "Candidates", "Peak GB", "kB", "RMSE")
-    spectra = common.simulated_spectra(10_000, 1101, seed=0)
-    began = time.monotonic()
-    model = train(spectra, "y")
-    common.print_row(
-        "10,000 x 1101",
-        f"{time.monotonic() - began:.1f}",
-        model.manifest.origin["candidates"],
-        f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f}",
-        len(model.content) // 1000,
-        f"{model.targets[0].figures['rmse']:.3g}",
-    )
+def commands():
+    """From launch to exit, with the CSV file read and the report written."""
+    common.print_header("`edgenir train`", "Spectra", "s", "CPU s", "Candidates", "Peak GB", "kB")
+    runs = [("--method pls", 200, 125), ("--budget 10", 200, 1101), ("--budget 60", 10_000, 1101)]
+    with tempfile.TemporaryDirectory() as folder:
+        table, path = Path(folder, "data.csv"), Path(folder, "model.enir")
+        for options, count, points in runs:
+            spectra = common.simulated_spectra(count, points, seed=0)
+            rows = np.column_stack([np.array(spectra.columns["y"], dtype=float), spectra.values])
+            header = ",".join(["y", *map(str, spectra.axis)])
+            np.savetxt(table, rows, "%.6f", ",", header=header, comments="")
+            before, began = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
+            common.run_quietly(
+                common.EDGENIR, "train", table, "--target", "y", "-o", path, *options.split()
+            )
+            seconds, after = time.monotonic() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
+            common.print_row(
+                f"`{options}`",
+                f"{count:,} x {points}",
+                f"{seconds:.1f}",
+                f"{after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime:.1f}",
+                load(path).manifest.origin.get("candidates", ""),
+                f"{after.ru_maxrss / 1e6:.2f}",
+                path.stat().st_size // 1000,
+            )
 
 
 def main():
-    parts = {"pls": pls_search, "ensemble": ensemble, "large": large_table}
+    parts = {"pls": pls_search, "ensemble": ensemble, "commands": commands}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))
     for name in parser.parse_args().parts:

@@ -21,10 +21,10 @@ _MOST_KEYS = 10
 
 
 def spectra(axes: Axes, data: Labelled, coloured: bool) -> None:
-    """An even spread of the scans, in the order of their first reference value."""
+    """An even spread over the first reference value, shuffled so that no class hides another."""
     target, references = data.targets[0], data.references[:, 0]
     places = np.linspace(0, len(data) - 1, min(len(data), _MOST_LINES)).astype(int)
-    rows = np.argsort(references, kind="stable")[places]
+    rows = np.random.default_rng(0).permutation(np.argsort(references, kind="stable")[places])
     stride = 1 + len(data.spectra.axis) // _MOST_POINTS
     curves = [
         np.column_stack([data.spectra.axis, row])[::stride] for row in data.spectra.values[rows]

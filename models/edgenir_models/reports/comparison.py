@@ -117,7 +117,8 @@ def _stress_tests(found: Comparison, figure: str) -> Iterator[Block]:
             partial(_draw_shuffled, scores=scores, true_score=true_score, figure=figure),
             "y-randomisation",
             f"The best entry, fitted {len(scores)} times on references shuffled between samples. "
-            f"The line is its true score, with p {shuffled['p']:.2g}.",
+            f"The line is its true score, which {shuffled['as_good'] or 'none'} of them reached: "
+            f"p {shuffled['p']:.2g}.",
             wide=True,
             height=2.2,
         )
@@ -137,7 +138,9 @@ def _stress_tests(found: Comparison, figure: str) -> Iterator[Block]:
 
 
 def _rows_table(rows: Sequence[Mapping[str, Any]], caption: str) -> Table:
-    cells = [list(map(row.get, rows[0])) for row in rows]
+    """The first column is a share."""
+    share, *others = rows[0]
+    cells = [[f"{100 * row[share]:g} %", *map(row.get, others)] for row in rows]
     return Table(list(map(figure_label, rows[0])), cells, range(len(rows[0])), caption=caption)
 
 

@@ -117,7 +117,9 @@ def _plots(technique: str, explained: Explained, spectra: Spectra) -> Iterator[P
         )
     elif not np.allclose(detail, detail[0]):  # a linear model's is the same for every spectrum
         yield _strip(
-            partial(plots.heat_map, spectra=spectra, heat=detail, name="Spectrum"),
+            partial(
+                plots.heat_map, spectra=spectra, heat=detail, name="Spectrum, by rising answer"
+            ),
             "Saliency of each spectrum",
             "Yellow is the most sensitive.",
         )

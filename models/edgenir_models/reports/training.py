@@ -180,7 +180,7 @@ def _model(model: Model, card: Mapping[str, Any]) -> Iterator[Block]:
         title, caption = _TABLES.get(name, (_words(name).capitalize(), ""))
         yield Heading(title)
         yield Table(
-            [_words(key) for key in rows[0]],
+            [_words(key).capitalize() for key in rows[0]],
             [list(map(row.get, rows[0])) for row in rows],
             figures=[at for at, cell in enumerate(rows[0].values()) if not isinstance(cell, str)],
             marked=[at for at, row in enumerate(rows) if row.get("gate") == "chosen"],

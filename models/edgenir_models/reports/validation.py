@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from edgenir.cli import wording
 from edgenir.modelfile.manifest import Target, target_columns
 from edgenir_converters.calibration.targets import HeldOut
 from edgenir_converters.labelled import Labelled, sample_names
+from edgenir_devices.signals import Floats
 from edgenir_models.commands.figures import LABELS
 from edgenir_models.reports import calibration_plots as plots
 from edgenir_models.reports.canvas import plot
@@ -78,7 +80,7 @@ def outcomes(target: Target, held_out: HeldOut, position: int) -> Iterator[Block
         "Residuals",
         "A curve or a fan means that the error depends on the level.",
     )
-    yield _largest_errors(data, reference, predicted)
+    yield _largest_errors(target, data, reference, predicted)
 
 
 def _confusion(target: Target) -> Table:
@@ -98,18 +100,14 @@ def _confusion(target: Target) -> Table:
     return Table(header, rows, figures=range(1, len(header)), caption=caption, diagonal=True)
 
 
-def _largest_errors(data: Labelled, reference: np.ndarray, predicted: np.ndarray) -> Table:
+def _largest_errors(target: Target, data: Labelled, reference: Floats, predicted: Floats) -> Table:
     errors = predicted - reference
     by_size = np.argsort(-np.abs(errors))
     firsts = np.sort(np.unique(data.groups[by_size], return_index=True)[1])
     names = data.spectra.samples or sample_names(data.spectra, None)
     rows = [
-        [
-            names[row] if names else None,
-            f"{reference[row]:.5g}",
-            f"{predicted[row]:.5g}",
-            float(errors[row]),
-        ]
+        [names[row] if names else None]
+        + [wording.number(each[row], target) for each in (reference, predicted, errors)]
         for row in by_size[firsts[:_LARGEST_ERRORS]]
     ]
     caption = "The samples with the largest errors. Check their reference values and scans first."
