@@ -8,8 +8,10 @@ from edgenir.inference.result import Prediction, Result
 from edgenir.model import Model
 from edgenir.modelfile.manifest import FeatureInput
 from edgenir_devices.errors import InputError
-from edgenir_devices.features import Features, split_name
+from edgenir_devices.features import UNITS, Features, split_name
 from edgenir_devices.spectra import Reason
+
+_LONGEST_MM = 1000  # more is a slip of unit or pixel scale, which lower bounds would pass
 
 
 class Grader(ABC):
@@ -27,7 +29,7 @@ class Grader(ABC):
         values = {name: fruit.get(name) for name in self.features}
         for name, value in values.items():
             if value is not None and self._impossible(name, value):
-                text = f"The {name} is {value:g}, which no fruit has. Measure it again."
+                text = f"The {name} is {value:g}, which no fruit has. Check it and its unit."
                 return self._result(fruit, None, "inconclusive", [Reason("bad-value", text)])
         return self._judge(fruit, values)
 
@@ -36,7 +38,9 @@ class Grader(ABC):
 
     @staticmethod
     def _impossible(name: str, value: float) -> bool:
-        quantity = split_name(name)[0]
+        quantity, unit = split_name(name)
+        if quantity in ("length", "width") and unit:
+            return not 0 < value * UNITS[unit][1] <= _LONGEST_MM
         if quantity in ("length", "width", "weight", "volume"):
             return not 0 < value < math.inf
         return not math.isfinite(value) or (quantity == "defect" and value < 0)

@@ -13,6 +13,7 @@ from edgenir.inference.result import Result
 from edgenir_devices.errors import InputError
 from edgenir_devices.features import split_name
 from edgenir_devices.readers import find_column, read_columns, to_floats
+from edgenir_devices.readers.cells import is_number
 from edgenir_devices.spectra import Reason
 
 REJECT = "reject"
@@ -31,17 +32,17 @@ class Rules(Grader):
 
     def __init__(self, name: str, table: Mapping[str, Sequence[str]]) -> None:
         key = find_column(table, "grade", "class")
-        if key is None or len(table) < 2:
+        headers = [each for each in table if each != key and not _is_remark(each, table[each])]
+        if key is None or not headers:
             raise InputError("Rules need a column named grade, and one of bounds for each feature.")
         self.name, self.grades = name, _checked_grades(table[key])
         # Upper bounds are negated, so that a feature always passes by being at least its bound.
         self._bounds: dict[tuple[str, int], list[float]] = {}
-        for header in table:
-            if header != key:
-                feature, sign = _feature_and_sign(header)
-                if (feature, sign) in self._bounds:
-                    raise InputError(f"Two columns have bounds for {feature}. Keep one.")
-                self._bounds[feature, sign] = self._checked_bounds(header, table[header], sign)
+        for header in headers:
+            feature, sign = _feature_and_sign(header)
+            if (feature, sign) in self._bounds:
+                raise InputError(f"Two columns have bounds for {feature}. Keep one.")
+            self._bounds[feature, sign] = self._checked_bounds(header, table[header], sign)
         self.features = tuple(dict.fromkeys(feature for feature, _ in self._bounds))
         self.checksum = sha256(repr((self.grades, self._bounds)).encode()).hexdigest()
 
@@ -99,6 +100,10 @@ def _checked_grades(cells: Sequence[str]) -> tuple[str, ...]:
             f"{REJECT}: that is what a fruit below the last grade gets."
         )
     return grades
+
+
+def _is_remark(header: str, cells: Sequence[str]) -> bool:
+    return not split_name(header)[1] and not any(map(is_number, cells))
 
 
 def _feature_and_sign(header: str) -> tuple[str, int]:

@@ -39,6 +39,7 @@ def test_the_worst_measured_feature_decides(shares):
     ("features", "code"),
     [
         ({"length_mm": None}, "not-measured"),
+        ({"length_cm": 141}, "bad-value"),
         ({**FIRST, "defect_cm2": -1}, "bad-value"),
         ({**FIRST, "weight_g": float("nan")}, "bad-value"),
         ({**FIRST, "weight_g": float("inf")}, "bad-value"),
@@ -57,7 +58,7 @@ def own_rules(tmp_path, text):
 
 def test_rules_as_a_spreadsheet_saves_them(tmp_path):
     rules = own_rules(
-        tmp_path, "Grade;Weight (kg);Defect %;max_firmness\nExtra;0,4;0,5;7\nII;;3;\n"
+        tmp_path, "Grade;Weight (kg);Defect %;max_firmness;Note\nExtra;0,4;0,5;7;EU\nII;;3;;\n"
     )
     assert grade(rules, weight_g=400, defect_share=0.005, firmness=7) == "Extra"
     assert grade(rules, weight_g=400, firmness=8) == "II"

@@ -133,7 +133,8 @@ def test_predict_and_grade_give_the_same_results(grader, tmp_path):
 def test_a_model_grades_a_picture_and_must_have_every_feature(grader, tmp_path):
     picture = save(tmp_path / "a.png", render(385, 255, 40)[0])
     arguments = ["grade", picture, "--model", grader, "--mm-per-pixel", 0.4, "--format", "json"]
-    assert json_lines(edgenir_cli(*arguments, "--weight", 660))[0]["lane"] == "1"
+    (answer,) = json_lines(edgenir_cli(*arguments, "--weight", 660))
+    assert answer["predictions"]["grade"]["value"] == "1"
     assert "needs weight_g" in edgenir_cli(*arguments).stderr
 
 
