@@ -53,7 +53,7 @@ read_options() {
 find_missing_packages() {
     local wanted=(python3-venv libusb-1.0-0) package
     if $screen; then
-        wanted+=(cage xwayland chromium fonts-inter libpam-systemd) # cage stops without xwayland
+        wanted+=(weston libgl1-mesa-dri chromium fonts-inter libpam-systemd)
     fi
     missing=()
     for package in "${wanted[@]}"; do
@@ -116,6 +116,8 @@ install_server() {
 
 install_screen() {
     place edgenir-screen.service /etc/systemd/system/edgenir-screen.service
+    place browser /opt/edgenir/browser 755
+    [[ -e $root/etc/edgenir/weston.ini ]] || place weston.ini /etc/edgenir/weston.ini
     place media-edgenir.mount /etc/systemd/system/media-edgenir.mount
     place edgenir-screen.pam /etc/pam.d/edgenir-screen
     place chromium-policy.json /etc/chromium/policies/managed/edgenir.json

@@ -93,7 +93,7 @@ def test_an_update_keeps_the_options_and_a_broken_one_changes_nothing(install, r
 
 def test_what_is_missing_is_named_before_anything_is_changed(install, root, tmp_path):
     wheels = wheel_folder(tmp_path / "wheels", "pass")
-    assert install("--wheels", wheels, absent="cage").stderr.endswith(f"{wheels}: cage\n")
+    assert install("--wheels", wheels, absent="weston").stderr.endswith(f"{wheels}: weston\n")
     for options in (["--wheels"], ["--wheels", root], ["--extras"], ["--wheel"]):
         assert install(*options).returncode == 2
     assert [path.name for path in root.iterdir()] == ["lib"]
@@ -103,7 +103,7 @@ def test_systemd_finds_nothing_wrong_with_the_units_and_rates_the_server_well_co
     needs("systemd-analyze")
     for unit in UNITS:  # verify wants the programs to exist
         text = (DEPLOY / unit).read_text()
-        for program in ("/opt/edgenir/current/bin/edgenir", "/usr/bin/cage"):
+        for program in ("/opt/edgenir/current/bin/edgenir", "/usr/bin/weston"):
             text = text.replace(program, "/bin/true")
         (tmp_path / unit).write_text(text)
     verified = run("systemd-analyze", "verify", *(tmp_path / unit for unit in UNITS))
@@ -114,10 +114,11 @@ def test_systemd_finds_nothing_wrong_with_the_units_and_rates_the_server_well_co
 
 def test_the_browser_is_sent_to_the_servers_port_and_allowed_there():
     address = f"127.0.0.1:{PORT}"
-    assert f"http://{address}/" in (DEPLOY / "edgenir-screen.service").read_text()
+    assert f"http://{address}/" in (DEPLOY / "browser").read_text()
     assert address in json.loads((DEPLOY / "chromium-policy.json").read_text())["URLAllowlist"]
 
 
 def test_shellcheck_finds_nothing():
     needs("shellcheck")
-    assert run("shellcheck", DEPLOY / "install.sh", PROJECT / ".ci/arm64").stdout == ""
+    checked = run("shellcheck", DEPLOY / "install.sh", DEPLOY / "browser", PROJECT / ".ci/arm64")
+    assert checked.returncode == 0, checked.stdout
