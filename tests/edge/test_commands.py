@@ -75,6 +75,14 @@ def test_sample_names_stay_text(fat_model_file, tmp_path):
     assert "\x1b[2J" not in shown and "[bold]x" in shown
 
 
+def test_a_name_with_commas_and_quotes_stays_one_cell(fat_model_file, tmp_path):
+    names, quoted = ['a, "b"', "two\nlines"], ['"a, ""b"""', '"two\nlines"']
+    table = write_table(tmp_path / "scans.csv", NEW[:2].replace(columns={"sample_id": quoted}))
+    for command in (["predict", fat_model_file], ["read"]):
+        text = edgenir_cli(*command, table, "--format", "csv").stdout
+        assert [row[0] for row in csv.reader(io.StringIO(text))][1:] == names
+
+
 def test_bench_times_each_stage():
     (figures,) = json_lines(edgenir_cli("bench", "demo", "--seconds", 0.1, "--format", "json"))
     stages = {stage["stage"]: stage for stage in figures["stages"]}
@@ -87,9 +95,9 @@ def test_bench_times_each_stage():
 
 
 def test_a_linear_model_needs_nothing_but_numpy(fat_model_file, tmp_path):
-    table = write_table(tmp_path / "scan.csv", NEW[0])
+    table = write_table(tmp_path / "scan.csv", NEW[0].replace(axis=NEW.axis + 0.5))
     command = ["-X", "importtime", "-m", "edgenir", "predict", fat_model_file, table]
     run = subprocess.run([sys.executable, *command], capture_output=True, text=True)
     imported = {line.split("|")[-1].strip().split(".")[0] for line in run.stderr.splitlines()}
-    assert "fat" in run.stdout and "numpy" in imported
+    assert "fat" in run.stdout and "numpy" in imported and "numpy.ma\n" not in run.stderr
     assert not imported & {"scipy", "sklearn", "pywt", "rich", "ai_edge_litert", "onnxruntime"}

@@ -1,7 +1,5 @@
 """Prints results as a table, cards, JSON lines or CSV."""
 
-import csv
-import io
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,7 +11,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from edgenir.cli.text import spreadsheet_safe
+from edgenir.cli.text import csv_cell
 from edgenir.inference.prediction import SCREEN_LABELS, reported_number
 from edgenir.inference.results import Results
 from edgenir.model import Model
@@ -66,18 +64,15 @@ class _CsvPrinter:
 
     def __call__(self, results: Results, spectra: Spectra | None) -> None:
         columns = self._columns(results)
-        block = io.StringIO()  # one write, even where standard output is unbuffered
-        writer = csv.writer(block, lineterminator="\n")
-        if not self._started:
-            writer.writerow(spreadsheet_safe(header) for header, _ in columns)
-            self._started = True
-        writer.writerows(zip(*(cells for _, cells in columns), strict=True))
-        sys.stdout.write(block.getvalue())
+        lines = [] if self._started else [",".join(csv_cell(header) for header, _ in columns)]
+        lines += map(",".join, zip(*(cells for _, cells in columns), strict=True))
+        sys.stdout.write("\n".join([*lines, ""]))
+        self._started = True
 
     def _columns(self, results: Results) -> list[_Column]:
         targets, outputs = self._model.targets, results.raw
         columns = [
-            ("sample", [spreadsheet_safe(sample) for sample in results.samples]),
+            ("sample", [csv_cell(sample) for sample in results.samples]),
             ("status", results.statuses.tolist()),
             ("verdict", results.verdicts().tolist()),
         ]
@@ -93,9 +88,7 @@ class _CsvPrinter:
                 spreads = np.array([each.spread.get(name) for each in repeats], dtype=float)
                 columns.append((f"{name}_spread", _cells(spreads, "%.3g")))
         if self._model.adjustment:
-            columns.append(
-                ("adjustment", [spreadsheet_safe(self._model.adjustment)] * len(results))
-            )
+            columns.append(("adjustment", [csv_cell(self._model.adjustment)] * len(results)))
         columns.append(("reasons", [" ".join(codes) for codes in results.reason_codes()]))
         return columns
 
@@ -104,7 +97,7 @@ def _target_columns(target: Target, outputs: Floats, trusted: NDArray[np.bool_])
     """Headers are what follows the target's name."""
     first = outputs[:, 0]
     if target.classes:
-        labels = np.array([spreadsheet_safe(label) for label in target.classes])
+        labels = np.array([csv_cell(label) for label in target.classes])
         called = np.where(np.isnan(first), "", labels[outputs.argmax(axis=1)])
         columns = [("", np.where(trusted, called, "").tolist())]
         for label, probabilities in zip(target.classes, outputs.T, strict=True):

@@ -1,7 +1,5 @@
 """`edgenir read`: show the spectra in files, or convert them."""
 
-import csv
-import io
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,7 +10,7 @@ import orjson
 
 from edgenir.cli.options import NOT_ALL_CLEAR, axis_unit_option, format_option, signal_option
 from edgenir.cli.plot import sparkline
-from edgenir.cli.text import printable, spreadsheet_safe
+from edgenir.cli.text import csv_cell, printable
 from edgenir_devices import readers
 from edgenir_devices.axes import describe_range
 from edgenir_devices.signals import UNKNOWN
@@ -106,17 +104,11 @@ def _print_csv(spectra: Spectra) -> None:
         columns["instrument"] = spectra.instruments
     signal = "" if spectra.signal == UNKNOWN else f"{spectra.signal} "
     points = [f"{signal}{point:.10g} {spectra.axis_unit}" for point in spectra.axis]
-    sys.stdout.write(_csv_line([*columns, *points]))
+    print(",".join([*map(csv_cell, columns), *points]))
     for row, cells in enumerate(zip(*columns.values(), strict=True)):
         # orjson writes the shortest exact digits, as repr does, in a tenth of the time.
         values = orjson.dumps(spectra.values[row].tolist()).decode()[1:-1].replace("null", "nan")
         if row in spectra.faults:  # written without values, so that it stays a bad scan
             values = "," * (len(points) - 1)
             click.echo(printable(f"{cells[0]}: {spectra.faults[row].text}"), err=True)
-        sys.stdout.write(f"{_csv_line([*cells, '']).rstrip()}{values}\n")
-
-
-def _csv_line(cells: list[str]) -> str:
-    line = io.StringIO()
-    csv.writer(line, lineterminator="\n").writerow(map(spreadsheet_safe, cells))
-    return line.getvalue()
+        print(",".join([*map(csv_cell, cells), values]))

@@ -42,7 +42,12 @@ class Intake:
         """Which of the scan's own points reach the model."""
         if self._resample is None:
             return np.arange(len(self.axis))
-        return np.unique(self._resample.points)
+        return _distinct(self._resample.points)
+
+
+def _distinct(numbers: np.ndarray) -> np.ndarray:
+    """Without an index to return, np.unique imports numpy.ma: a tenth of a command's start."""
+    return np.unique(numbers, return_index=True)[0]
 
 
 def _signal_refusal(given: str, wanted: str) -> Reason | None:
@@ -58,7 +63,7 @@ def _signal_refusal(given: str, wanted: str) -> Reason | None:
 def _range_refusal(
     scan_nm: Floats, model_nm: Floats, wanted: SpectrumInput, example: Spectra
 ) -> Reason | None:
-    have, need = np.unique(scan_nm), np.unique(model_nm)
+    have, need = _distinct(scan_nm), _distinct(model_nm)
     needed = describe_range(wanted.axis, wanted.axis_unit)
     steps = np.diff(need)
     if (

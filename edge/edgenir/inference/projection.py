@@ -62,7 +62,7 @@ class Projection:
         power = energy / self._points
         variance = power - mean * mean
         if self._snv:
-            gain, energy = (abs(variance) + _TINY) ** -0.5, self._points
+            gain, energy = 1 / (abs(variance) + _TINY) ** 0.5, self._points
         else:
             gain = 1.0
         distance = gain * (gain * weighted_squares - 2 * along_centre) + self._centre_distance

@@ -191,11 +191,10 @@ def _disagreeing(model: "Model", readings: Floats, status: Indices) -> Mask:
 
 
 def _stands_apart(target: Target, margin: float, outputs: Floats) -> Mask:
-    apart: Mask
     if target.classes:  # a scan that on its own rules the pooled class out
         called = outputs.mean(axis=1).argmax(axis=0)
         probability = np.take_along_axis(outputs, called[None, None], axis=0)[0]
-        apart = (1 - probability > margin) & (outputs.argmax(axis=0) != called)
+        apart: Mask = (1 - probability > margin) & (outputs.argmax(axis=0) != called)
     else:
         values, count = outputs[0], outputs.shape[1]
         ordered = np.sort(values, axis=0)  # np.median takes ten times as long

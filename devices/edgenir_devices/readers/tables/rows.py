@@ -27,7 +27,7 @@ from edgenir_devices.readers.words import names_axis, signal_in, unit_in
 from edgenir_devices.signals import UNKNOWN
 from edgenir_devices.spectra import Reason, Spectra
 
-_BLOCK_VALUES = 2**18  # few enough to stay in the processor's cache
+_BLOCK_VALUES = 2**17  # few enough to stay in the processor's cache
 _BLOCK_LENGTH = 8_000_000  # characters, for tables whose other cells are long
 _INSTRUMENT_NAMES = ("instrument", "instrument_serial_number", "serial_number", "device_id")
 _TYPE_NAMES = {"float", "double", "numeric", "real", "au", "a.u.", "%", "nm", "cm-1"}
