@@ -20,11 +20,11 @@ STEPS = "snv,savgol:window=11:order=2"
 PEER_TRAINS = """
 import sys, joblib, pandas
 from chemotools.scatter import StandardNormalVariate
-from chemotools.smooth import SavitzkyGolayFilter
+from chemotools.derivative import SavitzkyGolay
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.pipeline import make_pipeline
 table = pandas.read_csv(sys.argv[1], index_col=0)
-steps = StandardNormalVariate(), SavitzkyGolayFilter(11, 2), PLSRegression(10, scale=False)
+steps = StandardNormalVariate(), SavitzkyGolay(11, 2, 0), PLSRegression(10, scale=False)
 joblib.dump(make_pipeline(*steps).fit(table.iloc[:, 1:].to_numpy(), table["y"]), sys.argv[2])
 """
 PEER_PREDICTS = """

@@ -35,7 +35,7 @@ def main():
         ):
             scan = model.probe_scan()
             model.save(folder / "model.enir")
-            np.savetxt(folder / "scan.csv", [scan.axis, scan.values[0]], delimiter=",", fmt="%.9g")
+            np.savetxt(folder / "scan.csv", [scan.axis, scan.values[0]], delimiter=",", fmt="%.7g")
             command = (
                 python.with_name("edgenir"),
                 "predict",
@@ -45,7 +45,7 @@ def main():
             _, peak = measure(command, folder / "output")
             calls = [command, (python, "-c", "import numpy")]
             runs = [partial(common.run_quietly, *call) for call in calls]
-            ours, floor = map(min, interleaved_seconds(runs))
+            ours, floor = map(min, interleaved_seconds(runs, seconds_each=3))
             common.print_row(
                 title, f"{peak:.1f}", f"{ours * 1e3:.0f}", f"{ours / floor:.2f}", targets
             )

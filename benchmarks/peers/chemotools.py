@@ -4,9 +4,9 @@ import joblib
 import numpy as np
 from chemotools import baseline, scale, scatter
 from chemotools.adaptation import XAxisInterpolator
+from chemotools.derivative import SavitzkyGolay
 from chemotools.feature_selection import RangeCut
 from chemotools.physics import IntensityConversion
-from chemotools.smooth import SavitzkyGolayFilter
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.neighbors import KNeighborsRegressor
@@ -18,7 +18,8 @@ from benchmarks.peers.averaging import by_sample
 _STEPS = {
     "absorbance": lambda: IntensityConversion("transmittance", "absorbance"),
     "reflectance": lambda: IntensityConversion("absorbance", "transmittance"),
-    "savgol": lambda: SavitzkyGolayFilter(11, 2, mode="interp"),
+    # The smoother in chemotools.smooth gives the same, but takes one row at a time.
+    "savgol": lambda: SavitzkyGolay(11, 2, deriv=0, mode="interp"),
     "snv": scatter.StandardNormalVariate,
     "msc": scatter.MultiplicativeScatterCorrection,
     "emsc": lambda: scatter.ExtendedMultiplicativeScatterCorrection(order=2),
