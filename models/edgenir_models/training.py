@@ -23,7 +23,7 @@ from edgenir_models.methods.base import Progress, Settings
 from edgenir_models.screening.screens import screen_alone, screen_beside
 
 FEWEST_SAMPLES = 6
-_LEAST_BUDGET = 0.001  # seconds: 0 would mean no limit
+_LEAST_FOR_FITTING = 0.25  # of the budget, however slow the start was
 _FAINTEST = 0.2  # of the faintest calibration scan's amplitude
 
 
@@ -121,7 +121,7 @@ def train_in_full(
 
 def _left_for_fitting(budget: float | None, started: float) -> float | None:
     """The checks and the report take about as long as starting and reading did, on any machine."""
-    return budget and max(budget - 2 * (time.monotonic() - started), _LEAST_BUDGET)
+    return budget and max(budget - 2 * (time.monotonic() - started), _LEAST_FOR_FITTING * budget)
 
 
 def _refusing_faint_scans(model: Model, data: Labelled) -> Model:

@@ -83,12 +83,13 @@ def test_a_split_spares_the_nested_fits_and_gives_the_same_model():
     assert "2-fold" in split.targets[0].figures["protocol"]
 
 
-def test_time_spent_before_training_comes_off_the_budget():
-    def tried(ago):
-        model = train(mixtures(12), "fat", steps="snv", budget=1000, started=time.monotonic() - ago)
-        return model.manifest.origin["candidates"]
-
-    assert (tried(0), tried(600)) == (6, 1)
+@pytest.mark.parametrize(("spent", "left"), [(0, 60), (10, 40), (100, 15)])
+def test_starting_and_finishing_come_off_the_budget(monkeypatch, spent, left):
+    given = []
+    monkeypatch.setattr(time, "monotonic", lambda: 1000.0)
+    monkeypatch.setattr(search, "deadline_of", lambda settings: given.append(settings.budget) or 0)
+    train(mixtures(12), "fat", started=1000.0 - spent)
+    assert given == [left]
 
 
 def test_the_budget_cuts_the_order_and_the_count_reproduces_the_model(tmp_path, monkeypatch):

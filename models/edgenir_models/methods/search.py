@@ -7,6 +7,7 @@ folds is left out as well, and the choice that is scored on a fold has never met
 
 import time
 from collections.abc import Callable, Sequence
+from heapq import nlargest
 from itertools import combinations
 from typing import Any, NamedTuple, TypeAlias
 
@@ -33,6 +34,7 @@ from edgenir_models.methods.examples import (
 
 _FOLDS = 5
 _EIGHTHS = 8
+_FINAL_FIT = 1.4  # its time, on all rows, over that of a fit in the search
 _SEARCH_SHARE = 0.95  # of the budget; the rest is for folding the members
 
 # Fits one target on some rows. Gives the chain from the scans on, and its outputs for other rows.
@@ -155,11 +157,12 @@ def _try_in_order(
     deadline, slowest, tried = deadline_of(settings), 0.0, 0
     trials: list[_Trial] = []
     failures: list[InputError] = []
+    refit_seconds: list[float] = []
     candidates = candidates[: settings.candidates]
     for candidate in candidates:
         began = time.monotonic()
-        # A final fit has more rows than one in the search, and takes up to twice as long.
-        final_fits = 2 * min(members, tried + 1) * slowest / len(plan.left_out) * candidate.refits
+        at_worst = nlargest(members, [*refit_seconds, slowest * candidate.refits])
+        final_fits = _FINAL_FIT * sum(at_worst) / len(plan.left_out)
         if trials and began + max(slowest, candidate.least_seconds) + final_fits > deadline:
             break
         settings.progress("Trying candidates", tried, len(candidates))
@@ -169,7 +172,9 @@ def _try_in_order(
             break
         except InputError as error:  # such as SNV on a window where some scan is flat
             failures.append(error)
-        slowest, tried = max(slowest, time.monotonic() - began), tried + 1
+        seconds = time.monotonic() - began
+        refit_seconds.append(seconds * candidate.refits)
+        slowest, tried = max(slowest, seconds), tried + 1
     if not trials:
         raise failures[0]
     return trials, tried
