@@ -11,7 +11,7 @@ from edgenir_devices.camera.outline import Outline, filled
 
 _DETAIL_PIXELS = 400
 _SKIN_PIXELS = 48
-_RIM_PIXELS = 2  # there a pixel may be part background
+_RIM_PIXELS = 3  # there a pixel may be part background
 _LEAST_SOUND = 0.1  # of the outline
 _COLOURED = ((0, 60, 50), (180, 255, 255))
 _BROWN = ((4, 0, 0), (21, 255, 110))
@@ -67,7 +67,8 @@ def _darker_than_skin(box: Image, inside: Image) -> Image:
 
     dull = below(pigment, _DULL * skin_pigment) & below(value, (_DIMMER - rim / 2) * skin_value)
     browned = below(green, _DARK * skin_green) & below(value, (_BROWNED - rim / 2) * skin_value)
-    return _to_their_edges(inside & (dull | browned | below(value, _DARK * skin_value)), value)
+    dark = below(value, _DARK * skin_value)
+    return _to_their_edges(inside & (dark | dull | browned), value)
 
 
 def _to_their_edges(cores: Image, value: Image) -> Image:

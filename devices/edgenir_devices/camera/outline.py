@@ -101,10 +101,10 @@ def _mended(contour: Points, picture: Image, radius: float) -> Points:
         raise UnmeasurableError(refusals.ODD_SHAPE)
     points = contour.reshape(-1, 2)
     notches = cv2.convexityDefects(contour, hull)
-    kept, waists = np.ones(len(points), dtype=bool), 0
+    kept, waists, shallow = np.ones(len(points), dtype=bool), 0, max(_NOTCH * radius, 2)
     for first, last, deepest, depth in [] if notches is None else notches.reshape(-1, 4).tolist():
         depth /= 256  # OpenCV's fixed point
-        if depth < max(_NOTCH * radius, 2):
+        if depth < shallow:
             continue
         open_bay = _shows_background(picture, points[first], points[last], points[deepest])
         waists += open_bay and depth > _WAIST * radius

@@ -1,4 +1,4 @@
-"""What `measure`, `grade` and `kiosk` share. Nothing here imports OpenCV."""
+"""What `measure`, `weigh` and `grade` share. Nothing here imports OpenCV."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
@@ -28,7 +28,7 @@ def _together(*options: Any) -> Callable[[Any], Any]:
 scale_option = click.option(
     "--scale", "scale_uri", metavar="URI", help="hx711[:FOLDER] or serial:PORT[?baud=9600]."
 )
-camera_options = _together(
+picture_options = _together(
     click.option("--camera", type=click.IntRange(0, 99), metavar="N", help="A camera, usually 0."),
     click.option("--mm-per-pixel", type=float, help="Default: the fitted pixel scale."),
     click.option(
@@ -38,9 +38,6 @@ camera_options = _together(
         show_default=True,
         help="green is the fixed range of the Cat Chu study.",
     ),
-)
-picture_options = _together(
-    camera_options,
     click.option("--one-fruit", is_flag=True, help="The pictures show one fruit as it rolls."),
     click.option(
         "--frames",

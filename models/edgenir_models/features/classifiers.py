@@ -29,8 +29,8 @@ def classifiers(seed: int) -> dict[str, Classifier]:
 
     forest = ensemble.RandomForestClassifier(random_state=seed)
     extra_trees = ensemble.ExtraTreesClassifier(random_state=seed)
-    leaves = {"min_samples_leaf": [1, 3, 8]}
-    boosted = {"max_depth": [2, 4], "learning_rate": [0.05, 0.2]}
+    leaves: dict[str, Sequence[Any]] = {"min_samples_leaf": [1, 3, 8]}
+    boosted: dict[str, Sequence[Any]] = {"max_depth": [2, 4], "learning_rate": [0.05, 0.2]}
     # AdaBoost's weights sum to one, which XGBoost's usual floors would take for no data at all.
     weak_xgboost = xgboost(n_estimators=10, min_child_weight=0, reg_lambda=0.01)
     return {

@@ -52,7 +52,7 @@ def train_grader(
     validated = validate(classifier, data, target, seed, progress)._replace(limit=limit)
     if limit and validated.interval and validated.interval.margin >= 1:
         notify(
-            f"{method} was certain and wrong for over 5 % of held-out fruit, so with a limit it "
+            f"{method} was certain and wrong for too many held-out fruit, so with a limit it "
             "finds every fruit inconclusive. Leave out --limit, or try random-forest or svm."
         )
     progress("Fitting", FOLDS, FOLDS + 1)

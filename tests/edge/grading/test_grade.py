@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from tests.fruit import backdrop, render, save, write_columns
@@ -109,3 +112,19 @@ def test_a_slip_is_named_and_nothing_is_recorded(mango, arguments, words):
     assert run.exit_code in (1, 2)
     assert words in run.stderr
     assert records() == []
+
+
+def test_rules_need_no_extra_and_a_picture_names_the_one_it_needs(mango):
+    program = (
+        "import sys; sys.modules.update(cv2=None, serial=None, gpiozero=None, onnxruntime=None);"
+        "from edgenir.cli.main import main; main()"
+    )
+    typed, pictured = (
+        subprocess.run(
+            [sys.executable, "-c", program, "grade", argument], capture_output=True, text=True
+        )
+        for argument in ("--weight=300", mango)
+    )
+    assert typed.returncode == 0
+    assert pictured.stderr.count("\n") == 1
+    assert "pip install '.[camera]'" in pictured.stderr
