@@ -2,35 +2,49 @@
 
 import numpy as np
 
-from edgenir.model import DEMO_MODEL
+from edgenir.model import DEMO_MODEL, Model
 from edgenir_devices.drivers.sim import TECATOR, unseen_tecator
 from edgenir_devices.readers import read, to_floats
+from edgenir_devices.spectra import Spectra
 from edgenir_models.training import train
 
-# Chosen on folds of the training split.
-STEPS = "savgol:window=11:order=2:deriv=2,snv"
+
+def tecator(split: str) -> Spectra:
+    table = read(TECATOR, signal="absorbance")
+    return table[np.array(table.columns["split"]) == split]
+
+
+def describe(model: Model) -> str:
+    """Its figures, in Markdown. The errors are of every scan, refused or not."""
+    (fat,) = model.targets
+    assert fat.interval
+    lines = [
+        f"{len(model.content) / 1000:.0f} kB; held-out RMSE {fat.figures['rmse']:.2f} % fat; "
+        f"95 % interval ± {fat.interval.margin:.2f}.\n",
+        "| Test spectra | Scans | RMSE | Within the interval | Refused |",
+        "|---|---|---|---|---|",
+    ]
+    for title, scans in [("All", tecator("test")), ("Not in training", unseen_tecator())]:
+        results = model.predict(scans)
+        errors = results.raw[:, 0] - to_floats(scans.columns["fat"])
+        rmse, covered = np.sqrt(np.mean(errors**2)), np.sum(np.abs(errors) <= fat.interval.margin)
+        refused = np.sum(results.statuses != "ok")
+        lines.append(f"| {title} | {len(scans)} | {rmse:.2f} | {covered} | {refused} |")
+    return "\n".join(lines)
 
 
 def main() -> None:
-    table = read(TECATOR, signal="absorbance")
-    training = np.array(table.columns["split"]) == "train"
     model = train(
-        table[training],
+        tecator("train"),
         "fat",
         method="resnet-2d",
-        steps=STEPS,
+        precision="int8-weights",  # left open, the choice would rest on this machine's timing
         limits=["fat<=20"],
         units={"fat": "%"},
         name="mince-fat",
     )
     model.save(DEMO_MODEL)
-    print(f"Saved {DEMO_MODEL.name}, {len(model.content) / 1000:.0f} kB")
-    for title, scans in [("all", table[~training]), ("not repeating training", unseen_tecator())]:
-        results = model.predict(scans)
-        errors = results.raw[:, 0] - to_floats(scans.columns["fat"])
-        refused = np.sum(results.statuses != "ok")
-        rmse = np.sqrt(np.mean(errors**2))
-        print(f"Test spectra, {title}: RMSE {rmse:.2f} on {len(scans)}, {refused} refused")
+    print(f"Saved {DEMO_MODEL.name}: {describe(model)}")
 
 
 if __name__ == "__main__":

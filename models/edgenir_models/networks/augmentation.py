@@ -13,6 +13,14 @@ MIX = "mix"
 _PUREE = ("noise", "shift", "smooth")
 _SCATTER = ("offset", "slope", "scale")
 _SCATTER_SHARE = 0.1  # of the spread between the training spectra
+_MIX_REACH = 0.4  # of the difference between two spectra, as a standard deviation
+
+
+def mix(rows: Floats, pool: Floats, random: Generator) -> Floats:
+    """Moves each row along the difference between two of the pool's, so it needs a new label."""
+    ones, others = pool[random.integers(len(pool), size=(2, len(rows)))]
+    mixed: Floats = rows + random.normal(0, _MIX_REACH, (len(rows), 1)) * (ones - others)
+    return mixed
 
 
 def noise(scans: Floats, spread: float, random: Generator) -> Floats:

@@ -21,7 +21,7 @@ from edgenir_models.networks.outputs import Outputs
 
 _USUAL_UPDATES = 2400
 _USUAL_EPOCHS = (30, 1000)  # the fewest and most
-_EXPLORING = 1 / 3  # of the epochs
+_EXPLORING = 3  # one epoch in so many
 _WARM_UPDATES = 20
 _LEAST_PATIENCE = 10
 _WATCHED = (8, 300)  # one sample in so many, but only about so many scans
@@ -104,11 +104,12 @@ class Training:
         self.network = architecture.build(shape, outputs.width, **sizes)
         self._learner = Learner(self.network, outputs.loss)
 
-        usual = np.clip(_USUAL_UPDATES // self.lessons.batches_per_epoch, *_USUAL_EPOCHS)
-        self.most_epochs: int = settings.epochs or int(usual)
+        usual = int(np.clip(_USUAL_UPDATES // self.lessons.batches_per_epoch, *_USUAL_EPOCHS))
+        self.most_epochs: int = settings.epochs or usual
         self.epochs = 0
-        kept = self._explore(math.ceil(_EXPLORING * self.most_epochs))
-        self._settle(min(round(kept / _EXPLORING) - kept, self.most_epochs - self.epochs))
+        patience = max(_LEAST_PATIENCE, usual // _EXPLORING // 2)
+        kept = self._explore(math.ceil(self.most_epochs / _EXPLORING), patience)
+        self._settle(min((_EXPLORING - 1) * kept, self.most_epochs - self.epochs))
         if not all(np.isfinite(weights).all() for weights in self.network.get_weights()):
             raise ModelError(f"Training {recipe.method} diverged. Try another --seed or --steps.")
 
@@ -118,14 +119,13 @@ class Training:
     def _lessons_on(self, data: Labelled) -> Lessons:
         return Lessons(data, self.inputs, self.outputs, self._recipe.augmentation)
 
-    def _explore(self, epochs: int) -> int:
+    def _explore(self, epochs: int, patience: int) -> int:
         """Trains at the full rate, and returns the epoch whose weights the network is left with."""
         data, (one_in, most_scans) = self._data, _WATCHED
         folds = max(one_in, len(data) // most_scans)
         rest, watched = sample_folds(data.groups, folds, 0, data.references[:, 0])[0]
         lessons = self._lessons_on(data[rest])
         watch = Lessons(data[watched], self.inputs, self.outputs)
-        patience = max(_LEAST_PATIENCE, epochs // 2)
         best_loss, best_epoch, best_weights = math.inf, 0, self.network.get_weights()
         updates = 0
         while self.epochs < epochs:
@@ -136,10 +136,10 @@ class Training:
             self._count_epoch()
             if (loss := self._learner.loss(watch)) < best_loss:
                 best_loss, best_epoch, best_weights = loss, self.epochs, self.network.get_weights()
-            elif self.epochs - best_epoch >= patience:
+            elif self.epochs - best_epoch >= max(patience, best_epoch):
                 self.network.set_weights(best_weights)
                 return best_epoch
-            if time.monotonic() - self._started > _EXPLORING * (self._settings.budget or math.inf):
+            if time.monotonic() - self._started > (self._settings.budget or math.inf) / _EXPLORING:
                 break
         return self.epochs
 

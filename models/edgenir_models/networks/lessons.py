@@ -8,14 +8,13 @@ import numpy as np
 from edgenir_converters.labelled import Labelled
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
-from edgenir_models.networks.augmentation import MIX, vary
+from edgenir_models.networks.augmentation import MIX, mix, vary
 from edgenir_models.networks.inputs import Inputs
 from edgenir_models.networks.outputs import Outputs
 from edgenir_models.networks.teacher import Teacher
 
 BATCH = 32
 _MIXED = 24  # of a batch
-_MIX_REACH = 0.4  # of the difference between two spectra, as a standard deviation
 
 
 class Lessons:
@@ -51,16 +50,6 @@ class Lessons:
                 )
             if self._teacher:
                 mixed = random.permutation(BATCH)[:_MIXED]
-                prepared[mixed] = self._mix(self._prepared[rows[mixed]], random)
+                prepared[mixed] = mix(self._prepared[rows[mixed]], self._prepared, random)
                 wanted[mixed] = self._teacher(prepared[mixed])
             yield self._inputs.batch(prepared), wanted.astype(np.float32)
-
-    def endless(self, random: np.random.Generator) -> Iterator[tuple[Floats, Floats]]:
-        while True:
-            yield from self.epoch(random)
-
-    def _mix(self, prepared: Floats, random: np.random.Generator) -> Floats:
-        """Moves each spectrum along the difference between two others."""
-        ones, others = self._prepared[random.integers(len(self._scans), size=(2, len(prepared)))]
-        mixed: Floats = prepared + random.normal(0, _MIX_REACH, (len(ones), 1)) * (ones - others)
-        return mixed

@@ -17,7 +17,7 @@ from edgenir_models.networks.augmentation import MIX, parse_augmentation
 from edgenir_models.networks.fitting import Recipe, Training
 from edgenir_models.networks.inputs import choose_steps, complete_steps
 from edgenir_models.networks.outputs import Outputs
-from edgenir_models.networks.shipping import ship
+from edgenir_models.networks.shipping import Shipping
 from edgenir_models.networks.teacher import MOST_ROWS
 
 
@@ -45,8 +45,9 @@ def _fit(name: str, data: Labelled, settings: Settings) -> Fitted:
     training = Training(data, outputs, recipe, settings)
 
     settings.progress("Quantizing", 0, None)
-    before, shipped = ship(training, data, held, settings.precision)
-    heads = outputs.heads((*before, shipped.network))
+    shipping = Shipping(training, data, held)
+    shipped = shipping.graph(settings.precision)
+    heads = outputs.heads((*shipping.before, shipped.network))
     keras_file = float_network.keras_file(training.network)
     notes |= {
         "epochs": training.epochs,

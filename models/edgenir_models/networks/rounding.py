@@ -5,41 +5,55 @@ from typing import Any
 import numpy as np
 
 from edgenir_converters.deep import keras, tf
-from edgenir_models.networks.fitting import Learner, Training, falling_rates
+from edgenir_converters.quantisation.rungs import integer_input_range
+from edgenir_devices.signals import Floats
+from edgenir_models.networks.augmentation import mix
+from edgenir_models.networks.fitting import Learner, falling_rates
+from edgenir_models.networks.lessons import BATCH
 
-_UPDATES = 400
-_RATE_SHARE = 0.1  # of the training's
+layers = keras.layers
+
 _HEADROOM = 1.25  # the converter's ranges cover more spectra than one batch
+# In an int8 graph these vanish, or are fused with the layer before, or pass integers through.
+_ROUNDING_NOTHING = (
+    layers.BatchNormalization,
+    layers.Concatenate,
+    layers.Cropping1D,
+    layers.Dropout,
+    layers.Flatten,
+    layers.Identity,
+    layers.MaxPooling1D,
+    layers.MaxPooling2D,
+    layers.ReLU,
+    layers.Reshape,
+)
 
 
-def tuned_for_int8(training: Training, *, activations: bool) -> Any:
-    """A float copy whose rounded form gives, as nearly as it can, the original's answers."""
-    original = training.network
+def tuned_for_int8(original: Any, inputs: Floats, rate: float, updates: int) -> Any:
+    """A float copy whose rounded form gives, as nearly as it can, the original's answers.
+
+    It learns on mixtures of `inputs`, which are also what the converter takes its ranges from.
+    """
     copy = keras.models.clone_model(original)
     copy.set_weights(original.get_weights())
-    rounded = copy
-    if activations:
-        body = keras.Model(copy.input, copy.layers[-1].input)
-        body = keras.models.clone_model(
-            body, clone_function=lambda layer: layer, call_function=_call_on_rounded
-        )
-        rounded = keras.Model(body.input, copy.layers[-1](body.output))
-    kernels = [layer.kernel for layer in copy.layers[:-1] if hasattr(layer, "kernel")]
+    rounded = keras.models.clone_model(
+        copy, clone_function=lambda layer: layer, call_function=_call_on_rounded
+    )
+    kernels = [layer.kernel for layer in copy.layers if hasattr(layer, "kernel")]
+    low, high = integer_input_range(inputs)
+    step = (high - low) / 255
 
     def forward(batch: Any, training: bool) -> Any:
         with keras.StatelessScope([(kernel, _round_weights(kernel)) for kernel in kernels]):
-            return rounded(batch, training=False)
+            return rounded(step * tf.round(batch / step), training=False)
 
     learner = Learner(copy, lambda given, wanted: tf.reduce_mean((given - wanted) ** 2), forward)
     answer = tf.function(original, autograph=False)
-    batches = training.lessons.endless(np.random.default_rng(0))
-    updates = min(_UPDATES, training.epochs * training.lessons.batches_per_epoch)
-    for rate in falling_rates(_RATE_SHARE * training.rate, updates):
-        batch, _ = next(batches)
-        learner.update(batch, answer(batch), rate, settled=True)
-    # Left on the int8 grid, the weights lose nothing more in conversion.
-    for kernel in kernels:
-        kernel.assign(_round_weights(kernel))
+    random, rows = np.random.default_rng(0), inputs.reshape(len(inputs), -1)
+    for falling in falling_rates(rate, updates):
+        mixed = mix(random.choice(rows, BATCH), rows, random).astype(np.float32)
+        batch = mixed.reshape(BATCH, *original.input_shape[1:])
+        learner.update(batch, answer(batch), falling, settled=True)
     return copy
 
 
@@ -52,13 +66,10 @@ def _round_weights(kernel: Any) -> Any:
 
 
 def _call_on_rounded(layer: Any, *arguments: Any, **options: Any) -> Any:
-    """The converter fuses normalisation and ReLU with the layer before, so they round nothing."""
     relu = getattr(layer, "activation", None) in (keras.activations.relu, keras.activations.relu6)
-    fused = isinstance(layer, keras.layers.BatchNormalization | keras.layers.ReLU) or (
-        isinstance(layer, keras.layers.Activation) and relu
-    )
-    if not fused:
-        rounder = keras.layers.Lambda(_round_activations, output_shape=lambda shape: shape)
+    fused = isinstance(layer, layers.Activation) and relu
+    if not (fused or isinstance(layer, _ROUNDING_NOTHING)):
+        rounder = layers.Lambda(_round_activations, output_shape=lambda shape: shape)
         arguments = keras.tree.map_structure(rounder, arguments)
     return layer(*arguments, **options)
 
