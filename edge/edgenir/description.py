@@ -61,6 +61,8 @@ def _warnings(target: Target) -> list[str]:
     warnings = []
     if target.useless:
         cause = "is no better than chance" if target.width > 1 else "has R² under 0.5"
+        if count := target.figures.get("extremes"):
+            cause += f" once {count} extreme sample{'s are' if count > 1 else ' is'} left out"
         warnings.append(
             f"The model is useless for {target.name}: on held-out samples it {cause}. "
             "It never gives a pass or a fail."

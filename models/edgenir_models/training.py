@@ -15,7 +15,6 @@ from edgenir_converters.steps import parse_steps, take_leading_crops
 from edgenir_devices.errors import InputError
 from edgenir_devices.spectra import Spectra
 from edgenir_models.evaluation.crossvalidation import fit_and_test
-from edgenir_models.evaluation.extremes import discount_extremes
 from edgenir_models.evaluation.scores import with_fold_intervals
 from edgenir_models.evaluation.splits import parse_split
 from edgenir_models.methods import budget_for, find_method
@@ -111,7 +110,6 @@ def train_in_full(
     calibrated = calibrate_targets(data, fitted.held_out, parsed_limits)
     if fitted.held_out:
         calibrated = with_fold_intervals(calibrated, fitted.held_out, fitted.folds)
-        calibrated = discount_extremes(calibrated, fitted.held_out, fitted.folds, notify)
     heads = [*fitted.heads, *(screen.head for screen in screens)]
     calibrated += tuple(screen.target for screen in screens)
     model = assemble(name, data, heads, calibrated, {**origin, **fitted.notes})

@@ -128,11 +128,11 @@ def test_balanced_accuracy_is_not_averaged_over_folds_that_lack_a_class():
 
 
 def test_two_neat_syrups_do_not_make_the_honey_model_useful(shared):
-    honey, heard = edgenir.read(shared / "data/honey-adulteration/data.csv", axis_unit="nm"), []
+    honey = edgenir.read(shared / "data/honey-adulteration/data.csv", axis_unit="nm")
     options = {"steps": "crop:high=2500,snv", "limits": ["adulterant_pct<=50"]}
-    model = train(honey, "adulterant_pct", method="pls", notify=heard.append, **options)
+    model = train(honey, "adulterant_pct", method="pls", **options)
     assert model.targets[0].useless and model.targets[0].figures["r2"] < 0.5
-    assert "owes an R² of 0.9" in heard[-1] and "2 extreme samples" in heard[-1]
+    assert model.targets[0].figures["extremes"] == 2
     assert "pass" not in model.predict(honey).verdicts()
 
 
@@ -147,7 +147,9 @@ def test_an_extreme_sample_is_discounted_only_if_the_rest_cannot_be_predicted(le
         fat[row] = level
     data = with_columns(data.replace(values=values), fat=fat)
     (target,) = train(data, "fat", method="pls", steps="raw").targets
-    assert (target.useless, target.figures["samples"]) == ((False, 40) if learnable else (True, 38))
+    assert (target.useless, target.figures.get("extremes")) == (
+        (False, None) if learnable else (True, 2)
+    )
     assert compare(data, "fat", ["pls"], ["raw"]).entries[0].useless == target.useless
 
 

@@ -41,6 +41,10 @@ def number_figures(reference: Floats, predicted: Floats) -> dict[str, Any]:
     return {**found, "rpd_class": rpd_class(found["rpd"])}
 
 
+def is_useless(figures: dict[str, Any]) -> bool:
+    return bool((figures["r2"] or 0) < LEAST_USEFUL_R2)
+
+
 def rpd_class(rpd: float | None) -> str | None:
     return None if rpd is None else next(name for least, name in _RPD_CLASSES if rpd >= least)
 

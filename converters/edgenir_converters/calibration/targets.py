@@ -8,6 +8,7 @@ import numpy as np
 from edgenir.modelfile.manifest import Limit, Target, target_columns
 from edgenir_converters.calibration import figures, intervals
 from edgenir_converters.calibration.detection import alarm_rates, detection_limits
+from edgenir_converters.calibration.extremes import honest_figures
 from edgenir_converters.calibration.samples import count_samples
 from edgenir_converters.labelled import Labelled
 from edgenir_devices.errors import ModelError
@@ -67,9 +68,9 @@ def _validated(target: Target, position: int, outputs: Floats, held_out: HeldOut
         interval = intervals.class_interval(outputs[np.arange(len(labels)), labels], groups)
         useless = not figures.beats_chance(labels, called, groups)
     else:
-        found = figures.number_figures(reference, outputs[:, 0])
+        found = honest_figures(reference, outputs[:, 0], groups)
         interval = intervals.number_interval(outputs[:, 0] - reference, groups)
-        useless = (found["r2"] or 0) < figures.LEAST_USEFUL_R2
+        useless = figures.is_useless(found)
     if target.adulterant:
         limits = None if useless else detection_limits(reference, outputs[:, 0], groups)
         target = target._replace(detection=limits)

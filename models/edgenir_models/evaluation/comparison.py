@@ -19,7 +19,6 @@ from edgenir_models.evaluation.crossvalidation import (
     parts_of,
     share_of_budget,
 )
-from edgenir_models.evaluation.extremes import discount_extremes
 from edgenir_models.evaluation.scores import error_of, fold_figures, with_fold_intervals
 from edgenir_models.evaluation.splits import Split, parse_split
 from edgenir_models.methods import budget_for, find_method
@@ -160,5 +159,4 @@ def _entry(method: str, steps: str | None, tested: Tested) -> Entry:
         raise InputError("A comparison takes two test samples, and an answer in every fold.")
     calibrated = calibrate_targets(held_out.data, held_out, {})
     (target,) = with_fold_intervals(calibrated, held_out, tested.folds)
-    (judged,) = discount_extremes((target,), held_out, tested.folds)
-    return Entry(method, steps, tested, dict(target.figures), by_fold, judged.useless)
+    return Entry(method, steps, tested, dict(target.figures), by_fold, target.useless)

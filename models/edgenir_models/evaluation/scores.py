@@ -62,7 +62,11 @@ def _same_classes(by_fold: Sequence[Mapping[str, Any]]) -> bool:
 def with_fold_intervals(
     targets: Sequence[Target], held_out: HeldOut, folds: Sequence[Indices]
 ) -> tuple[Target, ...]:
-    summaries = (over_folds(fold_figures(held_out, at, folds)) for at in range(len(targets)))
+    """The folds hold any extreme samples, so they say nothing of figures taken without those."""
+    summaries = (
+        {} if "extremes" in target.figures else over_folds(fold_figures(held_out, at, folds))
+        for at, target in enumerate(targets)
+    )
     return tuple(
         target._replace(figures={**target.figures, "folds": len(folds), "over_folds": summary})
         for target, summary in zip(targets, summaries, strict=True)
