@@ -76,7 +76,7 @@ def convert(
         as_classes = labelled(spectra, classes=True)
         calibration, after = outputs.match_classes(imported, as_classes, raw, classes)
     else:
-        after = outputs.match_numbers(calibration, raw, output_scales)
+        after = outputs.match_numbers(imported, calibration, raw, output_scales)
     parsed_limits = parse_limits(limits, {each.name: each.classes for each in calibration.targets})
     origin: dict[str, Any] = {"source": imported.name, "steps": describe_steps(parsed)}
     origin |= {"samples": calibration.samples, "scans": len(calibration), **imported.notes}

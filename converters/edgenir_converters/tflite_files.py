@@ -1,6 +1,7 @@
 """Reading and editing the flatbuffer of a TFLite graph, through LiteRT's schema."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,12 @@ class TfliteFile:
 
     def __bytes__(self) -> bytes:
         return bytes(flatbuffer_utils.convert_object_to_bytearray(self.model))
+
+    def loop_body(self, operator: Any) -> "TfliteFile":
+        """The same file, with that WHILE operator's subgraph as its `graph`."""
+        body = copy(self)
+        body.graph = self.model.subgraphs[operator.builtinOptions.bodySubgraphIndex]
+        return body
 
     def kind(self, operator: Any) -> str:
         return str(flatbuffer_utils.opcode_to_name(self.model, operator.opcodeIndex))
@@ -108,9 +115,20 @@ class TfliteFile:
         self.graph.operators += other.graph.operators
         return other.graph.inputs[0] + shift, other.graph.outputs[0] + shift
 
-    def drop_unused_buffers(self) -> None:
-        tensors = [tensor for graph in self.model.subgraphs for tensor in graph.tensors]
-        used = {holder.buffer for holder in [*tensors, *(self.model.metadata or ())]}
-        for position, buffer in enumerate(self.model.buffers):
-            if position not in used:
+    def drop_unused(self) -> None:
+        """The constants that nothing reads, and the kinds of operator that are not used."""
+        model = self.model
+        read = {entry.buffer for entry in model.metadata or ()}
+        for graph in model.subgraphs:
+            places = {at for each in graph.operators or () for at in each.inputs} | {*graph.outputs}
+            for position, tensor in enumerate(graph.tensors):
+                tensor.buffer = tensor.buffer if position in places else 0
+                read.add(tensor.buffer)
+        for position, buffer in enumerate(model.buffers):
+            if position not in read:
                 buffer.data = None
+        operators = [each for graph in model.subgraphs for each in graph.operators or ()]
+        codes = sorted({operator.opcodeIndex for operator in operators})
+        model.operatorCodes = [model.operatorCodes[code] for code in codes]
+        for operator in operators:
+            operator.opcodeIndex = codes.index(operator.opcodeIndex)

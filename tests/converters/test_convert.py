@@ -1,6 +1,7 @@
 """The commands as a user runs them, and what validation may hold."""
 
 import json
+import os
 import pickle
 import subprocess
 import sys
@@ -10,7 +11,11 @@ import pytest
 import skops.io
 from chemotools.scatter import StandardNormalVariate
 from sklearn.cross_decomposition import PLSRegression
+from sklearn.datasets import dump_svmlight_file
 from sklearn.ensemble import RandomForestRegressor
+from sklearn.feature_selection import SelectKBest, f_regression
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from xgboost import XGBRegressor
@@ -18,6 +23,7 @@ from xgboost import XGBRegressor
 import edgenir
 from edgenir_converters.conversion import convert
 from edgenir_devices.errors import InputError
+from tests.converters.importers.meat import cnn
 from tests.helpers import column, edgenir_cli, mixtures, write_table
 
 DATA, UNSEEN = mixtures(60, scans=2), mixtures(30, seed=1)
@@ -93,6 +99,12 @@ def test_a_pickle_is_opened_only_on_request(tmp_path, run_convert):
 def test_skops_brings_in_only_the_libraries_classes(tmp_path, run_convert):
     skops.io.dump(make_pipeline(FunctionTransformer(json.dumps), PLS), tmp_path / "a.skops")
     assert "uses json.dumps" in run_convert("a.skops").stderr
+    skops.io.dump(make_pipeline(FunctionTransformer(dump_svmlight_file), PLS), tmp_path / "a.skops")
+    assert "dump_svmlight_file" in run_convert("a.skops").stderr
+    steps = make_pipeline(SelectKBest(f_regression, k=40), Ridge())
+    search = GridSearchCV(steps, {"ridge__alpha": [0.01, 1]}, cv=2, scoring="r2")
+    skops.io.dump(fit(search), tmp_path / "a.skops")
+    assert run_convert("a.skops").exit_code == 0
 
 
 @pytest.mark.parametrize("content", [b"", b"not a model", b"\0\0\0\0TFL3" + b"\xff" * 40])
@@ -152,3 +164,34 @@ def test_the_commands_load_without_the_desk_libraries():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "edgenir_converters.cli" in loaded
     assert not {"sklearn", "scipy", "onnx", "tensorflow"} & set(loaded.split())
+
+
+WATCHED = """
+import os, sys
+
+def watch(event, arguments):
+    if event == "import" and arguments[0] == "onnxruntime":
+        print("telemetry off:", os.environ.get("ORT_DISABLE_TELEMETRY"), file=sys.stderr)
+
+sys.addaudithook(watch)
+from edgenir.cli.main import main
+main()
+"""
+
+
+def test_a_fresh_process_turns_telemetry_off_in_time_and_keeps_tensorflow_quiet(tmp_path):
+    cnn().save(tmp_path / "a.keras")
+    data, unseen = (write_table(tmp_path / f"{len(each)}.csv", each) for each in (DATA, UNSEEN))
+    arguments = ["--data", data, "--validation", unseen, "--target", "fat", "--to", "onnx"]
+    arguments += ["--steps", "resample:points=100", "--format", "json", "-o", "a.enir"]
+    run = subprocess.run(
+        [sys.executable, "-c", WATCHED, "convert", "a.keras", *arguments],
+        env={name: text for name, text in os.environ.items() if name[:4] not in ("ORT_", "TF_C")},
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    telemetry, untrained, saved = run.stderr.splitlines()
+    assert (telemetry, saved) == ("telemetry off: 1", "Saved a.enir")
+    assert untrained.startswith("The source itself does not predict")
+    assert json.loads(run.stdout)["targets"]

@@ -128,5 +128,5 @@ class TfliteBuilder(Builder):
             filled(schema.MetadataT, name=name, buffer=file.add_buffer(text.encode()))
             for name, text in metadata.items()
         ]
-        file.drop_unused_buffers()
+        file.drop_unused()
         return bytes(file)

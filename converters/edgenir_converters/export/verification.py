@@ -26,7 +26,7 @@ def verify_export(model: Model, graph_format: str, content: bytes) -> None:
     readings = np.hstack([found["distance"], found["residual"], found["predictions"]])
     gaps = np.abs(readings - wanted) / model.manifest.probe.tolerance
     trusted = (wanted[:, : OUTPUTS - DISTANCE] <= 1).all(axis=1) & np.isfinite(wanted).all(axis=1)
-    trusted[0] = True
+    trusted |= np.arange(len(scans)) == 0  # the probe itself
     share = _SHARE_WITH_JUMPS if _has_jumps(model.manifest) else 1
     if not (worst := np.quantile(gaps[trusted].max(axis=1), share)) <= 1:
         raise ModelError(

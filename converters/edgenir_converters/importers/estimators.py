@@ -147,7 +147,10 @@ def _compound(estimator: Any, rows: Floats) -> list[Head]:
         undo = Foreign(estimator.transformer_.inverse_transform)
         offset, one = undo(np.array([np.zeros_like(inner[0]), np.ones_like(inner[0])]))
         if not reproduces([Affine(one - offset, offset)], inner, undo(inner)):
-            raise ModelError(f"The target's {estimator.transformer_} is not a scale and a shift.")
+            raise ModelError(
+                f"The target's {type(estimator.transformer_).__name__} cannot be converted, as it "
+                "is more than a scale and a shift."
+            )
         heads = []
         for head in _lower(estimator.regressor_, rows):
             at = list(head.columns)

@@ -1,6 +1,7 @@
 """Existing ONNX and TFLite files, brought to one float input and one output."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import onnx
@@ -17,8 +18,14 @@ _TFLITE_RESHAPING = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE")
 _AS_GIVEN = "as quantized"
 
 
-def open_onnx(content: bytes, given: tuple[int, ...]) -> tuple[Network, Fit, tuple[str, ...]]:
-    """Also gives the class labels, if the file names them."""
+class Opened(NamedTuple):
+    network: Network
+    fit: Fit
+    output_names: tuple[str, ...]
+    classes: tuple[str, ...] = ()
+
+
+def open_onnx(content: bytes, given: tuple[int, ...]) -> Opened:
     model = onnx.load_from_string(content)
     graph = model.graph
     constants = {tensor.name: tensor for tensor in graph.initializer}
@@ -28,9 +35,10 @@ def open_onnx(content: bytes, given: tuple[int, ...]) -> tuple[Network, Fit, tup
     if tensor.elem_type not in _FLOATS:
         raise ModelError("The graph's input is not a tensor of floats. Export it with one.")
     declared = [size.dim_value if size.dim_value > 0 else None for size in tensor.shape.dim]
-    batched = len(declared) > 1 and declared[0] in (None, 1)
-    fit = fit_shape(declared[batched:], given)
-    batch = "scans" if batched and declared[0] is None else 1
+    batched, fit = _fit(declared, given)
+    # Such a graph takes its integers' range from the whole batch.
+    ranges_by_batch = any(node.op_type == "DynamicQuantizeLinear" for node in graph.node)
+    batch = "scans" if batched and declared[0] is None and not ranges_by_batch else 1
     input_range, classes = _onnx_input_range(graph, name), _class_labels(graph)
     if not batched or tensor.elem_type != TensorProto.FLOAT:
         shape = np.array([-1] * batched + list(fit.shape))
@@ -42,14 +50,29 @@ def open_onnx(content: bytes, given: tuple[int, ...]) -> tuple[Network, Fit, tup
     del graph.input[:], graph.value_info[:]
     graph.input.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, [batch, *fit.shape]))
     model.ir_version = max(model.ir_version, 4)  # before it, weights had to be inputs too
-    keep_numeric_outputs(model)
+    names = keep_numeric_outputs(model)
     quantized = any("Quantize" in node.op_type for node in graph.node)
     precision = _AS_GIVEN if quantized else "float32"
-    return Network("onnx", model.SerializeToString(), precision, input_range), fit, classes
+    network = Network("onnx", model.SerializeToString(), precision, input_range)
+    return Opened(network, fit, names, classes)
 
 
-def keep_numeric_outputs(model: onnx.ModelProto) -> None:
-    """Drops a classifier's labels, unwraps its probabilities, and joins what is left."""
+def _fit(declared: Sequence[int | None], given: tuple[int, ...]) -> tuple[bool, Fit]:
+    """Also says whether the first size is that of the batch."""
+    batched = len(declared) > 1 and declared[0] in (None, 1)
+    try:
+        return batched, fit_shape(declared[batched:], given)
+    except ModelError:
+        if batched or [size for size in declared[1:] if size != 1] != list(given):
+            raise
+    raise ModelError(
+        f"The graph takes exactly {declared[0]} scans at once. Export it with an example of one "
+        "scan. If that size counts the scales of a scalogram, end --steps with its CWT."
+    )
+
+
+def keep_numeric_outputs(model: onnx.ModelProto) -> tuple[str, ...]:
+    """Drops a classifier's labels, unwraps its probabilities, and joins and names what is left."""
     graph = model.graph
     unwrapped = {node.output[0]: node.input[0] for node in graph.node if node.op_type == "ZipMap"}
     names = [
@@ -73,6 +96,7 @@ def keep_numeric_outputs(model: onnx.ModelProto) -> None:
     graph.output.append(helper.make_tensor_value_info(parts[0], TensorProto.FLOAT, None))
     if all(opset.domain for opset in model.opset_import):
         model.opset_import.append(helper.make_opsetid("", 15))
+    return tuple(names)
 
 
 def _class_labels(graph: onnx.GraphProto) -> tuple[str, ...]:
@@ -104,7 +128,7 @@ def _covered(scale: float, zero: int, dtype: str) -> tuple[float, float]:
     return scale * (bounds.min - 0.5 - zero), scale * (bounds.max + 0.5 - zero)
 
 
-def open_tflite(content: bytes, given: tuple[int, ...]) -> tuple[Network, Fit, tuple[str, ...]]:
+def open_tflite(content: bytes, given: tuple[int, ...]) -> Opened:
     file = TfliteFile(content)
     graph = file.graph
     require_one_input(len(graph.inputs))
@@ -116,15 +140,13 @@ def open_tflite(content: bytes, given: tuple[int, ...]) -> tuple[Network, Fit, t
         )
     tensor = graph.tensors[graph.inputs[0]]
     declared = [size if size > 0 else None for size in tensor.shapeSignature or tensor.shape]
-    batched = len(declared) > 1 and declared[0] in (None, 1)
-    fit = fit_shape(declared[batched:], given)
+    batched, fit = _fit(declared, given)
     tensor.shape = [1] * batched + list(fit.shape)
     _float_ends(file)
-    if len(graph.outputs) > 1:
-        _join_outputs(file)
+    names = _join_outputs(file) if len(graph.outputs) > 1 else ()
     exact = (schema.TensorType.FLOAT32, schema.TensorType.INT32, schema.TensorType.BOOL)
     precision = "float32" if all(each.type in exact for each in graph.tensors) else _AS_GIVEN
-    return Network("tflite", bytes(file), precision, _tflite_input_range(file)), fit, ()
+    return Opened(Network("tflite", bytes(file), precision, _tflite_input_range(file)), fit, names)
 
 
 def _float_ends(file: TfliteFile) -> None:
@@ -143,16 +165,16 @@ def _float_ends(file: TfliteFile) -> None:
                     entry.tensorIndex = outer if entry.tensorIndex == inner else entry.tensorIndex
 
 
-def _join_outputs(file: TfliteFile) -> None:
-    """In the signature's order, as the converter shuffles the graph's own."""
+def _join_outputs(file: TfliteFile) -> tuple[str, ...]:
+    """In the signature's order, as the converter shuffles the graph's own. Gives their names."""
     graph = file.graph
-    parts: Sequence[int] = graph.outputs
-    for signature in (file.model.signatureDefs or [])[:1]:
-        parts = [entry.tensorIndex for entry in signature.outputs]
+    entries = file.model.signatureDefs[0].outputs if file.model.signatureDefs else []
+    parts = [entry.tensorIndex for entry in entries] or graph.outputs
     joined = file.add_tensor([1, sum(graph.tensors[part].shape[-1] for part in parts)])
     options = filled(schema.ConcatenationOptionsT, axis=-1)
     graph.operators.append(file.operator("CONCATENATION", parts, joined, options))
     graph.outputs, file.model.signatureDefs = [joined], None
+    return tuple(entry.name.decode() for entry in entries)
 
 
 def _tflite_input_range(file: TfliteFile) -> tuple[float, float] | None:

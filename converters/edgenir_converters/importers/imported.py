@@ -20,3 +20,4 @@ class Imported(NamedTuple):
     classes: tuple[str, ...] = ()
     notes: Mapping[str, str] = {}
     is_network: bool = False
+    output_names: tuple[str, ...] = ()

@@ -10,6 +10,7 @@ from edgenir.modelfile.manifest import Head
 from edgenir.operators import Network, Operator, run
 from edgenir_converters.importers.graph_files import open_onnx, open_tflite
 from edgenir_converters.importers.imported import Imported
+from edgenir_converters.importers.proof import agree
 from edgenir_converters.importers.shapes import fit_shape, require_one_input
 from edgenir_converters.importers.sources import GraphFile, SavedModel
 from edgenir_converters.quantisation.onnx_graph import simplified
@@ -27,8 +28,8 @@ def import_graph_file(source: GraphFile, rows: Floats, to: str | None) -> Import
         )
     try:
         open_file = open_onnx if source.format == "onnx" else open_tflite
-        given, fit, classes = open_file(source.content, rows.shape[1:])
-        run([*fit.adapter, given], rows[:2])
+        given, fit, names, classes = open_file(source.content, rows.shape[1:])
+        _require_separate_scans([*fit.adapter, given], rows[:_BATCH])
         network = given
         if given.format == "onnx" and given.precision == "float32":
             network = replace(given, graph=simplified(given.graph))
@@ -48,26 +49,47 @@ def import_graph_file(source: GraphFile, rows: Floats, to: str | None) -> Import
         return outputs.argmax(axis=1) if classes else outputs
 
     heads = _head(fit.adapter, network, rows)
-    return Imported(f"{source.format} graph", heads, answers, classes, is_network=True)
+    name = f"{source.format} graph"
+    return Imported(name, heads, answers, classes, is_network=True, output_names=names)
+
+
+def _require_separate_scans(chain: list[Operator], rows: Floats) -> None:
+    together, alone = run(chain, rows), np.vstack([run(chain, row[None]) for row in rows])
+    if not agree(alone, together).all():
+        raise ModelError(
+            "The graph's answer for a scan is random, or depends on the other scans in its batch. "
+            "In PyTorch, call eval() before exporting, and give recurrent and attention layers "
+            "batch_first=True."
+        )
 
 
 def import_tensorflow(source: Any, rows: Floats, to: str | None) -> Imported:
     """`source` is a Keras model or a `SavedModel`."""
+    from edgenir_converters.deep import quiet
     from edgenir_converters.importers.tracing import joined_outputs, trace
 
     saved = isinstance(source, SavedModel)
+    name = "SavedModel" if saved else "Keras"
     forward, declared = _serving(source.loaded) if saved else _calling(source, rows)
     fit = fit_shape(declared[1:], rows.shape[1:])
-    network = trace(forward, fit.shape, to or "tflite", declared[0])
+
+    def call(rows: Floats) -> Any:
+        with quiet():
+            return forward(run(fit.adapter, rows).astype(np.float32).reshape(-1, *fit.shape))
 
     def answers(rows: Floats) -> Floats:
-        inputs = run(fit.adapter, rows).astype(np.float32).reshape(-1, *fit.shape)
         step = declared[0] or _BATCH
-        batches = [inputs[start : start + step] for start in range(0, len(inputs), step)]
-        return np.concatenate([joined_outputs(forward(batch)) for batch in batches], dtype=float)
+        batches = [rows[start : start + step] for start in range(0, len(rows), step)]
+        return np.concatenate([joined_outputs(call(batch)) for batch in batches], dtype=float)
 
-    name = "SavedModel" if saved else "Keras"
-    return Imported(name, _head(fit.adapter, network, rows), answers, is_network=True)
+    try:
+        example = call(rows[:1])
+    except Exception as error:  # whatever its layers raise
+        cause = " ".join(str(error).split())[:300]
+        raise ModelError(f"The network does not run on one of the spectra: {cause}") from error
+    names = sorted(example) if isinstance(example, dict) else getattr(source, "output_names", ())
+    heads = _head(fit.adapter, trace(forward, fit.shape, to or "tflite", declared[0]), rows)
+    return Imported(name, heads, answers, is_network=True, output_names=tuple(names))
 
 
 def _head(adapter: tuple[Operator, ...], network: Network, rows: Floats) -> list[Head]:

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from shlex import quote
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from edgenir.modelfile.manifest import Head
-from edgenir.operators import Affine, Dense, Operator, Softmax, run
+from edgenir.operators import Affine, Dense, Operator, Resample, Softmax, run
 from edgenir_converters.calibration.figures import class_figures
 from edgenir_converters.importers.imported import Imported
 from edgenir_converters.labelled import Labelled
@@ -15,6 +16,7 @@ from edgenir_devices.errors import InputError, ModelError
 from edgenir_devices.signals import Floats
 
 _CLEARLY_BETTER = 0.2  # in accuracy
+_CLEARLY_CLOSER = 3  # times less variance unexplained
 _CONVINCING = 0.75
 _NEAR_ZERO_OR_ONE = 0.6  # from a half
 _ROUNDING = 0.02  # of a probability that has been through int8
@@ -28,7 +30,7 @@ def gives_classes(imported: Imported, data: Labelled, outputs: Floats) -> bool:
 
 
 def match_numbers(
-    data: Labelled, outputs: Floats, scales: Sequence[tuple[float, float]]
+    imported: Imported, data: Labelled, outputs: Floats, scales: Sequence[tuple[float, float]]
 ) -> list[Operator]:
     """What follows the source's outputs. `scales` has each target's scale and offset."""
     if outputs.shape[1] != len(data.targets):
@@ -38,7 +40,35 @@ def match_numbers(
         )
     if scales and (len(scales) != len(data.targets) or not np.isfinite(scales).all()):
         raise InputError("Give --output-scale once for each target, with two finite numbers.")
-    return [Affine(*np.array(scales, dtype=float).T.copy())] if scales else []
+    after = _by_name(imported.output_names, [target.name for target in data.targets])
+    after += [Affine(*np.array(scales, dtype=float).T.copy())] if scales else []
+    _refuse_if_swapped(data, run(after, outputs))
+    return after
+
+
+def _by_name(output_names: Sequence[str], targets: Sequence[str]) -> list[Operator]:
+    """Outputs that are named after the targets are put in the targets' order."""
+    given, wanted = ([name.casefold() for name in names] for names in (output_names, targets))
+    if given == wanted or sorted(given) != sorted(wanted):
+        return []
+    order = np.array([[given.index(name) for name in wanted]])
+    return [Resample(order, np.ones(order.shape))]
+
+
+def _refuse_if_swapped(data: Labelled, outputs: Floats) -> None:
+    """By correlation, which needs no scale."""
+    count, answered = len(data.targets), np.isfinite(outputs).all(axis=1)
+    if count == 1 or answered.sum() < 2:
+        return
+    with np.errstate(all="ignore"):
+        likeness = np.corrcoef(outputs[answered].T, data.references[answered].T)[:count, count:]
+    unexplained = 1 - np.nan_to_num(likeness).clip(0) ** 2
+    columns, truths = linear_sum_assignment(unexplained)
+    best = unexplained[columns, truths].mean()
+    convincing = best < min(1 - _CONVINCING, unexplained.diagonal().mean() / _CLEARLY_CLOSER)
+    if convincing and (columns != truths).any():
+        order = " ".join(f"--target {quote(data.targets[truth].name)}" for truth in truths)
+        raise ModelError(f"The model's outputs follow the targets in another order. Give {order}.")
 
 
 def match_classes(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgenir.inference.pipeline import OUTPUTS
 from edgenir.model import Model
@@ -27,10 +28,8 @@ def prove_same_answers(
         different = ~(found[np.arange(len(found)), wanted.astype(int)] >= found.max(axis=1) - _TIE)
         gap = "another label"
     else:
-        # Both are NaN for a scan outside the range of a graph that came quantized.
-        gaps = np.where(np.isnan(found) & np.isnan(wanted), 0, np.abs(found - wanted))
-        allowed = _OF_SPREAD * np.nanstd(wanted, axis=0) + _OF_SIZE * np.nanmax(np.abs(wanted), 0)
-        different = ~(gaps <= allowed + 1e-6).all(axis=1)
+        different = ~agree(found, wanted)
+        gaps = _gaps(found, wanted)
         gap = f"an answer up to {gaps.max():.2g} away"
     if different.any():
         raise ModelError(
@@ -41,3 +40,15 @@ def prove_same_answers(
         "the source's labels" if source.classes else f"within {gaps.max():.2g} of the source"
     )
     return f"{agreement} on all {len(found)} scans"
+
+
+def agree(found: Floats, wanted: Floats) -> NDArray[np.bool_]:
+    """Whether each row is the same, but for rounding."""
+    answered = np.ma.masked_invalid(wanted)
+    allowed = _OF_SPREAD * answered.std(axis=0) + _OF_SIZE * abs(answered).max(axis=0)
+    return np.asarray((_gaps(found, wanted) <= allowed.filled(0) + 1e-6).all(axis=1))
+
+
+def _gaps(found: Floats, wanted: Floats) -> Floats:
+    """Both are NaN for a scan outside the range of a graph that came quantized."""
+    return np.where(np.isnan(found) & np.isnan(wanted), 0, np.abs(found - wanted))

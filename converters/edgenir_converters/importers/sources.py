@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Callable
+from inspect import isfunction
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
@@ -13,6 +14,8 @@ from edgenir_devices.errors import EdgenirError, InputError, ModelError
 
 _PICKLES = (".pkl", ".pickle", ".joblib", ".sav")
 _TRUSTED_PACKAGES = ("sklearn", "chemotools", "xgboost")
+# A search keeps its scorer, and a selector its test. Other functions can write files or download.
+_TRUSTED_FUNCTIONS = ("sklearn.metrics.", "sklearn.feature_selection.")
 _KINDS = ".keras, .h5, a SavedModel folder, .onnx, .tflite, .skops, XGBoost's .json or .ubj"
 
 
@@ -48,10 +51,10 @@ def load_source(path: Path, allow_pickle: bool = False) -> Any:
     except EdgenirError:
         raise
     except Exception as error:  # the libraries' errors share no narrower base
-        raise ModelError(f"Cannot open {path}: {_cause(error)}") from error
+        raise ModelError(f"Cannot open {path}: {_cause(error, load is _keras)}") from error
 
 
-def _cause(error: Exception) -> str:
+def _cause(error: Exception, from_keras: bool) -> str:
     text = " ".join(str(error).split())
     if custom := re.findall(r"(?:Could not locate \w+|Unknown layer:) '([^']+)'", text):
         return (
@@ -62,6 +65,11 @@ def _cause(error: Exception) -> str:
         return (
             "its Lambda layer holds Python code, which is never run from a file. Save it with "
             "model.export(FOLDER) and convert that folder."
+        )
+    if from_keras:
+        return (
+            f"it is damaged, holds only weights, or is beyond this Keras ({text[:200]}). Where "
+            "it still loads, save it with model.export(FOLDER) and convert that folder."
         )
     return f"it is damaged, or not what its name says ({text[:200]}). Save it again."
 
@@ -105,15 +113,16 @@ def _skops(path: Path) -> Any:
     import skops.io
 
     named = skops.io.get_untrusted_types(file=path)
-    if strangers := [name for name in named if not _is_library_class(name)]:
+    if strangers := [name for name in named if not _is_trusted(name)]:
         raise ModelError(
             f"{path} uses {', '.join(strangers[:5])}. Only the classes of "
-            f"{', '.join(_TRUSTED_PACKAGES)} are opened from a file; replace that step."
+            f"{', '.join(_TRUSTED_PACKAGES)} are opened from a file. Of a search, save only "
+            "best_estimator_. Your own steps need the Python API, or a pickle."
         )
     return skops.io.load(path, trusted=named)
 
 
-def _is_library_class(name: str) -> bool:
+def _is_trusted(name: str) -> bool:
     if name.partition(".")[0] not in _TRUSTED_PACKAGES:
         return False
     try:
@@ -121,6 +130,8 @@ def _is_library_class(name: str) -> bool:
     except ImportError as error:
         raise ModelError(f"This model needs {error.name}. Install it with pip.") from error
     # A library's module also holds whatever it has imported.
+    if isfunction(found):
+        return found.__module__.startswith(_TRUSTED_FUNCTIONS)
     return isinstance(found, type) and found.__module__.partition(".")[0] in _TRUSTED_PACKAGES
 
 

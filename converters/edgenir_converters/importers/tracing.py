@@ -10,8 +10,9 @@ from typing import Any
 
 from edgenir.operators import Network
 from edgenir_converters.deep import quiet, tf
+from edgenir_converters.importers.gaps import fill_gaps
 from edgenir_converters.importers.squeezes import sink_squeezes
-from edgenir_converters.quantisation.onnx_graph import OPSET, simplified
+from edgenir_converters.quantisation.onnx_graph import OPSET, every_node, simplified
 from edgenir_devices.errors import ModelError, needs_extra
 
 
@@ -48,13 +49,15 @@ def _as_rows(output: Any) -> Any:
 
 def _to_tflite(frozen: Any) -> bytes:
     converter = tf.lite.TFLiteConverter.from_concrete_functions([frozen], tf.Module())
+    # The loop of a recurrent layer that was saved for any batch size.
+    converter._experimental_default_to_single_batch_in_tensor_list_ops = True
     try:
         return bytes(converter.convert())
     except Exception as error:  # the converter's error has no public class
         kinds = re.findall(r"'tf\.(\w+)' op", str(error))
         parts = [part for part in frozen.graph.get_operations() if part.type in kinds]
         named = [f"{part.type} in {part.name}" for part in parts] or kinds or [str(error)[:300]]
-        raise _unsupported("TFLite", named, "onnx") from error
+        raise _unsupported("TFLite", named, "ONNX") from error
 
 
 def _to_onnx(frozen: Any) -> bytes:
@@ -91,15 +94,16 @@ def _checked(model: Any) -> bytes:
     """tf2onnx leaves in place what it cannot translate."""
     from onnx.defs import has
 
-    nodes = [node for node in model.graph.node if not has(node.op_type, node.domain)]
+    model = fill_gaps(model)
+    nodes = [node for node in every_node(model.graph.node) if not has(node.op_type, node.domain)]
     if nodes:
-        raise _unsupported("ONNX", [f"{node.op_type} in {node.name}" for node in nodes], "tflite")
+        raise _unsupported("ONNX", [f"{node.op_type} in {node.name}" for node in nodes], "TFLite")
     return simplified(model.SerializeToString())
 
 
 def _unsupported(graph_format: str, parts: Sequence[str], other: str) -> ModelError:
-    named = "; ".join(list(dict.fromkeys(parts))[:5])
+    named = "; ".join([part[:120] for part in dict.fromkeys(parts)][:5])
     return ModelError(
         f"{graph_format} cannot express part of this network: {named}. "
-        f"Try --to {other}, or replace that layer."
+        f"Try {other} as the format, or replace that layer."
     )

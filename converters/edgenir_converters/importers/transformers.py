@@ -22,11 +22,28 @@ def lower_transformer(step: Any, rows: Floats) -> list[op.Operator]:
         chain = lower(step)
         if reproduces(chain, rows, transform(rows)):
             return chain
+    if chain := _recognised(transform, rows):
+        return chain
     known = ", ".join(key.partition(".")[2] for key in _NOT_LINEAR)
     raise ModelError(
         f"The step {' '.join(repr(step).split())[:80]} cannot be converted. "
         f"Any linear step can, and so can {known}."
     )
+
+
+def _recognised(transform: Foreign, rows: Floats) -> list[op.Operator]:
+    """A user's own SNV, norm or logarithm, known by its answers. Each may differ by a factor."""
+    # Rough rows of other heights show a step that also clips or smooths.
+    rough = rows[:1] * np.exp(np.random.default_rng(0).normal([[-3], [3]], 1, (2, rows.shape[1])))
+    with np.errstate(all="ignore"):
+        wanted = transform(rows)
+        for guess in _HOME_MADE if wanted.shape == rows.shape else ():
+            factor = np.vdot(guess(rows), wanted) / np.vdot(guess(rows), guess(rows))
+            scaling = [] if abs(factor - 1) < 1e-9 else [op.Affine(np.array([factor]), np.zeros(1))]
+            chain = [guess, *scaling]
+            if reproduces(chain, rows, wanted) and reproduces(chain, rough, transform(rough)):
+                return chain
+    return []
 
 
 def _scatter(step: Any) -> list[op.Operator]:
@@ -47,6 +64,13 @@ def _intensity(step: Any) -> list[op.Operator]:
     return [op.ConvertSignal(*(unit.replace("_", "-") for unit in units))]
 
 
+_HOME_MADE = (
+    op.Snv(),
+    op.Floor(True),
+    op.Floor(False),
+    *(op.Normalize(order) for order in (0, 1, 2)),
+    op.ConvertSignal("reflectance", "absorbance"),
+)
 _NOT_LINEAR: dict[str, Callable[[Any], list[op.Operator]]] = {
     "chemotools.StandardNormalVariate": lambda step: [op.Snv()],
     "chemotools.MultiplicativeScatterCorrection": _scatter,

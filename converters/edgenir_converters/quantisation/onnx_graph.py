@@ -1,7 +1,8 @@
 """A float ONNX graph at lower precisions. Its input and output stay float."""
 
 import logging
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from math import prod
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,7 +17,8 @@ from edgenir_devices.signals import Floats
 
 OPSET = 17
 _INT16_OPSET = 21
-_WEIGHTED = ("Conv", "Gemm", "MatMul")
+_WEIGHTED = ("Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul")
+_RECURRENT = ("GRU", "LSTM", "RNN")
 _RESCALING = ("Add", "Sub", "Mul", "Div", "BatchNormalization", "Reshape", "Squeeze", "Unsqueeze")
 
 
@@ -32,8 +34,12 @@ def simplified(content: bytes) -> bytes:
 
 
 def serialized(model: onnx.ModelProto) -> bytes:
-    """Without what no runtime needs: shape notes, and operator sets that are not used."""
-    domains = {"", *(node.domain for node in model.graph.node)}
+    """Without what no runtime needs: notes, such as PyTorch's stack traces, and unused sets."""
+    domains = {""}
+    for node in every_node(model.graph.node):
+        domains.add(node.domain)
+        node.ClearField("doc_string")
+        node.ClearField("metadata_props")
     used = {opset.domain: opset.version for opset in model.opset_import if opset.domain in domains}
     del model.opset_import[:], model.graph.value_info[:]
     model.opset_import.extend(helper.make_opsetid(*opset) for opset in used.items())
@@ -44,6 +50,14 @@ def at_opset(model: onnx.ModelProto, version: int) -> onnx.ModelProto:
     """The model at that version of the standard operators, unless its own is later."""
     current = next((opset.version for opset in model.opset_import if not opset.domain), version)
     return onnx.version_converter.convert_version(model, version) if current < version else model
+
+
+def every_node(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
+    """The nodes, and those in their loops and branches."""
+    for node in nodes:
+        yield node
+        for attribute in node.attribute:
+            yield from every_node(attribute.g.node)
 
 
 class FloatGraph:
@@ -57,10 +71,17 @@ class FloatGraph:
 
     def _node(self, node: onnx.NodeProto) -> Node:
         reads = tuple(name for name in node.input if name and name not in self._constants)
-        weights = self._constants.get(node.input[1]) if node.op_type in _WEIGHTED else None
-        count = int(np.prod(weights.dims)) if weights and weights.data_type == weights.FLOAT else 0
+        count = sum(prod(self._constants[name].dims) for name in self._weights(node))
         rescales = node.op_type in _RESCALING and len(reads) == 1
         return Node(node.name, reads, node.output[0], count, rescales)
+
+    def _weights(self, node: onnx.NodeProto) -> dict[str, int]:
+        """The name of each of its float weights, and the axis of their output channels."""
+        return {
+            name: axis
+            for name, axis in _channel_axes(node).items()
+            if name in self._constants and self._constants[name].data_type == onnx.TensorProto.FLOAT
+        }
 
     def _copy(self) -> onnx.ModelProto:
         return onnx.load_from_string(self._model.SerializeToString())
@@ -89,9 +110,10 @@ class FloatGraph:
         model = self._copy()
         graph = model.graph
         axes = {
-            source.input[1]: _channel_axis(source)
-            for node, source in zip(self.nodes, graph.node, strict=True)
-            if node.weights and node.name not in kept
+            name: axis
+            for node in graph.node
+            if node.name not in kept
+            for name, axis in self._weights(node).items()
         }
         widening = []
         for tensor in [tensor for tensor in graph.initializer if tensor.name in axes]:
@@ -140,6 +162,14 @@ class FloatGraph:
             logging.disable(logging.NOTSET)
 
 
-def _channel_axis(node: onnx.NodeProto) -> int:
+def _channel_axes(node: onnx.NodeProto) -> dict[str, int]:
+    if node.op_type == "Loop":
+        body = helper.get_node_attr_value(node, "body")
+        passed = dict(zip((value.name for value in body.input), node.input, strict=True))
+        axes = (found for inner in body.node for found in _channel_axes(inner).items())
+        return {passed.get(name, name): axis for name, axis in axes}
+    if node.op_type in _RECURRENT:
+        return dict.fromkeys(node.input[1:3], 1)
     transposed = any(attribute.name == "transB" and attribute.i for attribute in node.attribute)
-    return 0 if node.op_type == "Conv" or transposed else -1
+    axis = 0 if node.op_type.startswith("Conv") or transposed else -1
+    return dict.fromkeys(node.input[1:2], axis) if node.op_type in _WEIGHTED else {}

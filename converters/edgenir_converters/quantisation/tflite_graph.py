@@ -22,10 +22,11 @@ class FloatGraph:
     def __init__(self, content: bytes) -> None:
         self._file = file = TfliteFile(content)
         # A file's own names may repeat, and can outweigh a small network's weights.
-        for position, tensor in enumerate(file.graph.tensors):
-            tensor.name = str(position)
+        for graph in file.model.subgraphs:
+            for position, tensor in enumerate(graph.tensors):
+                tensor.name = str(position) if graph is file.graph else ""
         file.model.signatureDefs = file.model.metadata = None
-        file.drop_unused_buffers()
+        file.drop_unused()
         self.content = bytes(file)
         self.input = str(file.graph.inputs[0])
         self.nodes = [self._node(operator) for operator in file.graph.operators]
@@ -34,10 +35,10 @@ class FloatGraph:
         file = self._file
         kind, name = file.kind(operator), str(operator.outputs[0])
         reads = tuple(str(at) for at in operator.inputs if at >= 0 and file.stored(at) is None)
-        weights = file.stored(operator.inputs[1]) if kind in _CHANNEL_AXES else None
+        count = sum(weights.size for _, _, weights in _weights(file, operator))
         fused = getattr(operator.builtinOptions, "fusedActivationFunction", 0)
         rescales = kind in _RESCALING and len(reads) == 1 and not fused
-        return Node(name, reads, name, 0 if weights is None else weights.size // 4, rescales)
+        return Node(name, reads, name, count, rescales)
 
     def activations(self, inputs: Floats) -> Iterator[dict[str, Floats]]:
         with native_stderr_silenced():
@@ -63,27 +64,32 @@ class FloatGraph:
         file = TfliteFile(self.content)
         skipped = 1 + [node.writes for node in self.nodes].index(tensor)
         file.graph.operators, file.graph.inputs = file.graph.operators[skipped:], [int(tensor)]
+        file.drop_unused()
         return bytes(file)
 
     def with_small_weights(self, bits: int, kept: Collection[str]) -> bytes:
         """The engine widens these weights once, on loading, so a scan takes float32's time."""
         file = TfliteFile(self.content)
-        widening = []
-        for node, operator in zip(self.nodes, file.graph.operators, strict=True):
-            position = operator.inputs[1] if node.weights and node.name not in kept else None
-            if position is None or (stored := file.stored(position)) is None:
+        shrunk = [
+            found
+            for node, operator in zip(self.nodes, file.graph.operators, strict=True)
+            if node.name not in kept
+            for found in _weights(file, operator)
+        ]
+        for part, operator, weights in shrunk:
+            position = operator.inputs[1]
+            if part.stored(position) is None:  # shared with an earlier operator
                 continue
-            tensor = file.graph.tensors[position]
-            weights = stored.view(np.float32).reshape(tensor.shape)
             if bits == 16:
-                small = file.add_constant(weights.astype(np.float16))
+                small = part.add_constant(weights.astype(np.float16))
             else:
-                small = _add_int8(file, weights, _CHANNEL_AXES[file.kind(operator)])
-            version = _DEQUANTIZE_VERSIONS[bits]
-            widening.append(file.operator("DEQUANTIZE", [small], position, version=version))
-            tensor.buffer = 0
-        file.graph.operators[:0] = widening
-        file.drop_unused_buffers()
+                small = _add_int8(part, weights, _CHANNEL_AXES[part.kind(operator)])
+            widen = part.operator(
+                "DEQUANTIZE", [small], position, version=_DEQUANTIZE_VERSIONS[bits]
+            )
+            part.graph.operators.insert(0, widen)
+            part.graph.tensors[position].buffer = 0
+        file.drop_unused()
         return bytes(file)
 
     def with_integers(self, bits: int, ranges: Ranges, kept: Collection[str]) -> bytes:
@@ -106,6 +112,18 @@ class FloatGraph:
                     list, tf.float32, tf.float32, True, tf.int16, tf.int64
                 )
             )
+
+
+def _weights(file: TfliteFile, operator: Any) -> Iterator[tuple[TfliteFile, Any, Floats]]:
+    """The operator's weights, or those in its loop, each with its subgraph and its reader."""
+    kind = file.kind(operator)
+    if kind == "WHILE":
+        body = file.loop_body(operator)
+        for inner in body.graph.operators:
+            yield from _weights(body, inner)
+    elif kind in _CHANNEL_AXES and (stored := file.stored(operator.inputs[1])) is not None:
+        shape = file.graph.tensors[operator.inputs[1]].shape
+        yield file, operator, stored.view(np.float32).reshape(shape)
 
 
 def _add_int8(file: TfliteFile, weights: Floats, channel_axis: int) -> int:

@@ -21,7 +21,8 @@ from xgboost import XGBRegressor
 import edgenir
 from edgenir import operators
 from edgenir.modelfile.manifest import Head
-from edgenir.operators import Screen, run
+from edgenir.operators import Activation, Dense, run
+from edgenir.operators.learners import ACTIVATIONS
 from edgenir_converters.assembly import assemble
 from edgenir_converters.conversion import convert, export
 from edgenir_converters.deep import keras
@@ -95,26 +96,27 @@ def test_classes(tmp_path, estimator, suffix):
 
 
 @both_formats
-@pytest.mark.parametrize("method", ["auto", "knn", "ann"])
+@pytest.mark.parametrize("method", ["pls", "auto", "knn", "simca"])
 def test_models_trained_here(tmp_path, method, suffix):
     assert_exports(trained(method), tmp_path / f"a.{suffix}")
 
 
 @cache
 def trained(method):
-    return train(TRAIN[:60], "fat", method=method, steps="snv")
+    return train(TRAIN[:60], [] if method == "simca" else "fat", method=method, steps="snv")
 
 
 @both_formats
-def test_a_screen(tmp_path, suffix):
-    model = fitted(PLSRegression(5), "raw")
-    rows = TRAIN.values - TRAIN.values.mean(axis=0)
-    screen = Screen(TRAIN.values.mean(axis=0), np.linalg.svd(rows)[2][:3], np.ones(3), 50.0, 9.0)
-    head = Head((screen, operators.Dense(np.array([[1.0], [2.0]]), np.zeros(1))), (0,))
-    targets = model.targets
-    assert_exports(
-        assemble("a", label(TRAIN, ["fat"]), [head], targets, {}), tmp_path / f"a.{suffix}"
+@pytest.mark.parametrize("function", ACTIVATIONS)
+def test_the_layers_of_the_ann(tmp_path, function, suffix):
+    random = np.random.default_rng(0)
+    hidden, last = (
+        Dense(random.normal(size=size), random.normal(size=size[1])) for size in [(100, 8), (8, 1)]
     )
+    head = Head((*fit_steps(parse_steps(STEPS), TRAIN), hidden, Activation(function), last), (0,))
+    targets = fitted(PLSRegression(5), "raw").targets
+    model = assemble("a", label(TRAIN, ["fat"]), [head], targets, {})
+    assert_exports(model, tmp_path / f"a.{suffix}")
 
 
 def test_boosted_trees_keep_their_answers_on_their_own_thresholds(tmp_path):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from chemotools import baseline, derivative, feature_selection, physics, scale, scatter, smooth
+from scipy.stats import zscore
 from sklearn import ensemble, linear_model, preprocessing, svm
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.cross_decomposition import PLSRegression
@@ -220,6 +221,32 @@ def test_what_cannot_be_converted_is_named(steps, named):
     pipeline = make_pipeline(*steps).fit(TRAIN.values, numbers("fat"))
     with pytest.raises(ModelError, match=named):
         convert(pipeline, TRAIN, "fat")
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        lambda rows: zscore(rows, axis=1),
+        lambda rows: zscore(rows, axis=1, ddof=1),
+        lambda rows: rows / rows.max(axis=1, keepdims=True),
+        lambda rows: np.log(1 / rows),
+    ],
+)
+def test_a_users_own_step_is_known_by_its_answers(own):
+    converted_like(make_pipeline(preprocessing.FunctionTransformer(own), PLSRegression(5)), "fat")
+
+
+def test_a_step_that_is_snv_only_on_the_calibration_is_refused():
+    clipped = preprocessing.FunctionTransformer(lambda rows: zscore(rows, axis=1).clip(-3, 3))
+    pipeline = make_pipeline(clipped, PLSRegression(5)).fit(TRAIN.values, numbers("fat"))
+    with pytest.raises(ModelError, match="FunctionTransformer"):
+        convert(pipeline, TRAIN, "fat")
+
+
+def test_targets_in_the_wrong_order_are_refused_with_the_right_one():
+    pls = PLSRegression(12).fit(TRAIN.values, numbers("fat", "moisture", "protein"))
+    with pytest.raises(ModelError, match="--target fat --target moisture --target protein"):
+        convert(pls, TRAIN, ["protein", "fat", "moisture"])
 
 
 def test_a_model_whose_answers_are_not_reproduced_is_refused():

@@ -1,5 +1,6 @@
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 from skl2onnx import to_onnx
@@ -7,7 +8,7 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.linear_model import LogisticRegression
 
 from edgenir.description import describe
-from edgenir_converters.conversion import convert
+from edgenir_converters.conversion import convert, export
 from edgenir_converters.deep import keras, quiet, tf
 from edgenir_converters.importers.tracing import trace_keras
 from edgenir_devices.errors import ModelError
@@ -86,6 +87,47 @@ def test_an_open_length_and_two_heads(to):
     assert_answers(in_float(network, ["fat", "protein"], to=to), wanted)
 
 
+@pytest.mark.parametrize("name", ["a.keras", "saved", "a.tflite"])
+def test_outputs_that_are_named_after_the_targets_may_come_in_any_order(tmp_path, name, recwarn):
+    spectrum = keras.Input((100,), name="spectrum")
+    heads = {target: layers.Dense(1)(spectrum) for target in ("Moisture", "fat", "protein")}
+    network, path = keras.Model({"spectrum": spectrum}, heads), tmp_path / name
+    with quiet():
+        if path.suffix == ".tflite":
+            path.write_bytes(tf.lite.TFLiteConverter.from_keras_model(network).convert())
+        else:
+            (network.save if path.suffix else network.export)(path)
+    outputs = network({"spectrum": prepared(STEPS, TEST)})
+    scales = [(2, 0), (1, 0), (1, 5)]
+    model = in_float(path, ["fat", "protein", "moisture"], output_scales=scales)
+    assert_answers(
+        model, np.hstack([2 * outputs["fat"], outputs["protein"], outputs["Moisture"] + 5])
+    )
+    assert not [warning for warning in recwarn if warning.category is UserWarning]
+
+
+@pytest.mark.parametrize("to", ["tflite", "onnx"])
+def test_attention_with_gelu_converts_and_exports_to_onnx(tmp_path, to):
+    keras.utils.set_random_seed(0)
+    spectrum = keras.Input((100,))
+    patches = layers.Dense(8, "gelu")(layers.Reshape((10, 10))(spectrum))
+    mixed = layers.LayerNormalization()(layers.MultiHeadAttention(2, 4)(patches, patches))
+    network = keras.Model(spectrum, layers.Dense(1)(layers.GlobalAveragePooling1D()(mixed)))
+    model, wanted = in_float(network, to=to), network(prepared(STEPS, TEST))
+    assert_answers(model, wanted)
+    export(model, tmp_path / "a.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "a.onnx")
+    found = session.run(["predictions"], {"spectrum": TEST.values[:1].astype(np.float32)})[0]
+    np.testing.assert_allclose(found, wanted[:1], atol=1e-3)
+
+
+def test_a_recurrent_saved_model_becomes_tflite(tmp_path):
+    network = small((100,), layers.Reshape((4, 10)), layers.LSTM(4), layers.Dense(1))
+    with quiet():
+        network.export(tmp_path)
+    assert_answers(in_float(tmp_path), network(prepared(STEPS, TEST)))
+
+
 def test_a_wrong_shape_or_count_of_targets_is_explained():
     with pytest.raises(ModelError, match=r"32 x 100 x 1.*cwt:scales=1-32"):
         in_float(small((32, 100, 1), layers.Dense(1)))
@@ -151,6 +193,34 @@ def test_onnx_as_other_frameworks_write_it(tmp_path, shape, dtype):
     assert_answers(in_float(tmp_path / "a.onnx"), prepared(STEPS, TEST) @ weights)
     with pytest.raises(ModelError, match="cannot become TFLite"):
         in_float(tmp_path / "a.onnx", to="tflite")
+
+
+def written(path, shape, body, **constants):
+    header = f'<ir_version: 8, opset_import: ["": 17]> net (float{shape} x) => (float[] y)'
+    model = onnx.parser.parse_model(f"{header} {{{body}}}")
+    model.graph.initializer.extend(map(numpy_helper.from_array, constants.values(), constants))
+    onnx.save(model, path)
+    return path
+
+
+def test_onnx_that_folds_patches_into_the_batch_as_pytorch_does(tmp_path):
+    weights = np.random.default_rng(0).normal(size=(10, 1)).astype(np.float32)
+    body = "a = Mul(x, two) b = Reshape(a, patches) c = MatMul(b, w) y = ReduceMax(c)"
+    constants = {"two": np.float32([2]), "patches": np.array([10, 10]), "w": weights}
+    model = in_float(written(tmp_path / "a.onnx", "[1, 100]", body, **constants))
+    assert_answers(model, (2 * prepared(STEPS, TEST).reshape(-1, 10, 10) @ weights).max(axis=1))
+
+
+@pytest.mark.parametrize(
+    ("shape", "body", "said"),
+    [
+        ("[8, 100]", "y = MatMul(x, w)", "exactly 8 scans"),
+        ("[n, 100]", "a = MatMul(x, w) y = Softmax<axis=0>(a)", "depends on the other scans"),
+    ],
+)
+def test_a_graph_must_answer_each_scan_alone(tmp_path, shape, body, said):
+    with pytest.raises(ModelError, match=said):
+        in_float(written(tmp_path / "a.onnx", shape, body, w=np.ones((100, 1), np.float32)))
 
 
 def test_onnx_from_skl2onnx(tmp_path):

@@ -4,13 +4,14 @@ import pytest
 
 from edgenir.description import describe
 from edgenir.modelfile.manifest import Target
-from edgenir.operators import Network
+from edgenir.operators import Network, run
 from edgenir_converters.conversion import convert
 from edgenir_converters.deep import keras
 from edgenir_converters.importers.tracing import trace_keras
 from edgenir_converters.labelled import label
 from edgenir_converters.quantisation import PRECISIONS, gate
 from edgenir_converters.quantisation.ladder import quantize
+from edgenir_converters.quantisation.lifting import lift_scaling
 from edgenir_converters.quantisation.rungs import RungBuilder
 from edgenir_converters.steps import fit_steps, parse_steps
 from edgenir_devices.errors import ModelError
@@ -87,6 +88,24 @@ def test_scaling_inside_a_network_is_lifted_out(to):
     exact = np.asarray(network(rows))
     unlifted = RungBuilder(trace_keras(network, to), rows, lambda _: 0)("int8-mixed")
     assert rms(model.predict(TRAIN).raw - exact) < 0.8 * rms(unlifted(rows) - exact)
+    whole = trace_keras(network, to)
+    scaling, lifted = lift_scaling(whole, rows)
+    assert len(lifted.graph) < len(whole.graph) - rows[0].nbytes
+    wide = RungBuilder(lifted, run(scaling, rows), lambda _: 0)("int16-activations")
+    assert rms(run([*scaling, wide], rows) - exact) < 0.05 * exact.std()
+
+
+@both_formats
+@pytest.mark.parametrize("recurrent", ["LSTM", "GRU"])
+def test_a_recurrent_layers_weights_shrink_too(to, recurrent):
+    keras.utils.set_random_seed(0)
+    layer = getattr(keras.layers, recurrent)(128)
+    network = keras.Sequential([keras.Input((5, 20)), layer, keras.layers.Dense(1)])
+    rows, exact = prepared(STEPS), trace_keras(network, to)
+    small = RungBuilder(exact, rows, lambda _: 0)("int8-weights")
+    assert len(exact.graph) > 3 * len(small.graph)
+    wanted = np.asarray(network(rows.reshape(-1, 5, 20)))
+    assert rms(small(rows) - wanted) < 0.02 * wanted.std()
 
 
 @both_formats
