@@ -40,6 +40,11 @@ def test_every_precision_gives_keras_answers(precision, share_of_spread):
     np.testing.assert_allclose(found, wanted, atol=share_of_spread * wanted.std(), rtol=0)
 
 
+def test_a_loop_with_int8_weights_gives_keras_answers():
+    wanted = ANSWERS["recurrent"]
+    np.testing.assert_allclose(network("recurrent")(INPUTS), wanted, atol=0.05 * wanted.std())
+
+
 def test_an_input_out_of_range_has_no_answer_and_spoils_no_other():
     rows = INPUTS[:4].copy()
     rows[1, 0], rows[2, 0] = 1000, np.nan

@@ -35,9 +35,14 @@ for precision in PRECISIONS:
     rung = exact if precision == "float32" else build(precision)
     (HERE / f"{precision}.tflite").write_bytes(rung.graph)
 
+recurrent = keras.Sequential([keras.Input((3, 16)), layers.LSTM(4), layers.Dense(1)])
+looped = RungBuilder(trace_keras(recurrent, "tflite"), inputs, lambda rung: 0)("int8-weights")
+(HERE / "recurrent.tflite").write_bytes(looped.graph)
+
 columns = {"y": [str(value) for value in outputs[:, 0]]}
 spectra = Spectra(np.arange(1000, 1016), inputs[:, :16], columns=columns)
 steps = "savgol:window=5,snv,cwt:scales=1-3"
 model = convert(network, spectra, "y", steps=steps, precision="int8-weights")
 export(model, HERE / "exported.tflite")
-np.savez(HERE / "answers.npz", inputs=inputs, keras=outputs, model=model.predict(spectra).raw)
+answers = {"keras": outputs, "recurrent": recurrent(inputs.reshape(-1, 3, 16))}
+np.savez(HERE / "answers.npz", inputs=inputs, model=model.predict(spectra).raw, **answers)
