@@ -131,7 +131,7 @@ def soak(home: Path, scans: int) -> Soaked:
                     _disturb(http, dice, request, answer)
             if number % (scans // 10) == 0:
                 resident.append(_memory_mb(server.pid, "VmRSS"))
-        peak = _memory_mb(server.pid, "VmHWM")
+        peak = max(_memory_mb(server.pid, "VmHWM"), *resident)  # the kernel notes peaks lazily
     with Records(home / "records.sqlite") as records:
         kept = {record.hash for record in records.select(Selection(kind=SCAN))}
         problems = chain.verify(records).problems + log
