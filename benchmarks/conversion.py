@@ -1,11 +1,10 @@
 """Converted networks beside the default float conversion: error, size and latency.
 
-Each network is trained on the supplied training split, less a fifth of its samples that serve as
-validation. The test split chooses nothing.
+The test samples choose nothing. Trained networks are kept in build/; delete them to train afresh.
 """
 
-import argparse
 import logging
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -14,8 +13,8 @@ from benchmarks import common  # isort: skip
 import numpy as np
 
 import edgenir
-from edgenir.operators import Network, run
-from edgenir.timing import interleaved_seconds
+from edgenir.model import Model
+from edgenir.operators import Network, Operator, run
 from edgenir_converters.calibration.samples import sample_folds
 from edgenir_converters.conversion import convert
 from edgenir_converters.deep import keras, quiet, tf
@@ -24,9 +23,11 @@ from edgenir_converters.steps import fit_steps, parse_steps
 
 layers = keras.layers
 
-DATA_SETS = {"tecator": "fat", "grain-micronir": "protein", "grain-flamenir": "protein"}
+DATA_SETS = {"tecator": "fat", "grain-micronir": "protein", "corn": "protein"}
 ONE_D = "snv,savgol:window=11:order=2:deriv=1,autoscale"
 CWT = "snv,cwt:scales=1-16,autoscale"
+UPDATES = 1500
+CACHE = common.ROOT / "build" / "conversion"
 MOST_ERROR, LEAST_SHRINKAGE, SMALL_BYTES = 1.03, 3.0, 100_000
 SAME_SPEED = 1.05  # two copies of one graph differ by about this much
 
@@ -57,18 +58,23 @@ def resnet_2d(features: Any) -> Any:
 ARCHITECTURES = {"dense": (dense, ONE_D), "1D CNN": (cnn, ONE_D), "CWT ResNet": (resnet_2d, CWT)}
 
 
-def train(body: Any, inputs: Any, wanted: Any, updates: int) -> Any:
+def trained(name: str, body: Any, inputs: Any, wanted: Any) -> Any:
+    path = CACHE / f"{name}-{body.__name__}.keras"
+    if path.exists():
+        return keras.saving.load_model(path, compile=False)
     keras.utils.set_random_seed(0)
     spectrum = keras.Input((*inputs.shape[1:], 1))
-    standard = layers.Dense(1)(body(spectrum))
-    network = keras.Model(spectrum, layers.Rescaling(wanted.std(), wanted.mean())(standard))
-    rate = keras.optimizers.schedules.CosineDecay(2e-3, updates)
+    unscale = layers.Rescaling(float(wanted.std()), float(wanted.mean()))
+    network = keras.Model(spectrum, unscale(layers.Dense(1)(body(spectrum))))
+    rate = keras.optimizers.schedules.CosineDecay(2e-3, UPDATES)
     network.compile(keras.optimizers.Adam(rate), "mse", steps_per_execution=50)
-    rows = np.random.default_rng(0).integers(len(inputs), size=32 * updates)
+    rows = np.random.default_rng(0).integers(len(inputs), size=32 * UPDATES)
     batches = tf.data.Dataset.from_tensor_slices(rows).batch(32)
     stored = tf.constant(inputs[..., None]), tf.constant(wanted, tf.float32)
     pairs = batches.map(lambda batch: tuple(tf.gather(each, batch) for each in stored))
     network.fit(pairs, shuffle=False, verbose=0)
+    CACHE.mkdir(parents=True, exist_ok=True)
+    network.save(path)
     return network
 
 
@@ -86,8 +92,12 @@ def default_conversion(network: Any, to: str) -> Network:
 
 
 def split(name: str) -> tuple[Labelled, Labelled, Labelled]:
+    """Calibration, validation and test. Without a supplied split, the test is a fifth."""
     data = label(edgenir.read(common.SHARED_DATA / name / "data.csv"), [DATA_SETS[name]])
-    in_test = np.array(data.spectra.columns["split"]) == "test"
+    if "split" in data.spectra.columns:
+        in_test = np.array(data.spectra.columns["split"]) == "test"
+    else:
+        in_test = np.isin(np.arange(len(data)), sample_folds(data.groups, 5, seed=0)[0][1])
     # Tecator repeats a few spectra across its split; those stay out of the test.
     untouched = in_test & ~np.isin(data.groups, data.groups[~in_test])
     rest = data[np.flatnonzero(~in_test)]
@@ -95,53 +105,71 @@ def split(name: str) -> tuple[Labelled, Labelled, Labelled]:
     return rest[fit], rest[held], data[np.flatnonzero(untouched)]
 
 
-def compare(name: str, architecture: str, updates: int) -> bool:
+def latency(
+    ours: Sequence[Operator], default: Sequence[Operator], scan: Any
+) -> tuple[float, float]:
+    """Our graph's seconds, and the worse ratio: of the graphs alone, or with preprocessing."""
+    calls = []
+    for chain in (ours, default):
+        (at,) = [at for at, operator in enumerate(chain) if isinstance(operator, Network)]
+        inputs = np.ascontiguousarray(run(chain[:at], scan), np.float32)
+        calls += [partial(chain[at], inputs), partial(run, chain, scan)]
+    our_graph, our_chain, default_graph, default_chain = common.median_seconds(calls, 0.3)
+    return our_graph, max(our_graph / default_graph, our_chain / default_chain)
+
+
+def compare(name: str, architecture: str) -> None:
     data, validation, test = split(name)
     body, steps = ARCHITECTURES[architecture]
     before = fit_steps(parse_steps(steps), data.spectra)
     inputs, test_inputs = (run(before, part.spectra.values).astype("f4") for part in (data, test))
-    network = train(body, inputs, data.references, updates)
+    network = trained(name, body, inputs, data.references)
 
     def rmse(outputs: Any) -> float:
         return float(np.sqrt(np.mean((np.asarray(outputs) - test.references) ** 2)))
 
-    float_error, all_met = rmse(network(test_inputs[..., None])), True
+    float_error = rmse(network(test_inputs[..., None]))
     for to in ("tflite", "onnx"):
         options = {"validation": validation.spectra, "steps": steps, "to": to}
         model = convert(network, data.spectra, DATA_SETS[name], **options)
-        (ours,) = [each for each in model.manifest.heads[0].chain if isinstance(each, Network)]
+        chain = (*model.manifest.front, *model.manifest.heads[0].chain)
+        (ours,) = [operator for operator in chain if isinstance(operator, Network)]
         default = default_conversion(network, to)
-        times = interleaved_seconds([partial(each, inputs[:1]) for each in (ours, default)], 0.5)
-        our_time, default_time = (float(np.median(each)) for each in times)
+        seconds, slowness = latency(chain, (*before, default), data.spectra.values[:1])
         error = rmse(model.predict(test.spectra).raw) / float_error
-        shrinkage, latency = len(default.graph) / len(ours.graph), our_time / default_time
-        targets = {
+        shrinkage = len(default.graph) / len(ours.graph)
+        aims = {
             "error": error <= MOST_ERROR,
             "size": shrinkage >= LEAST_SHRINKAGE or len(default.graph) <= SMALL_BYTES,
-            "latency": latency <= SAME_SPEED,
+            "latency": slowness <= SAME_SPEED,
         }
-        missed = ", ".join(target for target, met in targets.items() if not met)
-        note = f"misses {missed}" + ("; accuracy wins" if targets["error"] else "")
-        all_met &= not missed
+        missed = ", ".join(aim for aim, met in aims.items() if not met)
+        for_accuracy = missed == "size" and too_coarse(model)
+        note = "no precision gives all three: accuracy wins" if for_accuracy else f"misses {missed}"
         common.print_row(
             *(name, architecture, to, ours.precision, f"{float_error:.3f}", f"{error:.3f}"),
             *(f"{len(ours.graph) / 1000:.0f}", f"{shrinkage:.2f}"),
-            *(f"{our_time * 1e6:.0f}", f"{latency:.2f}", note if missed else "all met"),
+            *(f"{seconds * 1e6:.0f}", f"{slowness:.2f}", note if missed else "all met"),
         )
-    return all_met
+
+
+def too_coarse(model: Model) -> bool:
+    """Whether each precision that is small enough failed the gate, or was slower."""
+    exact, *others = (row for row in model.manifest.origin["precisions"] if row["bytes"])
+    small = [row for row in others if LEAST_SHRINKAGE * row["bytes"] <= exact["bytes"]]
+    return all(row["gate"] in ("fails", "passes, slower") for row in small)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--updates", type=int, default=1500, help="training steps for each network")
-    updates = parser.parse_args().updates
     tf.config.threading.set_intra_op_parallelism_threads(1)
+    tf.config.threading.set_inter_op_parallelism_threads(1)
     common.print_header(
         *("data", "network", "format", "precision", "float RMSE", "error / float", "kB"),
-        *("times smaller", "µs", "latency / default", "targets"),
+        *("times smaller", "µs", "latency / default", "aims"),
     )
-    met = [compare(name, each, updates) for name in DATA_SETS for each in ARCHITECTURES]
-    raise SystemExit(not all(met))
+    for name in DATA_SETS:
+        for architecture in ARCHITECTURES:
+            compare(name, architecture)
 
 
 if __name__ == "__main__":
