@@ -2,6 +2,7 @@
 
 import time
 from contextlib import contextmanager
+from functools import cache
 from threading import Event, Thread
 
 import httpx
@@ -10,10 +11,16 @@ from edgenir import load
 from edgenir.kiosk.access import Access
 from edgenir.kiosk.server import open_kiosk
 from edgenir_devices.drivers import faults
-from edgenir_devices.drivers.sim import Simulator
+from edgenir_devices.drivers.sim import Simulator, unseen_tecator
 
-ROWS = {"fail": 0, "inconclusive": 1, "pass": 2}  # of the simulator's table, for the demo model
 PIN = "246810"
+
+
+@cache
+def row_for(verdict):
+    """The first row of the simulator's table to which the demo gives a value and this verdict."""
+    results = load("demo").predict(unseen_tecator())
+    return [(result.status, result.verdict) for result in results].index(("ok", verdict))
 
 
 class Rig(Simulator):
@@ -27,7 +34,7 @@ class Rig(Simulator):
         super().__init__(*arguments, **options)
 
     def present(self, verdict):
-        self.row = ROWS[verdict]
+        self.row = row_for(verdict)
 
     def _connect(self):
         if not self.plugged:

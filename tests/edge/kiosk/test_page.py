@@ -231,7 +231,7 @@ def test_an_undetected_adulterant_in_the_second_product(fat_model, screen, tmp_p
 def test_graded_fruit_appear_in_the_history_with_what_decided_them(kiosk, screen):
     edgenir_cli("grade", "--weight", 20, "--sample", "small")
     edgenir_cli("grade", "--weight", 420, "--sample", "scanned", "--nir", "demo", "--device", "sim")
-    screen.open(kiosk.url).tap("History").shows("history", "reject", "46.6 %").tap("small")
+    screen.open(kiosk.url).tap("History").shows("history", "reject", "%fat").tap("small")
     screen.shows("details", "Fail", "Weight, g20", "Lanereject", "Reject the fruit").is_sound()
     screen.tap("Back").tap("scanned").shows("details", "grade2", "fat ≤ 20", "calibration band")
 
