@@ -21,6 +21,7 @@ from edgenir_models.networks.fitting import Recipe, Training
 from edgenir_models.networks.outputs import Outputs
 
 _FOLDS = 3
+_JOURNAL_START = b'{"op_code"'
 
 
 class Found(NamedTuple):
@@ -101,5 +102,9 @@ def _storage(where: str) -> str | optuna.storages.BaseStorage:
         return where
     path = Path(where).expanduser()
     path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a+b") as file:  # Optuna would append to any file of one line
+        file.seek(0)
+        if not _JOURNAL_START.startswith(file.read(len(_JOURNAL_START))):
+            raise FileExistsError(0, "the file holds something else")
     journal = JournalFileBackend(str(path), JournalFileOpenLock(str(path)))
     return optuna.storages.JournalStorage(journal)
