@@ -12,7 +12,12 @@ from edgenir.operators import Network
 from edgenir_converters.deep import quiet, tf
 from edgenir_converters.importers.gaps import fill_gaps
 from edgenir_converters.importers.squeezes import sink_squeezes
-from edgenir_converters.quantisation.onnx_graph import OPSET, every_node, simplified
+from edgenir_converters.quantisation.onnx_graph import (
+    OPSET,
+    every_node,
+    simplified,
+    widened_on_loading,
+)
 from edgenir_devices.errors import ModelError, needs_extra
 
 
@@ -79,6 +84,8 @@ def tflite_to_onnx(network: Network) -> Network:
         file = Path(folder, "network.tflite")
         file.write_bytes(network.graph)
         graph = _checked(convert.from_tflite(str(file), opset=OPSET)[0])
+    if network.precision == "int8-weights":
+        graph = widened_on_loading(graph)
     return Network("onnx", graph, network.precision, network.input_range)
 
 
@@ -87,7 +94,12 @@ def _tf2onnx() -> Iterator[Any]:
     with needs_extra("deep", "Turning a TensorFlow network into ONNX"):
         from tf2onnx import convert
     logging.getLogger("tf2onnx").setLevel(logging.CRITICAL)
-    yield convert
+    try:
+        yield convert
+    except ModelError:
+        raise
+    except Exception as error:  # its errors share no narrower base
+        raise _unsupported("ONNX", [f"tf2onnx failed with {error!r}"], "TFLite") from error
 
 
 def _checked(model: Any) -> bytes:

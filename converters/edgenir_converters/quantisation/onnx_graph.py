@@ -106,7 +106,6 @@ class FloatGraph:
         return simplified(model.SerializeToString())
 
     def with_small_weights(self, bits: int, kept: Collection[str]) -> bytes:
-        """The engine folds a cast and a product on loading, which it does not DequantizeLinear."""
         model = self._copy()
         graph = model.graph
         axes = {
@@ -118,16 +117,10 @@ class FloatGraph:
         widening = []
         for tensor in [tensor for tensor in graph.initializer if tensor.name in axes]:
             name, weights = tensor.name, numpy_helper.to_array(tensor)
-            stored, wide, scale = (f"{name}.{part}" for part in ("stored", "wide", "scale"))
             small, scales = round_weights(weights, axes[name])
-            tensor.CopyFrom(
-                numpy_helper.from_array(small if bits == 8 else weights.astype(np.float16), stored)
-            )
-            cast = wide if bits == 8 else name
-            widening.append(helper.make_node("Cast", [stored], [cast], to=onnx.TensorProto.FLOAT))
-            if bits == 8:
-                graph.initializer.append(numpy_helper.from_array(scales, scale))
-                widening.append(helper.make_node("Mul", [wide, scale], [name]))
+            stored = small if bits == 8 else weights.astype(np.float16)
+            tensor.CopyFrom(numpy_helper.from_array(stored, f"{name}.stored"))
+            widening += _widening(graph, tensor.name, name, scales if bits == 8 else None)
         for node in reversed(widening):
             graph.node.insert(0, node)
         return serialized(model)
@@ -160,6 +153,37 @@ class FloatGraph:
             return serialized(quantizer.model.model)
         finally:
             logging.disable(logging.NOTSET)
+
+
+def widened_on_loading(content: bytes) -> bytes:
+    """For int8 weights from TFLite, which tf2onnx widens with DequantizeLinear."""
+    model = onnx.load_from_string(content)
+    graph, nodes = model.graph, []
+    constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    for node in graph.node:
+        if node.op_type != "DequantizeLinear" or node.input[0] not in constants:
+            nodes.append(node)
+            continue
+        integers, scales = (constants[name] for name in node.input[:2])
+        shape = [1] * integers.ndim
+        shape[next((each.i for each in node.attribute if each.name == "axis"), 1)] = scales.size
+        nodes += _widening(graph, node.input[0], node.output[0], scales.reshape(shape))
+    read = {name for node in every_node(nodes) for name in node.input}
+    used = [tensor for tensor in graph.initializer if tensor.name in read]
+    graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, used))
+    return serialized(model)
+
+
+def _widening(
+    graph: onnx.GraphProto, stored: str, name: str, scales: Floats | None
+) -> list[onnx.NodeProto]:
+    """The engine folds these on loading, where it would run DequantizeLinear, and coarsely."""
+    wide = name if scales is None else f"{name}.wide"
+    nodes = [helper.make_node("Cast", [stored], [wide], to=onnx.TensorProto.FLOAT)]
+    if scales is not None:
+        graph.initializer.append(numpy_helper.from_array(scales, f"{name}.scale"))
+        nodes.append(helper.make_node("Mul", [wide, f"{name}.scale"], [name]))
+    return nodes
 
 
 def _channel_axes(node: onnx.NodeProto) -> dict[str, int]:

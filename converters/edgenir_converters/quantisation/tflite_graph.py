@@ -22,9 +22,9 @@ class FloatGraph:
     def __init__(self, content: bytes) -> None:
         self._file = file = TfliteFile(content)
         # A file's own names may repeat, and can outweigh a small network's weights.
-        for graph in file.model.subgraphs:
+        for number, graph in enumerate(file.model.subgraphs):
             for position, tensor in enumerate(graph.tensors):
-                tensor.name = str(position) if graph is file.graph else ""
+                tensor.name = f"{number}.{position}" if number else str(position)
         file.model.signatureDefs = file.model.metadata = None
         file.drop_unused()
         self.content = bytes(file)

@@ -139,6 +139,15 @@ def test_the_demo_model_with_its_cwt_and_network(tmp_path, suffix):
     assert_exports(edgenir.load("demo"), tmp_path / f"a.{suffix}")
 
 
+def test_int8_weights_from_tflite_stay_small_and_exact_in_onnx(tmp_path):
+    model = convert(cnn(), TRAIN, "fat", steps=STEPS, precision="int8-weights")
+    export(model, tmp_path / "a.onnx")
+    found = bare(tmp_path / "a.onnx", TEST.values)[:, :1]
+    np.testing.assert_allclose(found, model.predict(TEST).raw, atol=5e-3)
+    assert (tmp_path / "a.onnx").stat().st_size < 2 * cnn().count_params()
+    assert b"DequantizeLinear" not in (tmp_path / "a.onnx").read_bytes()
+
+
 @both_formats
 def test_an_int8_network_gives_nan_beyond_its_range(tmp_path, suffix):
     model = convert(cnn(), TRAIN, "fat", steps=STEPS, to=suffix, precision="int8", tolerance=5)
@@ -158,12 +167,13 @@ def test_a_convolution_folded_into_the_cwt(tmp_path, suffix):
     assert_exports(assemble("stem", data, heads, data.targets, {}), tmp_path / f"a.{suffix}")
 
 
-@both_formats
-def test_a_recurrent_network_on_a_transposed_scalogram(tmp_path, suffix):
+@pytest.mark.parametrize(("to", "suffixes"), [("onnx", ["onnx"]), ("tflite", ["tflite", "onnx"])])
+def test_a_recurrent_network_on_a_transposed_scalogram(tmp_path, to, suffixes):
     keras.utils.set_random_seed(0)
     network = keras.Sequential([keras.Input((100, 3)), keras.layers.GRU(4), keras.layers.Dense(1)])
-    model = convert(network, TRAIN, "fat", steps="cwt:scales=1-3", to=suffix, precision="float32")
-    assert_exports(model, tmp_path / f"a.{suffix}")
+    model = convert(network, TRAIN, "fat", steps="cwt:scales=1-3", to=to, precision="int8-weights")
+    for suffix in suffixes:
+        assert_exports(model, tmp_path / f"a.{suffix}")
 
 
 def test_onnx_takes_a_batch_and_both_carry_the_axis_and_units(tmp_path):
