@@ -27,6 +27,7 @@ from edgenir_devices.signals import Floats
 
 _CHECK_TOLERANCE = 0.01  # of a check's limit
 _FLOAT_TOLERANCE = 0.01  # of the model's error
+_FLOAT_ARITHMETIC = ("float32", "float16", "int8-weights")
 _INTEGER_TOLERANCE = 0.25  # of the model's error: integer kernels round differently by processor
 
 
@@ -96,7 +97,7 @@ def make_probe(
         inputs = np.median(scans, axis=0, keepdims=True)
     expected = pipeline.table(inputs)[DISTANCE:].T
     integer = any(
-        isinstance(operator, Network) and operator.precision != "float32"
+        isinstance(operator, Network) and operator.precision not in _FLOAT_ARITHMETIC
         for head in heads
         for operator in head.chain
     )
