@@ -50,11 +50,22 @@ def open_onnx(content: bytes, given: tuple[int, ...]) -> Opened:
     del graph.input[:], graph.value_info[:]
     graph.input.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, [batch, *fit.shape]))
     model.ir_version = max(model.ir_version, 4)  # before it, weights had to be inputs too
+    _unshare_zero_points(graph)
     names = keep_numeric_outputs(model)
     quantized = any("Quantize" in node.op_type for node in graph.node)
     precision = _AS_GIVEN if quantized else "float32"
     network = Network("onnx", model.SerializeToString(), precision, input_range)
     return Opened(network, fit, names, classes)
+
+
+def _unshare_zero_points(graph: onnx.GraphProto) -> None:
+    """Set for exact int8 sums, ONNX Runtime rewrites each zero point, and fails on a shared one."""
+    int8 = {each.name: each for each in graph.initializer if each.data_type == TensorProto.INT8}
+    for node in graph.node:
+        if node.op_type == "DequantizeLinear" and len(node.input) == 3 and node.input[2] in int8:
+            zero = numpy_helper.to_array(int8[node.input[2]])
+            node.input[2] = f"{node.output[0]}.zero"
+            graph.initializer.append(numpy_helper.from_array(zero, node.input[2]))
 
 
 def _fit(declared: Sequence[int | None], given: tuple[int, ...]) -> tuple[bool, Fit]:

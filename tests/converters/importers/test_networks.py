@@ -260,3 +260,23 @@ def test_a_tflite_file_with_two_outputs(tmp_path):
     (tmp_path / "a.tflite").write_bytes(graph)
     wanted = np.hstack(network(prepared(STEPS, TEST)))
     assert_answers(in_float(tmp_path / "a.tflite", ["fat", "protein"]), wanted)
+
+
+def test_int8_weights_that_share_a_zero_point(tmp_path):
+    random = np.random.default_rng(0)
+    first, second = (random.integers(-99, 99, size, np.int8) for size in [(100, 4), (4, 1)])
+    constants = {"w1": first, "w2": second, "step": np.float32(0.01), "zero": np.int8(0)}
+    nodes = [
+        *(helper.make_node("DequantizeLinear", [f"w{n}", "step", "zero"], [f"f{n}"]) for n in "12"),
+        helper.make_node("MatMul", ["x", "f1"], ["hidden"]),
+        helper.make_node("Tanh", ["hidden"], ["bent"]),
+        helper.make_node("MatMul", ["bent", "f2"], ["y"]),
+    ]
+    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, None]) for name in "xy")
+    stored = [numpy_helper.from_array(np.array(value), name) for name, value in constants.items()]
+    graph = helper.make_graph(nodes, "shared", [x], [y], stored)
+    opsets = [helper.make_opsetid("", 17)]
+    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=8), tmp_path / "a.onnx")
+    model = convert(tmp_path / "a.onnx", TRAIN, "fat", steps=STEPS)
+    wanted = np.tanh(prepared(TEST) @ first / 100) @ second / 100
+    np.testing.assert_allclose(model.predict(TEST).raw, wanted, atol=0.05)
