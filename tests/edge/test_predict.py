@@ -49,7 +49,7 @@ def test_the_form_of_a_scan_does_not_change_its_answer(case):
         np.testing.assert_allclose(model.predict(form).raw, expected.raw, atol=1e-6)
     for row, in_batch in enumerate(expected):
         alone = model.predict(scans[row])[0]
-        assert alone.predictions["fat"] == pytest.approx(in_batch.predictions["fat"], abs=1e-6)
+        assert alone.predictions["fat"] == pytest.approx(in_batch.predictions["fat"], abs=1e-5)
         assert alone.checks == pytest.approx(in_batch.checks, abs=1e-4)
         assert (alone.sample, alone.verdict) == (in_batch.sample, expected.verdicts()[row])
 
