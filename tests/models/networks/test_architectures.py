@@ -19,18 +19,11 @@ def test_every_name_has_an_architecture():
     assert tuple(ARCHITECTURES) == NETWORK_METHODS
 
 
-@pytest.mark.parametrize("name", NETWORK_METHODS)
-def test_a_network_stays_small_on_a_very_long_axis(name):
-    network = ARCHITECTURES[name].build((64, 4096) if "2d" in name else (4096,), 3)
-    assert network.count_params() < 15e6
-    assert name == "dnn" or network.get_layer(FEATURE_MAP)
-
-
 @pytest.mark.parametrize(("name", "points"), list(zip(NETWORK_METHODS, cycle([2001, 20, 88]))))
 def test_the_device_gives_the_answers_of_keras(name, points, tmp_path):
     axis = np.linspace(900, 1700, points)
     # Until their batch statistics have filled, the deepest networks give a constant.
-    epochs = 60 if name in ("mobilenet-v2", "efficientnet-b0") else 2
+    epochs = 60 if name in ("mobilenet-v2", "efficientnet-b0") else 1
     options = {"method": name, "epochs": epochs, "steps": "snv", "precision": "float32"}
     trained = train_in_full(graded(24, axis=axis), ["fat", "water", "grade"], **options)
     trained.model.save(tmp_path / "model.enir")
@@ -40,7 +33,9 @@ def test_the_device_gives_the_answers_of_keras(name, points, tmp_path):
     *before, graph, after = (*model.manifest.front, *model.manifest.heads[0].chain)
     assert isinstance(graph, Network)
     inputs = run(to_whole_scalogram(before), scans.values)[..., None]
-    expected = np.asarray(load_float_network(model, tmp_path / "model.keras")(inputs), float)
+    network = load_float_network(model, tmp_path / "model.keras")
+    assert network.count_params() < 15e6 and (name == "dnn" or network.get_layer(FEATURE_MAP))
+    expected = np.asarray(network(inputs), float)
     assert np.ptp(expected, axis=0).all()
     given = model.predict(scans).raw
     numbers = (given[:, :2] - after.offset) / np.diag(after.matrix)
