@@ -11,7 +11,7 @@ from edgenir_devices.signals import Floats
 
 _INPUT_HEADROOM = 1.25  # an input is flagged this far past the calibration's
 # How far past the calibration's activations the integers may reach: steps against clipping.
-_HEADROOMS = (1.0, 1.25, 1.6)
+_HEADROOMS = (1.25, 1.6, 2.0)
 _INT16_HEADROOM = 4.0
 _RANGE_ROWS = 400
 
@@ -46,6 +46,11 @@ class RungBuilder:
         ranges = {
             name: (headroom * low, headroom * high) for name, (low, high) in self._ranges.items()
         }
+        # An answer that is clipped then lies so far out that the model refuses it.
+        for name in ranges.keys() & {node.writes for node in self._layers[-1]}:
+            low, high = self._ranges[name]
+            spare = max(headroom - 1, 0.5) * (high - low)
+            ranges[name] = low - spare, high + spare
         for name in self._names_of_input():
             ranges[name] = self._input_range
         graph = self._graph.with_integers(bits, ranges, _names(kept))

@@ -278,5 +278,5 @@ def test_int8_weights_that_share_a_zero_point(tmp_path):
     opsets = [helper.make_opsetid("", 17)]
     onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=8), tmp_path / "a.onnx")
     model = convert(tmp_path / "a.onnx", TRAIN, "fat", steps=STEPS)
-    wanted = np.tanh(prepared(TEST) @ first / 100) @ second / 100
+    wanted = np.tanh(prepared(STEPS, TEST) @ first / 100) @ second / 100
     np.testing.assert_allclose(model.predict(TEST).raw, wanted, atol=0.05)

@@ -156,3 +156,14 @@ def test_the_choice(others, winner):
         for size, seconds, strain in [(100, 1.0, 0.0), *others]
     ]
     assert gate.choose(rungs) is rungs[winner]
+
+
+@both_formats
+def test_int8_does_not_clip_an_answer_just_past_the_calibrations(to):
+    network = keras.Sequential([keras.Input((20,)), keras.layers.Dense(1, use_bias=False)])
+    network.set_weights([np.ones((20, 1))])
+    calibration = np.random.default_rng(0).uniform(-1, 1, (200, 20))
+    highest = np.abs(calibration.sum(axis=1)).max()
+    int8 = RungBuilder(trace_keras(network, to), calibration, lambda _: 0)("int8")
+    beyond = np.outer([-1.6, 1.6], np.full(20, highest / 20))
+    np.testing.assert_allclose(int8(beyond)[:, 0], beyond.sum(axis=1), rtol=0.03)
