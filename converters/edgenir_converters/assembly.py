@@ -26,9 +26,13 @@ from edgenir_converters.labelled import Labelled
 from edgenir_devices.signals import Floats
 
 _CHECK_TOLERANCE = 0.01  # of a check's limit
-_FLOAT_TOLERANCE = 0.01  # of the model's error
-_FLOAT_ARITHMETIC = ("float32", "float16", "int8-weights")
-_INTEGER_TOLERANCE = 0.25  # of the model's error: integer kernels round differently by processor
+# These are shares of the model's error.
+_FLOAT_TOLERANCE = 0.01
+_INTEGER_TOLERANCE = 0.25  # integer kernels round differently by processor
+_TOLERANCES = {
+    **dict.fromkeys(("float32", "float16", "int8-weights"), _FLOAT_TOLERANCE),
+    "int8": 0.7,  # one step of the coarsest output that can pass the precision gate
+}
 
 
 def run_heads(heads: Sequence[Head], rows: Floats) -> Floats:
@@ -96,12 +100,9 @@ def make_probe(
     if not np.isfinite(pipeline.table(inputs)).all():
         inputs = np.median(scans, axis=0, keepdims=True)
     expected = pipeline.table(inputs)[DISTANCE:].T
-    integer = any(
-        isinstance(operator, Network) and operator.precision not in _FLOAT_ARITHMETIC
-        for head in heads
-        for operator in head.chain
-    )
-    share = _INTEGER_TOLERANCE if integer else _FLOAT_TOLERANCE
+    networks = [each for head in heads for each in head.chain if isinstance(each, Network)]
+    shares = [_TOLERANCES.get(network.precision, _INTEGER_TOLERANCE) for network in networks]
+    share = max(shares, default=_FLOAT_TOLERANCE)
     tolerance = [_CHECK_TOLERANCE * max(1, check) for check in expected[0, :2]]
     for target in targets:
         tolerance += [share * _typical_error(target)] * target.width
