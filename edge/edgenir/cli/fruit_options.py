@@ -1,6 +1,6 @@
-"""What `measure`, `weigh` and `grade` share. Nothing here imports OpenCV."""
+"""What `measure`, `weigh`, `grade` and `kiosk` share. Nothing here imports OpenCV."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, fields
 from functools import reduce
@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 import click
 
+from edgenir.cli.text import printable
 from edgenir.grading.fruit import Fruit
 
 if TYPE_CHECKING:
     from edgenir.grading.gauge import Gauge
     from edgenir.grading.station import GradingStation
-    from edgenir.model import Model
     from edgenir.records import Records
 
 RESTING_FRAMES = 15  # of a fruit that lies still, to be weighed or scanned
@@ -25,11 +25,21 @@ def _together(*options: Any) -> Callable[[Any], Any]:
     return lambda command: reduce(lambda done, option: option(done), reversed(options), command)
 
 
+def _camera(text: str) -> int | Path:
+    if text.isdecimal() and len(text) <= 2:
+        return int(text)
+    if not Path(text).is_file():
+        raise ValueError(f"{text!r} is neither a number from 0 to 99 nor a video file.")
+    return Path(text)
+
+
 scale_option = click.option(
     "--scale", "scale_uri", metavar="URI", help="hx711[:FOLDER] or serial:PORT[?baud=9600]."
 )
-picture_options = _together(
-    click.option("--camera", type=click.IntRange(0, 99), metavar="N", help="A camera, usually 0."),
+camera_options = _together(
+    click.option(
+        "--camera", type=_camera, metavar="N", help="A camera, usually 0, or a video in its place."
+    ),
     click.option("--mm-per-pixel", type=float, help="Default: the fitted pixel scale."),
     click.option(
         "--skin",
@@ -38,13 +48,16 @@ picture_options = _together(
         show_default=True,
         help="green is the fixed range of the Cat Chu study.",
     ),
-    click.option("--one-fruit", is_flag=True, help="The pictures show one fruit as it rolls."),
     click.option(
         "--frames",
         type=click.IntRange(1, 900),
         metavar="N",
         help="Answer after N frames of a fruit, without waiting for it to leave.",
     ),
+)
+picture_options = _together(
+    camera_options,
+    click.option("--one-fruit", is_flag=True, help="The pictures show one fruit as it rolls."),
     click.option("--count", type=click.IntRange(1), metavar="N", help="Stop after N fruit."),
     click.option(
         "--annotate",
@@ -55,6 +68,9 @@ picture_options = _together(
 )
 line_options = _together(
     click.option("--rules", metavar="TABLE", help="A table of bounds. Default: cat-chu."),
+    click.option(
+        "--model", "model_path", metavar="MODEL", help="Grade by this model, not by rules."
+    ),
     scale_option,
     click.option(
         "--gate",
@@ -79,6 +95,7 @@ class Line:
     """The values of `line_options`."""
 
     rules: str | None
+    model_path: str | None
     scale_uri: str | None
     gates: tuple[str, ...]
     gate_delay: float
@@ -88,13 +105,13 @@ class Line:
     def take_from(cls, settings: dict[str, Any]) -> Self:
         return cls(*(settings.pop(field.name) for field in fields(cls)))
 
-    def station(
-        self, stack: ExitStack, records: "Records", model: "Model | None"
-    ) -> "GradingStation":
+    def station(self, stack: ExitStack, records: "Records") -> "GradingStation":
         """Its scale and gates are closed with `stack`."""
         from edgenir.grading import gates, graders, rules, station, weights
+        from edgenir.model import load
         from edgenir_devices.scale import open_scale
 
+        model = load(self.model_path) if self.model_path else None
         if model and self.rules:
             raise click.UsageError("Grade by either --rules or a model.")
         grader = graders.ModelGrader(model) if model else rules.load_rules(self.rules or "cat-chu")
@@ -109,15 +126,15 @@ class Line:
 
 @dataclass
 class Pictures:
-    """The values of `picture_options`."""
+    """The values of `picture_options`, or of `camera_options` alone."""
 
-    camera: int | None
+    camera: int | Path | None
     mm_per_pixel: float | None
     skin: str
-    one_fruit: bool
     frames: int | None
-    count: int | None
-    annotate: Path | None
+    one_fruit: bool = False
+    count: int | None = None
+    annotate: Path | None = None
 
     def gauge(self) -> "Gauge":
         from edgenir.grading.gauge import Gauge
@@ -136,6 +153,11 @@ class Pictures:
             from edgenir.grading.pictures import save_annotated
 
             save_annotated(fruit, self.annotate)
+
+
+def note_unmeasured(station: "GradingStation", available: Sequence[str]) -> None:
+    if missing := station.unmeasured(available):
+        click.echo(printable(f"Not measured, so not graded on: {', '.join(missing)}."), err=True)
 
 
 def _until_interrupted(fruits: Iterator[Fruit]) -> Iterator[Fruit]:

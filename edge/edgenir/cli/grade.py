@@ -1,5 +1,5 @@
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
@@ -9,9 +9,15 @@ import click
 
 from edgenir.cli import options, wording
 from edgenir.cli.dialogue import device_option, operator_option
-from edgenir.cli.fruit_options import RESTING_FRAMES, Line, Pictures, line_options, picture_options
+from edgenir.cli.fruit_options import (
+    RESTING_FRAMES,
+    Line,
+    Pictures,
+    line_options,
+    note_unmeasured,
+    picture_options,
+)
 from edgenir.cli.fruit_table import FruitPrinter
-from edgenir.cli.text import printable
 from edgenir.grading import weights
 from edgenir.grading.fruit import Fruit, table_fruit
 from edgenir.grading.rules import PRESETS
@@ -29,7 +35,6 @@ _TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".gz")
 @click.command()
 @click.argument("files", nargs=-1, type=click.Path(path_type=Path))
 @line_options
-@click.option("--model", "model_path", metavar="MODEL", help="Grade by this model, not by rules.")
 @click.option("--show-rules", is_flag=True, help="Print the preset as a table to edit.")
 @picture_options
 @click.option("--weight", type=float, metavar="GRAMS", help="The weight of the one fruit.")
@@ -54,7 +59,6 @@ _TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".gz")
 @options.format_option
 def grade(
     files: tuple[Path, ...],
-    model_path: str | None,
     show_rules: bool,
     weight: float | None,
     weight_table: Path | None,
@@ -73,8 +77,8 @@ def grade(
     if show_rules:
         click.echo(PRESETS["cat-chu"].read_text(), nl=False)
         return
-    if files and files[0].suffix.lower() == ".enir" and not model_path:  # as `predict` takes it
-        model_path, files = str(files[0]), files[1:]
+    if files and files[0].suffix.lower() == ".enir" and not line.model_path:  # as `predict` does
+        line.model_path, files = str(files[0]), files[1:]
     if bool(nir) != bool(uri):
         raise click.UsageError("Give --nir and --device together.")
     if sum(each is not None for each in (weight, weight_table, line.scale_uri)) > 1:
@@ -83,9 +87,7 @@ def grade(
     if pictures.camera is not None and (line.scale_uri or nir):  # the fruit must still be there
         pictures.frames = pictures.frames or RESTING_FRAMES
     with ExitStack() as stack:
-        station = line.station(
-            stack, stack.enter_context(Records()), load(model_path) if model_path else None
-        )
+        station = line.station(stack, stack.enter_context(Records()))
         if weight is not None:
             station.weigher = weights.typed(weight)
         if weight_table:
@@ -101,7 +103,7 @@ def grade(
         else:
             gauge = pictures.gauge()
             fruits = pictures.fruit(gauge, files)
-            _note_unmeasured(station, gauge.features)
+            note_unmeasured(station, gauge.features)
         if sample or weight is not None or (line.scale_uri and pictures.camera is None):
             fruits = islice(fruits, 1) if pictures.camera is not None else _only_one(fruits)
         if tables and not (device or line.scale_uri or line.gates):
@@ -134,7 +136,7 @@ def _typed_fruit(station: GradingStation, typed: tuple[str, ...]) -> Fruit:
         if split_name(name)[0] not in [split_name(each)[0] for each in known] or name in features:
             raise click.UsageError(f"Give each of {', '.join(known)} at most once, not {text!r}.")
         features[name] = number(value)
-    _note_unmeasured(station, list(features))
+    note_unmeasured(station, list(features))
     return Fruit("", features)
 
 
@@ -143,13 +145,8 @@ def _table_fruit(
 ) -> Iterator[Fruit]:
     for file in files:
         table = read_features(file, units)
-        _note_unmeasured(station, list(table.columns))
+        note_unmeasured(station, list(table.columns))
         yield from table_fruit(table, station.grader.features, file.name)
-
-
-def _note_unmeasured(station: GradingStation, available: Sequence[str]) -> None:
-    if missing := station.unmeasured(available):
-        click.echo(printable(f"Not measured, so not graded on: {', '.join(missing)}."), err=True)
 
 
 def _print(

@@ -1,12 +1,25 @@
 import os
 import signal
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from edgenir.cli.dialogue import device_option, device_uri
+from edgenir.cli.fruit_options import (
+    RESTING_FRAMES,
+    Line,
+    Pictures,
+    camera_options,
+    line_options,
+    note_unmeasured,
+)
 from edgenir_devices.errors import needs_extra
+
+if TYPE_CHECKING:
+    from edgenir.kiosk.grading import Grading
 
 PORT = 8417
 
@@ -36,6 +49,8 @@ PORT = 8417
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="The certificate that signed the broker's, if the system does not know it.",
 )
+@camera_options
+@line_options
 @click.option("--set-pin", "asks_pin", is_flag=True, help="Set the supervisor's PIN, and exit.")
 def kiosk(
     model_paths: tuple[str, ...],
@@ -47,8 +62,12 @@ def kiosk(
     mqtt: str | None,
     mqtt_ca: Path | None,
     asks_pin: bool,
+    **settings: Any,
 ) -> None:
-    """Serve the touch screen, with a product for each MODEL. With no arguments, the demo."""
+    """Serve the touch screen, with a product for each MODEL. With no arguments, the demo.
+
+    With --camera it grades the fruit in view, and scans it too if there is a MODEL.
+    """
     if asks_pin:
         from edgenir.kiosk.supervisor import set_pin
 
@@ -63,10 +82,12 @@ def kiosk(
         from edgenir.kiosk.access import Access
         from edgenir.kiosk.fleet import Broker
         from edgenir.kiosk.gpio import parse_pins
+        from edgenir.kiosk.instrument import NoInstrument
         from edgenir.kiosk.server import open_kiosk
 
-    uri = device_uri(uri, *model_paths)
-    if not model_paths and uri.partition("?")[0] == "sim":
+    if uri or model_paths or settings["camera"] is None:
+        uri = device_uri(uri, *model_paths)
+    if uri and not model_paths and uri.partition("?")[0] == "sim":
         model_paths = ("demo",)
     access = Access(host, os.environ.get("EDGENIR_KIOSK_TOKEN", ""), names)
     pins = parse_pins(gpio) if gpio else None
@@ -74,9 +95,31 @@ def kiosk(
     broker = Broker.at(mqtt, password, mqtt_ca) if mqtt else None
     models = [load(path) for path in model_paths]
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the instrument is let go
-    with (
-        suppress(KeyboardInterrupt),
-        open_kiosk(models, open_device(uri), access, port, pins, broker) as served,
-    ):
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        grading = _grading(stack, settings)
+        device = open_device(uri) if uri else NoInstrument()
+        served = stack.enter_context(
+            open_kiosk(models, device, access, port, pins, broker, grading)
+        )
         click.echo(f"The kiosk is at {served.url} until Ctrl-C.", err=True)
         served.serve_forever()
+
+
+def _grading(stack: ExitStack, settings: dict[str, Any]) -> "Grading | None":
+    if (source := settings["camera"]) is None:
+        origin = click.get_current_context().get_parameter_source
+        if any(origin(name) is not ParameterSource.DEFAULT for name in settings):
+            raise click.UsageError("To grade fruit, the kiosk needs --camera.")
+        return None
+
+    from edgenir.grading.gauge import frames_of
+    from edgenir.kiosk.camera import Camera
+    from edgenir.kiosk.grading import Grading
+    from edgenir.records import Records
+
+    line, pictures = Line.take_from(settings), Pictures(**settings)
+    gauge, station = pictures.gauge(), line.station(stack, stack.enter_context(Records()))
+    note_unmeasured(station, gauge.features)
+    video = click.format_filename(source) if isinstance(source, Path) else ""
+    camera = Camera(lambda: frames_of(source), video)
+    return Grading(camera, gauge, station, pictures.frames or RESTING_FRAMES)

@@ -41,6 +41,10 @@ class Gauge:
         """`picture` is 8-bit BGR. One that cannot be measured gives a fruit with a `refusal`."""
         return self._fruit(tally.sight(picture, self.skin), sample)
 
+    def combine(self, pictures: Iterable[Image]) -> Fruit:
+        """The one fruit that all the pictures show. It is refused if any of them is."""
+        return self._fruit(tally.combine(pictures, self.skin), "")
+
     def follow(self, frames: Iterable[Image], most_frames: int | None = None) -> Iterator[Fruit]:
         """Each fruit that passes through the frames of a video or camera, without a name."""
         passage = Passage(min(most_frames or MAX_FRAMES, MAX_FRAMES))
@@ -50,8 +54,8 @@ class Gauge:
         for sighting in passage.finish():
             yield self._fruit(sighting, "")
 
-    def watch(self, camera: int, most_frames: int | None = None) -> Iterator[Fruit]:
-        return self.follow(sources.camera_frames(camera), most_frames)
+    def watch(self, camera: int | Path, most_frames: int | None = None) -> Iterator[Fruit]:
+        return self.follow(frames_of(camera), most_frames)
 
     def read(
         self, paths: Sequence[Path], one_fruit: bool = False, most_frames: int | None = None
@@ -65,8 +69,7 @@ class Gauge:
         if one_fruit:
             if len(files) > MAX_FRAMES or any(map(sources.is_video, files)):
                 raise InputError(f"--one-fruit takes up to {MAX_FRAMES} pictures, and no video.")
-            sighting = tally.combine(map(sources.read_picture, files), self.skin)
-            yield _from_file(self._fruit(sighting, ""), files[0])
+            yield _from_file(self.combine(map(sources.read_picture, files)), files[0])
             return
         for file in files:
             try:
@@ -114,6 +117,13 @@ class Gauge:
             "The picture has {}x{} pixels, and the pixel scale was fitted on {}x{}. "
             "Fit it again, or give --mm-per-pixel.".format(*frame, *self.scale.frame),
         )
+
+
+def frames_of(camera: int | Path) -> Iterator[Image]:
+    """Of a camera by its number, or of a video that stands in for one."""
+    if isinstance(camera, Path):
+        return sources.video_frames(camera)
+    return sources.camera_frames(camera)
 
 
 def frame_size(picture: Image) -> list[int]:

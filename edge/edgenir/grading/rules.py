@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgenir.grading.fruit import Fruit
+from edgenir.grading.fruit import REJECT, Fruit
 from edgenir.grading.graders import Grader
 from edgenir.inference.result import Result
 from edgenir_devices.errors import InputError
@@ -16,7 +16,6 @@ from edgenir_devices.readers import find_column, read_columns, to_floats
 from edgenir_devices.readers.cells import is_number
 from edgenir_devices.spectra import Reason
 
-REJECT = "reject"
 MAX_GRADES = 100
 PRESETS = {path.stem: path for path in Path(__file__).parent.glob("*.csv")}
 

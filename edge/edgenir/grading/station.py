@@ -5,9 +5,8 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from edgenir.cli import wording
-from edgenir.grading.fruit import SCALED, WEIGHT, Fruit
+from edgenir.grading.fruit import REJECT, SCALED, WEIGHT, Fruit
 from edgenir.grading.graders import Grader
-from edgenir.grading.rules import REJECT
 from edgenir.grading.weights import Weigher
 from edgenir.inference.result import Result
 from edgenir.inference.results import Results

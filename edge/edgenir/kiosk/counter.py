@@ -10,15 +10,17 @@ from threading import Event, Lock
 from typing import Any
 
 from edgenir.kiosk.errors import RefusedError, explain
+from edgenir.kiosk.grading import Grading
 from edgenir.kiosk.instrument import Instrument
 from edgenir.kiosk.products import Products
 from edgenir.kiosk.settings import Settings, recall, remember
+from edgenir.model import Model
 from edgenir.quality import noise, standing
 from edgenir.quality.practice import standard_presented
 from edgenir.records import CHECK, NOISE, SCAN, Record, Records, RecordsError
 from edgenir.station import Label, Station
 from edgenir_devices.drivers import Device
-from edgenir_devices.errors import EdgenirError
+from edgenir_devices.errors import EdgenirError, InputError
 from edgenir_devices.spectra import Spectra
 
 _POLL_S = 0.1
@@ -32,8 +34,11 @@ _log = logging.getLogger(__name__)
 class Counter:
     """One task runs at a time. `latest` is how the last one ended, for as long as that is news."""
 
-    def __init__(self, device: Device, products: Products, records: Records) -> None:
-        self.instrument = Instrument(device)
+    def __init__(
+        self, device: Device, products: Products, records: Records, grading: Grading | None = None
+    ) -> None:
+        self.instrument = Instrument(device, grading.camera if grading else None)
+        self._grading = grading
         self.products = products
         self.station = Station(records)
         self.settings = Settings.load()
@@ -51,6 +56,8 @@ class Counter:
 
     @property
     def product(self) -> str:
+        if self._grading and self.instrument.absent:
+            return self._grading.name
         names = self.products.names or [""]
         return self._product if self._product in names else names[0]
 
@@ -68,7 +75,7 @@ class Counter:
             cautions = [reason._asdict() for reason in failed]
         except RecordsError as error:
             cautions = [explain(error)[1]]
-        return {
+        state: dict[str, Any] = {
             "run": self.run,
             "activity": activity,
             "latest": latest,
@@ -80,10 +87,14 @@ class Counter:
             "cautions": cautions,
             "settings": self.settings._asdict(),
         }
+        if grading := self._grading:
+            nir, video = not instrument.absent, grading.camera.video
+            state["grading"] = {"name": grading.name, "nir": nir, "video": video}
+        return state
 
     def select(self, product: str | None, sample: str | None) -> None:
         if product is not None:
-            self.products.model(product)
+            self._model(product)
             remember("selection", {"product": product})
             self._product = product
         if sample is not None:
@@ -103,7 +114,7 @@ class Counter:
     def scan(self, product: str | None, label: Label, tap: str | None = None) -> Record:
         """A `tap` that is sent again gives the same record, and makes no new one."""
         product = product or self.product
-        self.products.model(product)
+        self._model(product)
         label, request = label.checked(), (tap, product, label)
         with self._alone():
             if tap and self._last_tap and self._last_tap[0] == request:
@@ -187,18 +198,37 @@ class Counter:
         elif due != instrument.references_due:
             self.changed()
 
+    def _model(self, product: str) -> Model | None:
+        """None if the camera alone judges the product."""
+        if not self.instrument.absent:
+            return self.products.model(product)
+        if product != self.product:
+            raise InputError(
+                f"There is no product {product!r}. This kiosk grades by {self.product}."
+            )
+        return None
+
     def _answer(self, product: str, label: Label, scans: list[Spectra]) -> Record:
         with self._task(SCAN) as ending:
-            model = self.products.model(product)
-            scans = self._scans(SCAN, self.settings.repeats, scans)
-            if not self.instrument.device.waits_for_operator:  # the screen promised a number
-                scans[0] = scans[0].replace(samples=None)
-            record = self.station.answer(model, scans, self._signed(label)).record
+            signed = self._signed(label)
+            if self._grading:
+                record = self._grading.answer(
+                    signed, self._model(product), lambda: self._repeats(scans)
+                )
+            else:
+                model = self.products.model(product)
+                record = self.station.answer(model, self._repeats(scans), signed).record
             ending["record"] = record.to_dict(spectra=False)
             # After a bad scan the same sample is tried again, under the same name.
             if record.outcome != "bad-scan" and self.sample == label.sample:
                 self.sample = ""
         return record
+
+    def _repeats(self, scans: list[Spectra]) -> list[Spectra]:
+        scans = self._scans(SCAN, self.settings.repeats, scans)
+        if not self.instrument.device.waits_for_operator:  # the screen promised a number
+            scans[0] = scans[0].replace(samples=None)
+        return scans
 
     def _scans(self, kind: str, wanted: int, scans: list[Spectra]) -> list[Spectra]:
         while len(scans) < wanted:

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from threading import Lock, Thread
 from typing import Any
 
+from edgenir.grading.fruit import REJECT
 from edgenir.kiosk.counter import Counter
 from edgenir.records import SCAN
 from edgenir_devices.errors import DeviceError, InputError
@@ -84,6 +85,8 @@ def _signal(latest: dict[str, Any] | None) -> str | None:
     record = latest.get("record", {})
     if latest["kind"] != SCAN:
         return "doubt" if "error" in latest or record.get("outcome") == "fail" else None
+    if record.get("gate_missed") or record.get("lane") == REJECT:
+        return "fail" if record["outcome"] == "fail" else "doubt"
     if record.get("outcome") == "ok" and not record["reasons"]:
         return None  # a value with no limit
     return str(record["outcome"]) if record.get("outcome") in LAMPS else "doubt"

@@ -4,15 +4,27 @@ from collections.abc import Mapping
 from threading import Lock
 from typing import Any
 
+from edgenir.kiosk.camera import Camera
 from edgenir.kiosk.errors import explain
 from edgenir_devices.drivers import Device
 from edgenir_devices.drivers.sim import Simulator
+from edgenir_devices.errors import InputError
 from edgenir_devices.spectra import Spectra
 
 
+class NoInstrument(Device):
+    """For a kiosk that grades by camera alone."""
+
+    def _measure(self) -> Spectra:
+        raise InputError("This kiosk has no spectrometer. Start it with a MODEL and --device.")
+
+
 class Instrument:
-    def __init__(self, device: Device) -> None:
-        self.device = device
+    """A lost camera is its `problem` too."""
+
+    def __init__(self, device: Device, camera: Camera | None = None) -> None:
+        self.device, self._camera = device, camera
+        self.absent = isinstance(device, NoInstrument)
         self.simulated = isinstance(device, Simulator)
         #: Held for the whole of a task, so that a poll never comes between its scans.
         self.lock = Lock()
@@ -30,6 +42,8 @@ class Instrument:
         """Connects again if the connection was lost."""
         try:
             self.references_due = [step.kind for step in self.device.references_due()]
+            if self._camera:
+                self._camera.require()
             self.problem = None
         except OSError as error:
             self.problem = explain(error)[1]

@@ -115,9 +115,9 @@ class Products:
 def _for_spectra(model: Model) -> Model:
     if isinstance(wanted := model.manifest.input, FeatureInput):
         raise ModelError(
-            f"The model {model.name} takes named features ({', '.join(wanted.names)}), and the "
-            "kiosk scans spectra. Use it with `edgenir grade --model`: its grades then appear in "
-            "the kiosk's history."
+            f"The model {model.name} takes named features ({', '.join(wanted.names)}), and a "
+            "product scans spectra. Start the kiosk with it as --model, beside --camera, or use "
+            "`edgenir grade --model`."
         )
     return model
 

@@ -13,6 +13,7 @@ from edgenir.kiosk.api import Api
 from edgenir.kiosk.counter import Counter
 from edgenir.kiosk.fleet import Broker, Forwarder
 from edgenir.kiosk.gpio import Panel
+from edgenir.kiosk.grading import Grading
 from edgenir.kiosk.products import Products
 from edgenir.model import Model
 from edgenir.records import Records
@@ -65,18 +66,20 @@ def open_kiosk(
     port: int,
     pins: dict[str, int] | None = None,
     broker: Broker | None = None,
+    grading: Grading | None = None,
 ) -> Iterator[Kiosk]:
     """It opens even if the instrument is unplugged or the disk full, so that it can say so."""
     with ExitStack() as cleanup:
         listener = cleanup.enter_context(_listen(access.host, port))
         cleanup.callback(device.close)
         for_scans, for_pages, for_fleet = (cleanup.enter_context(Records()) for _ in range(3))
-        counter = Counter(device, Products(models), for_scans)
+        counter = Counter(device, Products(models), for_scans, grading)
         forwarder = Forwarder(broker, for_fleet) if broker else None
         kiosk = Kiosk(counter, Api(counter, for_pages, forwarder), access, listener)
         if pins:
             Panel(counter, pins, cleanup)
-        for work in [counter.watch, *([forwarder.run] if forwarder else [])]:
+        helpers = (forwarder, grading.camera if grading else None)
+        for work in [counter.watch, *(helper.run for helper in helpers if helper)]:
             kiosk.workers.append(cleanup.enter_context(_in_background(work)))
         yield kiosk
 

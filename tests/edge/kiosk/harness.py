@@ -8,10 +8,19 @@ from threading import Event, Thread
 import httpx
 
 from edgenir import load
+from edgenir.grading.gauge import Gauge
+from edgenir.grading.rules import load_rules
+from edgenir.grading.station import GradingStation
 from edgenir.kiosk.access import Access
+from edgenir.kiosk.camera import Camera
+from edgenir.kiosk.grading import Grading
+from edgenir.kiosk.instrument import NoInstrument
 from edgenir.kiosk.server import open_kiosk
+from edgenir.records import Records
 from edgenir_devices.drivers import faults
 from edgenir_devices.drivers.sim import Simulator, unseen_tecator
+from edgenir_devices.errors import DeviceError
+from tests.fruit import render
 
 PIN = "246810"
 
@@ -51,6 +60,27 @@ class Rig(Simulator):
         return self._measure() if pressed else None
 
 
+class Scene:
+    """What a camera sees: at first a first-grade mango. It can be unplugged, or hang."""
+
+    def __init__(self):
+        self.picture = render(360, 230, 25, spots=[(0.2, 10, 20)])[0]
+        self.plugged, self.running, self._taken = Event(), Event(), None
+        self.plugged.set()
+        self.running.set()
+
+    def show(self, picture):
+        self.picture = picture
+        wait_until(lambda: self._taken is picture)
+
+    def frames(self):
+        while self.running.wait(20) and self.plugged.is_set():
+            self._taken = self.picture
+            yield self._taken
+            time.sleep(0.01)
+        raise DeviceError("no-camera", "The stand-in camera is unplugged.")
+
+
 class Served:
     def __init__(self, kiosk, device, http):
         self.url, self.counter, self.device, self.http = kiosk.url, kiosk.counter, device, http
@@ -83,6 +113,15 @@ def serving(models=None, device=None, token="", port=0, **options):
         finally:
             kiosk.should_exit = True
             thread.join()
+
+
+@contextmanager
+def grading(scene, device=None, gates=None, weigher=None):
+    with Records() as records:
+        station = GradingStation(load_rules("cat-chu"), records, weigher, gates)
+        bench = Grading(Camera(scene.frames), Gauge(0.4), station, 3)
+        with serving(None if device else [], device or NoInstrument(), grading=bench) as served:
+            yield served
 
 
 def wait_until(condition, seconds=20):

@@ -14,7 +14,8 @@ from edgenir.kiosk.settings import PAGE
 from edgenir.kiosk.supervisor import set_pin
 from edgenir.model import DEMO_MODEL, Model
 from edgenir.modelfile.manifest import Detection
-from tests.edge.kiosk.harness import PIN, Rig, serving, wait_until
+from tests.edge.kiosk.harness import PIN, Rig, Scene, grading, serving, wait_until
+from tests.fruit import backdrop
 from tests.helpers import edgenir_cli, mixtures, write_table
 
 SIZES = [(720, 1280), (360, 640), (800, 480)]
@@ -247,3 +248,17 @@ def test_the_catalogue_has_every_text_that_the_page_names():
     assert len(named) > 50
     assert named <= set(catalogue)
     assert "innerHTML" not in source
+
+
+def test_a_fruit_is_graded_refused_and_its_camera_lost(screen):
+    scene, rig = Scene(), Rig()
+    with grading(scene, rig) as kiosk:
+        rig.present("pass")
+        screen.open(kiosk.url).shows("home", "under the camera").tap("Scan")
+        screen.shows("verdict", "Grade 1", "lane 1", "Length, mm14", "fat").is_sound()
+        scene.show(backdrop())
+        screen.tap("Next sample").shows("home").tap("Scan")
+        screen.shows("verdict", "Bad scan", "no fruit in view", "Reject")
+        scene.plugged.clear()
+        screen.shows("home", "The camera gives no picture")
+        expect(screen.page.locator("#scan")).to_be_disabled()

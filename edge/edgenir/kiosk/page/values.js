@@ -10,9 +10,19 @@ export const resultsOf = (record) => [record, ...(record.other_results ?? [])];
 export const reasonsOf = (record) =>
   record.check?.reasons ?? resultsOf(record).flatMap(({ reasons }) => reasons ?? []);
 
-/** A value with no limit is still in doubt if anything speaks against it. */
-export const outcomeOf = (record) =>
-  record.outcome === "ok" && reasonsOf(record).length ? "inconclusive" : record.outcome;
+/** A value with no limit is still in doubt if anything speaks against it, and so is its fruit. */
+export function outcomeOf(record) {
+  const { outcome, lane } = record;
+  const doubted = outcome === "ok" ? reasonsOf(record).length : outcome === "pass" && lane === "reject";
+  return doubted ? "inconclusive" : outcome;
+}
+
+/** A fruit's measurements, as pairs of a name and a value. */
+export const measurementsOf = (features = {}) =>
+  Object.entries(features).map(([name, value]) => [
+    known(`feature.${name}`) ? t(`feature.${name}`) : name,
+    value != null && brief(value),
+  ]);
 
 function described(name, prediction, { decimals = 2, limit = null } = {}) {
   const { value, low, high, raw, unit, verdict, probabilities } = prediction;
@@ -44,8 +54,8 @@ function described(name, prediction, { decimals = 2, limit = null } = {}) {
 }
 
 /** Those that can be trusted, with the ones that decided the verdict first. */
-export const valuesOf = (record) =>
-  resultsOf(record)
+export const valuesOf = (record, results = resultsOf(record)) =>
+  results
     .flatMap(({ predictions }) => Object.entries(predictions ?? {}))
     .map(([name, prediction]) => described(name, prediction, record.shown?.[name]))
     .filter(Boolean)

@@ -3,8 +3,8 @@
 import { button, facts, h, icon } from "../dom.js";
 import { kiosk, scroll, sheet, showLoaded } from "../kiosk.js";
 import { scalogram, spectrum } from "../pictures.js";
-import { advice, brief, known, limitText, moment, t } from "../texts.js";
-import { outcomeOf, reasonsOf, resultsOf, valuesOf } from "../values.js";
+import { advice, brief, limitText, moment, t } from "../texts.js";
+import { measurementsOf, outcomeOf, reasonsOf, resultsOf, valuesOf } from "../values.js";
 
 export function chip(record) {
   const outcome = outcomeOf(record);
@@ -22,10 +22,7 @@ function factsOf(record) {
   return [
     ...values.map(({ name, text, note }) => [name, note ? `${text} (${note})` : text]),
     [t("fact.limit"), limitText(limits.filter(Boolean))],
-    ...Object.entries(record.features ?? {}).map(([name, value]) => [
-      known(`feature.${name}`) ? t(`feature.${name}`) : name,
-      value != null && brief(value),
-    ]),
+    ...measurementsOf(record.features),
     [t("fact.lane"), record.lane],
     [t("fact.repeats"), repeats && t("fact.repeats.used", repeats)],
     ...Object.entries(repeats?.spread ?? {}).map(([name, spread]) => [

@@ -51,15 +51,16 @@ const products = () => ({
 });
 
 function situation() {
-  const { product, products, sample, next_number, instrument, cautions, settings } = kiosk.state;
-  const chosen = products.find(({ name }) => name === product);
-  const noProduct = !chosen && { code: "", text: t("home.no-product.advice") };
+  const { product, products, sample, next_number, instrument, cautions, settings, grading } = kiosk.state;
+  const scans = grading?.nir ?? true;
+  const chosen = scans && products.find(({ name }) => name === product);
+  const noProduct = scans && !chosen && { code: "", text: t("home.no-product.advice") };
   const damaged = chosen && !chosen.checksum && { code: "bad-model" };
   const blocking = instrument.problem || noProduct || damaged;
   return {
     product,
     limits: chosen && limitText(chosen.limits),
-    several: products.length > 1,
+    several: scans && products.length > 1,
     sample,
     number: next_number,
     blocking,
@@ -68,6 +69,8 @@ function situation() {
     waits: instrument.waits_for_operator,
     simulated: instrument.simulated,
     place: settings.place,
+    grading,
+    scans,
   };
 }
 
@@ -86,7 +89,7 @@ function mainButton(now, tap) {
       { id: name, onclick, disabled },
       icon(symbol),
       h("b", {}, t(`home.${name}`)),
-      !now.blocking && h("small", {}, t(`home.${name}.hint`)),
+      !now.blocking && h("small", {}, t(now.grading && name === "scan" ? "home.fruit.hint" : `home.${name}.hint`)),
     );
   if (now.blocking) return large("scan", kiosk.state.instrument.problem ? "plug" : "scan", null, true);
   if (now.referenceDue) return large("reference", "standard", () => guideReferences(true));
@@ -119,6 +122,7 @@ function draw(tap) {
       {},
       h("h1", {}, now.place || "edgenir"),
       now.simulated && h("span.tag", {}, t("simulated")),
+      now.grading?.video && h("span.tag", {}, t("video")),
       h(`span.state.${state}`, {}, t(`home.${state}`)),
     ),
     now.caution && banner(now.caution),
@@ -133,7 +137,7 @@ function draw(tap) {
       "nav",
       {},
       button("", () => openHistory(), "history", t("history")),
-      button("", () => show(checks()), "checks", t("checks")),
+      now.scans && button("", () => show(checks()), "checks", t("checks")),
       button("", () => show(status()), "status", t("status")),
       button("", () => openSettings(), "settings", t("settings")),
     ),

@@ -11,10 +11,12 @@ function fleetText({ broker, problem, waiting }) {
 }
 
 function pairs() {
-  const { instrument, cautions, fleet, version } = kiosk.state;
+  const { instrument, cautions, fleet, version, grading } = kiosk.state;
   const name = instrument.simulated ? t("simulated") : instrument.name || t("status.unnamed");
   return [
-    [t("fact.instrument"), name],
+    [t("fact.instrument"), (grading?.nir ?? true) && name],
+    [t("status.grading"), grading?.name],
+    [t("video"), grading?.video],
     [t("status.connection"), instrument.problem?.text ?? t("status.connected")],
     ...instrument.references.map(({ kind, age_s, due }) => [
       t(`status.reference.${kind}`),

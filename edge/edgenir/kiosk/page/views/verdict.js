@@ -1,10 +1,10 @@
 // The only view that is ever filled with a verdict's colour, and only while the verdict is news.
 
-import { button, h, icon } from "../dom.js";
+import { button, facts, h, icon } from "../dom.js";
 import { kiosk, show } from "../kiosk.js";
 import { gauge } from "../pictures.js";
 import { advice, clock, t } from "../texts.js";
-import { outcomeOf, valuesOf } from "../values.js";
+import { measurementsOf, outcomeOf, reasonsOf, resultsOf, valuesOf } from "../values.js";
 import { openDetails, printSlip } from "./details.js";
 import { choose, goHome } from "./home.js";
 
@@ -19,10 +19,14 @@ export const headline = (symbol, word, text) =>
     h("p", {}, text),
   );
 
+const isGraded = ({ lane }) => lane && lane !== "reject";
+
 function nextStep(record, outcome) {
-  const reasons = record.reasons;
+  const reasons = reasonsOf(record);
+  if (record.gate_missed) return t("code.gate-missed");
+  if (isGraded(record)) return t("advice.lane", record);
   if (outcome === "fail") {
-    const alarm = reasons.find(({ code }) => code === "atypical");
+    const alarm = reasons.find(({ code }) => ["atypical", "below-lowest-grade"].includes(code));
     return alarm ? advice(alarm) : t("advice.fail");
   }
   return reasons.length && outcome !== "pass" ? advice(reasons[0]) : t(`advice.${outcome}`);
@@ -36,11 +40,21 @@ const reading = ({ name, text, note, stretch, limit, labels }) =>
     stretch && (limit?.low ?? limit?.high) != null && gauge(stretch, limit, labels),
   );
 
+function outside(record) {
+  const { defect_share, ...sizes } = record.features;
+  const measured = measurementsOf(sizes.defect_cm2 == null ? record.features : sizes);
+  return facts([[t("fact.lane"), isGraded(record) ? record.lane : t("lane.reject")], ...measured]);
+}
+
 export function verdict(record, serial) {
   const outcome = outcomeOf(record);
-  const [word, step] = [t(`outcome.${outcome}`), nextStep(record, outcome)];
-  const values = valuesOf(record);
-  const hidden = values.length - MOST_VALUES;
+  const word = isGraded(record) ? t("verdict.grade", { grade: record.lane }) : t(`outcome.${outcome}`);
+  const step = nextStep(record, outcome);
+  // A fruit's outside takes the place of one value.
+  const values = record.lane ? valuesOf(record, record.other_results ?? []) : valuesOf(record);
+  const most = record.lane ? MOST_VALUES - 1 : MOST_VALUES;
+  const rows = [record.lane && outside(record), ...values.slice(0, most).map(reading)].filter(Boolean);
+  const hidden = values.length - most;
   const back = () => (kiosk.state.latest?.serial === serial ? show(view) : goHome());
   const draw = () =>
     h(
@@ -52,15 +66,16 @@ export function verdict(record, serial) {
         h("b", { id: "sample-id" }, record.sample),
         h("span.product", {}, record.model),
         record.simulated && h("span.tag", {}, t("simulated")),
-        record.adjustment && h("span.tag", {}, t("verdict.adjusted")),
+        record.file && h("span.tag", {}, t("video")),
+        resultsOf(record).some(({ adjustment }) => adjustment) && h("span.tag", {}, t("verdict.adjusted")),
         h("time", {}, clock(record.time)),
       ),
       headline(outcome, word, step),
-      values.length &&
+      rows.length &&
         h(
-          `div.readings${values.length > 1 ? ".several" : ""}`,
+          `div.readings${rows.length > 1 ? ".several" : ""}`,
           {},
-          values.slice(0, MOST_VALUES).map(reading),
+          rows,
           hidden > 0 && h("small.hidden-values", {}, t("verdict.more", { count: hidden })),
         ),
       h(
@@ -76,7 +91,7 @@ export function verdict(record, serial) {
 }
 
 export function trouble(error, serial) {
-  const symbol = error.code === "unplugged" ? "plug" : "error";
+  const symbol = ["unplugged", "no-camera"].includes(error.code) ? "plug" : "error";
   const draw = () =>
     h(
       "section.verdict.error",

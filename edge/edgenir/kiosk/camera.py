@@ -1,0 +1,62 @@
+"""A camera that is read all the time, so that no frame is stale and its loss is noticed."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from threading import Condition, Event
+from typing import TYPE_CHECKING
+
+from edgenir_devices.errors import DeviceError, EdgenirError
+
+if TYPE_CHECKING:
+    from edgenir_devices.camera.opencv import Image
+
+_PATIENCE_S = 5.0
+_RETRY_S = 1.0
+_VIDEO_FRAME_S = 1 / 25
+
+
+class Camera:
+    """`video` names the file that stands in for it, which is played over and over."""
+
+    def __init__(self, open_frames: Callable[[], Iterable["Image"]], video: str = "") -> None:
+        self._open_frames, self.video = open_frames, video
+        self._news = Condition()
+        self._frame: Image | None = None
+        self._problem = ""
+        self._heard = time.monotonic()
+
+    def run(self, stop: Event) -> None:
+        """Until stopped. It opens the camera again whenever it is lost."""
+        while not stop.is_set():
+            try:
+                for frame in self._open_frames():
+                    self._publish(frame)
+                    if stop.wait(_VIDEO_FRAME_S if self.video else 0):
+                        return
+            except EdgenirError as error:
+                self._publish(None, str(error))
+                stop.wait(_RETRY_S)
+
+    def require(self) -> None:
+        """Raises if the camera is lost or has fallen silent."""
+        if problem := self._problem:
+            raise DeviceError("no-camera", problem)
+        if time.monotonic() - self._heard >= _PATIENCE_S:
+            raise DeviceError(
+                "no-camera", f"The camera gave no picture for {_PATIENCE_S:g} s. Plug it in again."
+            )
+
+    def frames(self, count: int) -> Iterator["Image"]:
+        """The next ones to arrive, and never one from before the call."""
+        while count:
+            with self._news:
+                self.require()
+                arrived, frame = self._news.wait(_PATIENCE_S), self._frame
+            if arrived and frame is not None:
+                count -= 1
+                yield frame
+
+    def _publish(self, frame: "Image | None", problem: str = "") -> None:
+        with self._news:
+            self._frame, self._problem, self._heard = frame, problem, time.monotonic()
+            self._news.notify_all()

@@ -1,0 +1,40 @@
+"""Grading the fruit that lies before the camera."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from edgenir.kiosk.camera import Camera
+from edgenir.model import Model
+from edgenir.records import Record
+from edgenir.station import Label
+from edgenir_devices.errors import DeviceError
+from edgenir_devices.spectra import Spectra
+
+if TYPE_CHECKING:
+    from edgenir.grading.gauge import Gauge
+    from edgenir.grading.station import GradingStation
+
+
+class Grading(NamedTuple):
+    camera: Camera
+    gauge: "Gauge"
+    station: "GradingStation"
+    frames: int
+
+    @property
+    def name(self) -> str:
+        return self.station.grader.name
+
+    def answer(
+        self, label: Label, nir_model: Model | None, scan: Callable[[], list[Spectra]]
+    ) -> Record:
+        """A refused picture is not scanned: there may be no fruit under the probe."""
+        fruit = self.gauge.combine(self.camera.frames(self.frames))._replace(file=self.camera.video)
+        scans = scan() if nir_model and not fruit.refusal else []
+        try:
+            graded = self.station.grade(fruit, label, nir_model, scans)
+        except DeviceError as error:  # or the screen would blame the spectrometer for a timeout
+            raise DeviceError("no-scale", str(error)) from error
+        # The gate's turn comes after the record is stored, so only the answer can tell of it.
+        details = {**graded.record.details, "gate_missed": not graded.in_time}
+        return graded.record._replace(details=details)
