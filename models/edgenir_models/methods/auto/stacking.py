@@ -7,6 +7,7 @@ from edgenir_devices.signals import Floats
 
 _SHRINKAGE = 5.0  # over the root of the samples: how hard weights are pulled towards equal shares
 _SUM_TO_ONE = 100.0
+_STEPS_EACH = 1000  # SciPy allows 3, too few when some candidates are far worse than others
 
 
 def stack(errors: Floats, samples: int, most: int) -> Floats:
@@ -30,7 +31,7 @@ def stack(errors: Floats, samples: int, most: int) -> Floats:
     kept = np.arange(len(losses))
     while True:
         weights = np.zeros(len(losses))
-        weights[kept] = nnls(system[:, kept], aim)[0]
+        weights[kept] = nnls(system[:, kept], aim, maxiter=_STEPS_EACH * len(kept))[0]
         used = np.count_nonzero(weights)
         if used <= most:
             return weights / weights.sum()  # type: ignore[no-any-return]
