@@ -73,7 +73,8 @@ def to_floats(cells: Sequence[str], column: str = "the column") -> Floats:
             advice = "Write a number, or leave the cell empty."
             if is_doubtful(cell):
                 advice = "Its mark could group thousands: use one decimal mark in the whole table."
-            raise InputError(f"Row {row + 1} of {column} holds {cell[:40]!r}. {advice}")
+            place = f"Row {row + 1} of {column} holds {cell[:40]!r}, counting from below the header"
+            raise InputError(f"{place}. {advice}")
         values[row] = value
     return values
 

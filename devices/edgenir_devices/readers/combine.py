@@ -8,10 +8,12 @@ import numpy as np
 from edgenir_devices.axes import convert_axis, describe_range
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import find_column
+from edgenir_devices.readers.source import notify
 from edgenir_devices.resampling import Resampler
 from edgenir_devices.signals import Floats, convert_signal, convertible
 from edgenir_devices.spectra import Spectra
 
+_LEAST_SHARED = 0.5  # of each file's range
 _ROUNDING = 0.02  # in steps: an axis that ends this little short still covers the end point
 
 
@@ -55,11 +57,23 @@ def shared_axis(blocks: Sequence[Spectra]) -> Floats:
         other = convert_axis(block.axis, block.axis_unit, first.axis_unit)
         covered &= (first.axis >= other.min() - slack) & (first.axis <= other.max() + slack)
         if covered.sum() < 2:
-            raise InputError(
-                f"{block.meta['file']} covers {describe_range(block.axis, block.axis_unit)}, and "
-                "shares no range with the files before it. Read them separately."
-            )
-    return first.axis[covered]
+            raise _little_shared(block, "no range with the files before it")
+    axis = first.axis[covered]
+    for block in blocks:
+        whole = np.ptp(convert_axis(block.axis, block.axis_unit, first.axis_unit))
+        if np.ptp(axis) < _LEAST_SHARED * whole:
+            shared = describe_range(axis, first.axis_unit)
+            raise _little_shared(block, f"only {shared} with the other files")
+    if not covered.all():
+        notify(f"Kept {describe_range(axis, first.axis_unit)}, the range that all the files cover.")
+    return axis
+
+
+def _little_shared(block: Spectra, what: str) -> InputError:
+    return InputError(
+        f"{block.meta['file']} covers {describe_range(block.axis, block.axis_unit)}, and shares "
+        f"{what}. Read them separately."
+    )
 
 
 def _values_like(first: Spectra, axis: Floats, block: Spectra) -> Floats:

@@ -21,15 +21,26 @@ def iter_spectra(
 ) -> Iterator[Spectra]:
     """The spectra of files and folders, in order. A big text table comes in small blocks.
 
-    `axis_unit` and `signal` say what a file does not, and override what it says.
+    `axis_unit` and `signal` say what a file does not, and override what it says. A file that cannot
+    be read is an error, which is raised once the others have been given.
     """
 
     def read_file(path: Path) -> Iterator[Spectra]:
         name = path.name.encode(errors="backslashreplace").decode()  # so that it can be printed
         return read_stream(Source(name, axis_unit, signal), _open(path))
 
+    failures: list[InputError] = []
     for path in map(Path, [paths] if isinstance(paths, str | PathLike) else paths):
-        yield from read_folder(path, read_file) if path.is_dir() else read_file(path)
+        try:
+            yield from read_folder(path, read_file, failures) if path.is_dir() else read_file(path)
+        except InputError as error:
+            failures.append(error)
+    if len(failures) > 1:
+        raise InputError(
+            "\n".join([f"{len(failures)} files could not be read.", *map(str, failures)])
+        )
+    if failures:
+        raise failures[0]
 
 
 def read(

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path, PurePath
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from edgenir_devices.readers.source import NotSpectraError, notify
 from edgenir_devices.readers.words import TIMESTAMP
 from edgenir_devices.signals import convert_signal, convertible
 from edgenir_devices.spectra import Spectra
+
+_ReadFile: TypeAlias = Callable[[Path], Iterator[Spectra]]
 
 _FORM = r"_[ari]$"  # InnoSpectra's absorbance, reflectance and intensity exports
 _HOUSEKEEPING = (".", "~$", "thumbs.db", "desktop.ini")
@@ -29,8 +32,8 @@ def scan_key(path: str | PurePath) -> str:
     return re.sub(f"({TIMESTAMP}){_FORM}", r"\1", stem)
 
 
-def read_folder(folder: Path, read_file: Callable[[Path], Iterator[Spectra]]) -> Iterator[Spectra]:
-    """Each scan once, by name. What is not spectra is named and left out; damage is an error."""
+def read_folder(folder: Path, read_file: _ReadFile, damaged: list[InputError]) -> Iterator[Spectra]:
+    """Each scan once, by name. What is not spectra is named and left out; `damaged` gets errors."""
     families: dict[str, list[Path]] = defaultdict(list)
     for path in sorted(folder.iterdir()):
         if path.name.lower().startswith(_HOUSEKEEPING):
@@ -41,10 +44,10 @@ def read_folder(folder: Path, read_file: Callable[[Path], Iterator[Spectra]]) ->
             notify(f"Left out {path.name}: only the files directly in a folder are read.")
     found = False
     for family in families.values():
-        for spectra in _read_family(sorted(family, key=_preference), read_file):
+        for spectra in _read_family(sorted(family, key=_preference), read_file, damaged):
             found = True
             yield spectra
-    if not found:
+    if not (found or damaged):
         raise InputError(f"There are no spectra in the folder {folder}.")
 
 
@@ -55,7 +58,7 @@ def _preference(path: Path) -> tuple[int, bool]:
 
 
 def _read_family(
-    paths: list[Path], read_file: Callable[[Path], Iterator[Spectra]]
+    paths: list[Path], read_file: _ReadFile, damaged: list[InputError]
 ) -> Iterator[Spectra]:
     scans: dict[Path, Spectra] = {}
     failures: dict[Path, InputError] = {}
@@ -70,14 +73,17 @@ def _read_family(
             if any(_same_scan(path, first, *kept) for kept in scans.items()):
                 continue
             scans[path] = first
-        yield from chain([first], blocks)
+        try:
+            yield from chain([first], blocks)
+        except InputError as error:
+            damaged.append(error)
     for path, failure in failures.items():
         if isinstance(failure, NotSpectraError):
             notify(f"Left out {path.name}: it holds no spectra that edgenir can find.")
         elif scan_key(path) in map(scan_key, scans):
             notify(f"Left out a twin of a file that was read. {failure}")
         else:
-            raise failure
+            damaged.append(failure)
 
 
 def _same_scan(path: Path, scan: Spectra, other_path: Path, other: Spectra) -> bool:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
-from edgenir_devices.errors import InputError
+from edgenir_devices.errors import InputError, MissingExtraError
 from edgenir_devices.readers.source import COPY_AGAIN, NotSpectraError, Source, parsing
 from edgenir_devices.readers.tables.grid import Grid, text_rows
 from edgenir_devices.readers.tables.table import named_columns, read_text
@@ -23,6 +23,7 @@ _GZIP = b"\x1f\x8b"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # A file named like this was meant to hold spectra, so a folder does not pass over it.
 _SPECTRAL_NAME = rf"(\.(\d+|dat|dpt|j?dx|jcm|sam|sp[acg]|spectrum)|{TIMESTAMP}(_[ari])?\.csv)$"
+_DOCUMENT_NAME = r"\.(html?|md|json|xml|pdf|docx?|pptx?|log|py|enir|keras)$"
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
@@ -97,9 +98,10 @@ def _whole(stream: "io.BufferedReader[Any]") -> bytes:
 def _naming(name: str) -> Iterator[None]:
     try:
         yield
-    except InputError as error:
+    except (InputError, MissingExtraError) as error:
+        foreign = isinstance(error, NotSpectraError) or re.search(_DOCUMENT_NAME, name.lower())
         meant = re.search(_SPECTRAL_NAME, name.lower())
-        kind = InputError if meant else type(error)
+        kind = NotSpectraError if foreign and not meant else InputError
         raise kind(
             str(error) if str(error).startswith(f"{name} ") else f"{name}: {error}"
         ) from error

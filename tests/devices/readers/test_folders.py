@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edgenir_devices.errors import InputError
-from edgenir_devices.readers import join_references, read, scan_key, to_floats
+from edgenir_devices.readers import iter_spectra, join_references, read, scan_key, to_floats
 
 AXIS = np.arange(900.0, 1100, 4)
 
@@ -100,3 +100,22 @@ def test_doubtful_references_are_refused(join):
         join("sample,fat\nZ,1\n")
     with pytest.raises(InputError, match="'3' beside its spectrum"):
         join("sample,fat\nA1,1\n", columns={"Fat": ["3", "", ""]})
+
+
+def test_the_files_after_a_damaged_one_are_still_given(tmp_path):
+    save(tmp_path / "a.csv")
+    (tmp_path / "b.0").write_bytes(b"\n\n\xfe\xfe cut")
+    (tmp_path / "c.csv").write_bytes(b"")
+    (tmp_path / "report.html").write_text('<img src="' + "x" * 200_000 + '">\n')
+    save(tmp_path / "z.csv", 0.7)
+    given = []
+    with pytest.raises(InputError, match=r"2 files could not be read.\nb\.0: .*\nc\.csv: "):
+        given.extend(block.samples[0] for block in iter_spectra(tmp_path))
+    assert given == ["a", "z"]
+
+
+def test_files_that_share_little_are_not_cut_down_to_it(tmp_path):
+    save(tmp_path / "a.csv")
+    save(tmp_path / "b.csv", axis=AXIS + 160)
+    with pytest.raises(InputError, match="shares only 1060 to 1096 nm"):
+        read(tmp_path)
