@@ -61,6 +61,11 @@ model_output_option = click.option(
 )
 
 
+def require_new_file(model_path: str, output: Path) -> None:
+    if output.exists() and Path(model_path).exists() and output.samefile(model_path):
+        raise click.UsageError("Give -o a new name: the old model cannot be made again from it.")
+
+
 def units_by_target(units: Sequence[str], targets: Sequence[str]) -> dict[str, str]:
     by_target = {}
     for text in units:

@@ -21,6 +21,13 @@ Notify: TypeAlias = Callable[[str], None]
 
 MAX_CLASSES = 100
 _NAME_AND_UNIT = re.compile(r"(.+?)\s*[(\[]([^()\[\]]+)[)\]]")
+_PARTS_PER_MILLION = {
+    **dict.fromkeys(("%", "g/100g", "g/100ml"), 10_000),
+    **dict.fromkeys(("g/kg", "mg/g", "g/l", "mg/ml"), 1000),
+    "mg/100g": 10,
+    **dict.fromkeys(("ppm", "mg/kg", "mg/l"), 1),
+    **dict.fromkeys(("ppb", "ug/kg", "\u03bcg/kg"), 0.001),
+}
 _NO_LABEL = ("", "-", "na", "n/a", "nan", "#n/a", "null")
 
 
@@ -87,11 +94,18 @@ def label(
         known = find_column([target.name for target in found], _split_unit(name)[0])
         if known is None:
             raise InputError(f"A unit is given for {name!r}, which is not a target.")
-        found = tuple(each._replace(unit=unit) if each.name == known else each for each in found)
+        found = tuple(_in_unit(each, unit) if each.name == known else each for each in found)
     twins = _first_twins(spectra)
     _report_conflicts(spectra, references[kept], twins[kept], kept, notify)
     groups = _physical_samples(spectra, group, twins)
-    return Labelled(spectra, found, references, groups)[kept]
+    data = Labelled(spectra, found, references, groups)[kept]
+    _report_shared_names(data, twins[kept], notify)
+    return data
+
+
+def units_of(*targets: Target) -> dict[str, str]:
+    """For `label`, so that a table for an existing model is held to that model's units."""
+    return {target.name: target.unit for target in targets if target.unit}
 
 
 def rising_wavelengths(data: Labelled) -> Labelled:
@@ -121,6 +135,17 @@ def column_header(spectra: Spectra, name: str) -> str:
 def _split_unit(header: str) -> tuple[str, str | None]:
     match = _NAME_AND_UNIT.fullmatch(header.strip())
     return (match[1], match[2]) if match else (header.strip(), None)
+
+
+def _in_unit(target: Target, unit: str) -> Target:
+    """Brackets in a header may hold a remark, so only two known units can disagree."""
+    written = ("".join(text.casefold().split()) for text in (target.unit or "", unit))
+    if len({_PARTS_PER_MILLION[text] for text in written if text in _PARTS_PER_MILLION}) > 1:
+        raise InputError(
+            f"The table has {target.name} in {target.unit}, where {unit} is wanted. "
+            "Convert the column, or correct its header."
+        )
+    return target._replace(unit=unit)
 
 
 def _read_target(spectra: Spectra, name: str, classes: bool) -> tuple[Target, Floats]:
@@ -166,6 +191,18 @@ def _report_conflicts(
             f"{np.isin(spectrum, spectrum[differs]).sum()} of {len(spectra)} scans have the very "
             f"same spectrum as another, yet a different reference value (first: rows {one} and "
             f"{other}). Each set of twins counts as one sample. Check how the table was made."
+        )
+
+
+def _report_shared_names(data: Labelled, twins: Indices, notify: Notify) -> None:
+    _, first, sample = np.unique(data.groups, return_index=True, return_inverse=True)
+    lead = first[sample]
+    differs = (data.references != data.references[lead]).any(axis=1) & (twins != twins[lead])
+    if differs.any():
+        notify(
+            f"{count_samples(data.groups[differs])} samples have more than one reference value "
+            f"(first: {name_row(data.spectra, int(differs.argmax()))}). Each counts as one sample. "
+            "If a name was used twice, rename it, or give --group."
         )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from edgenir.model import Model
-from edgenir.modelfile.manifest import FeatureInput, SpectrumInput, Target
+from edgenir.modelfile.manifest import FeatureInput, Limit, SpectrumInput, Target
 from edgenir.operators import Network, Operator
 
 
@@ -57,6 +57,10 @@ def _target(target: Target) -> dict[str, Any]:
     }
 
 
+def _divides(limit: Limit, low: float, high: float) -> bool:
+    return any(bound is not None and low <= bound <= high for bound in (limit.low, limit.high))
+
+
 def _warnings(target: Target) -> list[str]:
     warnings = []
     if target.useless:
@@ -66,6 +70,11 @@ def _warnings(target: Target) -> list[str]:
         warnings.append(
             f"The model is useless for {target.name}: on held-out samples it {cause}. "
             "It never gives a pass or a fail."
+        )
+    if target.limit and target.calibrated and not _divides(target.limit, *target.calibrated):
+        warnings.append(
+            f"The limit {target.limit.text} lies outside the calibration's range, so every sample "
+            "that gets a value is on the same side of it. Check its unit."
         )
     if target.adulterant and not target.detection:
         warnings.append(

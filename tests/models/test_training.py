@@ -5,6 +5,7 @@ from sklearn.cross_decomposition import PLSRegression
 
 import edgenir
 from edgenir import Spectra
+from edgenir.description import describe
 from edgenir_converters.labelled import label
 from edgenir_devices.errors import InputError
 from edgenir_models.methods.pls import component_path
@@ -110,3 +111,16 @@ def test_real_models_refuse_garbage(shared, name, target):
     assert np.mean(model.predict(spectra).statuses == "ok") > 0.95
     for values in (noise, good[:, ::-1], 10**-good, 0 * good + 1):
         assert "ok" not in model.predict(spectra.replace(values=values)).statuses
+
+
+@pytest.mark.parametrize(("limit", "warned"), [("fat<=200", True), ("fat<=20", False)])
+def test_a_limit_outside_the_range_is_pointed_out(limit, warned):
+    card = describe(train(DATA, "fat", method="pls", steps="raw", limits=[limit]))
+    assert any("Check its unit" in text for text in card["warnings"]) == warned
+
+
+def test_a_name_with_two_reference_values_is_pointed_out():
+    heard, names = [], ["twice", "twice", *DATA.samples[2:]]
+    data = with_column(DATA, "sample_id", names).replace(samples=names)
+    train(data, "fat", method="pls", steps="raw", notify=heard.append)
+    assert "more than one reference value (first: twice)" in heard[0]

@@ -3,6 +3,7 @@ import pytest
 
 import edgenir
 from edgenir_devices.errors import InputError
+from edgenir_models.evaluation.validation import validate
 from edgenir_models.training import train
 from edgenir_models.upkeep.adjustment import adjust
 from edgenir_models.upkeep.transfer import transfer
@@ -48,7 +49,10 @@ def test_adjust_removes_a_bias_and_every_result_says_so(fat_model_file, tmp_path
     assert model.targets[0].limit.high == 20
     for result in json_lines(edgenir_cli("predict", adjusted, data, "--format", "json")):
         assert result["adjustment"] == model.adjustment and "from 12 samples" in model.adjustment
-    assert "needs 20" in edgenir_cli("adjust", adjusted, data, "--slope", "-o", adjusted).stderr
+    assert (
+        "needs 20"
+        in edgenir_cli("adjust", adjusted, data, "--slope", "-o", tmp_path / "b.enir").stderr
+    )
 
 
 @pytest.mark.parametrize("steps", ["raw", "snv", "savgol:deriv=1", "msc"])
@@ -76,3 +80,29 @@ def test_transfer_from_the_command_line(fat_model_file, tmp_path):
 def test_a_transfer_needs_pairs(fat_model):
     with pytest.raises(InputError, match="same name in both files"):
         transfer(fat_model, on("A", 20, 1), on("B", 20, 2))
+
+
+def test_values_in_another_unit_are_refused(fat_model):
+    data = relabelled(mixtures(30, seed=1), 10, 0)
+    with pytest.raises(InputError, match=r"multiplied by (9\.9|10)"):
+        adjust(fat_model, data, slope=True)
+    headed = data.replace(columns={"Fat (g/kg)": data.columns["fat"]})
+    for use in (adjust, validate):
+        with pytest.raises(InputError, match="in g/kg, where % is wanted"):
+            use(fat_model, headed)
+    same = mixtures(30, seed=1)
+    assert validate(fat_model, same.replace(columns={"Fat (g/100 g)": same.columns["fat"]})).scores
+
+
+def test_the_old_model_is_never_overwritten(fat_model_file, tmp_path):
+    data, before = write_table(tmp_path / "lab.csv", mixtures(12, 1)), fat_model_file.read_bytes()
+    for command in (["adjust", fat_model_file, data], ["transfer", fat_model_file, data, data]):
+        assert edgenir_cli(*command, "-o", fat_model_file).exit_code == 2
+    assert fat_model_file.read_bytes() == before
+
+
+def test_every_test_can_be_made_on_a_transferred_model():
+    model = train(on("A", 60, 0), "fat", method="pls", steps="raw")
+    moved = transfer(model, on("A", 20, 1), on("B", 20, 1))
+    (score,) = validate(moved, on("B", 30, 2)).scores
+    assert None not in [test.passed for test in score.tests]

@@ -29,6 +29,7 @@ def adjust(
     output_format: str,
 ) -> None:
     """Correct a model's bias from new scans with laboratory values."""
+    cli_options.require_new_file(model_path, output)
     with needs_extra("train", "Adjusting a model"):
         from edgenir_models.upkeep import adjustment
 

@@ -29,6 +29,7 @@ def transfer(
     output_format: str,
 ) -> None:
     """Move a model to another instrument. OLD and NEW hold the same samples' scans on each."""
+    cli_options.require_new_file(model_path, output)
     with needs_extra("train", "Transferring a model"):
         from edgenir_models.upkeep.transfer import transfer as move
 

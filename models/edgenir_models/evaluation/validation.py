@@ -10,7 +10,7 @@ from edgenir.model import Model
 from edgenir.modelfile.manifest import Target, target_columns
 from edgenir_converters.calibration.figures import LEAST_USEFUL_R2
 from edgenir_converters.calibration.targets import HeldOut
-from edgenir_converters.labelled import Labelled, Notify, label
+from edgenir_converters.labelled import Labelled, Notify, label, units_of
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers import find_column
 from edgenir_devices.spectra import Spectra
@@ -118,6 +118,7 @@ def _score(
         spectra,
         [target.name],
         group=group,
+        units=units_of(target),
         classes=bool(target.classes),
         keep_faulty=True,
         notify=notify,

@@ -8,7 +8,7 @@ from edgenir.operators import Dense, run
 from edgenir_converters.calibration.samples import Indices, sample_folds, scan_weights
 from edgenir_converters.calibration.targets import HeldOut, revalidated
 from edgenir_converters.folding import fold
-from edgenir_converters.labelled import Notify, label
+from edgenir_converters.labelled import Notify, label, units_of
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
@@ -16,6 +16,7 @@ from edgenir_models.upkeep.revision import instruments_of, require_numbers, revi
 
 FEWEST_FOR_BIAS, FEWEST_FOR_SLOPE = 10, 20
 _MOST_FOLDS = 200
+_STEEPEST = 2.0
 
 
 def adjust(
@@ -28,7 +29,8 @@ def adjust(
 ) -> Model:
     """Intervals are set afresh, each sample corrected by the others."""
     require_numbers(model, "adjusted")
-    data = label(spectra, [target.name for target in model.targets], group=group, notify=notify)
+    names, units = [target.name for target in model.targets], units_of(*model.targets)
+    data = label(spectra, names, group=group, units=units, notify=notify)
     results = model.predict(data.spectra)
     # A large bias pushes values out of range, and those scans are the very ones to learn from.
     checks = results.checks
@@ -49,6 +51,12 @@ def adjust(
         gains, offsets = _correction(raw[fit], data.references[fit], data.groups[fit], slope)
         corrected[held_out] = gains * raw[held_out] + offsets
     gains, offsets = _correction(raw, data.references, data.groups, slope)
+    for name, gain in zip(names, gains, strict=True):
+        if not 1 / _STEEPEST <= gain <= _STEEPEST:
+            raise InputError(
+                f"{name} would be multiplied by {gain:.3g}, which is no drift. Check that the "
+                "laboratory's values are in the model's unit, and span its range."
+            )
     manifest = model.manifest
     held = HeldOut(data, corrected, "adjustment samples, each left out in turn")
     changes = [

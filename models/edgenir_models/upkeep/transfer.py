@@ -164,13 +164,14 @@ def _widened(target: Target, disagreement: Floats, groups: Indices) -> Target:
         return target
     added, before = number_interval(disagreement, groups), target.figures
     rmse = float(np.hypot(before["rmse"], np.sqrt(np.mean(disagreement**2))))
+    sep = float(np.hypot(before.get("sep") or before["rmse"], disagreement.std(ddof=1)))
     r2 = 1 - (1 - (before["r2"] or 0)) * (rmse / (before["rmse"] or rmse or 1)) ** 2
     protocol = "the old error, and disagreement on paired samples left out in turn"
     return with_accepted_range(
         target._replace(
             interval=added._replace(margin=float(np.hypot(target.interval.margin, added.margin))),
             useless=target.useless or r2 < figures.LEAST_USEFUL_R2,
-            figures={"rmse": rmse, "r2": r2, "protocol": protocol}
+            figures={"rmse": rmse, "sep": sep, "r2": r2, "protocol": protocol}
             | {"samples": added.samples, "scans": len(groups)},
             detection=None,  # it takes blanks on the new instrument: `adjust` sets it again
         )
