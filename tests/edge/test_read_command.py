@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -8,6 +9,7 @@ from click.testing import CliRunner
 
 from edgenir.cli.main import main
 from edgenir_devices.readers import read
+from tests.helpers import mixtures, write_table
 
 TABLE = "name;fat;900;902;904;906\n=A1\x1b[2J;1,5;0,1;0,2;0,3;0,4\nb;2;0,5;;0,7;0,8\n"
 
@@ -66,3 +68,12 @@ def test_a_csv_file_loads_no_other_reader(table):
     code = "import sys, edgenir_devices.readers as r; r.read(sys.argv[1]); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code, table], text=True).split()
     assert not {"brukeropus", "spcfile", "python_calamine", "gzip", "logging"} & set(loaded)
+
+
+def test_redirected_output_is_utf8_in_any_locale(tmp_path):
+    table = write_table(tmp_path / "Käse.csv", mixtures(2))
+    command, locale = (
+        [sys.executable, "-m", "edgenir", "read", table],
+        {"PYTHONIOENCODING": "ascii"},
+    )
+    assert "Käse.csv" in subprocess.check_output(command, env=os.environ | locale).decode()

@@ -70,7 +70,7 @@ class Dialogue:
     def scan_standard(self, instruction: str) -> Spectra:
         """A scan of something that the operator must fetch."""
         if self._on_terminal and not self._waits:
-            _ask(f"{instruction}, then press Enter: ")
+            _ask_or_quit(f"{instruction}, then press Enter: ")
             self._standard_in_place = False
         return self._scan()
 
@@ -105,8 +105,8 @@ class Dialogue:
     def _pause_after_trouble(self) -> None:
         if self.trouble and self._waits:
             time.sleep(_RETRY_S)
-        elif self.trouble and _ask("Enter tries again, q quits: ").lower() == "q":
-            raise EOFError
+        elif self.trouble:
+            _ask_or_quit("Enter tries again, q quits: ")
 
     def _advise(self, error: DeviceError) -> None:
         if self._waits and error.code == "timeout":
@@ -118,21 +118,26 @@ class Dialogue:
             self._guides = self._on_terminal  # it cannot be skipped after all
 
     def _ask_for_sample(self) -> str:
-        answer = _ask("Present a sample. Type its name, or only Enter, to scan; q quits: ")
-        if answer.lower() == "q":
-            raise EOFError
+        answer = _ask_or_quit("Present a sample. Type its name, or only Enter, to scan; q quits: ")
         self._standard_in_place = False
         return answer
 
     def _scan(self) -> Spectra:
         if self._standard_in_place and not self._waits:
-            _ask("Present the sample, then press Enter: ")
+            _ask_or_quit("Present the sample, then press Enter: ")
         self._standard_in_place = False
         if self._on_terminal and not (self._waits and self.trouble):
             click.secho(
                 "Waiting for a scan..." if self._waits else "Scanning...", dim=True, err=True
             )
         return self._device.wait_for_button() if self._button else self._device.scan()
+
+
+def _ask_or_quit(question: str) -> str:
+    answer = _ask(question)
+    if answer.lower() == "q":
+        raise EOFError
+    return answer
 
 
 def _ask(question: str) -> str:

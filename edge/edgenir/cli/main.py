@@ -2,7 +2,9 @@
 
 import atexit
 import gc
+import sys
 from importlib import import_module
+from io import TextIOWrapper
 from typing import Any
 
 import click
@@ -56,3 +58,5 @@ def main() -> None:
     """
     # Collecting every imported module on the way out would take a seventh of a short command.
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, TextIOWrapper):  # files are UTF-8 everywhere, as the readers expect
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")

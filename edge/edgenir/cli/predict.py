@@ -38,6 +38,8 @@ def predict(
     output_format: str,
 ) -> None:
     """Answer every spectrum in FILES, or every row of named features, in order."""
+    if files[-1].suffix == ".enir" and not model_path.endswith(".enir"):
+        raise click.UsageError("Name the model first, and then the files.")
     model = load(model_path)
     all_clear, answered = True, 0
     with (

@@ -9,6 +9,7 @@ from edgenir.model import load
 from edgenir.records import Records
 from edgenir.station import MAX_REPEATS, Label, Station
 from edgenir_devices.drivers import open_device
+from edgenir_devices.drivers.sim import Simulator
 
 
 @click.command()
@@ -50,6 +51,8 @@ def scan(
         result_printer(model, output_format, cards=True) as show,
     ):
         station, dialogue = Station(records), Dialogue(device, button, repeat)
+        if isinstance(device, Simulator):
+            click.secho("The instrument is simulated: it replays old scans.", fg="yellow", err=True)
         if reference:
             dialogue.take_references(forced=True)
         for name, scans in dialogue.samples(sample, count):

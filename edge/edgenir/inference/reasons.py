@@ -67,7 +67,7 @@ def _beyond_range(target: Target) -> Reason:
 
 def _wrong_signal(given: str, wanted: str) -> tuple[Reason, Callable[[Floats], Floats]]:
     text = (
-        f"The values look like {given}, where the model expects {wanted}. "
+        f"The values look like {given}, but were taken as {wanted}. "
         "State it with --signal, both when training and when predicting."
     )
     return Reason("wrong-signal", text), lambda rows: convert_signal(rows, given, wanted)

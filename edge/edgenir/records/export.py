@@ -103,8 +103,9 @@ def _table_axis(
         return None
     if others := rows(f"SELECT count(*) {having} AND axis != ?", *parameters, *found[0])[0][0]:
         notify(
-            f"A table has one axis, so {others} records on another are written without their "
-            "spectra. Choose with --instrument or --model, or export JSON."
+            f"A table has one axis and signal, so {others} records with another are written "
+            "without their spectra. Choose with a filter such as --instrument, --real or --since, "
+            "or export JSON."
         )
     return records.axis(found[0][0])
 

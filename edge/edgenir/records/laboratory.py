@@ -44,6 +44,7 @@ def attach(
         if values and not matches:
             unmatched.append(name)
         for record in matches:
+            _require_numbers(record, values)
             _, earlier = wanted.setdefault(record.number, (record._replace(scans=None), {}))
             if any(earlier.get(analysis, value) != value for analysis, value in values.items()):
                 raise InputError(f"Two rows give different values for {name!r}. Keep one of them.")
@@ -57,6 +58,14 @@ def attach(
                 entry = Record(LABORATORY, record.sample, operator, simulated=record.simulated)
                 records.add(entry._replace(about=record.number, details={"laboratory": values}))
     return Attached(len(wanted), list(columns), unmatched)
+
+
+def _require_numbers(record: Record, values: Mapping[str, str]) -> None:
+    for result in record.results:
+        for target, prediction in result.get("predictions", {}).items():
+            analysis = find_column(values, target)
+            if analysis and prediction["low"] is not None and not is_number(values[analysis]):
+                raise InputError(f"{target} is a number, and {values[analysis][:40]!r} is not.")
 
 
 def _analyses(

@@ -95,7 +95,11 @@ def test_a_disk_that_fills_gives_a_clear_error_and_no_unrecorded_verdict(records
         text=True,
     )
     shown = [json.loads(line) for line in run.stdout.splitlines()]
-    assert (run.returncode, "disk is full" in run.stderr, run.stderr.count("\n")) == (1, True, 1)
+    assert (run.returncode, "disk is full" in run.stderr, "Traceback" in run.stderr) == (
+        1,
+        True,
+        False,
+    )
     assert shown
     assert shown == [record.results[0] for record in records.select()]
     assert not chain.verify(records).problems

@@ -78,3 +78,9 @@ def test_a_doubtful_table_attaches_nothing(records, tmp_path, table, message):
 def test_rows_without_a_scan_are_named(records, tmp_path):
     records.add(Record(sample="A"))
     assert "1 of the rows: Z" in attach(tmp_path, "sample,fat\nA,1\nZ,2\n").stderr
+
+
+def test_a_word_is_not_attached_for_a_number():
+    assert "simulated" in edgenir_cli("scan", "demo", "--sample", "A12").stderr
+    run = edgenir_cli("records", "attach", "--sample", "A12", "--value", "fat=abc")
+    assert (run.exit_code, "'abc' is not" in run.stderr) == (1, True)
