@@ -50,6 +50,8 @@ class SerialScale(Sensor):
 
     def forget(self) -> None:
         with self._port_errors():
+            if not self._port.is_open:  # it may have been plugged in again
+                self._port.open()
             self._port.read(self._port.in_waiting)
             self._port.reset_input_buffer()
         self._buffer, self._last_line, self._mid_line = b"", "", True
@@ -98,6 +100,8 @@ class SerialScale(Sensor):
         try:
             yield
         except (OSError, ValueError) as error:
+            if hasattr(self, "_port"):
+                self._port.close()
             raise DeviceError(
                 "no-scale",
                 f"Cannot use {self.name} ({error}). Check its cable, and that you are in the "

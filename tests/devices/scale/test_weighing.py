@@ -141,3 +141,17 @@ def test_a_wrong_address_is_named(tmp_path):
     for uri, words in [("spring", "hx711"), ("serial", "port"), (f"serial:{tmp_path}/x", "cable")]:
         with pytest.raises(EdgenirError, match=words):
             open_scale(uri)
+
+
+def test_a_serial_scale_works_again_once_it_is_plugged_back_in(tmp_path):
+    port = tmp_path / "ttyUSB0"
+    with serial_scale(b"100 g\r\n") as uri:
+        port.symlink_to(uri.removeprefix("serial:"))
+        scale = open_scale(f"serial:{port}")
+        assert scale.weigh().grams == pytest.approx(100)
+    port.unlink()
+    with pytest.raises(EdgenirError, match="Check its cable"):
+        scale.weigh()
+    with serial_scale(b"250 g\r\n") as uri, scale:
+        port.symlink_to(uri.removeprefix("serial:"))
+        assert scale.weigh().grams == pytest.approx(250)
