@@ -5,17 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from edgenir import operators as op
 from edgenir.inference.pipeline import DISTANCE, Pipeline
 from edgenir.model import Model
 from edgenir.modelfile.manifest import Head, Manifest, Probe, SpectrumInput, Target
 from edgenir.operators import (
-    Dense,
-    Kernel,
     Network,
     Operator,
-    Scalogram,
     Snv,
-    StridedScalogram,
     run,
 )
 from edgenir.version import __version__
@@ -25,6 +22,10 @@ from edgenir_converters.folding import fold
 from edgenir_converters.labelled import Labelled
 from edgenir_devices.signals import Floats
 
+_KEEP_A_SPECTRUM = (
+    *(op.Resample, op.Filter, op.Affine, op.Detrend, op.AsymmetricBaseline),
+    *(op.Snv, op.ConvertSignal, op.Divide, op.Floor, op.Normalize),
+)
 _CHECK_TOLERANCE = 0.01  # of a check's limit
 # These are shares of the model's error.
 _FLOAT_TOLERANCE = 0.01
@@ -80,8 +81,7 @@ def _shared_front(chains: Sequence[tuple[Operator, ...]]) -> tuple[Operator, ...
     """What all heads do first, up to the last operator that the checks could not ride through."""
     front: list[Operator] = []
     for first, *others in zip(*chains, strict=False):
-        leaves_spectrum = isinstance(first, Scalogram | StridedScalogram | Dense | Kernel | Network)
-        if leaves_spectrum or any(other is not first for other in others):
+        if not isinstance(first, _KEEP_A_SPECTRUM) or any(other is not first for other in others):
             break
         front.append(first)
     front = front[: min(map(len, chains)) - 1]

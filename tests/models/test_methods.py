@@ -35,17 +35,25 @@ def quick(method):
     }
 
 
+def refuses_garbage(model):
+    noise = np.random.default_rng(0).normal(NEW.values.mean(), NEW.values.std(), NEW.values.shape)
+    spoilt = np.vstack([noise, NEW.values[:, ::-1], 10**-NEW.values])
+    return "ok" not in model.predict(edgenir.Spectra(SHORT, spoilt, "nm", "absorbance")).statuses
+
+
 @pytest.mark.parametrize("method", sorted(set(METHODS) - {"pls-da"}))
 def test_every_method_learns_numbers_and_classes(method):
     model = train(DATA, "fat", **quick(method))
     errors = model.predict(NEW).raw[:, 0] - column(NEW, "fat")
     assert np.sqrt(np.mean(errors**2)) < (5 if "knn" in method else 1)
+    assert refuses_garbage(model)
 
     model = train(DATA, "grade", classes=True, **quick(method))
     chances = model.predict(NEW).raw
     assert model.targets[0].classes == ("1", "2", "3") and not model.targets[0].useless
     np.testing.assert_allclose(chances.sum(axis=1), 1)
     assert np.mean(chances.argmax(axis=1) + 1 == column(NEW, "grade")) > 0.55
+    assert refuses_garbage(model)
 
 
 @pytest.mark.parametrize("suffix", [".onnx", ".tflite"])
