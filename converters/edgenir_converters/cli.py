@@ -122,5 +122,11 @@ def export(model_path: str, output: Path) -> None:
     with needs_extra("train", "Exporting"):
         from edgenir_converters.export import whole
 
-        whole.export(load(model_path), output)
+        model = load(model_path)
+        whole.export(model, output)
     cli_options.notify(f"Saved {output}")
+    for target in model.targets:
+        if target.useless:
+            cli_options.notify(
+                f"The model is useless for {target.name}. Do not act on it."
+            )

@@ -28,6 +28,7 @@ from edgenir_converters.quantisation.ladder import quantize
 from edgenir_converters.quantisation.lifting import lift_scaling
 from edgenir_converters.steps import describe_steps, fit_steps, parse_steps, take_leading_crops
 from edgenir_devices.errors import InputError
+from edgenir_devices.readers.source import notify as log_warning
 from edgenir_devices.spectra import Spectra
 
 __all__ = ["convert", "export"]
@@ -53,7 +54,7 @@ def convert(
     group: str | None = None,
     allow_pickle_to_run_code: bool = False,
     name: str = "model",
-    notify: Notify = lambda _: None,
+    notify: Notify = log_warning,
 ) -> Model:
     """`source` is a path, a Keras model or a fitted estimator. The rest are the command's options.
 
@@ -64,6 +65,7 @@ def convert(
     if isinstance(source, str | PathLike):
         source = load_source(Path(source), allow_pickle_to_run_code)
     names = [targets] if isinstance(targets, str) else targets
+    classes = list(map(str, classes))
     parsed, spectra = take_leading_crops(parse_steps(steps or ""), data)
     labelled = partial(label, targets=names, group=group, units=units)
     calibration = _enough(labelled(spectra, classes=bool(classes), notify=notify))

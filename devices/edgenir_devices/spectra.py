@@ -58,13 +58,15 @@ class Spectra:
             )
         if signal not in SIGNALS:
             raise InputError(f"The signal is one of {', '.join(SIGNALS)}; not {signal!r}.")
-        for labels in (samples, instruments, *columns.values()):
+        for labels in (samples, instruments, *(columns[name] for name in columns)):
             if labels is not None and len(labels) != len(self.values):
                 raise InputError(f"There are {len(labels)} labels for {len(self.values)} spectra.")
         self.signal = signal
-        self.samples = samples
-        self.instruments = instruments
-        self.columns = columns
+        self.samples = None if samples is None else _texts(samples)
+        self.instruments = None if instruments is None else _texts(instruments)
+        self.columns: Mapping[str, Sequence[str]] = (
+            {name: _texts(cells) for name, cells in columns.items()} if len(columns) else _EMPTY
+        )
         self.meta = meta
         self.faults = faults
         self.cautions = cautions
@@ -95,6 +97,13 @@ class Spectra:
     def replace(self, **changes: Any) -> "Spectra":
         """A copy with some of the constructor's arguments changed."""
         return Spectra(**{**vars(self), **changes})
+
+
+def _texts(cells: Sequence[Any]) -> Sequence[str]:
+    """Callers also pass numbers, arrays and pandas columns, whose index is not a position."""
+    if isinstance(cells, list | tuple) and cells and isinstance(cells[0], str):
+        return cells
+    return ["" if cell is None else str(cell) for cell in cells]
 
 
 def stack(scans: Sequence[Spectra]) -> Spectra:

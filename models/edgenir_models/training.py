@@ -13,6 +13,7 @@ from edgenir_converters.calibration.targets import HeldOut, calibrate_targets
 from edgenir_converters.labelled import Labelled, Notify, label, rising_wavelengths
 from edgenir_converters.steps import parse_steps, take_leading_crops
 from edgenir_devices.errors import InputError
+from edgenir_devices.readers.source import notify as log_warning
 from edgenir_devices.spectra import Spectra
 from edgenir_models.evaluation.crossvalidation import fit_and_test
 from edgenir_models.evaluation.scores import with_fold_intervals
@@ -64,7 +65,7 @@ def train_in_full(
     seed: int = 0,
     name: str = "model",
     started: float | None = None,
-    notify: Notify = lambda _: None,
+    notify: Notify = log_warning,
     progress: Progress = lambda task, done, total: None,
 ) -> Trained:
     """`targets` and `group` name columns of `spectra`. `notify` hears of rows left out.

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas
 import pytest
 from scipy.signal import savgol_filter
 from sklearn.cross_decomposition import PLSRegression
@@ -124,3 +125,18 @@ def test_a_name_with_two_reference_values_is_pointed_out():
     data = with_column(DATA, "sample_id", names).replace(samples=names)
     train(data, "fat", method="pls", steps="raw", notify=heard.append)
     assert "more than one reference value (first: twice)" in heard[0]
+
+
+def test_msc_does_not_turn_an_upside_down_scan_into_a_good_one():
+    model = train(DATA, "fat", method="pls", steps="msc")
+    assert "ok" not in model.predict(DATA.replace(values=2 - DATA.values)).statuses
+
+
+def test_a_shuffled_pandas_table_keeps_its_rows_together():
+    table = pandas.DataFrame({"id": DATA.samples, "fat": column(DATA, "fat")}).iloc[::-1]
+    own = edgenir.Spectra(DATA.axis, DATA.values[::-1], samples=table["id"], columns=table)
+    model = train(own, "fat", method="pls", steps="raw", limits="fat<=20")
+    assert model.targets[0].figures["r2"] > 0.99
+    assert model.predict(own)[0].sample == DATA.samples[-1]
+    with pytest.raises(InputError, match="must be Spectra, not DataFrame"):
+        train(table, "fat")

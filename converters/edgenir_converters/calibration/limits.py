@@ -15,7 +15,7 @@ def parse_limits(texts: Sequence[str], classes: Mapping[str, tuple[str, ...]]) -
     """`classes` has every target's name, with its labels if it is a class."""
     limits: dict[str, Limit] = {}
     names = {name.casefold(): name for name in classes}
-    for text in texts:
+    for text in [texts] if isinstance(texts, str) else texts:
         parts = [part.strip() for part in re.split(r"(<=|>=|==?|<|>)", text)]
         position = next(
             (at for at in (0, 2) if "".join(parts[at : at + 1]).casefold() in names), None

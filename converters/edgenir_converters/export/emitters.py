@@ -176,7 +176,8 @@ def _floor(operator: op.Floor, rows: Rows) -> Rows:
 
 @_on_whole_rows(op.Divide)
 def _divide(operator: op.Divide, rows: Rows) -> Rows:
-    return rows / (rows @ operator.weights[:, None])
+    sums = rows @ operator.weights[:, None]
+    return rows / (abs(sums) if operator.unsigned else sums)
 
 
 @_on_whole_rows(op.Normalize)

@@ -38,8 +38,11 @@ def match_numbers(
             f"The model gives {outputs.shape[1]} outputs, and {len(data.targets)} targets are "
             "named. Give --target once for each output, in their order, or --classes for classes."
         )
-    if scales and (len(scales) != len(data.targets) or not np.isfinite(scales).all()):
-        raise InputError("Give --output-scale once for each target, with two finite numbers.")
+    if scales and (np.shape(scales) != (len(data.targets), 2) or not np.isfinite(scales).all()):
+        raise InputError(
+            "Give --output-scale once for each target, with two finite numbers. "
+            "In Python that is output_scales=[(scale, offset), ...]."
+        )
     after = _by_name(imported.output_names, [target.name for target in data.targets])
     after += [Affine(*np.array(scales, dtype=float).T.copy())] if scales else []
     _refuse_if_swapped(data, run(after, outputs))

@@ -36,6 +36,8 @@ class Step(NamedTuple):
 
 def parse_steps(text: str) -> list[Step]:
     """For example `snv,savgol:window=11:order=2:deriv=1`."""
+    if not isinstance(text, str):
+        raise InputError("Give the steps as one text, such as 'snv,savgol:deriv=1'.")
     steps: list[Step] = []
     for written in filter(None, "".join(text.lower().split()).split(",")):
         name, *settings = written.split(":")
@@ -75,6 +77,11 @@ def learns_from_data(steps: Sequence[Step]) -> bool:
 
 def take_leading_crops(steps: Sequence[Step], spectra: Spectra) -> tuple[list[Step], Spectra]:
     """Crop the data itself where that is the same, so that scans need cover only what is used."""
+    if not isinstance(spectra, Spectra):
+        raise InputError(
+            f"The data must be Spectra, not {type(spectra).__name__}. Use edgenir.read(path), or "
+            "edgenir.Spectra(axis, values, columns={'fat': references})."
+        )
     remaining: list[Step] = []
     for step in steps:
         if step.name == "crop" and all(earlier.name in _POINTWISE for earlier in remaining):

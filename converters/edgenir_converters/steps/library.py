@@ -104,7 +104,7 @@ def scatter_correction(
     """Fit each spectrum as gain x reference + nuisances, then undo all but the reference."""
     fit = np.linalg.pinv(np.vstack([reference, nuisances]) * weights)
     fit *= np.reshape(weights, (-1, 1))
-    return [op.Divide(fit[:, 0].copy()), op.Detrend(fit[:, 1:].copy(), nuisances)]
+    return [op.Divide(fit[:, 0].copy(), unsigned=True), op.Detrend(fit[:, 1:].copy(), nuisances)]
 
 
 def emsc(data: Stage, *, order: int = 2) -> Lowered:

@@ -53,14 +53,19 @@ class Floor(Operator):
 
 @dataclass(eq=False, repr=False)
 class Divide(Operator):
-    """Divides by a weighted sum of the row: its mean, or the gain that MSC finds."""
+    """Divides by a weighted sum of the row: its mean, or the gain that MSC finds.
+
+    A negative gain would turn an upside-down scan into a good one, so MSC's is `unsigned`.
+    """
 
     kind = "divide"
     lean = True
     weights: Floats
+    unsigned: bool = False
 
     def __call__(self, rows: Floats) -> Floats:
-        return rows / (rows @ self.weights)[:, None]
+        sums = (rows @ self.weights)[:, None]
+        return rows / (np.abs(sums) if self.unsigned else sums)
 
 
 @dataclass(eq=False, repr=False)

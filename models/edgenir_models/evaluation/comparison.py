@@ -11,6 +11,7 @@ from edgenir_converters.calibration.targets import calibrate_targets
 from edgenir_converters.labelled import Labelled, Notify, label, rising_wavelengths
 from edgenir_converters.steps import parse_steps
 from edgenir_devices.errors import EdgenirError, InputError
+from edgenir_devices.readers.source import notify as log_warning
 from edgenir_devices.spectra import Spectra
 from edgenir_models.evaluation import robustness, significance
 from edgenir_models.evaluation.crossvalidation import (
@@ -95,7 +96,7 @@ def compare(
     noise_stress: bool = False,
     learning_curve: bool = False,
     seed: int = 0,
-    notify: Notify = lambda _: None,
+    notify: Notify = log_warning,
     progress: Progress = lambda task, done, total: None,
     **options: Any,
 ) -> Comparison:

@@ -13,6 +13,7 @@ from edgenir_converters.calibration.targets import HeldOut
 from edgenir_converters.labelled import Labelled, Notify, label, units_of
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers import find_column
+from edgenir_devices.readers.source import notify as log_warning
 from edgenir_devices.spectra import Spectra
 from edgenir_models.evaluation import agreement
 from edgenir_models.evaluation.crossvalidation import parts_of
@@ -66,7 +67,7 @@ def validate(
     targets: Sequence[str] = (),
     *,
     group: str | None = None,
-    notify: Notify = lambda _: None,
+    notify: Notify = log_warning,
 ) -> Validation:
     """Every target but a screen is scored, unless `targets` names some."""
     known = [target.name for target in model.targets if not target.screen]

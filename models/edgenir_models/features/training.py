@@ -19,6 +19,7 @@ from edgenir_converters.calibration.samples import count_samples
 from edgenir_converters.labelled import Notify
 from edgenir_devices.errors import ModelError
 from edgenir_devices.features import Features
+from edgenir_devices.readers.source import notify as log_warning
 from edgenir_models.evaluation.scores import over_folds
 from edgenir_models.features import DEFAULT
 from edgenir_models.features.classifiers import Classifier, find_classifier
@@ -42,7 +43,7 @@ def train_grader(
     group: str | None = None,
     seed: int = 0,
     name: str = "grader",
-    notify: Notify = lambda _: None,
+    notify: Notify = log_warning,
     progress: Progress = lambda task, done, total: None,
 ) -> Model:
     """Without `features`, it learns from every column of measurements."""

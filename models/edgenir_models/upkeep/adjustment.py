@@ -10,6 +10,7 @@ from edgenir_converters.calibration.targets import HeldOut, revalidated
 from edgenir_converters.folding import fold
 from edgenir_converters.labelled import Notify, label, units_of
 from edgenir_devices.errors import InputError
+from edgenir_devices.readers.source import notify as log_warning
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 from edgenir_models.upkeep.revision import instruments_of, require_numbers, revised
@@ -25,7 +26,7 @@ def adjust(
     *,
     slope: bool = False,
     group: str | None = None,
-    notify: Notify = lambda _: None,
+    notify: Notify = log_warning,
 ) -> Model:
     """Intervals are set afresh, each sample corrected by the others."""
     require_numbers(model, "adjusted")

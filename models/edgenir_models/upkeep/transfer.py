@@ -21,6 +21,7 @@ from edgenir_converters.calibration.targets import with_accepted_range
 from edgenir_converters.folding import fold
 from edgenir_converters.labelled import Notify, column_header
 from edgenir_devices.errors import InputError
+from edgenir_devices.readers.source import notify as log_warning
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 from edgenir_models.upkeep.revision import instruments_of, require_numbers, revised
@@ -47,7 +48,7 @@ def transfer(
     new: Spectra,
     *,
     group: str | None = None,
-    notify: Notify = lambda _: None,
+    notify: Notify = log_warning,
 ) -> Model:
     """Scans are paired by sample name, or by the column `group`. No reference values are needed."""
     require_numbers(model, "transferred")
