@@ -127,6 +127,4 @@ def export(model_path: str, output: Path) -> None:
     cli_options.notify(f"Saved {output}")
     for target in model.targets:
         if target.useless:
-            cli_options.notify(
-                f"The model is useless for {target.name}. Do not act on it."
-            )
+            cli_options.notify(f"The model is useless for {target.name}. Do not act on it.")
