@@ -51,8 +51,10 @@ def result_printer(model: Model, output_format: str, *, cards: bool = False) -> 
 
 def _print_json(results: Results, spectra: Spectra | None) -> None:
     options = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
-    lines = [orjson.dumps(result.to_dict(), option=options) for result in results]
-    click.echo(b"".join(lines), nl=False)
+    lines = bytearray()  # a list would keep each of orjson's oversized buffers alive
+    for result in results:
+        lines += orjson.dumps(result.to_dict(), option=options)
+    click.echo(lines, nl=False)
 
 
 class _CsvPrinter:

@@ -19,7 +19,20 @@ class Prediction(NamedTuple):
     detection_limit: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        return _without_absent(self)
+        """Fields that do not apply to this kind of target are left out."""
+        entries: dict[str, Any] = {
+            "value": self.value,
+            "low": self.low,
+            "high": self.high,
+            "raw": self.raw,
+            "unit": self.unit,
+            "verdict": self.verdict,
+        }
+        if self.probabilities is not None:
+            entries["probabilities"] = self.probabilities
+        if self.detected is not None:
+            entries.update(detected=self.detected, detection_limit=self.detection_limit)
+        return entries
 
 
 class Repeats(NamedTuple):
@@ -47,18 +60,18 @@ class Result(NamedTuple):
 
     def to_dict(self) -> dict[str, Any]:
         """The form that `--format json` prints."""
-        entries = _without_absent(self)
-        entries["reasons"] = [reason._asdict() for reason in self.reasons]
-        entries["predictions"] = {name: each.to_dict() for name, each in self.predictions.items()}
+        entries: dict[str, Any] = {
+            "sample": self.sample,
+            "model": self.model,
+            "model_checksum": self.model_checksum,
+            "status": self.status,
+            "verdict": self.verdict,
+            "reasons": [{"code": code, "text": text} for code, text in self.reasons],
+            "predictions": {name: each.to_dict() for name, each in self.predictions.items()},
+            "checks": self.checks,
+        }
         if self.repeats:
             entries["repeats"] = self.repeats._asdict()
+        if self.adjustment is not None:
+            entries["adjustment"] = self.adjustment
         return entries
-
-
-def _without_absent(record: Prediction | Result) -> dict[str, Any]:
-    """A field with a default is left out where it does not apply."""
-    entries = record._asdict()
-    for name in record._field_defaults:
-        if entries[name] is None:
-            del entries[name]
-    return entries

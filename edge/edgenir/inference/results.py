@@ -29,6 +29,7 @@ from edgenir_devices.signals import Floats
 if TYPE_CHECKING:
     from edgenir.model import Model
 
+_ROWS_AT_ONCE = 1000  # turned from arrays into plain floats
 _record = tuple.__new__  # builds a NamedTuple in half the time of calling it
 
 
@@ -42,7 +43,13 @@ class Results(Sequence[Result]):
         return self.source.count
 
     def __iter__(self) -> Iterator[Result]:
-        return map(self.__getitem__, range(len(self)))
+        if type(self._status) is int:
+            yield self[0]
+            return
+        for start in range(0, len(self), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            readings, status = self._readings[:, rows].T.tolist(), self._status[rows].tolist()
+            yield from map(self._result, range(start, len(self)), readings, status)
 
     def __repr__(self) -> str:
         return f"<Results: {len(self)} from {self._model.name}, {self.clear.sum()} clear>"
@@ -52,14 +59,15 @@ class Results(Sequence[Result]):
     @overload
     def __getitem__(self, index: slice) -> list[Result]: ...
     def __getitem__(self, index: int | slice) -> Result | list[Result]:
-        readings, status, row = self._readings, self._status, 0
-        if index != 0 or type(status) is not int:
-            rows = range(len(self))[index]
-            if isinstance(rows, range):
-                return [self[row] for row in rows]
-            row = rows
-            if type(status) is not int:
-                readings, status = readings[:, row].tolist(), int(status[row])
+        if index == 0 and type(self._status) is int:
+            return self._result(0, self._readings, self._status)
+        row = range(len(self))[index]
+        if isinstance(row, range):
+            return [self[each] for each in row]
+        readings, status = self.table()
+        return self._result(row, readings[:, row].tolist(), int(status[row]))
+
+    def _result(self, row: int, readings: list[Any], status: int) -> Result:
         model, source = self._model, self.source
         why = source.refusal(row, status, readings) if status < OK else []
         cautions = source.cautions(row) if source.any_cautions else ()
@@ -159,8 +167,9 @@ class Results(Sequence[Result]):
 
     def table(self) -> tuple[Floats, NDArray[np.intp]]:
         """The pipeline's readings, with a column for each result, and the ranks of the statuses."""
-        readings = np.asarray(self._readings).reshape(len(self._readings), len(self))
-        return readings, np.atleast_1d(self._status)
+        if type(self._status) is int:
+            return np.array(self._readings)[:, None], np.array([self._status])
+        return self._readings, self._status
 
     def _sound(self, rows: int | slice) -> Floats:
         readings, status = self.table()
