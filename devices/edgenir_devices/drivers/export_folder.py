@@ -1,6 +1,7 @@
 """Picks the new, whole scans out of a folder that another program writes to."""
 
 import os
+import re
 import stat
 import time
 from collections import Counter, defaultdict, deque
@@ -9,14 +10,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from edgenir_devices.errors import DeviceError, EdgenirError, InputError
 from edgenir_devices.readers import NotSpectraError, read_bytes, scan_key
+from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 
 MAX_FILES = 20_000
 MAX_FILE_BYTES = 64 * 2**20
 _PATIENCE = 10  # a file that looks unfinished must lie still this many times longer
 _LOOKING_SHARE = 0.25  # of the time, at most, goes on listing a large folder
+_FINGERPRINT_BITS = 15  # fine enough for noise to tell two scans apart
 _DRAFT_STARTS = (".", "~")
 _DRAFT_ENDS = (".tmp", ".temp", ".part", ".partial", ".crdownload", ".bak", "~")
 
@@ -33,6 +38,7 @@ class _File:
     still_since: float
     is_read: bool = False
     ends_its_lines: bool = False
+    held: Counter[int] = field(default_factory=Counter)  # when it was last read
     #: Fingerprints of every row that it has held, so that a rewritten table repeats none.
     rows: Counter[int] = field(default_factory=Counter)
 
@@ -46,7 +52,8 @@ class ExportFolder:
             raise InputError(
                 f"pattern matches names in the folder, as *.csv does; not {pattern!r}."
             )
-        self._path, self._pattern, self._settle_s, self._stated = path, pattern, settle_s, stated
+        self._path, self._settle_s, self._stated = path, settle_s, stated
+        self._pattern = _in_either_case(pattern)
         self._started = False
         self._files: dict[Path, _File] = {}
         self._answered: Counter[tuple[Path, str]] = Counter()  # scans, for each set of twin files
@@ -81,14 +88,18 @@ class ExportFolder:
     def _look(self) -> list[Path]:
         """The files that have changed since they were read."""
         stamps = self._stamps()
-        gone = {file.stamp: path for path, file in self._files.items() if path not in stamps}
+        left = {
+            file.stamp: file for path, file in self._files.items() if stamps.get(path) != file.stamp
+        }
         for path, stamp in stamps.items():
-            if path not in self._files and stamp in gone:  # renamed
-                self._files[path] = self._files.pop(gone.pop(stamp))
-                self._count_as_answered(path)
             file = self._files.setdefault(path, _File(stamp, time.monotonic()))
             if file.stamp != stamp:
                 file.stamp, file.still_since, file.is_read = stamp, time.monotonic(), False
+            if not file.is_read and stamp in left:
+                # Renamed. The old name keeps its rows too, as the program may use it again.
+                file.held = left[stamp].held
+                file.rows |= file.held
+                self._count_as_answered(path)
         return [path for path in stamps if not self._files[path].is_read]
 
     def _stamps(self) -> dict[Path, _Stamp]:
@@ -98,9 +109,10 @@ class ExportFolder:
             )
         if not os.access(self._path, os.R_OK | os.X_OK):
             raise DeviceError("no-permission", f"You may not read {self._path}. Ask for access.")
-        stamps = {}
+        stamps, depth = {}, len(self._path.parts)
         for path in self._path.glob(self._pattern):
-            if path.name.startswith(_DRAFT_STARTS) or path.name.lower().endswith(_DRAFT_ENDS):
+            is_hidden = any(name.startswith(_DRAFT_STARTS) for name in path.parts[depth:])
+            if is_hidden or path.name.lower().endswith(_DRAFT_ENDS):
                 continue
             with suppress(FileNotFoundError):
                 if stat.S_ISREG((status := path.stat()).st_mode):
@@ -170,12 +182,12 @@ class ExportFolder:
         new = []
         for block in blocks:
             self._usual_points = len(block.axis)
-            for row, values in enumerate(block.values):
-                fingerprint = hash(values.tobytes())
+            for row, fingerprint in enumerate(_fingerprints(block.values)):
                 held[fingerprint] += 1
                 if held[fingerprint] > file.rows[fingerprint]:
                     new.append((block, row))
         given_by_twins = self._answered[twins] - file.rows.total()
+        file.held = held
         file.rows |= held
         self._count_as_answered(path)
         return new[given_by_twins:]
@@ -189,6 +201,20 @@ class ExportFolder:
 
     def _still_s(self, path: Path) -> float:
         return time.monotonic() - self._files[path].still_since
+
+
+def _in_either_case(pattern: str) -> str:
+    """Windows programs write .CSV as readily as .csv."""
+    letter_outside_brackets = r"[A-Za-z](?![^\[]*\])"
+    return re.sub(letter_outside_brackets, lambda hit: f"[{hit[0]}{hit[0].swapcase()}]", pattern)
+
+
+def _fingerprints(values: Floats) -> list[int]:
+    """Blind to the last digits, which Excel and pandas change when they save a table again."""
+    values = np.nan_to_num(values)
+    _, sizes = np.frexp(np.abs(values).max(axis=1, keepdims=True))
+    rounded = np.ldexp(values, _FINGERPRINT_BITS - sizes).round().astype(np.int32)
+    return [hash(row.tobytes()) for row in np.hstack([sizes, rounded])]
 
 
 def _twins(path: Path) -> tuple[Path, str]:

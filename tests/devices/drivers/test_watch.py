@@ -1,6 +1,7 @@
 import threading
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -131,3 +132,35 @@ def test_closing_ends_a_wait(device):
     threading.Timer(0.05, device.close).start()
     with device_error("closed"):
         device.scan()
+
+
+def test_a_name_that_is_used_again_after_a_rename_loses_no_scan(tmp_path, device, arrivals):
+    for level in (0.3, 0.4, 0.5):
+        (tmp_path / "scan.csv").write_text(two_columns(level))
+        assert names(arrivals(device)) == ["scan"]
+        (tmp_path / "scan.csv").replace(tmp_path / "old.csv")
+        assert arrivals(device) == []
+
+
+@pytest.mark.parametrize("pause_s", [0, 8])
+def test_a_table_that_is_put_aside_for_a_new_one(tmp_path, device, arrivals, pause_s):
+    (tmp_path / "table.csv").rename(tmp_path / "yesterday.csv")
+    assert arrivals(device, pause_s) == []
+    (tmp_path / "table.csv").write_text(HEADER + row("A", 0.3))
+    assert names(arrivals(device)) == ["A"]
+
+
+def test_a_table_saved_again_with_fewer_digits_repeats_nothing(tmp_path, device, arrivals):
+    scans = 0.5 + np.random.default_rng(0).normal(0, 1e-4, (3, len(AXIS)))
+    for count, style in [(2, "%.17f"), (3, "%.9f")]:
+        rows = [f"S{at}," + ",".join(style % value for value in scans[at]) for at in range(count)]
+        (tmp_path / "table.csv").write_text(HEADER + "\n".join(rows) + "\n")
+        assert names(arrivals(device)) == (["S0", "S1"] if count == 2 else ["S2"])
+
+
+def test_a_pattern_takes_either_case_and_no_hidden_folder(tmp_path, arrivals):
+    with open_device(f"watch:{tmp_path}", pattern="**/[a-c].csv") as device:
+        for name in ("today/a.CSV", ".versions/b.csv", "other/d.csv"):
+            (tmp_path / name).parent.mkdir()
+            (tmp_path / name).write_text(two_columns(0.3))
+        assert names(arrivals(device)) == ["a"]
