@@ -9,8 +9,13 @@ import numpy as np
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
 
-SAMPLE_NAMES = ("sample_id", "sample", "sample_name", "sample_no", "sample_code", "id", "name")
-TOTALS = ("total", "totals", "sum")
+SAMPLE_NAMES = (
+    *("sample_id", "sample", "sample_name"),
+    *("sample_no", "sample_number", "sample#", "sample_code", "id", "name"),
+)
+TOTALS = frozenset(
+    word + colon for word in ("total", "totals", "grand total", "sum") for colon in ("", ":")
+)
 
 _MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "-nan(ind)", "nan(ind)", "null", "none", "-"))
 # A mark before exactly three digits may be a decimal mark or may group thousands.
@@ -85,7 +90,8 @@ def is_remark(cells: list[str]) -> bool:
         return not any(cells[1:])
     if len(cells) == 1:
         return len(cells[0].split()) > 2 or not plain_name(cells[0])
-    return cells[0].lower() in TOTALS
+    # A spreadsheet pads a sentence to the table's width, as it does the name of a missing scan.
+    return cells[0].lower() in TOTALS or (len(cells[0].split()) > 4 and not any(cells[1:]))
 
 
 def plain_name(name: str) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 
 from edgenir_devices.errors import InputError, MissingExtraError
 from edgenir_devices.readers.source import COPY_AGAIN, NotSpectraError, Source, parsing
+from edgenir_devices.readers.tables.first_line import align_first_line
 from edgenir_devices.readers.tables.grid import Grid, text_rows
 from edgenir_devices.readers.tables.table import named_columns, read_text
 from edgenir_devices.readers.words import TIMESTAMP
@@ -80,7 +81,9 @@ def _text_grid(name: str, content: "io.BufferedReader[Any]") -> Iterator[Grid]:
             "This is not a format that edgenir reads. Export it as CSV, JCAMP-DX or SPC."
         )
     with io.TextIOWrapper(content, encoding, "backslashreplace") as text:
-        yield Grid(text_rows(text))
+        grid = Grid(text_rows(text))
+        align_first_line(grid)
+        yield grid
 
 
 def _whole(stream: "io.BufferedReader[Any]") -> bytes:

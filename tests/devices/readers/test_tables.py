@@ -271,3 +271,122 @@ def test_what_only_json_would_take_is_not_read_down_a_column(cell):
     text = text_of(in_columns(), "\t").replace(str(VALUES[3, 7]), cell)
     value = parse(text).values[3, 7]
     assert value == 0.5 if "0.5" in cell else np.isnan(value)
+
+
+def as_r_writes(rows, separator):
+    """write.table: quoted names, and no header over the names of the rows."""
+    header, *body = rows
+    lines = [[f'"{cell}"' for cell in header[1:]], *([f'"{row[0]}"', *row[1:]] for row in body)]
+    return "".join(separator.join(map(str, cells)) + "\n" for cells in lines)
+
+
+@pytest.mark.parametrize("separator", " \t,")
+def test_a_table_from_r(separator):
+    spectra = parse(as_r_writes(in_rows("X{}"), separator))
+    assert_right(spectra)
+    np.testing.assert_array_equal(to_floats(spectra.columns["fat"]), FAT)
+    assert_right(parse(as_r_writes(in_columns(), separator)))
+    assert_right(parse(as_r_writes([[at, *row] for at, row in enumerate(in_columns())], separator)))
+
+
+def test_an_unheaded_last_column_does_not_shift_the_spectrum():
+    rows = [["id", *map(str, AXIS)], *([NAMES[at], *VALUES[at].tolist(), 25.5] for at in range(12))]
+    assert len(parse(text_of(rows[:1], quoting=csv.QUOTE_ALL) + text_of(rows[1:])).faults) == 12
+    assert len(parse(as_r_writes([["", *rows[0]], *rows[1:]], ",")).faults) == 12
+
+
+@pytest.mark.parametrize("separator", " ,")
+def test_a_table_from_numpy(separator):
+    names = [f"A{row}" for row in range(12)]
+    assert_right(parse("# " + text_of(in_columns("nm", names), separator)), names)
+    rows = "# " + text_of([AXIS, *VALUES], separator)
+    assert_right(parse(rows), [f"t.csv:{row + 1}" for row in range(12)])
+
+
+@pytest.mark.parametrize("corner", ["Unnamed: 0", "...1", "Sample #", "Sample number"])
+def test_other_headers_over_the_names(corner):
+    assert_right(parse(text_of(in_rows()).replace("Sample ID", corner)))
+
+
+def test_an_underscore_for_the_decimal_mark_loses_no_point():
+    header, *rows = in_rows()
+    header[2:-1] = [f"x{point:g}".replace(".", "_") for point in AXIS]
+    assert_right(parse(text_of([header, *rows])))
+    header[2:-1] = [f"{point:.0f}p5" if at % 5 else point for at, point in enumerate(AXIS)]
+    with pytest.raises(InputError, match="Column 4 goes on"):
+        parse(text_of([header, *rows]))
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        [["Sample ID", "fat", "Wavelength (nm)"], ["", "", *AXIS]],
+        [["Sample ID", "fat", *AXIS], ["", "g/100 g"]],
+        [["", "lab", *["nir"] * 30], ["", "fat", *AXIS], ["sample_id"]],
+    ],
+)
+def test_a_header_of_several_rows(header):
+    spectra = parse(text_of([*header, *(row[:-1] for row in in_rows()[1:])]))
+    assert_right(spectra)
+    np.testing.assert_array_equal(to_floats(spectra.columns["fat"]), FAT)
+
+
+def test_an_indented_title_names_no_instrument():
+    spectra = parse(text_of([["", "Absorbance of apples"], *in_rows()]))
+    assert (spectra.instruments, spectra.meta["format"]) == (None, "table")
+
+
+def test_a_header_saved_in_another_way_is_no_scan():
+    header, *rows = in_rows()
+    first, second = text_of([header, *rows[:5]]), [["sample_id", "Fat", *header[2:]], *rows[5:]]
+    assert_right(parse(first + text_of(second)))
+    assert_right(parse(first + "\ufeff" + text_of(second, quoting=csv.QUOTE_ALL)))
+    with pytest.raises(InputError, match="Line 7 starts another table"):
+        parse(first + text_of([row[1], row[0], *row[2:]] for row in second))
+
+
+def test_a_spreadsheets_last_rows_are_no_scans():
+    remark = ["Measured by AB on Monday", *[""] * 32]
+    assert_right(parse(text_of([*in_rows(), ["Grand Total:", 1, *VALUES.sum(axis=0), 1], remark])))
+
+
+def test_ditto_marks_do_not_join_rows():
+    with pytest.raises(InputError, match="quote opens on line 2"):
+        parse(text_of(in_rows()).replace(",25.5\r", ',"\r'))
+
+
+@pytest.mark.parametrize(
+    "names", [["Abs", "Abs.1"], ["Absorbance (A1)", "Absorbance (A2)"], ["raw", "cooked"]]
+)
+def test_no_column_is_lost_for_its_name(names):
+    spectra = parse(text_of(row[:3] for row in in_columns(names=names)))
+    assert spectra.samples == names
+    np.testing.assert_array_equal(spectra.values, VALUES[:2])
+
+
+def test_a_column_that_starts_with_missing_values_is_kept():
+    rows = in_columns()
+    for row in rows[1:-1]:
+        row[1] = "NA"
+    spectra = parse(text_of(rows))
+    assert (spectra.samples, spectra.values[0, -1]) == (NAMES, VALUES[0, -1])
+
+
+def melted(count):
+    rows = [[row, AXIS[at], VALUES[row, at]] for at in range(30) for row in range(count)]
+    return [["sample", "wavelength", "value"], *rows]
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        (melted(2), "Sort by sample"),
+        (melted(12), "Sort by sample"),
+        (zip(*in_rows("X{}"), strict=True), "as in 'X908.1'"),
+        (zip(*in_rows("{} nm"), strict=True), "as in '908.1 nm'"),
+        ([[line] for line in text_of(in_rows()).splitlines()], "all in one cell"),
+    ],
+)
+def test_an_axis_in_the_wrong_form_is_named(rows, cause):
+    with pytest.raises(InputError, match=cause):
+        parse(text_of(rows))

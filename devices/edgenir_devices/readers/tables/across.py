@@ -45,6 +45,8 @@ def axis_across(cells: list[str], index: int = 0) -> Across | None:
     """The axis in a header row: numbers with the same words around them, that run one way."""
     groups: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)
     for position, cell in enumerate(cells):
+        if "_" in cell:  # R's janitor writes 908.1 as x908_1
+            cell = re.sub(r"^(x\d+)_(?=\d+$)", r"\1.", cell)
         if label := _LABEL.fullmatch(cell):
             groups[label[1].lower(), label[3].lower()][position] = label[2].strip(" .")
     found = []
@@ -118,8 +120,13 @@ def lost_point(grid: Grid, across: Across, first: int) -> int | None:
     leaps = np.abs(steps) > _STRAY_STEP * np.sort(np.abs(steps))[len(steps) // 2]
     for point in np.flatnonzero(leaps[:-1] & leaps[1:] & (steps[:-1] * steps[1:] < 0)):
         return across.positions[point + 1]  # far away and straight back
+    others = sorted(set(range(len(header))) - on_axis - set(across.repeats))
+    within = [at for at in others if across.positions[0] < at < across.positions[-1]]
+    within = [at for at in within if re.search(r"\d{3}", header[at])]
+    if len(within) > len(on_axis):  # most points are written in some way that is not understood
+        return within[0]
     rows = grid.following(first, _ROWS_FOR_LOST_POINT)
-    for position in sorted(set(range(len(header))) - on_axis - set(across.repeats)):
+    for position in others:
         side = 1 if position + 1 in on_axis else -1
         if position + side not in on_axis or not is_garbled_point(header[position], across.words):
             continue

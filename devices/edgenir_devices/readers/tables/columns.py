@@ -16,7 +16,7 @@ from edgenir_devices.readers.cells import (
     with_decimal_point,
 )
 from edgenir_devices.readers.source import COPY_AGAIN, Source, unreadable
-from edgenir_devices.readers.tables.down import PROBED_ROWS, Down
+from edgenir_devices.readers.tables.down import PROBED_ROWS, SORT_BY_SAMPLE, Down
 from edgenir_devices.readers.tables.grid import Grid, Row
 from edgenir_devices.readers.tables.numbers import RowParser, as_array, looks_cut, table_width
 from edgenir_devices.readers.tables.preamble import Preamble
@@ -223,6 +223,8 @@ def _check_other_axes(header: list[str], body: _Body) -> None:
 def _points_in_scan(axis: Floats, may_overlap: bool) -> int:
     """The length of one spectrum, where several are stacked. A NIRscan's sections may overlap."""
     steps = np.diff(axis) * np.sign(np.diff(axis[:8]).sum())
+    if np.count_nonzero(steps) < 0.7 * len(steps):
+        raise InputError(SORT_BY_SAMPLE)
     turns = np.flatnonzero(steps < 0)
     if not len(turns) or may_overlap:
         return len(axis)

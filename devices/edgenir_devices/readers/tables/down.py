@@ -20,6 +20,7 @@ from edgenir_devices.readers.words import names_axis, unit_in
 from edgenir_devices.signals import Floats
 
 PROBED_ROWS = 24
+SORT_BY_SAMPLE = "Each point of the axis fills several rows. Sort by sample, then by axis."
 _MAX_HEADER_ROWS = 30
 
 

@@ -13,6 +13,7 @@ MAX_LINE_LENGTH = 4_000_000
 HEAD_ROWS = 300
 _HEAD_LENGTH = 2_000_000
 _MAX_LINES_IN_CELL = 100
+_MOST_MARKS_IN_PROSE = 10
 _SAMPLED_ROWS = 8
 _SAMPLED_LENGTH = 1500
 # A comma may be a decimal mark, so it loses a tie.
@@ -66,6 +67,10 @@ class Grid:
         cells = self.cells(index)
         return cells[column] if column < len(cells) else ""
 
+    def rewrite(self, index: int, text: str) -> None:
+        self.head[index] = self.head[index]._replace(text=text)
+        self._cells.pop(index, None)
+
     def following(self, index: int, count: int) -> range:
         return range(index, min(index + count, len(self.head)))
 
@@ -105,7 +110,8 @@ def text_rows(stream: TextIO) -> Iterator[Row]:
             more = stream.readline(MAX_LINE_LENGTH)
             if not more and line == first:
                 break
-            if not more or line - first == _MAX_LINES_IN_CELL or len(text) >= MAX_LINE_LENGTH:
+            is_endless = line - first == _MAX_LINES_IN_CELL or len(text) >= MAX_LINE_LENGTH
+            if not more or is_endless or _are_two_rows(text, more):
                 raise InputError(f"A quote opens on line {first} and never closes. Remove it.")
             text += more
             line += 1
@@ -113,6 +119,11 @@ def text_rows(stream: TextIO) -> Iterator[Row]:
             raise InputError(f"Line {first} is over the limit of {MAX_LINE_LENGTH:,} characters.")
         if text.lstrip(' \t\n,;|"\x1a'):
             yield tuple.__new__(Row, (first, text))  # in half the time of calling Row
+
+
+def _are_two_rows(text: str, more: str) -> bool:
+    """Two stray quotes, such as ditto marks, would make one row of all that lies between them."""
+    return any(text.count(mark) == more.count(mark) > _MOST_MARKS_IN_PROSE for mark in ",;\t|")
 
 
 def _ends_inside_quotes(text: str) -> bool:

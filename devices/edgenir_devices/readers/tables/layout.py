@@ -4,7 +4,7 @@ from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import SAMPLE_NAMES, find_column, is_number
 from edgenir_devices.readers.source import NotSpectraError
 from edgenir_devices.readers.tables.across import Across, axis_across, heads_table, is_spectral
-from edgenir_devices.readers.tables.down import PROBED_ROWS, Down, axis_down, probe
+from edgenir_devices.readers.tables.down import PROBED_ROWS, SORT_BY_SAMPLE, Down, axis_down, probe
 from edgenir_devices.readers.tables.grid import HEAD_ROWS, Grid
 from edgenir_devices.readers.tables.runs import (
     LOWEST_END,
@@ -38,7 +38,7 @@ def find_layout(grid: Grid) -> Across | Down:
             return across
         if down:
             return down
-    raise _no_axis(grid)
+    raise _misplaced_axis(grid, named) or _no_axis(grid)
 
 
 def _choose(grid: Grid, across: Across, down: Down) -> Across | Down:
@@ -70,6 +70,31 @@ def _either_way(grid: Grid, across: Across, column: int) -> InputError:
         f"{column + 1}. If the spectra are in rows, head their names with sample_id. If they are "
         "in columns, head the axis with wavelength, and give the samples names with letters."
     )
+
+
+def _misplaced_axis(grid: Grid, named: set[int]) -> InputError | None:
+    """An axis that is plainly there, in a form that cannot be read."""
+    first_column = [grid.cell(index, 0) for index in range(len(grid.head))]
+    last_rows = max(len(grid.head) - PROBED_ROWS, 1)
+    for column in named:
+        points = probe(grid, last_rows, column)
+        is_long = len(points) == PROBED_ROWS and len(grid.cells(last_rows)) > 2
+        if is_long and points.min() >= LOWEST_END and len(set(points)) * 2 <= len(points):
+            return InputError(SORT_BY_SAMPLE)
+    worded = axis_across(first_column)
+    words = worded.words if worded and is_even_axis(worded.axis) else ""
+    if worded and words and (is_spectral(words) or unit_in(words)):
+        return InputError(
+            f"Column 1 has the axis with letters, as in {first_column[worded.positions[0]]!r}. "
+            "Leave only the numbers, or put the spectra in rows."
+        )
+    for cell in first_column[:PROBED_ROWS]:
+        if any(axis_across(cell.split(mark)) for mark in ",;" if cell.count(mark) > MANY_POINTS):
+            return InputError(
+                "Each row is all in one cell, as when Excel expects another separator. Use the "
+                "original file, or split the cells with Data > Text to Columns."
+            )
+    return None
 
 
 def _no_axis(grid: Grid) -> InputError:

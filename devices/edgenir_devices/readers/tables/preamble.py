@@ -29,7 +29,7 @@ class Preamble:
                 key, _, value = grid.head[index].text.strip("\n" + grid.separator).partition(": ")
                 values = [value.strip()]
             key = key.strip("#: ")
-            if values[0]:
+            if key and values[0]:
                 self.fields.setdefault(key, values[0])
             if plain_name(key) in _NIRSCAN_POINTS + _OCEAN_POINTS:
                 self._points += sum(

@@ -1,12 +1,13 @@
 """Which columns beside an axis are spectra, and which are the same scan in another form."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from edgenir_devices.errors import InputError
-from edgenir_devices.readers.cells import find_column, is_number, plain_name
+from edgenir_devices.readers.cells import find_column, is_number, measurement, plain_name
 from edgenir_devices.readers.tables.down import PROBED_ROWS, Down
 from edgenir_devices.readers.tables.grid import Grid
 from edgenir_devices.readers.words import names_axis, signal_in
@@ -19,10 +20,12 @@ _QUANTITIES = (
     r"yaxis.*|y|values?|spectrum|data|processed",
     r"(raw|sample)?(intensity|counts|signal)|raw",
 )
+_UNIT_OR_COUNT = r"[(\[].*|\.+\d+$"  # pandas and R number a repeated header: Abs, Abs.1
 _REFERENCE = r"(reference|ref|white)(signal|intensity|counts)?"
 _NO_SPECTRUM = (
     r"index|pixels?|unnamed\d+|(system|detector)?temp(erature)?[cf]?|humidity|time(stamp)?"
 )
+_KNOWN = "|".join([*_QUANTITIES, _REFERENCE, _NO_SPECTRUM, "sample|dark.*|"])
 
 
 class Roles(NamedTuple):
@@ -35,7 +38,7 @@ class Roles(NamedTuple):
 def find_roles(grid: Grid, layout: Down, header: list[str]) -> Roles:
     rows = grid.following(layout.first, PROBED_ROWS)
     names = {
-        position: plain_name(re.sub(r"[(\[].*", "", name))
+        position: plain_name(re.sub(_UNIT_OR_COUNT, "", name))
         for position, name in enumerate(header)
         if position != layout.column and not names_axis(name)
     }
@@ -43,23 +46,31 @@ def find_roles(grid: Grid, layout: Down, header: list[str]) -> Roles:
     def words(position: int) -> str:
         return " ".join(grid.cell(index, position) for index in range(layout.header, layout.first))
 
-    def has_numbers(position: int) -> bool:
-        return any(is_number(grid.cell(index, position)) for index in rows)
+    def cells(position: int) -> Iterator[str]:
+        return (grid.cell(index, position) for index in rows)
+
+    def may_be_sample(position: int) -> bool:
+        if position < layout.column or re.fullmatch(_KNOWN, names[position]):
+            return False
+        return len(set(filter(is_number, cells(position)))) > len(rows) / 2
 
     references = [at for at, name in names.items() if re.fullmatch(_REFERENCE, name)]
     for quantity in (*_QUANTITIES, "sample") if references else _QUANTITIES:
         if values := [at for at, name in names.items() if re.fullmatch(quantity, name)]:
+            signal = signal_in(words(values[0]))
+            if signal == UNKNOWN and any(map(may_be_sample, names)):
+                break  # a sample's name, such as raw beside cooked
             values = [at for at in values if names[at] == names[values[0]]]
-            values = [at for at in values if words(at) == words(values[0])]
+            values = [at for at in values if signal_in(words(at)) == signal]
             reference = references[0] if references and len(values) == 1 else None
-            return Roles(values, signal_in(words(values[0])), False, reference)
+            return Roles(values, signal, len({header[at] for at in values}) > 1, reference)
 
     values = [
         at
         for at, name in names.items()
         if at > layout.column
         and not re.fullmatch(_NO_SPECTRUM, name)
-        and (has_numbers(at) or (name and not any(grid.cell(index, at) for index in rows)))
+        and (any(map(is_number, cells(at))) or (name and all(map(_is_missing, cells(at)))))
     ]
     if not values:
         raise InputError("There is an axis, but no column of numbers to the right of it.")
@@ -76,6 +87,10 @@ def find_roles(grid: Grid, layout: Down, header: list[str]) -> Roles:
         signal != UNKNOWN or is_symbol or find_column(header, "sample_id")
     )
     return Roles(values, signal, any(header[at] for at in values) and not one_quantity)
+
+
+def _is_missing(cell: str) -> bool:
+    return cell.startswith("#") or measurement(cell, ".") is not None
 
 
 def one_scan_twice(values: Floats) -> int | None:

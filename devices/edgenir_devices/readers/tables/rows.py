@@ -1,5 +1,6 @@
 """Tables with a spectrum in each row, read a block at a time."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -30,6 +31,7 @@ from edgenir_devices.spectra import Reason, Spectra
 _BLOCK_VALUES = 2**17  # few enough to stay in the processor's cache
 _BLOCK_LENGTH = 8_000_000  # characters, for tables whose other cells are long
 _INSTRUMENT_NAMES = ("instrument", "instrument_serial_number", "serial_number", "device_id")
+_UNHEADED = r"|Unnamed: 0|\.\.\.1"  # as pandas and readr save it again
 _TYPE_NAMES = {"float", "double", "numeric", "real", "au", "a.u.", "%", "nm", "cm-1"}
 
 
@@ -41,7 +43,7 @@ class RowTable:
         self._first = layout.header + 1
         while self._first < len(grid.head) and self._continues_header(self._first):
             self._first += 1
-        self._parser = RowParser(grid, self._header, self._first, layout.positions)
+        self._parser = RowParser(grid, self._full_header(), self._first, layout.positions)
         if not layout.positions[0] and not self._parser.header[-1]:
             raise InputError(
                 "The header seems to lie one cell to the left of its values. Name every column."
@@ -73,10 +75,10 @@ class RowTable:
         faults: dict[int, Reason] = {}
         length = 0
         most_rows = _BLOCK_VALUES // max(len(self._layout.axis), 64)
-        quick = self._parser.quick
+        quick, packed_axis = self._parser.quick, self._layout.axis.tobytes()
         for row in self._grid.rows(self._first):
             parsed = quick(row.text) if row.text[-1] == "\n" else None
-            if parsed is None or self._may_be_no_scan(parsed[0], row):
+            if parsed is None or parsed[1] == packed_axis or self._may_be_no_scan(parsed[0], row):
                 checked = self._careful(row)
                 if checked is None:
                     continue
@@ -107,12 +109,13 @@ class RowTable:
         parser = self._parser
         cells = self._grid.split(row.text.lstrip("\ufeff"))
         labels = parser.labels(cells)
-        if cells == self._header:  # files joined end to end
+        if self._repeats_header(cells):  # files joined end to end
             return None
         if is_remark(cells):
             notify(f"{self._source.name}: left out line {row.line}, a remark or a total.")
             return None
-        other = axis_across(cells) if labels == self._header_labels else None
+        may_be_header = labels == self._header_labels or find_column(labels, *SAMPLE_NAMES)
+        other = axis_across(cells) if may_be_header or self._has_axis(cells) else None
         if other and 0.8 < other.axis.mean() / self._layout.axis.mean() < 1.25:
             raise InputError(f"Line {row.line} starts another table. Give it a file of its own.")
         if not parser.fits(cells):
@@ -129,6 +132,27 @@ class RowTable:
         if last and looks_cut([cells[at] for at in self._layout.positions]):
             return labels, parser.blank, f"seems cut in its last number, {cells[-1]!r}"
         return labels, values, ""
+
+    def _has_axis(self, cells: list[str]) -> bool:
+        points = self._layout.positions
+        return len(cells) > points[-1] and all(cells[at] == self._header[at] for at in points)
+
+    def _repeats_header(self, cells: list[str]) -> bool:
+        if not self._has_axis(cells):
+            return False
+        names = map(plain_name, self._parser.labels(cells))
+        return list(names) == list(map(plain_name, self._header_labels))
+
+    def _full_header(self) -> list[str]:
+        """In a header of two rows, the names before the axis may stand above it or below it."""
+        start, line = self._layout.positions[0], self._layout.header
+        header = list(self._header)
+        above = self._grid.cells(line - 1)[:start] if line and not any(header[:start]) else []
+        if len(above) == start > 1 and all(above) and not above[0].endswith(":"):
+            header[:start] = above
+        if self._first > line + 1 and find_column([self._grid.cell(line + 1, 0)], *SAMPLE_NAMES):
+            header[0] = header[0] or self._grid.cell(line + 1, 0)
+        return header
 
     def _block(
         self, labels: list[list[str]], values: list[bytes], faults: dict[int, Reason]
@@ -168,7 +192,8 @@ class RowTable:
     def _find_id_column(self, corner: str) -> str | None:
         if named := find_column(self._names, *SAMPLE_NAMES):
             return named
-        names_rows = not corner or names_axis(corner) or plain_name(corner).startswith("sampleid")
+        names_rows = re.fullmatch(_UNHEADED, corner) or names_axis(corner)
+        names_rows = names_rows or plain_name(corner).startswith("sampleid")
         if not self._layout.positions[0] or not names_rows:
             return None
         rows = self._grid.following(self._first, 9)
@@ -177,6 +202,10 @@ class RowTable:
     def _continues_header(self, index: int) -> bool:
         """Whether a row gives units, type names, or the axis again in the other unit."""
         cells = [self._grid.cell(index, at) for at in self._layout.positions]
+        if not any(cells):  # the unit of a reference value, or the name of a pandas index
+            first, *others = self._grid.cells(index)
+            is_nameless = not first or find_column([first], *SAMPLE_NAMES)
+            return bool(is_nameless) and not re.search(r"(?<![/\d])\d", "".join(others))
         if len(set(cells)) == 1 and not is_number(cells[0]):
             return cells[0].lower() in _TYPE_NAMES or signal_in(cells[0]) != UNKNOWN
         if (number(cells[0]) or 0) < LOWEST_POINT:
