@@ -1,6 +1,7 @@
 """Joins a table of reference values to spectra that came one file to a scan."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -19,13 +20,6 @@ def join_references(spectra: Spectra, table_path: AnyPath) -> Spectra:
     A scan that the table does not name gets empty cells.
     """
     table = read_columns(table_path)
-    key = find_column(table, *_FILE_NAMES, *SAMPLE_NAMES) or next(iter(table))
-    rows_by_name = defaultdict(list)
-    for row, cell in enumerate(table[key]):
-        name = re.split(r"[/\\]", cell)[-1] if find_column([key], *_FILE_NAMES) else cell
-        rows_by_name[_folded(name)].append(row)
-    rows_by_name.pop("", None)
-
     samples = spectra.samples or [""] * len(spectra)
     file_column = find_column(spectra.columns, "file")
     files = (
@@ -33,12 +27,12 @@ def join_references(spectra: Spectra, table_path: AnyPath) -> Spectra:
         if file_column
         else [spectra.meta.get("file", "")] * len(spectra)
     )
-    matches = []
-    for sample, file in zip(samples, files, strict=True):
-        rows = sorted({row for name in _names(sample, file) for row in rows_by_name.get(name, ())})
+    scans = [_names(sample, file) for sample, file in zip(samples, files, strict=True)]
+    key = _key_column(table, scans)
+    matches = _matching_rows(table, key, scans)
+    for sample, rows in zip(samples, matches, strict=True):
         _check_agreement(table, key, rows, sample)
-        matches.append(rows[0] if rows else None)
-    if all(row is None for row in matches):
+    if not any(matches):
         raise InputError(
             f"No scan is named in the column {key!r} of {table_path}. It holds names such as "
             f"{''.join(table[key][:1])!r}, and the scans have names such as {samples[0]!r}."
@@ -46,13 +40,57 @@ def join_references(spectra: Spectra, table_path: AnyPath) -> Spectra:
 
     columns = dict(spectra.columns)
     for name, cells in table.items():
-        added = ["" if row is None else cells[row] for row in matches]
+        added = [cells[rows[0]] if rows else "" for rows in matches]
         existing = find_column(spectra.columns, name)
         if existing is None:
             columns[name] = added
         elif name != key:
             columns[existing] = _merged(name, samples, columns[existing], added)
     return spectra.replace(columns=columns)
+
+
+def _key_column(table: Mapping[str, list[str]], scans: list[set[str]]) -> str:
+    """Under no known header it is the first column, unless that only counts the rows."""
+    known = [key for name in (*_FILE_NAMES, *SAMPLE_NAMES) if (key := find_column(table, name))]
+    keys = known or list(table)[: 2 if _counts_rows(next(iter(table.values()))) else 1]
+    found = {key: rows for key in keys if any(rows := _matching_rows(table, key, scans))}
+    if not known and len(found) == 2 and found[keys[0]] != found[keys[1]]:
+        raise InputError(
+            f"Either {keys[0]!r} or {keys[1]!r} of the reference table could name the scans. "
+            "Head the right one with sample_id."
+        )
+    # Where a file or sample column matches nothing, row numbers under ID must not stand in for it.
+    usable = [key for key in found if key == keys[0] or not (known and _counts_rows(table[key]))]
+    return (usable or keys)[0]
+
+
+def _counts_rows(cells: list[str]) -> bool:
+    return any(cells == [str(start + row) for row in range(len(cells))] for start in (0, 1))
+
+
+def _matching_rows(
+    table: Mapping[str, list[str]], key: str, scans: list[set[str]]
+) -> list[list[int]]:
+    """The rows for each scan. A row that names none exactly may be 007 saved as 7, or as 7.0."""
+    exact, by_number = defaultdict(list), defaultdict(list)
+    every_name = set().union(*scans)
+    holds_paths = find_column([key], *_FILE_NAMES)
+    for row, cell in enumerate(table[key]):
+        if name := _folded(re.split(r"[/\\]", cell)[-1] if holds_paths else cell):
+            exact[name].append(row)
+            if name not in every_name:
+                by_number[_bare_number(name)].append(row)
+    return [
+        sorted(
+            {row for name in names for row in exact[name]}
+            or {row for name in names for row in by_number[_bare_number(name)]}
+        )
+        for names in scans
+    ]
+
+
+def _bare_number(name: str) -> str:
+    return re.sub(r"^0*(\d+)(\.0)?$", r"\1", name)
 
 
 def _names(sample: str, file: str) -> set[str]:
@@ -66,7 +104,7 @@ def _names(sample: str, file: str) -> set[str]:
 
 
 def _folded(name: str) -> str:
-    return " ".join(name.casefold().split())
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())  # a Mac splits accents
 
 
 def _same(one: str, other: str) -> bool:

@@ -119,3 +119,28 @@ def test_files_that_share_little_are_not_cut_down_to_it(tmp_path):
     save(tmp_path / "b.csv", axis=AXIS + 160)
     with pytest.raises(InputError, match="shares only 1060 to 1096 nm"):
         read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("samples", "table"),
+    [
+        (["009", "10", "x"], "sample,fat\n10,2.5\n9,1.5\n"),
+        (["9", "10", "x"], "sample,fat\n10.0,2.5\n9.0,1.5\n"),
+        (["9", "10", "09"], "sample,fat\n10,2.5\n9,1.5\n"),
+        (["1", "2", "x"], "No,Sample number,fat\n1,2,2.5\n2,1,1.5\n"),
+        (["p", "q", "x"], ",Probe,fat\n0,p,1.5\n1,q,2.5\n"),
+        (["p", "q", "x"], "ID,Name,fat\n1,p,1.5\n2,q,2.5\n"),
+        (["p", "q", "x"], '"sample" "fat"\n"1" "p" 1.5\n"2" "q" 2.5\n'),
+        (["pe\u0302che", "q", "x"], "sample,fat\npêche,1.5\nq,2.5\n"),
+    ],
+)
+def test_references_as_excel_pandas_and_r_save_them(join, samples, table):
+    fat = join(table, samples=samples).columns["fat"]
+    np.testing.assert_array_equal(to_floats(fat), [1.5, 2.5, np.nan])
+
+
+def test_row_numbers_do_not_pass_for_sample_numbers(join):
+    with pytest.raises(InputError, match="Either 'column 1' or 'Probe'"):
+        join(",Probe,fat\n0,1,1.5\n1,2,2.5\n2,3,9.5\n", samples=["1", "2", "3"])
+    with pytest.raises(InputError, match="No scan is named in the column 'sample'"):
+        join("id,sample,fat\n1,p,1.5\n2,q,2.5\n", samples=["1", "2", "3"])
