@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import edgenir
+from edgenir.model import Model
 from edgenir_devices.errors import InputError
 from edgenir_models.evaluation.validation import validate
 from edgenir_models.training import train
@@ -106,3 +107,58 @@ def test_every_test_can_be_made_on_a_transferred_model():
     moved = transfer(model, on("A", 20, 1), on("B", 20, 1))
     (score,) = validate(moved, on("B", 30, 2)).scores
     assert None not in [test.passed for test in score.tests]
+
+
+def unnamed(spectra):
+    return spectra.replace(instruments=None)
+
+
+@pytest.fixture(scope="module")
+def model_for_a():
+    return train(on("A", 80, 0), "fat", method="pls", steps="raw", limits=["fat<=20"])
+
+
+def test_swapped_files_are_not_transferred(model_for_a):
+    drifted = on("A", 20, 1).replace(instruments=["B"] * 20)
+    with pytest.raises(InputError, match="come from B, and the model is for A"):
+        transfer(model_for_a, drifted, on("A", 20, 1))
+
+
+def test_a_stray_scan_does_not_get_its_instrument_listed(model_for_a):
+    mixed = on("A", 30, 1).replace(instruments=["A"] * 29 + ["B"])
+    with pytest.raises(InputError, match="name 2: A, B"):
+        adjust(model_for_a, mixed)
+    with pytest.raises(InputError, match="name 2: A, B"):
+        transfer(model_for_a, on("A", 30, 1), mixed)
+
+
+def test_a_correction_from_unnamed_scans_gives_the_old_instrument_no_verdict(model_for_a):
+    old, notices = on("A", 20, 1), []
+    lists_none = Model.of(model_for_a.manifest._replace(instruments=()))
+    for model in (
+        adjust(model_for_a, unnamed(relabelled(old, 1, -2)), notify=notices.append),
+        transfer(lists_none, old, unnamed(on("B", 20, 1)), notify=notices.append),
+    ):
+        assert set(model.predict(old).verdicts()) == {"inconclusive"}
+    assert sum("no verdict on A" in notice for notice in notices) == 2
+    assert adjust(lists_none, unnamed(old)).manifest.instruments == ()
+
+
+def test_samples_that_are_much_alike_set_a_bias_and_nothing_else(fat_model):
+    many = mixtures(1500, seed=1)
+    alike = many[np.abs(column(many, "fat") - 20) < 0.3]
+    with pytest.raises(InputError, match="slope"):
+        adjust(fat_model, many[np.abs(column(many, "fat") - 20) < 1][:25], slope=True)
+    (before,), model = fat_model.targets, adjust(fat_model, relabelled(alike, 1, 2))
+    (after,) = model.targets
+    assert not after.useless and after.interval.margin >= before.interval.margin
+    assert after.figures["r2"] == pytest.approx(before.figures["r2"], abs=0.01)
+    assert rmse(model, relabelled(many, 1, 2)) < 1.2 * rmse(fat_model, many)
+    assert adjust(fat_model, relabelled(many[:30], 0.01, 0)).targets[0].useless
+
+
+def test_an_adjustment_neither_redeems_a_useless_model_nor_keeps_its_validation(fat_model):
+    targets = (fat_model.targets[0]._replace(useless=True),)
+    old = fat_model.manifest._replace(targets=targets, origin={"validated_on": {"B": "30 samples"}})
+    model = adjust(Model.of(old), mixtures(12, seed=1))
+    assert model.targets[0].useless and not model.manifest.origin

@@ -9,7 +9,7 @@ from edgenir.modelfile.manifest import Limit, Target, target_columns
 from edgenir_converters.calibration import figures, intervals
 from edgenir_converters.calibration.detection import alarm_rates, detection_limits
 from edgenir_converters.calibration.extremes import honest_figures
-from edgenir_converters.calibration.samples import count_samples
+from edgenir_converters.calibration.samples import Indices, count_samples
 from edgenir_converters.labelled import Labelled
 from edgenir_devices.errors import ModelError
 from edgenir_devices.signals import Floats
@@ -41,7 +41,7 @@ def calibrate_targets(
 
 
 def revalidated(targets: tuple[Target, ...], held_out: HeldOut) -> tuple[Target, ...]:
-    """The targets with intervals and figures from these errors alone."""
+    """The targets with intervals and figures from these errors alone. Useless ones stay so."""
     return tuple(
         with_accepted_range(_validated(targets[at], at, held_out.outputs[:, columns], held_out))
         for at, columns in enumerate(target_columns(targets))
@@ -71,10 +71,16 @@ def _validated(target: Target, position: int, outputs: Floats, held_out: HeldOut
         found = honest_figures(reference, outputs[:, 0], groups)
         interval = intervals.number_interval(outputs[:, 0] - reference, groups)
         useless = figures.is_useless(found)
-    if target.adulterant:
-        limits = None if useless else detection_limits(reference, outputs[:, 0], groups)
-        target = target._replace(detection=limits)
-        if limits:
-            found |= alarm_rates(reference > 0, outputs[:, 0] - limits.decision_limit, groups)
     found |= {"protocol": held_out.protocol, "samples": count_samples(groups), "scans": len(groups)}
-    return target._replace(interval=interval, useless=useless, figures=found)
+    target = target._replace(interval=interval, useless=useless or target.useless, figures=found)
+    return with_detection(target, reference, outputs[:, 0], groups)
+
+
+def with_detection(target: Target, reference: Floats, predicted: Floats, groups: Indices) -> Target:
+    """An adulterant's limits and alarm rates, from held-out predictions."""
+    useful = target.adulterant and not target.useless
+    limits = detection_limits(reference, predicted, groups) if useful else None
+    if limits is None:
+        return target._replace(detection=None)
+    rates = alarm_rates(reference > 0, predicted - limits.decision_limit, groups)
+    return target._replace(detection=limits, figures={**target.figures, **rates})

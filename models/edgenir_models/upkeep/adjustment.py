@@ -3,21 +3,33 @@
 import numpy as np
 
 from edgenir.model import Model
-from edgenir.modelfile.manifest import Head
+from edgenir.modelfile.manifest import Head, Target
 from edgenir.operators import Dense, run
-from edgenir_converters.calibration.samples import Indices, sample_folds, scan_weights
-from edgenir_converters.calibration.targets import HeldOut, revalidated
+from edgenir_converters.calibration.samples import Indices, sample_folds, sample_means, scan_weights
+from edgenir_converters.calibration.targets import (
+    HeldOut,
+    revalidated,
+    with_accepted_range,
+    with_detection,
+)
 from edgenir_converters.folding import fold
-from edgenir_converters.labelled import Notify, label, units_of
+from edgenir_converters.labelled import Labelled, Notify, label, units_of
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.source import notify as log_warning
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
-from edgenir_models.upkeep.revision import instruments_of, require_numbers, revised
+from edgenir_models.upkeep.revision import (
+    corrected_for,
+    reference_variance,
+    require_numbers,
+    revised,
+    with_error,
+)
 
 FEWEST_FOR_BIAS, FEWEST_FOR_SLOPE = 10, 20
 _MOST_FOLDS = 200
 _STEEPEST = 2.0
+_LEAST_SPREAD = 0.6  # of the calibration's SD; 20 samples drawn like it seldom have less
 
 
 def adjust(
@@ -32,6 +44,8 @@ def adjust(
     require_numbers(model, "adjusted")
     names, units = [target.name for target in model.targets], units_of(*model.targets)
     data = label(spectra, names, group=group, units=units, notify=notify)
+    manifest = model.manifest
+    instruments = corrected_for(data.spectra, manifest.instruments, notify)
     results = model.predict(data.spectra)
     # A large bias pushes values out of range, and those scans are the very ones to learn from.
     checks = results.checks
@@ -58,19 +72,44 @@ def adjust(
                 f"{name} would be multiplied by {gain:.3g}, which is no drift. Check that the "
                 "laboratory's values are in the model's unit, and span its range."
             )
-    manifest = model.manifest
     held = HeldOut(data, corrected, "adjustment samples, each left out in turn")
+    targets = list(revalidated(manifest.targets, held))
+    for at in _narrow_targets(manifest.targets, data):
+        values = data.references[:, at]
+        span = f"The samples' {names[at]} spans only {values.min():.4g} to {values.max():.4g}"
+        if slope:
+            raise InputError(
+                f"{span}, and a slope from them would be wrong over the rest of the model's "
+                "range. Add low and high samples, or leave out --slope."
+            )
+        notify(f"{span}, so its interval is kept at least as wide as it was.")
+        target = _over_the_whole_range(manifest.targets[at], targets[at])
+        targets[at] = with_detection(target, values, corrected[:, at], data.groups)
     changes = [
         f"{target.name}{f' x {gain:.4g}' if slope else ''} {offset:+.4g}"
         for target, gain, offset in zip(model.targets, gains, offsets, strict=True)
     ]
     adjusted = manifest._replace(
         heads=_corrected_heads(model, gains, offsets),
-        targets=revalidated(manifest.targets, held),
-        # The correction would bias the instruments that it was not made for.
-        instruments=instruments_of(data.spectra) or manifest.instruments,
+        targets=tuple(targets),
+        instruments=instruments,
     )
     return revised(adjusted, f"{', '.join(changes)}, from {data.samples} samples")
+
+
+def _narrow_targets(targets: tuple[Target, ...], data: Labelled) -> list[int]:
+    variances = sample_means(data.references, data.groups).var(axis=0, ddof=1)
+    least = _LEAST_SPREAD**2 * np.array([reference_variance(target) for target in targets])
+    return [int(at) for at in np.flatnonzero(variances < least)]
+
+
+def _over_the_whole_range(old: Target, new: Target) -> Target:
+    """Samples that are much alike give any model a low R², and hide its errors elsewhere."""
+    rmse, sep = (max(old.figures.get(name) or 0, new.figures[name]) for name in ("rmse", "sep"))
+    facts = {name: new.figures[name] for name in ("protocol", "samples", "scans")}
+    intervals = filter(None, (old.interval, new.interval))
+    widest = max(intervals, key=lambda interval: interval.margin)
+    return with_accepted_range(with_error(old, rmse, sep, **facts)._replace(interval=widest))
 
 
 def _correction(

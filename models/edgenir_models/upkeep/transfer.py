@@ -13,7 +13,6 @@ from edgenir.inference.pipeline import DISTANCE, OUTPUTS, RESIDUAL, Pipeline
 from edgenir.model import Model
 from edgenir.modelfile.manifest import Checks, Head, Manifest, Target
 from edgenir.operators import Affine, Detrend, Snv, run
-from edgenir_converters.calibration import figures
 from edgenir_converters.calibration.checks import tail_limit
 from edgenir_converters.calibration.intervals import number_interval
 from edgenir_converters.calibration.samples import Indices, count_samples, sample_folds
@@ -24,7 +23,13 @@ from edgenir_devices.errors import InputError
 from edgenir_devices.readers.source import notify as log_warning
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
-from edgenir_models.upkeep.revision import instruments_of, require_numbers, revised
+from edgenir_models.upkeep.revision import (
+    corrected_for,
+    instruments_of,
+    require_numbers,
+    revised,
+    with_error,
+)
 
 FEWEST_PAIRS = 6
 _MOST_SHAPES = 40
@@ -53,7 +58,9 @@ def transfer(
     """Scans are paired by sample name, or by the column `group`. No reference values are needed."""
     require_numbers(model, "transferred")
     manifest = model.manifest
+    _require_listed(model, old)
     pairs = _pair(model, old, new, group, notify)
+    instruments = corrected_for(new, manifest.instruments or instruments_of(old), notify)
     readings = np.empty((model.pipeline.height, len(pairs.groups)))
     for fit, held_out in sample_folds(pairs.groups, _MOST_FOLDS, seed=0):
         checks, heads = _moved(manifest, pairs.old[fit], pairs.new[fit])
@@ -64,7 +71,6 @@ def transfer(
     checks, heads = _moved(manifest, pairs.old, pairs.new)
     wider = [max(1, tail_limit(readings[row], pairs.groups)) for row in (DISTANCE, RESIDUAL)]
     example = pairs.new[:1]
-    names = instruments_of(new)
     moved = manifest._replace(
         checks=checks._replace(
             distance_limit=checks.distance_limit * wider[0],
@@ -72,11 +78,20 @@ def transfer(
         ),
         heads=tuple(head._replace(chain=fold(head.chain, example)) for head in heads),
         targets=tuple(map(_widened, manifest.targets, errors.T, [pairs.groups] * len(errors.T))),
-        # The old instrument's scans would now be corrected for a difference that they lack.
-        instruments=names or (("an unnamed instrument",) if manifest.instruments else ()),
+        instruments=instruments,
     )
-    destination = ", ".join(names) or "another instrument"
+    destination = "".join(instruments_of(new)) or "another instrument"
     return revised(moved, f"moved to {destination} with {count_samples(pairs.groups)} samples")
+
+
+def _require_listed(model: Model, old: Spectra) -> None:
+    """The model's answers on the old scans stand in for the laboratory's, so they must be right."""
+    if foreign := [name for name in instruments_of(old) if not model.suits(name)]:
+        raise InputError(
+            f"The old scans come from {foreign[0]}, and the model is for "
+            f"{', '.join(model.manifest.instruments)}. Give that instrument's scans first, and "
+            "the new one's second."
+        )
 
 
 def _pair(model: Model, old: Spectra, new: Spectra, group: str | None, notify: Notify) -> _Pairs:
@@ -166,14 +181,13 @@ def _widened(target: Target, disagreement: Floats, groups: Indices) -> Target:
     added, before = number_interval(disagreement, groups), target.figures
     rmse = float(np.hypot(before["rmse"], np.sqrt(np.mean(disagreement**2))))
     sep = float(np.hypot(before.get("sep") or before["rmse"], disagreement.std(ddof=1)))
-    r2 = 1 - (1 - (before["r2"] or 0)) * (rmse / (before["rmse"] or rmse or 1)) ** 2
     protocol = "the old error, and disagreement on paired samples left out in turn"
+    measured = with_error(
+        target, rmse, sep, protocol=protocol, samples=added.samples, scans=len(groups)
+    )
     return with_accepted_range(
-        target._replace(
+        measured._replace(
             interval=added._replace(margin=float(np.hypot(target.interval.margin, added.margin))),
-            useless=target.useless or r2 < figures.LEAST_USEFUL_R2,
-            figures={"rmse": rmse, "sep": sep, "r2": r2, "protocol": protocol}
-            | {"samples": added.samples, "scans": len(groups)},
             detection=None,  # it takes blanks on the new instrument: `adjust` sets it again
         )
     )
