@@ -10,6 +10,7 @@ import edgenir
 from edgenir import Spectra
 from edgenir_converters.calibration.detection import alarm_rates, detection_limits
 from edgenir_devices.errors import InputError
+from edgenir_models.evaluation.validation import validate
 from edgenir_models.screening.simca import acceptance_limit, degrees_of_freedom
 from edgenir_models.training import train
 from tests.helpers import AXIS, codes, edgenir_cli, json_lines, mixtures, write_table
@@ -141,3 +142,20 @@ def test_a_few_odd_calibration_samples_do_not_let_garbage_in(shared):
     spectra = edgenir.read(shared / "data/honey-adulteration/data.csv", axis_unit="nm")
     model = train(spectra, "adulterant_pct", method="pls", steps="raw")
     assert "ok" not in model.predict(spectra.replace(values=10**-spectra.values)).statuses
+
+
+def test_validation_counts_a_level_that_was_withheld_as_refused(joint):
+    known, unknown = spiked([2, 4, 6] * 10, seed=8), spiked([20] * 10, seed=9, centre=1330)
+    levels = {"adulterant": [*known.columns["adulterant"], *["0"] * 10]}
+    (score,) = validate(
+        joint, Spectra(AXIS, np.vstack([known.values, unknown.values]), columns=levels)
+    ).scores
+    assert score.figures["refused"] >= 10 and score.figures["rmse"] < 0.5
+
+
+def test_a_sample_of_unknown_standing_is_not_counted_as_adulterated():
+    lots = spiked([0] * 24 + [10] * 6, seed=2)
+    kinds = ["none"] * 20 + ["NA", "n/a", "-", ""] + ["sugar"] * 6
+    model = train(lots.replace(columns={"added": kinds}), "added", method="simca", authentic="none")
+    figures = model.targets[0].figures
+    assert (figures["accepted"]["samples"], figures["caught"]["samples"]) == (20, 6)

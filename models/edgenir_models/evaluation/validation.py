@@ -127,7 +127,7 @@ def _score(
     data = _in_terms_of(target, data)
     results = model.predict(data.spectra)
     every = HeldOut(data, results.raw[:, target_columns(model.targets)[position]], "new scans")
-    refused = results.statuses != "ok"
+    refused = ~results.trusted(target)  # a scan that only the screen answers is `ok` too
     accepted = np.flatnonzero(~refused)
     held_out = every._replace(data=data[accepted], outputs=every.outputs[accepted])
     tests = [agreement.refusal_test(1.0 * refused, data.groups)]

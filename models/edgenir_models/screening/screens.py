@@ -1,5 +1,6 @@
 """Trains and tests a screen, to stand alone or to join another model's heads."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from edgenir_converters.calibration.samples import sample_folds
 from edgenir_converters.labelled import Labelled, Notify, column_header, label, rising_wavelengths
 from edgenir_converters.steps import Step, describe_steps, parse_steps
 from edgenir_devices.errors import InputError
-from edgenir_devices.readers.cells import number
+from edgenir_devices.readers.cells import measurement, number
 from edgenir_devices.spectra import Spectra
 from edgenir_models.screening.simca import fit_simca
 
@@ -120,7 +121,13 @@ def _marks(spectra: Spectra, authentic: str | None) -> list[str]:
     if not any(same):
         seen = ", ".join(list(dict.fromkeys(filter(None, cells)))[:8])
         raise InputError(f"No row has {column} = {value}. Its values include: {seen}.")
-    return [str(int(match)) if cell else "" for cell, match in zip(cells, same, strict=True)]
+    pairs = zip(cells, same, strict=True)
+    return ["1" if match else "" if _is_unknown(cell) else "0" for cell, match in pairs]
+
+
+def _is_unknown(cell: str) -> bool:
+    """Empty, or NA and the like. Such a row must not count as adulterated."""
+    return math.isnan(measurement(cell, ".") or 0)
 
 
 def _meaning(cell: str) -> float | str:
