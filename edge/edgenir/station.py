@@ -13,7 +13,6 @@ from edgenir_devices.errors import DeviceError, InputError
 from edgenir_devices.spectra import Spectra, stack
 
 MAX_REPEATS = 50
-CHECK_SAMPLE = "check sample"
 
 _LONGEST = {"sample": 200, "operator": 200, "note": 2000}
 
@@ -72,13 +71,14 @@ class Station:
     def check(self, model: Model, scan: Spectra, label: Label, restart: bool = False) -> Record:
         """Judge a scan of the check sample. `restart` begins a new chart."""
         _require_reference(scan)
-        label = label._replace(sample=label.sample or CHECK_SAMPLE)
+        label = label._replace(sample=label.sample or standing.CHECK_SAMPLE)
         record = _record_of(CHECK, [scan], label)
         result = model.predict(scan.replace(samples=[record.sample]))[0]
         record = _with_result(record, model, result)
         with self.records.database.transaction():
             earlier = [] if restart else self.series(record)
-            return self._conclude(record, check_sample.judge(model, result, earlier))
+            judgement = check_sample.judge(model, result, earlier, self._began_failed(earlier))
+            return self._conclude(record, judgement)
 
     def test_noise(
         self,
@@ -104,6 +104,15 @@ class Station:
             simulated=like.simulated,
         )
         return standing.series(self.records, selection)
+
+    def _began_failed(self, series: list[Record]) -> bool:
+        if not series:
+            return False
+        first = series[0]
+        then = Selection(
+            instrument=first.instrument, simulated=first.simulated, before=first.number
+        )
+        return standing.failed_check(self.records, then, first.model) is not None
 
     def _conclude(self, record: Record, judgement: standing.Judgement) -> Record:
         details = {**record.details, "check": judgement.to_dict()}

@@ -27,8 +27,11 @@ _BROKEN = {
 }
 
 
-def judge(model: Model, result: Result, earlier: Sequence[Record]) -> Judgement:
-    """`earlier` is the series so far. With none, this check starts a new one."""
+def judge(model: Model, result: Result, earlier: Sequence[Record], began_failed: bool) -> Judgement:
+    """`earlier` is the series so far. With none, this check starts a new one.
+
+    `began_failed` says that a failure stood when the series began.
+    """
     values, margins = _charted(model, result)
     past = [record.details["check"] for record in earlier]
     accepted = [record.details["check"] for record in earlier if record.outcome != FAIL]
@@ -48,7 +51,7 @@ def judge(model: Model, result: Result, earlier: Sequence[Record]) -> Judgement:
     count = len(baseline) + 1
     note = Reason("baseline", f"Scan {count} of the {BASELINE_SCANS} that set the limits.")
     # Agreeing with scans from before a failure is a success, even while limits are being set.
-    recovered = baseline and earlier[-1].outcome == FAIL
+    recovered = baseline and earlier[-1].outcome == FAIL and not began_failed
     return Judgement(PASS if recovered else BASELINE, [note], {**facts, "baseline_scan": count})
 
 

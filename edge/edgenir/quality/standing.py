@@ -8,6 +8,7 @@ from edgenir_devices.spectra import Reason
 
 # A check that only sets the limits is a baseline: it neither fails nor lifts a failure.
 PASS, FAIL, BASELINE = "pass", "fail", "baseline"
+CHECK_SAMPLE = "check sample"  # the name of one that is given none
 
 
 class Judgement(NamedTuple):
@@ -22,15 +23,14 @@ class Judgement(NamedTuple):
 
 
 def cautions(records: Records, instrument: str, simulated: bool, model: str) -> tuple[Reason, ...]:
-    """A failure stands against every product, and against its own until that one's check passes."""
     here = Selection(instrument=instrument, simulated=simulated)
     found = []
-    # One product's success does not answer for another product's failure.
-    failure = _failure(records, here._replace(kind=CHECK, model=model))
-    if failure := failure or _failure(records, here._replace(kind=CHECK)):
+    if failure := failed_check(records, here, model):
+        name = "" if failure.sample == CHECK_SAMPLE else f" {failure.sample!r}"
         text = (
-            f"The check sample for {failure.model} failed on {failure.local_time:%Y-%m-%d %H:%M}. "
-            "There is no verdict until a check succeeds: run `edgenir check`."
+            f"The check sample{name} for {failure.model} failed on "
+            f"{failure.local_time:%Y-%m-%d %H:%M}. There is no verdict until a check succeeds: "
+            f"run `edgenir check{name and ' --sample'}{name}`."
         )
         found.append(Reason("check-failed", text))
     if failure := _failure(records, here._replace(kind=NOISE)):
@@ -40,6 +40,36 @@ def cautions(records: Records, instrument: str, simulated: bool, model: str) -> 
         )
         found.append(Reason("noise-failed", text))
     return tuple(found)
+
+
+def failed_check(records: Records, here: Selection, model: str) -> Record | None:
+    """A failure stands against every product, and against its own until that one's check passes."""
+    checks = here._replace(kind=CHECK)
+    return _unanswered(records, checks._replace(model=model)) or _failure(records, checks)
+
+
+def _unanswered(records: Records, checks: Selection) -> Record | None:
+    """A low check sample's success does not answer for a high one's failure.
+
+    Only the same sample does, or a newer one that has taken its place. Any answers for a bad scan.
+    """
+    where, parameters = checks.where()
+    bad_scan = f"outcome = '{FAIL}' AND json_extract(details, '$.check.status') = 'bad-scan'"
+    query = f"SELECT number, sample, outcome, {bad_scan} FROM records WHERE {where} ORDER BY number"
+    first_used: dict[str, int] = {}
+    failures: dict[int, str | None] = {}
+    for number, sample, outcome, is_bad_scan in records.database.rows(query, *parameters):
+        name = sample.casefold()
+        since = first_used.setdefault(name, number)
+        if outcome == FAIL:
+            failures[number] = None if is_bad_scan else name
+        elif outcome == PASS and failures:
+            failures = {
+                at: failed
+                for at, failed in failures.items()
+                if failed not in (None, name) and at > since
+            }
+    return records.get(max(failures)) if failures else None
 
 
 def _failure(records: Records, selection: Selection) -> Record | None:

@@ -26,12 +26,12 @@ class Bench:
         values = self.lean.values + drift * self.margin * FAT_BAND
         return self.lean.replace(values=values, instruments=[instrument], **changes)
 
-    def check(self, drift=0.0, restart=False, model=None, **changes):
+    def check(self, drift=0.0, restart=False, model=None, sample="", **changes):
         scan = self.scan(drift, **changes)
-        return self.station.check(model or self.model, scan, Label(), restart)
+        return self.station.check(model or self.model, scan, Label(sample), restart)
 
-    def set_limits(self):
-        return [self.check(drift).outcome for drift in [0.2, -0.2] * 5]
+    def set_limits(self, sample=""):
+        return [self.check(drift, sample=sample).outcome for drift in [0.2, -0.2] * 5]
 
     def test_noise(self, size_au, **options):
         values = np.random.default_rng(1).normal(0, size_au, (10, len(AXIS)))
@@ -120,6 +120,32 @@ def test_nothing_but_the_same_test_lifts_a_failure(bench, other_product):
     assert bench.test_noise(1e-4, limit_uau=500) == "pass"
     assert bench.check(drift=0.8, restart=True).outcome == "baseline"
     assert bench.result().verdict == "inconclusive"
+
+
+def test_one_check_samples_success_does_not_answer_for_anothers_failure(bench):
+    bench.set_limits("high")
+    bench.set_limits("low")
+    outcomes = bench.check(0.8, sample="high").outcome, bench.check(sample="low").outcome
+    assert (*outcomes, bench.result().verdict) == ("fail", "pass", "inconclusive")
+    assert "--sample 'high'" in bench.result().reasons[0].text
+    assert bench.check(sample="HIGH").outcome == bench.result().verdict == "pass"
+
+
+def test_a_retired_check_sample_or_a_dark_scan_does_not_stop_work_for_ever(bench):
+    bench.set_limits("old")
+    bench.check(0.8, sample="old")
+    bench.set_limits("new")
+    assert bench.check(sample="new").outcome == bench.result().verdict == "pass"
+    assert bench.check(sample="nwe", faults={0: NO_LIGHT}).outcome == "fail"
+    assert bench.check(sample="new").outcome == bench.result().verdict == "pass"
+
+
+def test_a_slip_on_a_new_chart_does_not_lift_the_old_charts_failure(bench):
+    bench.set_limits()
+    bench.check(0.8)
+    bench.check(0.8, restart=True)
+    bench.check(faults={0: NO_LIGHT})
+    assert (bench.check(0.8).outcome, bench.result().verdict) == ("baseline", "inconclusive")
 
 
 def test_a_new_model_starts_a_new_chart_and_keeps_the_failure(bench, fat_model):
