@@ -1,7 +1,7 @@
 """`edgenir records`: the history of scans and checks."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -140,6 +140,9 @@ def attach(
     done = laboratory.attach(store, columns, selection, Label(operator=by).checked().operator)
     analyses = printable(", ".join(done.analyses))
     click.echo(f"Attached {analyses} to {_counted(done.records)}.", err=True)
+    for new, old in done.lookalikes:
+        apart = f"{new} is kept apart from the earlier {old}. If they are one thing, use one name."
+        click.echo(printable(apart), err=True)
     if done.unmatched:
         names = printable(", ".join(done.unmatched[:10]))
         click.echo(f"No scan was found for {len(done.unmatched)} of the rows: {names}.", err=True)
@@ -183,7 +186,9 @@ def _report_verification(store: Records, head: str, output_format: str) -> None:
     with progress_bar() as progress:
         total = store.last_number()
         found = chain.verify(store, head, lambda done: progress("Verifying", done, total))
-    sound = [f"The chain of {_counted(found.records)} is sound.", f"Head: {found.head or 'none'}"]
+    sound = [f"The chain of {_counted(found.records)} is sound.", f"Head: {found.head}"]
+    if not found.records:  # a lost file must not be called sound
+        sound = [f"There are no records in {store.database.path}."]
     text = "\n".join(map(printable, found.problems or sound))
     print_report(found._asdict(), output_format, lambda: click.echo(text))
     if found.problems:
@@ -202,7 +207,6 @@ def _print_table(page: list[Record]) -> None:
 
 
 def _cells(record: Record) -> list[str]:
-    shown = record.details.get("shown", {})
     laboratory = record.laboratory or record.details.get("laboratory", {})
     remarks = [
         "simulated" if record.simulated else "",
@@ -218,9 +222,20 @@ def _cells(record: Record) -> list[str]:
         record.sample,
         record.model,
         record.outcome,
-        ", ".join(f"{name} {each['text']}" for name, each in shown.items() if each["text"] != "-"),
+        ", ".join(_values(record)),
         ", ".join(filter(None, remarks)),
     ]
+
+
+def _values(record: Record) -> Iterator[str]:
+    predictions = record.results[0].get("predictions", {}) if record.results else {}
+    for name, shown in record.details.get("shown", {}).items():
+        text, prediction = shown["text"], predictions.get(name, {})
+        if prediction.get("detected") is False:
+            limit = f"{prediction['detection_limit']:.{shown['decimals']}f}"
+            text += f" (detection limit {' '.join(filter(None, [limit, prediction['unit']]))})"
+        if text != "-":
+            yield f"{name} {text}"
 
 
 def _counted(count: int) -> str:

@@ -75,6 +75,7 @@ def _open(path: Path) -> sqlite3.Connection:
         raise RecordsError(f"Cannot keep records in {path.parent}: {error.strerror}.") from error
     connection = sqlite3.connect(path, _PATIENCE_S, isolation_level=None, check_same_thread=False)
     try:
+        connection.create_function("casefold", 1, _casefold, deterministic=True)
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA fullfsync = ON")
         if _version(connection, path) < len(MIGRATIONS):
@@ -84,6 +85,10 @@ def _open(path: Path) -> sqlite3.Connection:
         connection.close()
         raise
     return connection
+
+
+def _casefold(cell: object) -> str:
+    return str(cell).casefold()
 
 
 def _version(connection: sqlite3.Connection, path: Path) -> int:

@@ -18,6 +18,7 @@ OWN_COLUMNS = (
     *("reference_age_s", "model", "model_checksum", "adjustment", "outcome", "reasons", "scans"),
 )
 _PARTS = {"": "value", "_low": "low", "_high": "high", "_unit": "unit", "_verdict": "verdict"}
+_ADULTERANT_PARTS = {**_PARTS, "_detection_limit": "detection_limit"}
 
 
 def json_lines(records: Records, selection: Selection, spectra: bool = True) -> Iterator[str]:
@@ -33,10 +34,10 @@ def csv_lines(
 ) -> Iterator[str]:
     """With spectra, a row for each scan, as `train` reads it. Else one for each record."""
     selection = records.frozen(selection)
-    targets, analyses = _target_names(records, selection), laboratory_names(records, selection)
+    targets, analyses = _target_parts(records, selection), laboratory_names(records, selection)
     of_kind = selection._replace(kind=selection.kind or SCAN)  # a standard is not a sample
     axis = _table_axis(records, of_kind, notify) if spectra else None
-    predicted = [f"{PREDICTED}{name}{part}" for name in targets for part in _PARTS]
+    predicted = [f"{PREDICTED}{name}{part}" for name, parts in targets.items() for part in parts]
     fruit = fruit_columns(records, selection)
     points = _point_headers(axis) if axis else []
     yield _line([*OWN_COLUMNS, *predicted, *fruit, *analyses, *points]) + "\n"
@@ -80,13 +81,16 @@ def fruit_columns(records: Records, selection: Selection) -> dict[str, str]:
     return {f"fruit_{name}": name for name in [*names, "lane"] if names}
 
 
-def _target_names(records: Records, selection: Selection) -> list[str]:
+def _target_parts(records: Records, selection: Selection) -> dict[str, dict[str, str]]:
+    """For each target, the ending of each of its headers, and the prediction's field for it."""
     where, parameters = selection.where()
     query = (
-        f"SELECT DISTINCT target.key FROM (SELECT results FROM records WHERE {where}), "
+        "SELECT DISTINCT target.key, json_extract(target.value, '$.detection_limit') IS NOT NULL "
+        f"FROM (SELECT results FROM records WHERE {where}), "
         "json_each(results) AS result, json_each(result.value, '$.predictions') AS target"
     )
-    return [name for (name,) in records.database.rows(query, *parameters)]
+    found = records.database.rows(query, *parameters)
+    return {name: _ADULTERANT_PARTS if (name, 1) in found else _PARTS for name, _ in found}
 
 
 def _table_axis(
@@ -131,15 +135,15 @@ def _own_cells(record: Record) -> list[Any]:
     ]
 
 
-def _predicted_cells(record: Record, targets: list[str]) -> Iterator[Any]:
+def _predicted_cells(record: Record, targets: dict[str, dict[str, str]]) -> Iterator[Any]:
     predictions: dict[str, Any] = {}
     for result in reversed(record.results):
         predictions |= result.get("predictions", {})
-    for name in targets:
+    for name, parts in targets.items():
         prediction = predictions.get(name, {})
         if prediction.get("detected") is False:
             prediction = {**prediction, "value": "not detected"}
-        yield from map(prediction.get, _PARTS.values())
+        yield from map(prediction.get, parts.values())
 
 
 class _Returned:

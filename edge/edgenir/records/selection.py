@@ -23,6 +23,13 @@ _CONDITIONS = {
     "after": "number > ?",
     "before": "number < ?",
 }
+# SQLite knows the case of ASCII letters only. These are slower, since they read every name.
+_BEYOND_ASCII = {
+    "sample": "number IN (SELECT number FROM records WHERE casefold(sample) = casefold(?))",
+    "search": r"number IN (SELECT number FROM records "
+    r"WHERE casefold(sample) LIKE casefold(?) ESCAPE '\')",
+    "operator": "casefold(operator) = casefold(?)",
+}
 
 
 class Selection(NamedTuple):
@@ -56,10 +63,15 @@ class Selection(NamedTuple):
             given["since"] = _instant(self.since, end=False)
         if self.until is not None:
             given["until"] = _instant(self.until, end=True)
-        conditions = [_CONDITIONS[name] for name in given]
+        conditions = [_condition(name, value) for name, value in given.items()]
         if self.kind is None:
             conditions.append(f"kind != '{LABORATORY}'")
         return " AND ".join(conditions), list(given.values())
+
+
+def _condition(name: str, value: object) -> str:
+    plain = name not in _BEYOND_ASCII or str(value).isascii()
+    return _CONDITIONS[name] if plain else _BEYOND_ASCII[name]
 
 
 def _instant(text: str, end: bool) -> str:

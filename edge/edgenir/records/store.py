@@ -101,6 +101,8 @@ class Records:
 
     def back_up(self, path: Path) -> None:
         """A whole and consistent copy, even while others write."""
+        if not self.last_number():  # most likely another user's data folder, or a lost file
+            raise InputError(f"There are no records in {self.database.path} to back up.")
         if path.exists():
             raise InputError(f"{path} exists already. Give each backup a new name.")
         draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")

@@ -84,3 +84,49 @@ def test_a_word_is_not_attached_for_a_number():
     assert "simulated" in edgenir_cli("scan", "demo", "--sample", "A12").stderr
     run = edgenir_cli("records", "attach", "--sample", "A12", "--value", "fat=abc")
     assert (run.exit_code, "'abc' is not" in run.stderr) == (1, True)
+
+
+def predicting(sample, **prediction):
+    return Record(sample=sample, results=({"predictions": {"fat": prediction}},))
+
+
+@pytest.mark.parametrize("prediction", [{"unit": "%", "raw": 61.0}, {"detected": False}])
+def test_nor_for_a_number_that_was_refused_or_not_detected(records, tmp_path, prediction):
+    records.add(predicting("A", low=None, **prediction))
+    assert "'ND' is not" in attach(tmp_path, "sample,Fat (%)\nA,ND\n").stderr
+
+
+@pytest.mark.parametrize("names", [("fat", "Fat (%)"), ("Fat (%)", "fat")])
+def test_a_correction_wins_with_or_without_the_models_unit(records, tmp_path, names):
+    records.add(predicting("A", unit="%"))
+    for name, value in zip(names, "12", strict=True):
+        attach(tmp_path, f"sample,{name}\nA,{value}\n")
+    assert "kept apart" in attach(tmp_path, "sample,fat (g/kg)\nA,20\n").stderr
+    assert records.get(1).laboratory == {names[0]: "2", "fat (g/kg)": "20"}
+
+
+def test_record_numbers_from_elsewhere_are_refused(records, tmp_path):
+    for name in ("A", "007", "=B"):
+        records.add(Record(sample=name))
+    assert "Record 1 is of 'A'" in attach(tmp_path, "record,sample_id,fat\n1,007,4\n").stderr
+    attach(tmp_path, "record,sample_id,fat\n1,a,1\n2,7,2\n3,'=B,3\n")
+    assert [record.laboratory["fat"] for record in records.select()] == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize(
+    ("table", "chosen"),
+    [("sample,fat\nA,1\nB,2\n", "--sample=b"), ("record,fat\n1,1\n2,2\n", "--record=2")],
+)
+def test_a_filter_chooses_among_the_rows(records, tmp_path, table, chosen):
+    for name in "AB":
+        records.add(Record(sample=name))
+    attach(tmp_path, table, chosen)
+    assert [record.laboratory for record in records.select()] == [{}, {"fat": "2"}]
+
+
+def test_an_analysis_may_end_in_a_number(scan_mixtures, tmp_path):
+    (name,) = scan_mixtures(1).samples
+    attach(tmp_path, f"sample,fat,omega 3\n{name},4,0.5\n")
+    (tmp_path / "export.csv").write_text(edgenir_cli("records", "export").stdout)
+    table = edgenir.read(tmp_path / "export.csv")
+    assert (list(column(table, "omega 3")), len(table.axis)) == ([0.5], 101)

@@ -6,6 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edgenir.model import Model
+from edgenir.modelfile.manifest import Detection
 from edgenir.records import Record, Records, Selection, chain
 from edgenir.records.export import csv_lines
 from edgenir.station import Label, Station
@@ -159,3 +161,25 @@ def test_rerun_gives_what_the_new_model_gives_for_the_same_spectra(fat_model, fa
     values = [result["predictions"]["fat"]["raw"] for result in again]
     assert values == pytest.approx(fat_model.predict(spectra).raw[:, 0])
     assert len(exported()) == 3
+
+
+@pytest.mark.parametrize("option", ["--sample=öl 1", "--search=öL", "--operator=đức"])
+def test_letter_case_is_ignored_in_any_alphabet(records, option):
+    records.add(Record(sample="Öl 1", operator="Đức"))
+    records.add(Record(sample="Ol 1", operator="Duc"))
+    assert [record["record"] for record in exported(option)] == [1]
+
+
+def test_not_detected_keeps_its_detection_limit(fat_model, records):
+    target = fat_model.targets[0]._replace(adulterant=True, detection=Detection(40, 45.5, 10))
+    model = Model.of(fat_model.manifest._replace(targets=(target,)))
+    Station(records).answer(model, [mixtures(1)], Label())
+    (row,) = exported_rows()
+    assert (row["predicted_fat"], row["predicted_fat_detection_limit"]) == ("not detected", "45.5")
+    assert "not detected (detection limit 45.50 %)" in edgenir_cli("records", "list").stdout
+
+
+def test_records_that_are_not_there_are_neither_sound_nor_backed_up(tmp_path):
+    assert "There are no records" in edgenir_cli("records", "verify").stdout
+    run = edgenir_cli("records", "backup", tmp_path / "copy.sqlite")
+    assert (run.exit_code, (tmp_path / "copy.sqlite").exists()) == (1, False)
