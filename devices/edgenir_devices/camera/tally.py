@@ -40,16 +40,23 @@ def sight(picture: Image, skin: str) -> Sighting:
 
 
 class Tally:
+    """One frame that is refused refuses the fruit."""
+
     def __init__(self) -> None:
+        self._frames = 0
+        self._refused: Sighting | None = None
         self._worst: Sighting | None = None
         self._sizes: list[tuple[float, float, float]] = []
         self._skin = SkinMap()
 
     def __len__(self) -> int:
-        return len(self._sizes)
+        return self._frames
 
     def add(self, frame: Sighting) -> None:
-        assert frame.view is not None
+        self._frames += 1
+        if frame.view is None:
+            self._refused = self._refused or frame._replace(picture=frame.picture.copy())
+            return
         self._skin.add(frame.view)
         self._sizes.append((frame.length, frame.width, frame.area))
         if self._worst is None or frame.blemished > self._worst.blemished:
@@ -57,6 +64,8 @@ class Tally:
 
     def total(self) -> Sighting:
         """The usual length, and the width of the widest side, which one odd frame cannot set."""
+        if self._refused:
+            return self._refused
         assert self._worst is not None
         lengths, widths, areas = np.transpose(self._sizes)
         return self._worst._replace(
@@ -72,10 +81,9 @@ def combine(pictures: Iterable[Image], skin: str) -> Sighting:
     """Pictures that are all of one fruit, in the order of its roll. Each must be measurable."""
     tally = Tally()
     for picture in pictures:
-        frame = sight(picture, skin)
+        tally.add(frame := sight(picture, skin))
         if frame.refusal:
-            return frame
-        tally.add(frame)
+            break
     return tally.total()
 
 
@@ -95,8 +103,10 @@ class Passage:
 
     def add(self, frame: Sighting) -> Iterator[Sighting]:
         self._empty = self._empty + 1 if frame.refusal == refusals.EMPTY else 0
-        self._unmeasured = self._unmeasured + 1 if frame.refusal else 0
-        if frame.refusal is None:
+        # A fruit that turns a rotten side to the camera has not left.
+        whole = frame.refusal in (None, refusals.NO_SOUND_SKIN)
+        self._unmeasured = 0 if whole else self._unmeasured + 1
+        if whole:
             self._seen_whole = True
             yield from self._refused()
             if self._tally is not None:
@@ -104,7 +114,7 @@ class Passage:
                 if len(self._tally) >= self._most_frames:
                     yield self._tally.total()
                     self._tally = None
-        elif not self._empty:
+        elif frame.refusal and not self._empty:
             self._troubles[frame.refusal] += 1
             self._examples[frame.refusal] = frame
         if self._unmeasured == _GAP_FRAMES:

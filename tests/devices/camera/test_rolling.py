@@ -3,7 +3,7 @@
 import pytest
 
 from edgenir_devices.camera.tally import Passage, combine, sight
-from tests.fruit import backdrop, render
+from tests.fruit import BLACK, backdrop, render
 
 EMPTY = backdrop(size=(320, 240))
 
@@ -70,3 +70,9 @@ def test_fruit_that_is_never_seen_whole_and_alone_is_refused():
     two = frame(240, 100, on=frame(80, 100))
     frames = [*[frame(20)] * 5, *[EMPTY] * 3, *[two] * 5, *[EMPTY] * 3, *crossing(150)]
     assert passing(frames) == ["cut-by-edge", "two-fruits", 150]
+
+
+@pytest.mark.parametrize(("sound", "rotten"), [(4, 4), (4, 1), (0, 1)])
+def test_a_fruit_with_a_rotten_side_is_refused_once_and_never_measured(sound, rotten):
+    frames = [frame()] * sound + [frame(skin=BLACK)] * rotten + [frame()] * sound
+    assert passing([*frames, *[EMPTY] * 3, *crossing(120)]) == ["no-sound-skin", 120]
