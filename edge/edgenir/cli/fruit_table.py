@@ -40,7 +40,8 @@ class FruitPrinter:
         else:
             if first:
                 click.secho(self._line(list(row)), bold=True)
-            colour = wording.COLOURS.get(row.get("result", "")) if why else None
+            result = row.get("result", "")
+            colour = wording.COLOURS.get(result) if why and result != "pass" else None
             click.secho(self._line([_text(cell, "-") for cell in row.values()]), fg=colour)
             for code, text in why:
                 self._explanations.setdefault(code, f"{code} ({cells['sample']}): {text}")

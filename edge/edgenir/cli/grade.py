@@ -1,4 +1,5 @@
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import islice
@@ -18,15 +19,17 @@ from edgenir.cli.fruit_options import (
     picture_options,
 )
 from edgenir.cli.fruit_table import FruitPrinter
+from edgenir.cli.text import printable
 from edgenir.grading import weights
-from edgenir.grading.fruit import Fruit, table_fruit
+from edgenir.grading.fruit import WEIGHT, Fruit, table_fruit
 from edgenir.grading.rules import PRESETS
 from edgenir.grading.station import Graded, GradingStation
 from edgenir.model import Model, load
 from edgenir.records import Records
 from edgenir.station import Label
-from edgenir_devices.drivers import open_device
-from edgenir_devices.features import read_features, split_name
+from edgenir_devices.drivers import Device, open_device
+from edgenir_devices.drivers.sim import Simulator
+from edgenir_devices.features import find_feature, read_features
 from edgenir_devices.readers.cells import is_doubtful, is_number, number
 
 _TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".gz")
@@ -99,12 +102,14 @@ def grade(
                 raise click.UsageError("--feature takes the place of files and a camera.")
             fruits: Iterable[Fruit] = [_typed_fruit(station, typed)]
         elif tables:
-            fruits = _table_fruit(station, files, () if weight_table else units)
+            rows = _table_fruit(station, files, () if weight_table else units)
+            fruits = islice(rows, pictures.count)
         else:
             gauge = pictures.gauge()
             fruits = pictures.fruit(gauge, files)
             note_unmeasured(station, gauge.features)
-        if sample or weight is not None or (line.scale_uri and pictures.camera is None):
+        reads_at_once = line.scale_uri or (device and _scans_at_once(device))
+        if sample or weight is not None or (reads_at_once and pictures.camera is None):
             fruits = islice(fruits, 1) if pictures.camera is not None else _only_one(fruits)
         if tables and not (device or line.scale_uri or line.gates):
             answers = station.grade_rows(fruits, label)
@@ -118,23 +123,32 @@ def grade(
         sys.exit(options.NOT_ALL_CLEAR)
 
 
+def _scans_at_once(device: Device) -> bool:
+    """It would scan whatever lies on it for each file, with no pause to change the fruit."""
+    return not (device.waits_for_operator or isinstance(device, Simulator))
+
+
 def _only_one(fruits: Iterable[Fruit]) -> list[Fruit]:
     if len(first := list(islice(fruits, 2))) > 1:
         raise click.UsageError(
-            "There are several fruit, and --sample, --weight and --scale would give them all one "
-            "name or weight. Use --weights TABLE, or --one-fruit if the pictures are of one."
+            "There are several fruit, and --sample, --weight, --scale or --device would give them "
+            "all one fruit's name, weight or scan. Grade them one at a time, or use --weights "
+            "TABLE, or --one-fruit if the pictures are of one."
         )
     return first
 
 
 def _typed_fruit(station: GradingStation, typed: tuple[str, ...]) -> Fruit:
     features, known = {}, station.grader.features
+    wanted = _not_weighed(station)
     for text in typed:
         name, _, value = (part.strip() for part in text.partition("="))
         if not is_number(value) or ("," in value and is_doubtful(value)):
             raise click.UsageError(f"Write a feature like length_cm=13.5, not {text!r}.")
-        if split_name(name)[0] not in [split_name(each)[0] for each in known] or name in features:
+        others = [each for each in wanted if not find_feature((name,), each)]
+        if others == wanted:
             raise click.UsageError(f"Give each of {', '.join(known)} at most once, not {text!r}.")
+        wanted = others
         features[name] = number(value)
     note_unmeasured(station, list(features))
     return Fruit("", features)
@@ -146,7 +160,29 @@ def _table_fruit(
     for file in files:
         table = read_features(file, units)
         note_unmeasured(station, list(table.columns))
-        yield from table_fruit(table, station.grader.features, file.name)
+        fruits = list(table_fruit(table, station.grader.features, file.name))
+        _note_empty_cells(station, fruits)
+        yield from fruits
+
+
+def _note_empty_cells(station: GradingStation, fruits: list[Fruit]) -> None:
+    """Rules pass over an empty cell, so its fruit may get a better grade than it deserves."""
+    wanted = _not_weighed(station)
+    empty = Counter(
+        name
+        for fruit in fruits
+        for name, value in fruit.features.items()
+        if value is None and name in wanted and not fruit.refusal
+    )
+    if empty and not station.grader.needs_all:
+        counts = ", ".join(f"{name} in {rows} of {len(fruits)}" for name, rows in empty.items())
+        click.echo(printable(f"Empty, so not graded on: {counts} rows."), err=True)
+
+
+def _not_weighed(station: GradingStation) -> list[str]:
+    """The grader's features, without a weight that comes from elsewhere."""
+    weighed = (WEIGHT,) if station.weigher else ()
+    return [name for name in station.grader.features if not find_feature(weighed, name)]
 
 
 def _print(
@@ -168,6 +204,9 @@ def _print(
                     inside.predictions[target.name], target
                 )
         printer.show(graded.to_dict(), cells, graded.reasons)
+        if not graded.in_time:  # now, while the fruit can still be found
+            alarm = f"GATE MISSED: move {outside.sample} to lane {graded.lane} by hand."
+            click.secho(printable(alarm), fg="red", bold=True, err=True)
         pictures.save(fruit)
         all_clear &= graded.clear
     printer.finish()

@@ -26,6 +26,8 @@ class Fruit(NamedTuple):
     sighting: "Sighting | None" = None
     #: When the camera had finished with it, on the monotonic clock.
     seen_at: float | None = None
+    #: Features that the camera should have given and could not, with the cause.
+    gaps: Mapping[str, Reason] = {}
 
     def get(self, name: str) -> float | None:
         """In the unit that `name` states."""

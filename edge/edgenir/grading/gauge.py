@@ -17,6 +17,17 @@ from edgenir_devices.spectra import Reason
 
 PIXEL_SCALE, VOLUME_FIT = "pixel-scale", "volume-fit"  # their names in the data folder
 
+_NO_PIXEL_SCALE = Reason(
+    "no-pixel-scale",
+    "Size and defect area are not known, because there is no pixel scale. "
+    "Give --mm-per-pixel, or fit it with `edgenir measure --known-length`.",
+)
+_BEYOND_VOLUME_FIT = Reason(
+    "beyond-volume-fit",
+    "The volume is not known, because the fruit is far from the sizes that it was fitted on. "
+    "Grade it by hand, and add such fruit to `edgenir measure --fit-volume`.",
+)
+
 
 class Gauge:
     """Without `mm_per_pixel` it uses the fitted pixel scale, if there is one."""
@@ -106,7 +117,10 @@ class Gauge:
             features["length_mm"], features["width_mm"] = round(length, 2), round(width, 2)
             features["defect_cm2"] = round(sighting.blemished * pixel**2 / 100, 3)
             features["volume_ml"] = volume and round(volume, 1)
-        return Fruit(sample, features, refusal, "", sighting, time.monotonic())
+        gaps = {} if self.scale else dict.fromkeys(SCALED, _NO_PIXEL_SCALE)
+        if self._volume and features["volume_ml"] is None:
+            gaps["volume_ml"] = _BEYOND_VOLUME_FIT if self.scale else _NO_PIXEL_SCALE
+        return Fruit(sample, features, refusal, "", sighting, time.monotonic(), gaps)
 
     def _other_frame(self, picture: Image) -> Reason | None:
         frame = frame_size(picture)

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 
-from edgenir.grading.fruit import Fruit
+from edgenir.grading.fruit import REJECT, Fruit
 from edgenir.inference.result import Prediction, Result
 from edgenir.model import Model
 from edgenir.modelfile.manifest import FeatureInput
@@ -11,7 +11,9 @@ from edgenir_devices.errors import InputError
 from edgenir_devices.features import UNITS, Features, split_name
 from edgenir_devices.spectra import Reason
 
-_LONGEST_MM = 1000  # more is a slip of unit or pixel scale, which lower bounds would pass
+# In mm, g and ml. More is a slip of unit or pixel scale, which lower bounds would pass.
+_LARGEST = {"length": 1000, "width": 1000, "weight": 50_000, "volume": 50_000}
+_CALLED_REJECT = Reason("below-lowest-grade", "The model's grade is reject. Reject the fruit.")
 
 
 class Grader(ABC):
@@ -39,9 +41,9 @@ class Grader(ABC):
     @staticmethod
     def _impossible(name: str, value: float) -> bool:
         quantity, unit = split_name(name)
-        if quantity in ("length", "width") and unit:
-            return not 0 < value * UNITS[unit][1] <= _LONGEST_MM
-        if quantity in ("length", "width", "weight", "volume"):
+        if quantity in _LARGEST and unit:
+            return not 0 < value * UNITS[unit][1] <= _LARGEST[quantity]
+        if quantity in _LARGEST:
             return not 0 < value < math.inf
         return not math.isfinite(value) or (quantity == "defect" and value < 0)
 
@@ -56,6 +58,8 @@ class Grader(ABC):
 
 
 class ModelGrader(Grader):
+    """A class named reject, in any case, is no grade: its fruit fail, as below the last rule."""
+
     needs_all = True
 
     def __init__(self, model: Model) -> None:
@@ -65,9 +69,15 @@ class ModelGrader(Grader):
                 "or with a model that was trained on named features."
             )
         self._model, self.name, self.checksum = model, model.name, model.checksum
-        self.target, self.grades = model.targets[0].name, model.targets[0].classes
+        self.target, classes = model.targets[0].name, model.targets[0].classes
+        self.grades = tuple(label for label in classes if label.casefold() != REJECT)
         self.features = model.manifest.input.names
 
     def _judge(self, fruit: Fruit, values: dict[str, float | None]) -> Result:
         columns = {name: [value] for name, value in values.items()}
-        return self._model.predict(Features(columns, [fruit.sample]))[0]
+        result = self._model.predict(Features(columns, [fruit.sample]))[0]
+        prediction = result.predictions[self.target]
+        if result.reasons or prediction.value in self.grades:
+            return result
+        predictions = {self.target: prediction._replace(verdict="fail")}
+        return result._replace(verdict="fail", reasons=[_CALLED_REJECT], predictions=predictions)

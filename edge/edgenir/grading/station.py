@@ -5,7 +5,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from edgenir.cli import wording
-from edgenir.grading.fruit import REJECT, SCALED, WEIGHT, Fruit
+from edgenir.grading.fruit import REJECT, WEIGHT, Fruit
 from edgenir.grading.graders import Grader
 from edgenir.grading.weights import Weigher
 from edgenir.inference.result import Result
@@ -22,13 +22,10 @@ if TYPE_CHECKING:
 
 _WORST_FIRST = ("fail", "bad-scan", "outlier", "inconclusive", "pass", "ok")
 _ROWS_AT_ONCE = 500
-_NO_PIXEL_SCALE = Reason(
-    "no-pixel-scale",
-    "Size and defect area are not known, because there is no pixel scale. "
-    "Give --mm-per-pixel, or fit it with `edgenir measure --known-length`.",
-)
 _LATE = Reason(
-    "gate-missed", "The fruit had passed its gate before it was graded. Lengthen the delay."
+    "gate-missed",
+    "The fruit had passed its gate before it was graded, and its record does not say so. "
+    "Move it by hand. If it repeats, slow the belt or move the gate, and lengthen the delay.",
 )
 
 
@@ -156,14 +153,14 @@ def _verdict(outside: Result, inside: Results | None) -> str | None:
 def judge(grader: Grader, fruit: Fruit) -> Result:
     """A pictured fruit does not pass while the camera's part in its grade is missing."""
     result = grader.grade(fruit)
-    unscaled = fruit.sighting and fruit.features[SCALED[0]] is None
-    if not (
-        unscaled
-        and result.verdict == "pass"
-        and any(find_feature(SCALED, name) for name in grader.features)
-    ):
+    if result.verdict != "pass":
+        return result
+    found = (find_feature(tuple(fruit.gaps), name) for name in grader.features)
+    if not (gap := next(filter(None, found), None)):
         return result
     prediction = result.predictions[grader.target]._replace(verdict="inconclusive")
     return result._replace(
-        verdict="inconclusive", reasons=[_NO_PIXEL_SCALE], predictions={grader.target: prediction}
+        verdict="inconclusive",
+        reasons=[fruit.gaps[gap[0]]],
+        predictions={grader.target: prediction},
     )

@@ -1,9 +1,11 @@
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
-from tests.fruit import backdrop, render, save, write_columns
+from edgenir_devices.drivers import Device
+from tests.fruit import backdrop, graded_fruit, render, save, write_columns
 from tests.helpers import edgenir_cli, json_lines, mixtures, write_table
 from tests.scales import serial_scale
 
@@ -67,8 +69,58 @@ def test_what_measure_wrote_is_graded_by_edited_rules(mango, tmp_path):
     table, rules = tmp_path / "measured.csv", tmp_path / "rules.csv"
     table.write_text(edgenir_cli("measure", mango, empty, *SCALE, "--format", "csv").stdout)
     assert lanes(grade(table)) == [("1",), ("reject", "not-measured")]
+    assert lanes(grade(table, "--count", 1)) == [("1",)]
     rules.write_text(edgenir_cli("grade", "--show-rules").stdout.replace("14.1", "15"))
     assert lanes(grade(table, "--rules", rules))[0] == ("2",)
+
+
+def test_a_fruit_beyond_the_volume_fit_earns_no_pass(mango, tmp_path):
+    lengths, widths = [125, 130, 140, 150, 160, 135], [84, 90, 90, 100, 104, 86]
+    volumes = [
+        5 * length + 13 * width - 1250 for length, width in zip(lengths, widths, strict=True)
+    ]
+    columns = {"length_mm": lengths, "width_mm": widths, "volume_ml": volumes}
+    edgenir_cli("measure", "--fit-volume", write_columns(tmp_path / "volumes.csv", columns))
+    small = save(tmp_path / "small.png", render(262, 160)[0])  # 225 ml, and grade 3 takes 250
+    assert lanes(grade(mango, small, *SCALE)) == [("1",), ("reject", "beyond-volume-fit")]
+
+
+def test_empty_cells_are_pointed_out(tmp_path):
+    columns = {"length_cm": [15, 15], "defect_cm2": [1, ""], "weight_g": ["", ""]}
+    run = grade(write_columns(tmp_path / "gaps.csv", columns))
+    assert "not graded on: weight_g in 2 of 2, defect_cm2 in 1 of 2 rows" in run.stderr
+
+
+def test_a_model_whose_class_is_named_reject_opens_the_reject_gate(tmp_path, pulses):
+    columns = graded_fruit(90)
+    columns["grade"] = [each.replace("3", "Reject") for each in columns["grade"]]
+    table, model = write_columns(tmp_path / "graded.csv", columns), tmp_path / "own.enir"
+    edgenir_cli("train", table, "--target", "grade", "--method", "decision-tree", "-o", model)
+    run = grade(model, table, *GATES)
+    culled = [each for each in json_lines(run) if each["predictions"]["grade"]["value"] == "Reject"]
+    assert {(each["lane"], each["verdict"]) for each in culled} == {("reject", "fail")}
+    assert run.exit_code == 3
+    assert pulses(27) != [0]
+
+
+def test_a_missed_gate_is_announced_and_not_recorded(mango, pulses, monkeypatch):
+    monkeypatch.setattr("edgenir.grading.gauge.time", SimpleNamespace(monotonic=lambda: -100))
+    run = grade(mango, *SCALE, *GATES, "--gate-delay", 1)
+    assert (lanes(run), run.exit_code, pulses(17)) == ([("1", "gate-missed")], 3, [0])
+    assert "GATE MISSED: move mango to lane 1 by hand." in run.stderr
+    assert [(each["lane"], each["reasons"]) for each in records()] == [("1", [])]
+
+
+def test_several_pictures_do_not_share_what_lies_on_the_instrument(mango, monkeypatch):
+    class Bench(Device):
+        def _measure(self):
+            return mixtures(1)
+
+    monkeypatch.setattr("edgenir.cli.grade.open_device", lambda uri: Bench())
+    inside = (*SCALE, "--nir", "demo", "--device", "bench")
+    assert "several fruit" in grade(mango, mango, *inside).stderr
+    assert records() == []
+    assert "nir" in json_lines(grade(mango, *inside))[0]
 
 
 def test_typed_values_are_graded():
@@ -102,6 +154,9 @@ def test_one_record_holds_the_outside_and_the_inside(mango, tmp_path, fat_model_
         (["MANGO", "--model", "demo"], "takes spectra"),
         (["MANGO", "--rules", "tommy"], "neither a file nor a preset"),
         (["--feature", "lenght_cm=9", "--weight", 500], "lenght_cm"),
+        (["--feature", "length_cm=15", "--feature", "length_mm=90"], "at most once"),
+        (["--feature", "weight_g=50", "--weight", 500], "at most once"),
+        (["--feature", "defect_share=0.9", "--weight", 500], "defect_share"),
         (["--feature", "length=13"], "has no unit"),
         (["--feature", "weight_g=1,250"], "Write a feature like"),
         ([], "files or --camera"),

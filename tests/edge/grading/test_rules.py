@@ -40,6 +40,8 @@ def test_the_worst_measured_feature_decides(shares):
     [
         ({"length_mm": None}, "not-measured"),
         ({"length_cm": 141}, "bad-value"),
+        ({"weight_kg": 470}, "bad-value"),
+        ({"volume_l": 660}, "bad-value"),
         ({**FIRST, "defect_cm2": -1}, "bad-value"),
         ({**FIRST, "weight_g": float("nan")}, "bad-value"),
         ({**FIRST, "weight_g": float("inf")}, "bad-value"),
