@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
@@ -15,7 +16,7 @@ from edgenir.kiosk.supervisor import set_pin
 from edgenir.model import DEMO_MODEL, Model
 from edgenir.modelfile.manifest import Detection
 from tests.edge.kiosk.harness import PIN, Rig, Scene, grading, serving, wait_until
-from tests.fruit import backdrop
+from tests.fruit import backdrop, save
 from tests.helpers import edgenir_cli, mixtures, write_table
 
 SIZES = [(720, 1280), (360, 640), (800, 480)]
@@ -111,6 +112,8 @@ def test_pass_fail_inconclusive_and_bad_scan(kiosk, screen):
     kiosk.device.fail_next("no-light")
     screen.tap("Scan").shows("verdict", "Bad scan", "Too little light").is_sound()
     expect(screen.page.locator(".reading")).to_have_count(0)
+    screen.tap("Details").shows("details", "Too little light")
+    expect(screen.page.locator("figure")).to_have_count(0)
 
 
 def test_unplugged_and_plugged_in_again(kiosk, screen):
@@ -212,10 +215,34 @@ def test_a_supervisor_imports_the_first_product_and_rolls_it_back(screen):
         screen.shows("settings").tap("More: Scans")
         wait_until(lambda: kiosk.counter.settings.repeats == 2)
         screen.page.set_input_files("input[type=file]", DEMO_MODEL)
-        screen.shows("settings", "mince-fat is verified", "Roll back").is_sound().tap("Roll back")
+        screen.shows("settings", "verified and in use", "Roll back").is_sound().tap("Roll back")
         screen.page.wait_for_timeout(600)
         screen.tap("Tap again").shows("settings", "undone")
         assert kiosk.state()["products"] == []
+
+
+def test_an_import_under_another_name_is_not_said_to_be_in_use(kiosk, screen, fat_model_file):
+    set_pin(PIN)
+    screen.open(kiosk.url).tap("Settings").shows("keypad").page.keyboard.type(PIN + "\n")
+    screen.shows("settings").page.set_input_files("input[type=file]", fat_model_file)
+    screen.shows("settings", "scans for mince-fat until").is_sound()
+    assert kiosk.state()["product"] == "mince-fat"
+
+
+def test_a_long_barcode_keeps_its_end_in_view(kiosk, screen):
+    def shows_end():
+        screen.is_sound()
+        name = screen.page.locator(".identifier")
+        end, place = name.get_by_text("000123").bounding_box(), name.bounding_box()
+        assert end["x"] + end["width"] <= place["x"] + place["width"] + 1 < 800
+
+    screen.open(kiosk.url).page.keyboard.type("LOT-2026-05-04/KILIMANJARO-NORTH/CAN-000123\n")
+    screen.shows("home", "LOT")
+    shows_end()
+    screen.tap("Scan").shows("verdict")
+    shows_end()
+    screen.tap("Next sample").shows("home").tap("History").shows("history")
+    shows_end()
 
 
 def test_an_undetected_adulterant_in_the_second_product(fat_model, screen, tmp_path):
@@ -262,3 +289,26 @@ def test_a_fruit_is_graded_refused_and_its_camera_lost(screen):
         scene.plugged.clear()
         screen.shows("home", "The camera gives no picture")
         expect(screen.page.locator("#scan")).to_be_disabled()
+
+
+def test_a_missed_gate_fills_the_screen_and_is_never_green(screen):
+    rig, always_late = Rig(), SimpleNamespace(send=lambda lane, seen_at: False)
+    with grading(Scene(), rig, always_late) as kiosk:
+        screen.open(kiosk.url)
+        for verdict, words, colour in [
+            ("pass", "to lane 1 by hand", "rgb(255, 197, 51)"),
+            ("fail", "Take it off the belt", "rgb(192, 22, 44)"),
+        ]:
+            rig.present(verdict)
+            screen.tap("Scan").shows("verdict", "Gate missed", words).is_sound()
+            expect(screen.page.locator(".verdict")).to_have_css("background-color", colour)
+            screen.tap("Next sample").shows("home")
+
+
+def test_the_slip_of_a_fruit_from_a_file_says_so(kiosk, screen, tmp_path):
+    edgenir_cli("grade", save(tmp_path / "old.png", Scene().picture), "--mm-per-pixel", 0.4)
+    screen.open(kiosk.url).page.evaluate("() => { window.print = () => {} }")
+    screen.tap("History").shows("history").tap("old").shows("details").tap("Print")
+    slip = screen.page.locator("#slip")
+    expect(slip).to_contain_text(re.compile("Fruit grading.*From the file.*old.png"))
+    expect(slip).not_to_contain_text("interval")

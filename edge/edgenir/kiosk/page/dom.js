@@ -63,6 +63,16 @@ export const button = (classes, onclick, symbol, label, attributes = {}) =>
     label && h("span", {}, label),
   );
 
+const TELLING_LETTERS = 6;
+
+/** Too long for its place, it loses its middle: barcodes in a series differ only at the end. */
+export function identifier(text) {
+  const letters = [...text];
+  const parts = [letters.slice(0, -TELLING_LETTERS), letters.slice(-TELLING_LETTERS)];
+  const whole = { role: "group", "aria-label": text }; // or it is read out as two words
+  return h("span.identifier", whole, parts.map((part) => h("span", {}, part.join(""))));
+}
+
 /** Pairs of a name and a value, without those that have no value. */
 export const facts = (pairs) =>
   h(

@@ -29,7 +29,8 @@ export const decimal = (value, digits) =>
 export const brief = (value) =>
   value.toLocaleString(language, { maximumSignificantDigits: 4, useGrouping: false });
 
-export const limitText = (texts) => texts.join(", ").replaceAll("<=", "≤").replaceAll(">=", "≥");
+export const limitText = (texts) =>
+  texts.map((text) => text.replaceAll("<=", "≤").replaceAll(">=", "≥").replaceAll(" ", "\u00a0")).join(", ");
 
 const two = (number) => String(number).padStart(2, "0");
 

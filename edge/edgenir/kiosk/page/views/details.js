@@ -35,6 +35,7 @@ function factsOf(record) {
     [t("fact.product"), listed(record, "model").join(", ")],
     [t("fact.model"), listed(record, "model_checksum").map((sum) => sum.slice(0, 12)).join(", ")],
     [t("fact.instrument"), record.simulated ? t("simulated") : record.instrument],
+    [t("fact.file"), record.file],
     [t("fact.operator"), record.operator],
     [t("fact.note"), record.note],
     [t("fact.record"), record.record],
@@ -54,7 +55,8 @@ export function openDetails(number, back, isNews) {
         reasonsOf(record).map(({ text }) => h("p", {}, text)),
       );
       const { pictures } = record;
-      const figures = pictures && h("div.figures", {}, spectrum(pictures), scalogram(pictures));
+      const drawable = pictures?.values.some(Number.isFinite);
+      const figures = drawable && h("div.figures", {}, spectrum(pictures), scalogram(pictures));
       const print = button("", () => printSlip(record), "print", t("verdict.print"));
       return sheet(title, back, scroll(title, h("div.details", {}, about, figures)), print);
     },
@@ -62,16 +64,19 @@ export function openDetails(number, back, isNews) {
   showLoaded(`records/${number}`, viewOf, back);
 }
 
+const hasRange = (record) =>
+  resultsOf(record).some(({ predictions = {} }) => Object.values(predictions).some(({ low }) => low != null));
+
 export function printSlip(record) {
   const slip = h(
     "article",
     {},
-    h("h1", {}, kiosk.state.settings.place || t("slip.title")),
+    h("h1", {}, kiosk.state.settings.place || t(record.lane ? "slip.title.fruit" : "slip.title")),
     record.simulated && h("p", {}, t("slip.simulated")),
     h("h2", {}, t(`outcome.${outcomeOf(record)}`)),
     facts([[t("fact.sample"), nameOf(record)], ...factsOf(record), [t("fact.hash"), record.hash.slice(0, 16)]]),
     reasonsOf(record).map((reason) => h("p", {}, advice(reason))),
-    h("p", {}, t("slip.interval")),
+    hasRange(record) && h("p", {}, t("slip.interval")),
   );
   document.getElementById("slip").replaceChildren(slip);
   window.print();

@@ -1,6 +1,6 @@
 // Earlier records, newest first.
 
-import { button, h, icon } from "../dom.js";
+import { button, h, icon, identifier } from "../dom.js";
 import { scroll, sheet, show, showLoaded } from "../kiosk.js";
 import { clock, day, t } from "../texts.js";
 import { valuesOf } from "../values.js";
@@ -15,7 +15,7 @@ function row(record, back) {
     "button.row",
     { onclick: () => openDetails(record.record, back) },
     h("span.when", {}, h("b", {}, clock(record.time)), h("small", {}, day(record.time))),
-    h("span.what", {}, h("b", {}, nameOf(record)), h("small", {}, product)),
+    h("span.what", {}, h("b", {}, identifier(nameOf(record))), h("small", {}, product)),
     h("span.amount", {}, first && [h("b", {}, first.text), h("small", {}, first.name)]),
     chip(record),
   );

@@ -1,6 +1,6 @@
 // The first screen: the product, the sample, and one large button.
 
-import { button, h, icon } from "../dom.js";
+import { button, h, icon, identifier } from "../dom.js";
 import { call, kiosk, notice, scroll, sheet, show } from "../kiosk.js";
 import { advice, limitText, t } from "../texts.js";
 import { checks, guideCheck, guideNoise, guideReferences } from "./checks.js";
@@ -130,7 +130,7 @@ function draw(tap) {
       "div.work",
       {},
       field("product", t("home.product"), now.product || t("home.no-product"), now.limits, "next", now.several && (() => show(products()))),
-      field("sample", t("home.sample"), sample, hint, "keys", () => askForSample(now.sample)),
+      field("sample", t("home.sample"), identifier(sample), hint, "keys", () => askForSample(now.sample)),
       mainButton(now, tap),
     ),
     h(

@@ -94,9 +94,13 @@ function modelLine({ name, checksum, limits, imported }) {
   return line(about, name, imported && button("", rollBack, null, t("settings.roll-back")));
 }
 
+function importedText({ name }) {
+  const product = kiosk.state.product || name;
+  return t(product === name ? "settings.imported" : "settings.imported.other", { name, product });
+}
+
 function importControls() {
-  const onchange = ({ target }) =>
-    target.files.length && act("POST", "models", target.files[0], (model) => t("settings.imported", model));
+  const onchange = ({ target }) => target.files.length && act("POST", "models", target.files[0], importedText);
   const picker = h("input", { type: "file", accept: ".enir", hidden: true, onchange });
   return h(
     "div.actions",

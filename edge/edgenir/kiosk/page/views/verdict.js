@@ -1,6 +1,6 @@
 // The only view that is ever filled with a verdict's colour, and only while the verdict is news.
 
-import { button, facts, h, icon } from "../dom.js";
+import { button, facts, h, icon, identifier } from "../dom.js";
 import { kiosk, show } from "../kiosk.js";
 import { gauge } from "../pictures.js";
 import { advice, clock, t } from "../texts.js";
@@ -23,13 +23,23 @@ const isGraded = ({ lane }) => lane && lane !== "reject";
 
 function nextStep(record, outcome) {
   const reasons = reasonsOf(record);
-  if (record.gate_missed) return t("code.gate-missed");
   if (isGraded(record)) return t("advice.lane", record);
   if (outcome === "fail") {
     const alarm = reasons.find(({ code }) => ["atypical", "below-lowest-grade"].includes(code));
     return alarm ? advice(alarm) : t("advice.fail");
   }
   return reasons.length && outcome !== "pass" ? advice(reasons[0]) : t(`advice.${outcome}`);
+}
+
+/** A missed gate outranks the grade, because the fruit is on its way to the wrong lane. */
+function announcement(record, outcome) {
+  if (record.gate_missed) {
+    const step = t(`advice.missed-${isGraded(record) ? "lane" : "reject"}`, record);
+    const tone = outcome === "fail" ? "fail" : "inconclusive";
+    return { tone, symbol: "error", word: t("verdict.gate-missed"), step };
+  }
+  const word = isGraded(record) ? t("verdict.grade", { grade: record.lane }) : t(`outcome.${outcome}`);
+  return { tone: outcome, symbol: outcome, word, step: nextStep(record, outcome) };
 }
 
 const reading = ({ name, text, note, stretch, limit, labels }) =>
@@ -48,8 +58,7 @@ function outside(record) {
 
 export function verdict(record, serial) {
   const outcome = outcomeOf(record);
-  const word = isGraded(record) ? t("verdict.grade", { grade: record.lane }) : t(`outcome.${outcome}`);
-  const step = nextStep(record, outcome);
+  const { tone, symbol, word, step } = announcement(record, outcome);
   // A fruit's outside takes the place of one value.
   const values = record.lane ? valuesOf(record, record.other_results ?? []) : valuesOf(record);
   const most = record.lane ? MOST_VALUES - 1 : MOST_VALUES;
@@ -58,19 +67,19 @@ export function verdict(record, serial) {
   const back = () => (kiosk.state.latest?.serial === serial ? show(view) : goHome());
   const draw = () =>
     h(
-      `section.verdict.${outcome}`,
+      `section.verdict.${tone}`,
       {},
       h(
         "header",
         {},
-        h("b", { id: "sample-id" }, record.sample),
+        h("b", { id: "sample-id" }, identifier(record.sample)),
         h("span.product", {}, record.model),
         record.simulated && h("span.tag", {}, t("simulated")),
         record.file && h("span.tag", {}, t("video")),
         resultsOf(record).some(({ adjustment }) => adjustment) && h("span.tag", {}, t("verdict.adjusted")),
         h("time", {}, clock(record.time)),
       ),
-      headline(outcome, word, step),
+      headline(symbol, word, step),
       rows.length &&
         h(
           `div.readings${rows.length > 1 ? ".several" : ""}`,
