@@ -119,9 +119,10 @@ class Station:
         return self.records.add(record._replace(outcome=judgement.outcome, details=details))
 
 
-def predict_repeats(model: Model, spectra: Spectra) -> Results:
+def predict_repeats(model: Model, spectra: Spectra, always_pooled: bool = False) -> Results:
     """One result for all the rows, which are named scans of one sample."""
-    return model.predict(spectra, groups=spectra.samples if len(spectra) > 1 else None)
+    pooled = always_pooled or len(spectra) > 1
+    return model.predict(spectra, groups=spectra.samples if pooled else None)
 
 
 def _record_of(kind: str, scans: Sequence[Spectra], label: Label) -> Record:

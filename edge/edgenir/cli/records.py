@@ -160,10 +160,11 @@ def rerun(store: Records, model_path: str, selection: Selection, output_format: 
     from edgenir.station import predict_repeats
 
     model, all_clear, answered = load(model_path), True, 0
+    same_columns = output_format != "json"  # for records with repeats and without
     with result_printer(model, output_format) as show:
         for record in store.select(selection._replace(kind=selection.kind or SCAN)):
             if record.scans:
-                results = predict_repeats(model, record.scans)
+                results = predict_repeats(model, record.scans, same_columns)
                 show(results, None)
                 all_clear, answered = all_clear and results.all_clear, answered + 1
     if not answered:

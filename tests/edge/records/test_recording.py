@@ -183,3 +183,11 @@ def test_records_that_are_not_there_are_neither_sound_nor_backed_up(tmp_path):
     assert "There are no records" in edgenir_cli("records", "verify").stdout
     run = edgenir_cli("records", "backup", tmp_path / "copy.sqlite")
     assert (run.exit_code, (tmp_path / "copy.sqlite").exists()) == (1, False)
+
+
+def test_rerun_keeps_its_columns_whether_or_not_a_record_has_repeats(fat_model_file, records):
+    for scans in (1, 3, 1):
+        records.add(Record(sample="A", scans=mixtures(1, seed=9, scans=scans)))
+    run = edgenir_cli("records", "rerun", fat_model_file, "--format", "csv")
+    rows = list(csv.DictReader(io.StringIO(run.stdout)))
+    assert [(row["scans"], row["reasons"]) for row in rows] == [("1", ""), ("3", ""), ("1", "")]
