@@ -30,8 +30,12 @@ def join_references(spectra: Spectra, table_path: AnyPath) -> Spectra:
     scans = [_names(sample, file) for sample, file in zip(samples, files, strict=True)]
     key = _key_column(table, scans)
     matches = _matching_rows(table, key, scans)
+    first = next(iter(table))
+    facts = {name: cells for name, cells in table.items() if name != key}
+    if _counts_rows(table[first]):
+        facts.pop(first, None)
     for sample, rows in zip(samples, matches, strict=True):
-        _check_agreement(table, key, rows, sample)
+        _check_agreement(facts, rows, sample)
     if not any(matches):
         raise InputError(
             f"No scan is named in the column {key!r} of {table_path}. It holds names such as "
@@ -111,12 +115,10 @@ def _same(one: str, other: str) -> bool:
     return one == other or (number(one) is not None and number(one) == number(other))
 
 
-def _check_agreement(
-    table: Mapping[str, list[str]], key: str, rows: list[int], sample: str
-) -> None:
+def _check_agreement(table: Mapping[str, list[str]], rows: list[int], sample: str) -> None:
     for name, cells in table.items():
         for row in rows[1:]:
-            if name != key and not _same(cells[row], cells[rows[0]]):
+            if not _same(cells[row], cells[rows[0]]):
                 raise InputError(
                     f"The scan {sample!r} matches rows {rows[0] + 1} and {row + 1} of the "
                     f"reference table, whose {name} is {cells[rows[0]]!r} and {cells[row]!r}. "

@@ -128,7 +128,7 @@ def test_files_that_share_little_are_not_cut_down_to_it(tmp_path):
         (["9", "10", "x"], "sample,fat\n10.0,2.5\n9.0,1.5\n"),
         (["9", "10", "09"], "sample,fat\n10,2.5\n9,1.5\n"),
         (["1", "2", "x"], "No,Sample number,fat\n1,2,2.5\n2,1,1.5\n"),
-        (["p", "q", "x"], ",Probe,fat\n0,p,1.5\n1,q,2.5\n"),
+        (["p", "q", "x"], ",Probe,fat\n0,p,1.5\n1,q,2.5\n2,q,2.5\n"),
         (["p", "q", "x"], "ID,Name,fat\n1,p,1.5\n2,q,2.5\n"),
         (["p", "q", "x"], '"sample" "fat"\n"1" "p" 1.5\n"2" "q" 2.5\n'),
         (["pe\u0302che", "q", "x"], "sample,fat\npêche,1.5\nq,2.5\n"),
