@@ -58,7 +58,7 @@ def _mention_others(file_name: str, name: str, rest: Iterator[tuple[str, Grid]])
 def _description(sheets: list[Grid], layout: Across) -> str:
     """A sheet that explains the columns lists the spectral ones by their first point."""
     start = f"{int(layout.axis[0])}"
-    return " ".join(row.text for grid in sheets for row in grid.head if row.text.startswith(start))
+    return " ".join(text for grid in sheets for _, text in grid.head if text.startswith(start))
 
 
 def _sheets(content: bytes) -> Iterator[tuple[str, Grid]]:
@@ -80,7 +80,7 @@ def _rows(sheet: list[list[Any]]) -> Iterator[Row]:
     for line, cells in enumerate(sheet, 1):
         text = "\t".join(map(_text, cells))
         if text.strip():
-            yield Row(line, text + "\n")
+            yield line, text + "\n"
 
 
 def _text(cell: object) -> str:

@@ -1,5 +1,6 @@
 """What every format's reader shares: the file in hand, and the making of its Spectra."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -104,9 +105,12 @@ def parsing(kind: str) -> Iterator[None]:
 @contextmanager
 def on_disk(content: bytes) -> Iterator[str]:
     """A path for a library that takes nothing else, holding the very bytes that were checked."""
-    from tempfile import TemporaryDirectory
+    from tempfile import mkstemp
 
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "spectrum")
-        path.write_bytes(content)
-        yield str(path)
+    descriptor, path = mkstemp()
+    try:
+        with os.fdopen(descriptor, "wb") as file:  # closed first, for Windows
+            file.write(content)
+        yield path
+    finally:
+        Path(path).unlink()

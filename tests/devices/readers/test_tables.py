@@ -390,3 +390,10 @@ def melted(count):
 def test_an_axis_in_the_wrong_form_is_named(rows, cause):
     with pytest.raises(InputError, match=cause):
         parse(text_of(rows))
+
+
+def test_a_long_row_does_not_make_up_for_a_short_one():
+    rows = in_columns()
+    rows[21].insert(0, rows[20].pop())
+    with pytest.raises(InputError, match="Line 21 has 12 cells"):
+        parse(text_of(rows))

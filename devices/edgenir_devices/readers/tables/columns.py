@@ -50,12 +50,12 @@ def read_down(source: Source, grid: Grid, layout: Down) -> Spectra:
     described = range(layout.header, layout.first)
     for index in described[1:]:
         if re.match(r"\d", grid.cell(index, layout.column)):
-            raise _broken_axis(grid.head[index].line, grid.cell(index, layout.column))
+            raise _broken_axis(grid.line(index), grid.cell(index, layout.column))
     if not described and _commas_do_both(grid, layout):
         raise InputError("Commas seem to mark both cells and decimals. Export it with semicolons.")
     header = _header(grid, layout)
     if not header[layout.column] and re.fullmatch(r"-?\d+[.,]\d{4,}", header[-1]):
-        raise _broken_axis(grid.head[layout.header].line, "")  # values, where names should be
+        raise _broken_axis(grid.line(layout.header), "")  # values, where names should be
     roles = find_roles(grid, layout, header)
     if layout.first:
         _check_row_above(grid, layout, roles)
@@ -126,7 +126,7 @@ def _check_row_above(grid: Grid, layout: Down, roles: Roles) -> None:
     if is_garbled_point(label) and continue_spectra(
         [[grid.cell(row, at) for row in rows] for at in roles.values[:PROBED_ROWS]]
     ):
-        raise _broken_axis(grid.head[above].line, label)
+        raise _broken_axis(grid.line(above), label)
 
 
 def _header(grid: Grid, layout: Down) -> list[str]:
@@ -135,7 +135,7 @@ def _header(grid: Grid, layout: Down) -> list[str]:
     header = grid.cells(layout.header)
     width, _ = table_width(grid, header, layout.first)
     if width <= layout.column:
-        line = grid.head[layout.header].line
+        line = grid.line(layout.header)
         raise InputError(f"Line {line} has fewer cells than the rows below it. {COPY_AGAIN}")
     return (header + [""] * width)[:width] if named else [""] * width
 

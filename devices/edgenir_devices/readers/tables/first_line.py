@@ -10,7 +10,7 @@ _PROBED_ROWS = 9
 def align_first_line(grid: Grid) -> None:
     if len(grid.head) < 2:
         return
-    text = grid.head[0].text
+    text = grid.text(0)
     if text.startswith("#") and _heads_rows(grid, grid.split(text.lstrip("# "))):
         grid.rewrite(0, text.lstrip("# "))
     elif text.startswith('"') and _lacks_corner(grid):
@@ -27,13 +27,13 @@ def _heads_rows(grid: Grid, cells: list[str]) -> bool:
 def _lacks_corner(grid: Grid) -> bool:
     """R's write.table quotes every name, and heads no column for the names of the rows."""
     header = grid.cells(0)
-    if grid.head[0].text.count('"') != 2 * len(header) or len(header) < 2:
+    if grid.text(0).count('"') != 2 * len(header) or len(header) < 2:
         return False
     if find_column(header[:1], *SAMPLE_NAMES) and not grid.cell(1, 0).isdigit():
         return False  # the names have their header, so it is the last column that has none
     return all(
-        grid.head[index].text.startswith('"')
-        and grid.head[index].text.count('"') <= 2 * len(header)
+        grid.text(index).startswith('"')
+        and grid.text(index).count('"') <= 2 * len(header)
         and len(grid.cells(index)) == len(header) + 1
         and grid.cells(index)[-1]
         for index in grid.following(1, _PROBED_ROWS)

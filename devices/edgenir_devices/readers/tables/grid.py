@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import NamedTuple, TextIO
+from typing import TextIO, TypeAlias
 
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import is_doubtful, is_number
@@ -19,10 +19,8 @@ _SAMPLED_LENGTH = 1500
 # A comma may be a decimal mark, so it loses a tie.
 _SEPARATORS = ("\t", ";", "|", " ", ",")
 
-
-class Row(NamedTuple):
-    line: int
-    text: str
+#: A line's number and its text. A named tuple would nearly double the cost of reading a line.
+Row: TypeAlias = tuple[int, str]
 
 
 class Grid:
@@ -32,17 +30,17 @@ class Grid:
         self._rest = iter(rows)
         self.head: list[Row] = []
         length = 0
-        for row in self._rest:
-            self.head.append(row)
-            length += len(row.text)
+        for line, text in self._rest:
+            self.head.append((line, text))
+            length += len(text)
             if len(self.head) == HEAD_ROWS or (length > _HEAD_LENGTH and len(self.head) > 50):
                 break
         step = len(self.head) // _SAMPLED_ROWS + 1
-        sample = [row.text[:_SAMPLED_LENGTH].strip("\n") for row in self.head[::-step]]
+        sample = [text[:_SAMPLED_LENGTH].strip("\n") for _, text in self.head[::-step]]
         self.separator = separator or max(_SEPARATORS, key=lambda mark: _fit(sample, mark))
         self._cells: dict[int, list[str]] = {}
         # The first row is left out where it can be: a header's numbers may have the other mark.
-        body = [row.text[:_SAMPLED_LENGTH] for row in self.head[:0:-step]] or sample
+        body = [text[:_SAMPLED_LENGTH] for _, text in self.head[:0:-step]] or sample
         self.decimal_mark = self._find_decimal_mark(body)
 
     def split(self, text: str) -> list[str]:
@@ -57,10 +55,16 @@ class Grid:
         except csv.Error as error:
             raise InputError(f"The row that begins {text[:30]!r} is damaged: {error}.") from error
 
+    def line(self, index: int) -> int:
+        return self.head[index][0]
+
+    def text(self, index: int) -> str:
+        return self.head[index][1]
+
     def cells(self, index: int) -> list[str]:
         """The cells of a row of the head."""
         if index not in self._cells:
-            self._cells[index] = self.split(self.head[index].text)
+            self._cells[index] = self.split(self.text(index))
         return self._cells[index]
 
     def cell(self, index: int, column: int) -> str:
@@ -68,7 +72,7 @@ class Grid:
         return cells[column] if column < len(cells) else ""
 
     def rewrite(self, index: int, text: str) -> None:
-        self.head[index] = self.head[index]._replace(text=text)
+        self.head[index] = self.line(index), text
         self._cells.pop(index, None)
 
     def following(self, index: int, count: int) -> range:
@@ -118,7 +122,7 @@ def text_rows(stream: TextIO) -> Iterator[Row]:
         if len(text) >= MAX_LINE_LENGTH:
             raise InputError(f"Line {first} is over the limit of {MAX_LINE_LENGTH:,} characters.")
         if text.lstrip(' \t\n,;|"\x1a'):
-            yield tuple.__new__(Row, (first, text))  # in half the time of calling Row
+            yield first, text
 
 
 def _are_two_rows(text: str, more: str) -> bool:

@@ -66,7 +66,7 @@ def _numbers_samples(grid: Grid, across: Across) -> bool:
 
 def _either_way(grid: Grid, across: Across, column: int) -> InputError:
     return InputError(
-        f"The axis could run across line {grid.head[across.header].line} or down column "
+        f"The axis could run across line {grid.line(across.header)} or down column "
         f"{column + 1}. If the spectra are in rows, head their names with sample_id. If they are "
         "in columns, head the axis with wavelength, and give the samples names with letters."
     )

@@ -64,14 +64,16 @@ class RowParser:
 
     def quick_table(self, rows: Sequence[Row]) -> Floats | None:
         """Whole rows at once, their labels too, if they hold nothing but numbers."""
-        text = self._as_json("".join([row.text for row in rows]))
+        text = self._as_json("".join([text for _, text in rows]))
         if not text.endswith("\n") or any(mark in text for mark in '"[{'):
             return None
-        try:
-            table = np.array(orjson.loads("[[" + text[:-1].replace("\n", "],[") + "]]"), float)
-        except ValueError:
+        try:  # one flat array is far quicker than one for each row; a null marks where each ends
+            cells = orjson.loads("[" + text.replace("\n", ",null,")[:-1] + "]")
+            del cells[self.width :: self.width + 1]
+            packed = struct.pack(f"{len(rows) * self.width}d", *cells)  # which refuses a stray null
+        except (orjson.JSONDecodeError, struct.error):
             return None
-        return table if table.shape == (len(rows), self.width) else None
+        return np.frombuffer(bytearray(packed)).reshape(len(rows), self.width)
 
     def _as_json(self, text: str) -> str:
         """With commas between the cells, and decimal points. Empty if that would mislead."""

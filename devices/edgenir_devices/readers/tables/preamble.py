@@ -26,7 +26,7 @@ class Preamble:
         for index in range(end):
             key, *values = grid.cells(index)[:_REFERENCE_COLUMN]
             if not any(values) or grid.separator == " ":
-                key, _, value = grid.head[index].text.strip("\n" + grid.separator).partition(": ")
+                key, _, value = grid.text(index).strip("\n" + grid.separator).partition(": ")
                 values = [value.strip()]
             key = key.strip("#: ")
             if key and values[0]:

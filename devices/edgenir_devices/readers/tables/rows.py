@@ -20,7 +20,7 @@ from edgenir_devices.readers.cells import (
 )
 from edgenir_devices.readers.source import Source, notify, unreadable
 from edgenir_devices.readers.tables.across import Across, axis_across, lost_point
-from edgenir_devices.readers.tables.grid import Grid, Row
+from edgenir_devices.readers.tables.grid import Grid
 from edgenir_devices.readers.tables.numbers import RowParser, as_array, looks_cut
 from edgenir_devices.readers.tables.preamble import Preamble
 from edgenir_devices.readers.tables.runs import LOWEST_POINT
@@ -76,18 +76,18 @@ class RowTable:
         length = 0
         most_rows = _BLOCK_VALUES // max(len(self._layout.axis), 64)
         quick, packed_axis = self._parser.quick, self._layout.axis.tobytes()
-        for row in self._grid.rows(self._first):
-            parsed = quick(row.text) if row.text[-1] == "\n" else None
-            if parsed is None or parsed[1] == packed_axis or self._may_be_no_scan(parsed[0], row):
-                checked = self._careful(row)
+        for line, text in self._grid.rows(self._first):
+            parsed = quick(text) if text[-1] == "\n" else None
+            if parsed is None or parsed[1] == packed_axis or self._may_be_no_scan(parsed[0], text):
+                checked = self._careful(line, text)
                 if checked is None:
                     continue
                 parsed = checked[:2]
                 if checked[2]:
-                    faults[len(values)] = unreadable(f"Line {row.line} {checked[2]}.")
+                    faults[len(values)] = unreadable(f"Line {line} {checked[2]}.")
             labels.append(parsed[0])
             values.append(parsed[1])
-            length += len(row.text)
+            length += len(text)
             if length >= _BLOCK_LENGTH or len(values) == most_rows:
                 yield self._block(labels, values, faults)
                 labels, values, faults, length = [], [], {}, 0
@@ -96,28 +96,28 @@ class RowTable:
         if not self._count:
             raise InputError("The table has a header and no spectra below it.")
 
-    def _may_be_no_scan(self, labels: list[str], row: Row) -> bool:
+    def _may_be_no_scan(self, labels: list[str], text: str) -> bool:
         if not labels:
-            return (number(row.text.partition(self._grid.separator)[0]) or 0) >= LOWEST_POINT
+            return (number(text.partition(self._grid.separator)[0]) or 0) >= LOWEST_POINT
         first = labels[0].strip("\ufeff \n")
         if first == self._header_labels[0]:
             return [cell.strip() for cell in labels[1:]] == self._header_labels[1:]
         return first.lower() in TOTALS
 
-    def _careful(self, row: Row) -> tuple[list[str], bytes, str] | None:
+    def _careful(self, line: int, text: str) -> tuple[list[str], bytes, str] | None:
         """A row's labels, its values and what is wrong with it; None if it is not a scan."""
         parser = self._parser
-        cells = self._grid.split(row.text.lstrip("\ufeff"))
+        cells = self._grid.split(text.lstrip("\ufeff"))
         labels = parser.labels(cells)
         if self._repeats_header(cells):  # files joined end to end
             return None
         if is_remark(cells):
-            notify(f"{self._source.name}: left out line {row.line}, a remark or a total.")
+            notify(f"{self._source.name}: left out line {line}, a remark or a total.")
             return None
         may_be_header = labels == self._header_labels or find_column(labels, *SAMPLE_NAMES)
         other = axis_across(cells) if may_be_header or self._has_axis(cells) else None
         if other and 0.8 < other.axis.mean() / self._layout.axis.mean() < 1.25:
-            raise InputError(f"Line {row.line} starts another table. Give it a file of its own.")
+            raise InputError(f"Line {line} starts another table. Give it a file of its own.")
         if not parser.fits(cells):
             return (
                 labels,
@@ -128,7 +128,7 @@ class RowTable:
         for point, cell in bad.items():
             place = self._header[self._layout.positions[point]]
             return labels, values, f"holds {cell[:40]!r} at {place}, which is not a clear number"
-        last = row.text[-1] != "\n" and self._layout.positions[-1] == len(cells) - 1
+        last = text[-1] != "\n" and self._layout.positions[-1] == len(cells) - 1
         if last and looks_cut([cells[at] for at in self._layout.positions]):
             return labels, parser.blank, f"seems cut in its last number, {cells[-1]!r}"
         return labels, values, ""
