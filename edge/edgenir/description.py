@@ -78,8 +78,8 @@ def _warnings(target: Target) -> list[str]:
         )
     if target.adulterant and not target.detection:
         warnings.append(
-            f"{target.name} has no detection limit: that takes a useful model and 10 held-out "
-            "blanks. A low value does not show that a sample is free of the adulterant."
+            f"{target.name} has no detection limit: that takes a useful model, 10 held-out blanks "
+            "and 2 adulterated samples. A low value does not show that a sample is free of it."
         )
     if target.screen:
         if "caught" not in target.figures:

@@ -9,7 +9,7 @@ from sklearn.decomposition import PCA
 
 import edgenir
 from edgenir import Spectra
-from edgenir.modelfile.manifest import Interval, Limit
+from edgenir.modelfile.manifest import Detection, Interval, Limit
 from edgenir.operators import Snv
 from edgenir_devices.drivers.sim import unseen_tecator
 from edgenir_devices.spectra import Reason
@@ -148,6 +148,18 @@ def test_a_verdict_needs_the_whole_interval_on_one_side(fat_model, low, high, ve
     results = altered(fat_model, interval=Interval(1, "conformal", 19), limit=limit).predict(NEW[0])
     assert results[0].verdict == results.verdicts()[0] == verdict
     assert results.all_clear == (verdict == "pass")
+
+
+@pytest.mark.parametrize(("decision", "verdict"), [(0.1, "inconclusive"), (-0.1, "fail")])
+def test_what_is_not_detected_never_fails(fat_model, decision, verdict):
+    value = fat_model.predict(NEW[0])[0].predictions["fat"].value
+    model = altered(
+        fat_model,
+        interval=Interval(1, "conformal", 19),
+        limit=Limit("", None, value - 2),
+        detection=Detection(value + decision, value + 3, 10),
+    )
+    assert model.predict(NEW[0])[0].verdict == model.predict(NEW[:2]).verdicts()[0] == verdict
 
 
 def test_a_verdict_is_withheld_unless_earned(fat_model):

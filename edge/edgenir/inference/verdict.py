@@ -73,4 +73,7 @@ def target_verdict(target: Target, limit: Limit, outputs: PerScan) -> PerScan:
     if target.classes:
         return class_verdict(target, limit, outputs)
     margin = target.interval.margin if target.interval else 0 if target.screen else math.nan
-    return number_verdict(limit, outputs[0] - margin, outputs[0] + margin)
+    rank = number_verdict(limit, outputs[0] - margin, outputs[0] + margin)
+    if target.detection:  # an answer that a blank might give condemns nothing
+        rank = rank + ((rank == FAIL) & (outputs[0] <= target.detection.decision_limit))
+    return rank
