@@ -11,7 +11,7 @@ from edgenir.operators import Dense, Kernel
 from edgenir_converters.labelled import label
 from edgenir_models.methods import search
 from edgenir_models.methods.auto import method, ridge
-from edgenir_models.methods.auto.relevance import band_weights, score_weights
+from edgenir_models.methods.auto.relevance import SHARP, band_weights, score_weights
 from edgenir_models.methods.auto.stacking import stack
 from edgenir_models.methods.base import Settings
 from edgenir_models.methods.examples import Examples
@@ -50,6 +50,9 @@ def test_relevance_finds_what_was_planted():
     features = np.random.default_rng(1).normal(size=(80, 60))
     examples = Examples(features, features[:, 40:43].sum(axis=1)[:, None], np.arange(80), False, 0)
     assert 40 <= band_weights(examples).argmax() <= 42
+    sharp = band_weights(examples, SHARP)
+    assert sharp[40:43].min() > 0.5
+    assert np.median(sharp) < 0.01
     curved = examples._replace(wanted=np.sin(2 * features[:, 3:4]))
     weights = score_weights(features[:, :6] / 6**0.5, curved, freedom=1.5)
     assert weights[3] > 5 * np.delete(weights, 3).max()

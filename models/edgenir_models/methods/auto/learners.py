@@ -1,10 +1,12 @@
 """The kinds of model in the ensemble. Each tunes itself on the rows that it is given."""
 
+from functools import partial
+
 import numpy as np
 
 from edgenir.operators import Dense, Kernel
 from edgenir_converters.calibration.samples import count_samples
-from edgenir_models.methods.auto.relevance import band_weights, score_weights
+from edgenir_models.methods.auto.relevance import MILD, SHARP, Focus, band_weights, score_weights
 from edgenir_models.methods.auto.ridge import kernel_ridge, ridge
 from edgenir_models.methods.examples import Chain, Examples, Learner
 from edgenir_models.methods.pls import choose_components
@@ -20,15 +22,15 @@ def pls(examples: Examples) -> Chain:
     return choose_components(examples, most=25).fit()
 
 
-def banded_ridge(examples: Examples) -> Chain:
-    weights = band_weights(examples)
+def banded_ridge(examples: Examples, focus: Focus = MILD) -> Chain:
+    weights = band_weights(examples, focus)
     dense, held_out, _ = ridge(examples.features * weights, examples, _WHITENING)
     weighted = Dense(dense.matrix * weights[:, None], dense.offset)
     return weighted, *as_probabilities(examples, held_out)
 
 
-def banded_kernel(examples: Examples) -> Chain:
-    scores = principal_scores(examples.features, _WHITENING, 40, band_weights(examples))
+def banded_kernel(examples: Examples, focus: Focus = MILD) -> Chain:
+    scores = principal_scores(examples.features, _WHITENING, 40, band_weights(examples, focus))
     return _best_kernel(scores, examples, _GAMMAS)
 
 
@@ -76,4 +78,6 @@ LEARNERS: dict[str, Learner] = {
     "GP on bands": process_on_bands,
     "GP on PLS": process_on_pls,
     "PLS": pls,
+    "ridge on few bands": partial(banded_ridge, focus=SHARP),
+    "kernel ridge on few bands": partial(banded_kernel, focus=SHARP),
 }

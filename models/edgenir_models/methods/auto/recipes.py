@@ -7,7 +7,7 @@ from scipy.stats import qmc
 from edgenir_converters.steps import Step
 from edgenir_devices.signals import Floats
 
-COUNT = 120
+_SPREAD_COUNT = 110
 _FEWEST_POINTS = 12  # in a window of the spectrum
 _NARROWEST = 0.2  # of the axis
 
@@ -54,12 +54,21 @@ _FIRST = (
     Recipe("kernel ridge", 0, 0.6, "first"),
     Recipe("PLS", 2, 1.0, None),
 )
+# These find their own windows, so they get the whole axis.
+_FEW_BANDS = tuple(
+    Recipe(learner, *view)
+    for view in (
+        *((0, 0.6, None), (1, 1.0, "first"), (1, 0.6, None)),
+        *((0, 0.6, "first"), (2, 1.0, None), (2, 2.2, "last")),
+    )
+    for learner in ("ridge on few bands", "kernel ridge on few bands")
+)
 
 
 def recipes() -> list[Recipe]:
     """Halton's sequence is evenly spread wherever the budget cuts it."""
-    found = list(_FIRST)
-    for draws in qmc.Halton(6, scramble=False).random(COUNT - len(found)).tolist():
+    found = [*_FIRST, *_FEW_BANDS]
+    for draws in qmc.Halton(6, scramble=False).random(_SPREAD_COUNT).tolist():
         span, place, kind, filtering, snv, logarithm = draws
         span = min(1.0, 1.05 - span * (1.05 - _NARROWEST))
         start = place * (1 - span)

@@ -1,5 +1,7 @@
 """Learns which wavelengths, or which scores, matter to the target."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.linalg import lapack
 from scipy.ndimage import gaussian_filter1d
@@ -11,22 +13,32 @@ from edgenir_devices.signals import Floats
 from edgenir_models.methods.auto.ridge import ridge
 from edgenir_models.methods.examples import Examples
 
-_REWEIGHTINGS = 3
-_BAND_SHARE = 1 / 50  # of the window: how far a wavelength's weight spreads
 _MOST_SAMPLES = 200  # the evidence costs their cube
 _EVALUATIONS = 30
 
 
-def band_weights(examples: Examples) -> Floats:
+class Focus(NamedTuple):
+    """How hard weight is gathered into bands. A power of 0.5 would drop all but a few."""
+
+    rounds: int
+    power: float
+    spread: float  # of one wavelength's weight, as a share of the window
+
+
+MILD = Focus(3, 0.25, 1 / 50)
+SHARP = Focus(6, 0.42, 1 / 40)
+
+
+def band_weights(examples: Examples, focus: Focus = MILD) -> Floats:
     """Weighs wavelengths by ridge's own smoothed coefficients: a few steps to a group lasso."""
     points = examples.features.shape[1]
     weights: Floats = np.ones(points)
-    for _ in range(_REWEIGHTINGS):
+    for _ in range(focus.rounds):
         matrix = ridge(examples.features * weights, examples).dense.matrix
-        energy = gaussian_filter1d(np.sum(matrix**2, axis=1) * weights**2, points * _BAND_SHARE)
+        energy = gaussian_filter1d(np.sum(matrix**2, axis=1) * weights**2, points * focus.spread)
         if not energy.max() > 0:
             break
-        weights = (energy / energy.max()) ** 0.25
+        weights = (energy / energy.max()) ** focus.power
     return weights
 
 

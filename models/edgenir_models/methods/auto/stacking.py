@@ -5,7 +5,7 @@ from scipy.optimize import nnls
 
 from edgenir_devices.signals import Floats
 
-_SHRINKAGE = 5.0  # over the root of the samples: how hard weights are pulled towards equal shares
+_SHRINKAGE = 8.0  # over the root of the samples: how hard weights are pulled towards equal shares
 _SUM_TO_ONE = 100.0
 _STEPS_EACH = 1000  # SciPy allows 3, too few when some candidates are far worse than others
 
