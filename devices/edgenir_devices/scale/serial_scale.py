@@ -12,7 +12,9 @@ from edgenir_devices.scale.sensor import Sensor, overload
 GRAMS = {unit: size for unit, (kind, size) in UNITS.items() if kind == "mass"}
 
 _LONGEST_LINE = 200
-_WEIGHT = re.compile(r"([^\d]*?)(-?)\s*(\d*[.,]?\d+)[\s,]*([a-z]*)([^\d]*)")
+_WEIGHT = re.compile(r"([^\d]*?)(\d*[.,]?\d+)[\s,+-]*([a-z]*)[^\d]*")
+_SIGN = re.compile(r"(?<![a-z])[+-]|[+-](?![a-z])")  # on either side, but no hyphen in a word
+_DASH = re.compile(r"\d\s*[a-z]+\s+-\s*[a-z]")  # as in "352 g - net", which may be no sign
 _MOVING = re.compile(r"^\W*(us|u|s d)\b|\?")
 _OVERLOAD = re.compile(r"\bol\b|over|^s [+-]$")
 
@@ -115,11 +117,12 @@ def parse_weight(line: str, unit: str = "") -> float | None:
     if _OVERLOAD.search(line):
         raise overload()
     parts = _WEIGHT.fullmatch(line)
-    if not parts or _MOVING.search(line):
+    sign = "".join(_SIGN.findall(line))
+    if not parts or len(sign) > 1 or _DASH.search(line) or _MOVING.search(line):
         return None
-    before, minus, digits, stated, _ = parts.groups()
+    before, digits, stated = parts.groups()
     if (stated or unit) not in GRAMS or re.search(r"\b(t|tr|pt|tare)\b", before):
         return None
-    if digits[0] == "," and before[-1:].isalpha():  # the comma of "GS,352"
+    if digits[0] == "," and re.search(r"[a-z]$|,[+-]$", before):  # the comma of "GS,352"
         digits = digits[1:]
-    return float(minus + digits.replace(",", ".")) * GRAMS[stated or unit]
+    return float(sign + digits.replace(",", ".")) * GRAMS[stated or unit]
