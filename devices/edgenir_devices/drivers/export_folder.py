@@ -13,7 +13,16 @@ from typing import NamedTuple
 import numpy as np
 
 from edgenir_devices.errors import DeviceError, EdgenirError, InputError
-from edgenir_devices.readers import NotSpectraError, read_bytes, scan_key
+from edgenir_devices.readers import NotSpectraError, read_bytes
+from edgenir_devices.readers.formats import UTF16_MARKS
+from edgenir_devices.readers.twins import (
+    Sketch,
+    family_key,
+    fullest_first,
+    mention_damaged_twin,
+    scan_key,
+    sketches,
+)
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 
@@ -41,6 +50,8 @@ class _File:
     held: Counter[int] = field(default_factory=Counter)  # when it was last read
     #: Fingerprints of every row that it has held, so that a rewritten table repeats none.
     rows: Counter[int] = field(default_factory=Counter)
+    #: The same rows, in order. Twin files share one sketch for each scan.
+    scans: dict[Sketch, None] = field(default_factory=dict)
 
 
 class ExportFolder:
@@ -56,7 +67,7 @@ class ExportFolder:
         self._pattern = _in_either_case(pattern)
         self._started = False
         self._files: dict[Path, _File] = {}
-        self._answered: Counter[tuple[Path, str]] = Counter()  # scans, for each set of twin files
+        self._families: dict[tuple[Path, str], list[Path]] = defaultdict(list)
         self._usual_points = 0
         self._next_look = 0.0
         self._ready: deque[Spectra | DeviceError] = deque()
@@ -70,7 +81,7 @@ class ExportFolder:
             with suppress(EdgenirError, OSError):
                 content = self._content(path)
                 self._new_rows(path, self._parse(path, content))
-                file.ends_its_lines = content.endswith(b"\n")
+                file.ends_its_lines = not _is_mid_line(content)
             file.is_read = True
         self._started = True
 
@@ -92,14 +103,17 @@ class ExportFolder:
             file.stamp: file for path, file in self._files.items() if stamps.get(path) != file.stamp
         }
         for path, stamp in stamps.items():
-            file = self._files.setdefault(path, _File(stamp, time.monotonic()))
+            if path not in self._files:
+                self._files[path] = _File(stamp, time.monotonic())
+                self._families[_family(path)].append(path)
+            file = self._files[path]
             if file.stamp != stamp:
                 file.stamp, file.still_since, file.is_read = stamp, time.monotonic(), False
             if not file.is_read and stamp in left:
                 # Renamed. The old name keeps its rows too, as the program may use it again.
                 file.held = left[stamp].held
                 file.rows |= file.held
-                self._count_as_answered(path)
+                file.scans |= left[stamp].scans
         return [path for path in stamps if not self._files[path].is_read]
 
     def _stamps(self) -> dict[Path, _Stamp]:
@@ -124,8 +138,8 @@ class ExportFolder:
     def _settled(self, changed: list[Path]) -> list[Path]:
         """Oldest first. Twins wait for each other, and by name the fullest comes first."""
         families = defaultdict(list)
-        for path in sorted(changed):
-            families[_twins(path)].append(path)
+        for path in sorted(sorted(changed), key=fullest_first):
+            families[_family(path)].append(path)
         by_age = sorted(
             families.values(), key=lambda twins: self._files[twins[0]].stamp.modified_ns
         )
@@ -147,25 +161,32 @@ class ExportFolder:
         except (InputError, OSError) as error:
             if may_grow:
                 return
-            is_harmless = isinstance(error, NotSpectraError) or _is_only_begun(content)
-            if not (is_harmless or self._has_twin_ahead(path)):
-                self._ready.append(DeviceError("bad-file", str(error)))
+            if not (isinstance(error, NotSpectraError) or _is_only_begun(content)):
+                self._report(path, error)
         else:
             was_written_to = (status.st_mtime_ns, status.st_size) != file.stamp[:2]
             is_short = any(len(block.axis) < self._usual_points for block in blocks)
             if was_written_to or (may_grow and (is_short or _is_mid_line(content))):
                 return
-            file.ends_its_lines = content.endswith(b"\n")
+            file.ends_its_lines = not _is_mid_line(content)
             self._ready += (block[row] for block, row in self._new_rows(path, blocks))
         file.is_read = True
+
+    def _report(self, path: Path, error: Exception) -> None:
+        if scan_key(path) in map(scan_key, self._only_in_twins(path).values()):
+            mention_damaged_twin(error)
+        else:
+            self._ready.append(DeviceError("bad-file", str(error)))
 
     def _content(self, path: Path) -> bytes:
         file = self._files[path]
         if file.stamp.size > MAX_FILE_BYTES:
             raise InputError(f"{path.name} is over {MAX_FILE_BYTES >> 20} MB. Start a new file.")
         content = path.read_bytes()
+        if content.startswith(UTF16_MARKS):  # so that its line ends can be found as bytes
+            content = content.decode("utf-16", "ignore").encode()
         if file.ends_its_lines and _is_mid_line(content):
-            return content[: content.rfind(b"\n") + 1]
+            return content[: max(content.rfind(b"\n"), content.rfind(b"\r")) + 1]
         return content
 
     def _parse(self, path: Path, content: bytes) -> list[Spectra]:
@@ -177,27 +198,33 @@ class ExportFolder:
 
     def _new_rows(self, path: Path, blocks: list[Spectra]) -> list[tuple[Spectra, int]]:
         """The rows that neither this file nor a twin has given before."""
-        file, twins = self._files[path], _twins(path)
-        held: Counter[int] = Counter()
+        file, awaited = self._files[path], self._only_in_twins(path)
+        file.held = Counter()
         new = []
         for block in blocks:
             self._usual_points = len(block.axis)
-            for row, fingerprint in enumerate(_fingerprints(block.values)):
-                held[fingerprint] += 1
-                if held[fingerprint] > file.rows[fingerprint]:
+            scans = zip(_fingerprints(block.values), sketches(path, block), strict=True)
+            for row, (fingerprint, scan) in enumerate(scans):
+                file.held[fingerprint] += 1
+                if file.held[fingerprint] <= file.rows[fingerprint]:
+                    continue
+                if twin := next(filter(scan.is_twin_of, awaited), None):
+                    del awaited[twin]
+                else:
                     new.append((block, row))
-        given_by_twins = self._answered[twins] - file.rows.total()
-        file.held = held
-        file.rows |= held
-        self._count_as_answered(path)
-        return new[given_by_twins:]
+                file.scans[twin or scan] = None
+        file.rows |= file.held
+        return new
 
-    def _count_as_answered(self, path: Path) -> None:
-        twins = _twins(path)
-        self._answered[twins] = max(self._answered[twins], self._files[path].rows.total())
-
-    def _has_twin_ahead(self, path: Path) -> bool:
-        return self._answered[_twins(path)] > self._files[path].rows.total()
+    def _only_in_twins(self, path: Path) -> dict[Sketch, Path]:
+        """The scans that files of like name have given, and that this one has not held."""
+        own = self._files[path].scans
+        return {
+            scan: twin
+            for twin in self._families[_family(path)]
+            for scan in self._files[twin].scans
+            if scan not in own
+        }
 
     def _still_s(self, path: Path) -> float:
         return time.monotonic() - self._files[path].still_since
@@ -217,8 +244,8 @@ def _fingerprints(values: Floats) -> list[int]:
     return [hash(row.tobytes()) for row in np.hstack([sizes, rounded])]
 
 
-def _twins(path: Path) -> tuple[Path, str]:
-    return path.parent, scan_key(path)
+def _family(path: Path) -> tuple[Path, str]:
+    return path.parent, family_key(path)
 
 
 def _is_mid_line(content: bytes) -> bool:

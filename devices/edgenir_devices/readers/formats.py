@@ -19,6 +19,7 @@ from edgenir_devices.spectra import Spectra
 MAX_FILE_BYTES = 256 * 2**20  # of a file that is held in memory; text tables are streamed
 MAX_UNPACKED_BYTES = 4 * 2**30
 PEEKED_BYTES = 65_536
+UTF16_MARKS = (BOM_UTF16_LE, BOM_UTF16_BE)
 
 _GZIP = b"\x1f\x8b"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -73,7 +74,7 @@ def _text_grid(name: str, content: "io.BufferedReader[Any]") -> Iterator[Grid]:
     start = content.peek(PEEKED_BYTES)
     if not start:
         raise InputError(f"The file is empty. {COPY_AGAIN}")
-    encoding = "utf-16" if start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig"
+    encoding = "utf-16" if start.startswith(UTF16_MARKS) else "utf-8-sig"
     if "\0" in start[:1024].decode(encoding, "ignore"):
         if name.lower().endswith(_TABLE_SUFFIXES):
             raise InputError("It is damaged, or in another encoding. Save it as CSV UTF-8.")

@@ -93,6 +93,53 @@ def test_twin_files_are_one_scan(tmp_path, device, arrivals, golden, order):
     assert [scan.instruments for scan in scans] == [["NIRscan 5510004"]]
 
 
+@pytest.mark.parametrize("pause_s", [0, 8])
+@pytest.mark.parametrize("name", ["leaf.txt", "leaf_r.csv"])
+def test_different_scans_under_like_names_are_each_given(tmp_path, device, arrivals, name, pause_s):
+    (tmp_path / "leaf.csv").write_text(two_columns(0.3))
+    scans = arrivals(device, pause_s)
+    (tmp_path / name).write_text(two_columns(0.4))
+    scans += arrivals(device)
+    assert [scan.values[0, 0] for scan in scans] == pytest.approx([0.309, 0.409])
+
+
+@pytest.mark.parametrize("pause_s", [0, 8])
+def test_lettered_twins_need_no_timestamp(tmp_path, device, arrivals, pause_s):
+    for level in (0.3, 0.4):
+        (tmp_path / "leaf_a.csv").write_text(two_columns(level))
+        scans = arrivals(device, pause_s)
+        points = "".join(f"{nm},{10 ** -(level + nm / 1e5):.6f}\n" for nm in AXIS)
+        (tmp_path / "leaf_r.csv").write_text("wavelength,reflectance\n" + points)
+        assert names(scans + arrivals(device)) == ["leaf_a"]
+
+
+def test_twin_tables_give_each_row_once(tmp_path, device, arrivals):
+    append(tmp_path / "table.csv", row("A", 0.3))
+    (tmp_path / "table.txt").write_text(
+        HEADER + row("old row", 0.2) + row("B", 0.4) + row("A", 0.3)
+    )
+    assert names(arrivals(device)) == ["A", "B"]
+
+
+def test_a_damaged_twin_is_no_error(tmp_path, device, arrivals, golden, caplog):
+    (tmp_path / "leaf.csv").write_bytes(golden("01_ti_gui_column.csv"))
+    (tmp_path / "leaf.dat").write_bytes(golden("01_ti_gui_column.dat")[:5000])
+    assert names(arrivals(device)) == ["leaf"]
+    assert "leaf.dat" in caplog.text
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("cut", [1, 2, 4, 5, 100])
+def test_a_half_written_row_of_unicode_text_waits(tmp_path, arrivals, encoding, cut):
+    whole = ("\ufeff" + HEADER + row("old row", 0.2) + row("A", 0.3)).encode(encoding)
+    (tmp_path / "table.txt").write_bytes(whole[: -2 * len(row("A", 0.3))])
+    with open_device(f"watch:{tmp_path}") as device:
+        (tmp_path / "table.txt").write_bytes(whole[:-cut])
+        assert arrivals(device) == []
+        (tmp_path / "table.txt").write_bytes(whole)
+        assert [scan.values[0, -1] for scan in arrivals(device)] == [0.30995]
+
+
 def test_a_damaged_file_is_reported_once_and_other_files_never(tmp_path, device, arrivals, golden):
     (tmp_path / "log.txt").write_text("started\nready\n")
     (tmp_path / "begun.csv").write_text(HEADER)
