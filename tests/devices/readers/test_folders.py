@@ -49,6 +49,14 @@ def test_twins_count_once_and_lettered_samples_do_not(tmp_path):
     assert read(tmp_path).samples == ["leaf_20240101_120000_a", "pear", "plum_a", "plum_r"]
 
 
+def test_a_dat_file_is_the_twin_only_of_its_own_scan(tmp_path, shared):
+    golden = shared / "instruments/golden/nirscan"
+    (tmp_path / "leaf.csv").write_bytes((golden / "10_innospectra_gui_leaf_a.csv").read_bytes())
+    for name, count in [("10_innospectra_gui_leaf_a", 1), ("11_innospectra_gui_leaf_b", 2)]:
+        (tmp_path / "leaf.dat").write_bytes((golden / f"{name}.dat").read_bytes())
+        assert len(read(tmp_path)) == count
+
+
 def test_scan_keys():
     assert scan_key("x_20240101_120000_r.csv") == scan_key("in/X_20240101_120000.dat")
     assert scan_key("x.0") == scan_key("x.0.dpt") == scan_key("x.dpt")
@@ -131,6 +139,9 @@ def test_files_that_share_little_are_not_cut_down_to_it(tmp_path):
         (["p", "q", "x"], ",Probe,fat\n0,p,1.5\n1,q,2.5\n2,q,2.5\n"),
         (["p", "q", "x"], "ID,Name,fat\n1,p,1.5\n2,q,2.5\n"),
         (["p", "q", "x"], '"sample" "fat"\n"1" "p" 1.5\n"2" "q" 2.5\n'),
+        (["p", "q", "x"], "sample,fat;;\np,1.5;;\nq,2.5;;\n"),
+        (["p", "q", "x"], 'sample,lot,day,fat\np,1,5,"1,5"\nq,2,5,"2,5"\nx\n'),
+        (["p", "q", "x"], "sample,lot,day,fat\np,1,5,1.5,\nq,2,5,2.5,\nx,3,5,,\n"),
         (["pe\u0302che", "q", "x"], "sample,fat\npêche,1.5\nq,2.5\n"),
     ],
 )
@@ -144,3 +155,33 @@ def test_row_numbers_do_not_pass_for_sample_numbers(join):
         join(",Probe,fat\n0,1,1.5\n1,2,2.5\n2,3,9.5\n", samples=["1", "2", "3"])
     with pytest.raises(InputError, match="No scan is named in the column 'sample'"):
         join("id,sample,fat\n1,p,1.5\n2,q,2.5\n", samples=["1", "2", "3"])
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "Probe,fat\nA1,1,5\nB,2,5\n",
+        "Probe,fat\nZ,3\nA1,1,5\nB,2,5\n",
+        '"sample","fat"\n"101",1,5\n"102",2,5\n',
+        "sample,fat,protein\nA1,1,5,20,1\nB,2,5,21,3\n",
+        "sample,fat,protein\nA1,1,5\nB,2\n",
+        "sample,fat,note\nA1,1,5,\nB,2,5,\n",
+        "sample,fat,note\nA1,1,5,\nB,2.5,\n",
+        "sample,fat,,\nA1,1,5,\nB,2,,\n",
+    ],
+)
+def test_unquoted_decimal_commas_between_commas_are_refused(join, table):
+    with pytest.raises(InputError, match=r"decimal (comma|points)"):
+        join(table)
+
+
+def test_whole_numbers_side_by_side_are_no_decimal_commas(join):
+    assert join("sample,fat,lot\nA1,1,5\nB,2,\n").columns["fat"] == ["1", "", "2"]
+
+
+@pytest.mark.parametrize(
+    "table", ["fat\nA1,1.5\nB,2.5\n", "sample,fat,note\n0,A1,1.5,\n1,B,2.5,\n"]
+)
+def test_references_with_an_unlabelled_index_are_refused(join, table):
+    with pytest.raises(InputError, match="index_label=False"):
+        join(table)

@@ -291,8 +291,55 @@ def test_a_table_from_r(separator):
 
 def test_an_unheaded_last_column_does_not_shift_the_spectrum():
     rows = [["id", *map(str, AXIS)], *([NAMES[at], *VALUES[at].tolist(), 25.5] for at in range(12))]
-    assert len(parse(text_of(rows[:1], quoting=csv.QUOTE_ALL) + text_of(rows[1:])).faults) == 12
-    assert len(parse(as_r_writes([["", *rows[0]], *rows[1:]], ",")).faults) == 12
+    quoted_header = text_of(rows[:1], quoting=csv.QUOTE_ALL) + text_of(rows[1:])
+    for text in (text_of(rows), quoted_header, as_r_writes([["", *rows[0]], *rows[1:]], ",")):
+        with pytest.raises(InputError, match="one cell more than the header"):
+            parse(text)
+
+
+def without_index_label(rows):
+    """As pandas' to_csv(index_label=False) writes a table whose first column is the index."""
+    return text_of([rows[0][1:], *rows[1:]])
+
+
+def numbered(rows):
+    return [[at, *row] for at, row in enumerate(rows, -1)]
+
+
+def test_an_index_with_no_label_is_read_where_the_axis_shows_it():
+    assert_right(parse(without_index_label([[row[0], *row[2:]] for row in in_rows()])))
+    assert_right(parse(without_index_label(in_columns())))
+    assert_right(parse(without_index_label(numbered(in_columns()))))
+    spectra = parse(without_index_label(numbered([AXIS, *VALUES])))
+    assert_right(spectra, list(map(str, range(12))))
+
+
+@pytest.mark.parametrize("last", [25.5, ""])
+@pytest.mark.parametrize("index", [numbered, list])
+def test_an_index_with_no_label_is_named_where_it_is_doubtful(index, last):
+    header, *rows = in_rows()
+    with pytest.raises(InputError, match="index_label=False"):
+        parse(without_index_label(index([header, *([*row[:-1], last] for row in rows)])))
+
+
+def test_a_spare_separator_after_each_row_is_no_shift():
+    header, *rows = in_rows()
+    assert_right(parse(text_of([header]) + text_of(rows, lineterminator=",\n")))
+
+
+@pytest.mark.parametrize("rows", [[row[:-1] for row in in_rows()], in_columns()])
+@pytest.mark.parametrize(("separator", "padding"), [",;", (",", ";;"), (";", ",,"), "\t;"])
+def test_padding_with_another_separator(rows, separator, padding):
+    assert_right(parse(text_of(rows, separator, lineterminator=padding + "\r\n")))
+
+
+def test_a_comma_file_that_excel_saved_again_with_semicolons():
+    rows = [row[:-1] for row in in_rows()]
+    rows[1][0], rows[2][0] = names = ["a;b", "c, d"]
+    cells = [[*line.split(";"), ""][:2] for line in text_of(rows).splitlines()]
+    assert_right(parse(text_of(cells, ";")), [*names, *NAMES[2:]])
+    with pytest.raises(InputError, match="Both commas and semicolons"):
+        parse(text_of(rows, lineterminator=";checked\n"))
 
 
 @pytest.mark.parametrize("separator", " ,")
@@ -356,12 +403,32 @@ def test_ditto_marks_do_not_join_rows():
 
 
 @pytest.mark.parametrize(
-    "names", [["Abs", "Abs.1"], ["Absorbance (A1)", "Absorbance (A2)"], ["raw", "cooked"]]
+    "names",
+    [
+        ["Abs", "Abs.1"],
+        ["Absorbance (A1)", "Absorbance (A2)"],
+        ["raw", "cooked"],
+        ["Time", "Sage"],
+        ["raw", "Index"],
+    ],
 )
 def test_no_column_is_lost_for_its_name(names):
     spectra = parse(text_of(row[:3] for row in in_columns(names=names)))
     assert spectra.samples == names
     np.testing.assert_array_equal(spectra.values, VALUES[:2])
+
+
+@pytest.mark.parametrize(("name", "cells"), [("Time", np.arange(30) / 10), ("Temp", [25.5] * 30)])
+def test_a_reading_beside_the_samples_is_left_out_with_a_note(name, cells, caplog):
+    rows = [[*row, cell] for row, cell in zip(in_columns(), [name, *cells], strict=True)]
+    assert_right(parse(text_of(rows)))
+    assert f"left out '{name}'" in caplog.text
+
+
+def test_what_stands_beside_an_absorbance_is_left_out_with_a_note(caplog):
+    spectra = parse(text_of(row[:3] for row in in_columns(names=["Absorbance", "smoothed"])))
+    np.testing.assert_array_equal(spectra.values, VALUES[:1])
+    assert "left out 'smoothed'" in caplog.text
 
 
 def test_a_column_that_starts_with_missing_values_is_kept():

@@ -15,7 +15,7 @@ from edgenir_devices.readers.cells import (
     number,
     with_decimal_point,
 )
-from edgenir_devices.readers.source import COPY_AGAIN, Source, unreadable
+from edgenir_devices.readers.source import COPY_AGAIN, Source, notify, unreadable
 from edgenir_devices.readers.tables.down import PROBED_ROWS, SORT_BY_SAMPLE, Down
 from edgenir_devices.readers.tables.grid import Grid, Row
 from edgenir_devices.readers.tables.numbers import RowParser, as_array, looks_cut, table_width
@@ -57,6 +57,11 @@ def read_down(source: Source, grid: Grid, layout: Down) -> Spectra:
     if not header[layout.column] and re.fullmatch(r"-?\d+[.,]\d{4,}", header[-1]):
         raise _broken_axis(grid.line(layout.header), "")  # values, where names should be
     roles = find_roles(grid, layout, header)
+    if left_out := ", ".join(repr(header[at]) for at in roles.left_out):
+        notify(
+            f"{source.name}: left out {left_out}. If each column is a sample, name none of them "
+            "like a quantity, such as Time or Absorbance."
+        )
     if layout.first:
         _check_row_above(grid, layout, roles)
     unit = unit_in(" ".join(grid.cell(index, layout.column) for index in described))
@@ -216,7 +221,8 @@ def _check_other_axes(header: list[str], body: _Body) -> None:
             same = np.allclose(other, body.axis, rtol=1e-5)
             if not same and not np.allclose(other * body.axis, 1e7, rtol=0.01):
                 raise InputError(
-                    f"Column {position + 1} is another axis. Give each axis its own file."
+                    f"Column {position + 1} is another axis, by its name {header[position]!r}. "
+                    "Give each axis its own file, or rename the column if it is a sample."
                 )
 
 

@@ -1,10 +1,14 @@
-"""Headers that R and NumPy write out of line with their columns."""
+"""Headers that R, pandas and NumPy write out of line with their columns."""
 
-from edgenir_devices.readers.cells import SAMPLE_NAMES, find_column, is_number
+import re
+
+from edgenir_devices.readers.cells import SAMPLE_NAMES, find_column, is_number, number
+from edgenir_devices.readers.tables.across import axis_across
+from edgenir_devices.readers.tables.down import probe
 from edgenir_devices.readers.tables.grid import Grid
+from edgenir_devices.readers.tables.runs import LOWEST_POINT, is_even_axis
+from edgenir_devices.readers.tables.surplus import has_pandas_index, longer_rows
 from edgenir_devices.readers.words import names_axis
-
-_PROBED_ROWS = 9
 
 
 def align_first_line(grid: Grid) -> None:
@@ -13,7 +17,7 @@ def align_first_line(grid: Grid) -> None:
     text = grid.text(0)
     if text.startswith("#") and _heads_rows(grid, grid.split(text.lstrip("# "))):
         grid.rewrite(0, text.lstrip("# "))
-    elif text.startswith('"') and _lacks_corner(grid):
+    elif _lacks_corner(grid):
         grid.rewrite(0, f'""{grid.separator}{text}')
 
 
@@ -25,6 +29,16 @@ def _heads_rows(grid: Grid, cells: list[str]) -> bool:
 
 
 def _lacks_corner(grid: Grid) -> bool:
+    header = grid.cells(0)
+    if not (rows := longer_rows(grid, header, 1)):
+        return False
+    may_be_decimal_commas = grid.separator == "," and not any("." in "".join(row) for row in rows)
+    if may_be_decimal_commas and not (axis_across(header) or names_axis(header[0])):
+        return False
+    return _is_from_r(grid, rows) or _is_from_pandas(grid, rows)
+
+
+def _is_from_r(grid: Grid, rows: list[list[str]]) -> bool:
     """R's write.table quotes every name, and heads no column for the names of the rows."""
     header = grid.cells(0)
     if grid.text(0).count('"') != 2 * len(header) or len(header) < 2:
@@ -34,7 +48,20 @@ def _lacks_corner(grid: Grid) -> bool:
     return all(
         grid.text(index).startswith('"')
         and grid.text(index).count('"') <= 2 * len(header)
-        and len(grid.cells(index)) == len(header) + 1
-        and grid.cells(index)[-1]
-        for index in grid.following(1, _PROBED_ROWS)
+        and cells[-1]
+        for index, cells in enumerate(rows, 1)
     )
+
+
+def _is_from_pandas(grid: Grid, rows: list[list[str]]) -> bool:
+    """Nor does index_label=False. With no quotes to go by, only the axis can show it."""
+    header = grid.cells(0)
+    if across := axis_across(header):
+        are_named = all(cells[0] and number(cells[0]) is None for cells in rows)
+        return across.positions[0] == 0 and (are_named or has_pandas_index(rows))
+    if names_axis(header[0]):
+        return is_even_axis(probe(grid, 1, 1)) and not is_even_axis(probe(grid, 1, 0))
+    may_be_title = len(header) < 2 or grid.separator == " " or re.search("[:#]", header[0])
+    may_head_axis = not header[0] or find_column(header[:1], *SAMPLE_NAMES)
+    may_be_point = (number(header[0]) or 0) >= LOWEST_POINT
+    return not (may_be_title or may_head_axis or may_be_point) and is_even_axis(probe(grid, 1, 0))

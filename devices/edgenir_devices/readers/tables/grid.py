@@ -18,6 +18,7 @@ _SAMPLED_ROWS = 8
 _SAMPLED_LENGTH = 1500
 # A comma may be a decimal mark, so it loses a tie.
 _SEPARATORS = ("\t", ";", "|", " ", ",")
+_PADDING = ",;"
 
 #: A line's number and its text. A named tuple would nearly double the cost of reading a line.
 Row: TypeAlias = tuple[int, str]
@@ -36,8 +37,10 @@ class Grid:
             if len(self.head) == HEAD_ROWS or (length > _HEAD_LENGTH and len(self.head) > 50):
                 break
         step = len(self.head) // _SAMPLED_ROWS + 1
-        sample = [text[:_SAMPLED_LENGTH].strip("\n") for _, text in self.head[::-step]]
+        sample = [_sampled(text) for _, text in self.head[::-step]]
         self.separator = separator or max(_SEPARATORS, key=lambda mark: _fit(sample, mark))
+        if not separator:
+            self._remove_padding(step)
         self._cells: dict[int, list[str]] = {}
         # The first row is left out where it can be: a header's numbers may have the other mark.
         body = [text[:_SAMPLED_LENGTH] for _, text in self.head[:0:-step]] or sample
@@ -51,9 +54,12 @@ class Grid:
         text = text.strip() if self.separator == " " else text
         reader = csv.reader([text], delimiter=self.separator, skipinitialspace=True)
         try:
-            return [cell.strip() for cell in next(reader)]
+            cells = [cell.strip() for cell in next(reader)]
         except csv.Error as error:
             raise InputError(f"The row that begins {text[:30]!r} is damaged: {error}.") from error
+        # Excel quotes the whole of a row that it could not split, if there are quotes in it.
+        is_wrapped = len(cells) == 1 and '"' in cells[0] and self.separator in cells[0]
+        return self.split(cells[0]) if is_wrapped and cells[0] != text else cells
 
     def line(self, index: int) -> int:
         return self.head[index][0]
@@ -81,6 +87,17 @@ class Grid:
     def rows(self, start: int) -> Iterator[Row]:
         return chain(self.head[start:], self._rest)
 
+    def _remove_padding(self, step: int) -> None:
+        """Excel pads a table with its own separator, even one that it could not split."""
+        marks = _PADDING.replace(self.separator, "")
+        probed = [text for _, text in self.head[::-step]]
+        has_both = self.separator == "," and all(";" in text for _, text in self.head)
+        if has_both and any(re.search(r",-?[\d.]+;+[^;\n]", text) for text in probed):
+            raise InputError("Both commas and semicolons separate its cells. Use only one.")
+        if any(text.rstrip("\n").endswith(tuple(marks)) for text in probed):
+            self.head = [_unpadded(row, marks) for row in self.head]
+            self._rest = (_unpadded(row, marks) for row in self._rest)
+
     def _find_decimal_mark(self, sample: list[str]) -> str:
         marked = [
             cell for text in sample for cell in self.split(text) if "," in cell or "." in cell
@@ -93,6 +110,18 @@ class Grid:
             clear = numbers
         commas = sum(cell.rfind(",") > cell.rfind(".") for cell in clear)
         return "," if commas * 2 > len(clear) else "."
+
+
+def _unpadded(row: Row, marks: str) -> Row:
+    line, text = row
+    return line, text.rstrip(marks + "\n") + "\n" * text.endswith("\n")
+
+
+def _sampled(text: str) -> str:
+    """A row's start, less any padding. That of `1,5;` stays, to show that it is one number."""
+    text = text[:_SAMPLED_LENGTH].strip("\n")
+    bare = text.rstrip(_PADDING)
+    return text if bare == text or is_number(bare) else bare
 
 
 def _fit(sample: list[str], separator: str) -> tuple[int, int]:

@@ -24,6 +24,7 @@ from edgenir_devices.readers.tables.grid import Grid
 from edgenir_devices.readers.tables.numbers import RowParser, as_array, looks_cut
 from edgenir_devices.readers.tables.preamble import Preamble
 from edgenir_devices.readers.tables.runs import LOWEST_POINT
+from edgenir_devices.readers.tables.surplus import check_in_line
 from edgenir_devices.readers.words import names_axis, signal_in, unit_in
 from edgenir_devices.signals import UNKNOWN
 from edgenir_devices.spectra import Reason, Spectra
@@ -43,6 +44,7 @@ class RowTable:
         self._first = layout.header + 1
         while self._first < len(grid.head) and self._continues_header(self._first):
             self._first += 1
+        check_in_line(grid, self._header, self._first, layout.positions)
         self._parser = RowParser(grid, self._full_header(), self._first, layout.positions)
         if not layout.positions[0] and not self._parser.header[-1]:
             raise InputError(

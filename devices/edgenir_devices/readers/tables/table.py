@@ -7,6 +7,7 @@ from edgenir_devices.readers.cells import (
     SAMPLE_NAMES,
     distinct_names,
     find_column,
+    is_number,
     is_remark,
     with_decimal_point,
 )
@@ -18,6 +19,11 @@ from edgenir_devices.readers.tables.layout import find_layout
 from edgenir_devices.readers.tables.numbers import table_width, used_width
 from edgenir_devices.readers.tables.preamble import Preamble
 from edgenir_devices.readers.tables.rows import RowTable
+from edgenir_devices.readers.tables.surplus import (
+    QUOTE_SEPARATORS,
+    check_decimal_commas,
+    check_in_line,
+)
 from edgenir_devices.spectra import Spectra
 
 _PROBED_ROWS = 40
@@ -45,8 +51,8 @@ def read_table(
         yield read_down(source, grid, layout)
 
 
-def named_columns(grid: Grid) -> dict[str, list[str]]:
-    """The header is the first row that fills most of the table's width; titles are narrower."""
+def _find_header(grid: Grid) -> int:
+    """The first row that fills most of the table's width; titles are narrower."""
     probed = [grid.cells(index) for index in grid.following(0, _PROBED_ROWS)]
     if len(probed) < 2:
         raise InputError("A table needs a header, and rows below it.")
@@ -58,19 +64,33 @@ def named_columns(grid: Grid) -> dict[str, list[str]]:
         if filled[index] + (not cells[0]) >= usual and not cells[0].endswith(":")
     ]
     with_id = [index for index in starts if find_column(probed[index], *SAMPLE_NAMES[:3])]
-    start = (with_id or starts or [0])[0]
-    width, _ = table_width(grid, probed[start], start + 1)
-    header = (probed[start] + [""] * width)[:width]
-    rows = []
+    if with_id:
+        return with_id[0]
+    start = (starts or [0])[0]
+    # Rows with surplus cells make their header look like a title.
+    while start and any(map(is_number, probed[start])) and filled[start - 1] * 2 >= usual:
+        start -= 1
+    return start
+
+
+def named_columns(grid: Grid) -> dict[str, list[str]]:
+    start = _find_header(grid)
+    check_in_line(grid, grid.cells(start), start + 1)
+    width, _ = table_width(grid, grid.cells(start), start + 1)
+    header = (grid.cells(start) + [""] * width)[:width]
+    by_line = {}
     for line, text in grid.rows(start + 1):
         cells = grid.split(text)
         if used_width(cells) > width:
             raise InputError(
-                f"Line {line} has {used_width(cells)} cells, and the header has {width}. Put "
-                "quotes around a cell that holds the separator."
+                f"Line {line} has {used_width(cells)} cells, and the header has {width}. "
+                + QUOTE_SEPARATORS
             )
         if cells[:width] != header and not is_remark(cells):
-            rows.append((cells + [""] * width)[:width])
+            by_line[line] = cells
+    if grid.separator == ",":
+        check_decimal_commas(grid.cells(start), by_line)
+    rows = [(cells + [""] * width)[:width] for cells in by_line.values()]
     names = distinct_names(header, range(width))
     id_column = find_column(names, *SAMPLE_NAMES)
     columns = {}
