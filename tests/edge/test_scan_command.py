@@ -1,12 +1,16 @@
 import io
 import json
+import time
+from unittest.mock import Mock
 
 import pytest
 import usb.backend.libusb1
 from click.testing import CliRunner
 
+from edgenir.cli.dialogue import Dialogue
 from edgenir.cli.main import main
-from edgenir_devices.drivers import Device
+from edgenir_devices.drivers import Device, faults
+from edgenir_devices.drivers.device import NoScanCameError
 from edgenir_devices.drivers.sim import Simulator
 from tests.devices.drivers.fake_usb import FakeBus, FakeNirScan, relit
 
@@ -74,6 +78,24 @@ def test_a_skipped_reference_is_named_in_the_result(sugarcane, nano):
     assert "stale-reference" in reasons(result)
 
 
+def test_only_enter_takes_a_reference(sugarcane, nano):
+    run, results = scan(sugarcane, "--device", "nirscan", typed="A12\nq\n")
+    assert (run.stderr.count("white standard"), results, nano.scans) == (2, [], 0)
+
+
+def test_a_reference_that_goes_stale_at_the_question_is_taken_first(sugarcane, nano, monkeypatch):
+    ask, later = Dialogue._ask_for_sample, time.time() + 7200
+
+    def ask_for_two_hours(dialogue):
+        monkeypatch.setattr(time, "time", lambda: later)
+        return ask(dialogue)
+
+    monkeypatch.setattr(Dialogue, "_ask_for_sample", ask_for_two_hours)
+    _, (result,) = scan(sugarcane, "--device", "nirscan", typed="\nA\n\n\nq\n")
+    assert (result["sample"], nano.scans) == ("A", 3)
+    assert "stale-reference" not in reasons(result)
+
+
 def test_the_standard_is_never_scanned_as_the_sample(sugarcane, nano):
     run, results = scan(sugarcane, "--device", "nirscan", "--reference", piped="\n")
     assert "Present the sample" in run.stderr
@@ -85,6 +107,15 @@ def test_the_instruments_button_starts_a_scan(sugarcane, nano, monkeypatch):
     monkeypatch.setattr(Device, "wait_for_button", lambda self: nano.start_scan() or wait(self, 5))
     _, results = scan(sugarcane, "--device", "nirscan", "--button", "--count", 2)
     assert (len(results), nano.scans) == (2, 2)
+
+
+def test_a_silent_instrument_is_reported_and_an_idle_operator_is_not(sugarcane, nano, monkeypatch):
+    idle, silent = NoScanCameError("timeout", "No scan came."), faults.timed_out("NIRscan", 20)
+    monkeypatch.setattr(
+        Device, "wait_for_button", Mock(side_effect=[idle, silent, KeyboardInterrupt])
+    )
+    run, _ = scan(sugarcane, "--device", "nirscan", "--button")
+    assert (run.stderr, run.exit_code) == (f"{silent}\n", 1)
 
 
 def test_the_simulator_keeps_its_rows_names_and_a_failure_gives_status_3():
@@ -103,6 +134,18 @@ def test_on_a_terminal_the_same_sample_is_tried_again_after_an_error():
     run, results = scan("--device", "sim?fault=unplugged&fault_every=2", typed="A\nB\n\nq\n")
     assert [result["sample"] for result in results] == ["A", "B"]
     assert "Check its cable" in run.stderr
+
+
+def test_an_error_between_repeats_loses_no_scan():
+    device = "sim?fault=unplugged&fault_every=2"
+    run, (result,) = scan("--device", device, "--repeat", 2, typed="A\n\n\n\nq\n")
+    assert (result["sample"], result["repeats"]["scans"]) == ("A", 2)
+    assert run.stderr.count("Scanning") == 3
+
+
+def test_a_sample_that_is_left_unfinished_is_mentioned():
+    run, results = scan("--repeat", 3, typed="A\n\nq\n")
+    assert (results, run.exit_code, "after 2 of 3 scans" in run.stderr) == ([], 1, True)
 
 
 def test_a_real_model_never_gets_the_simulator_by_default(tmp_path):

@@ -22,6 +22,10 @@ class Attached(NamedTuple):
     problem: str = ""
 
 
+class NoScanCameError(DeviceError):
+    """The operator started no scan in time; the instrument itself is well."""
+
+
 class Device:
     """One instrument. A driver fills in `_measure`, and the other `_` methods that it needs.
 
@@ -83,7 +87,7 @@ class Device:
         ends = time.monotonic() + timeout_s
         while (spectra := self.button_scan()) is None:
             if time.monotonic() > ends:
-                raise DeviceError(
+                raise NoScanCameError(
                     "timeout", f"No scan came in {timeout_s:g} s. {self._how_to_start}"
                 )
             time.sleep(_BUTTON_POLL_S)

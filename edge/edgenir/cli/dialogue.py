@@ -3,13 +3,13 @@
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import TypeAlias
 
 import click
 
 from edgenir.cli.text import printable
-from edgenir_devices.drivers import Device
+from edgenir_devices.drivers import Device, ReferenceStep
+from edgenir_devices.drivers.device import NoScanCameError
 from edgenir_devices.errors import DeviceError
 from edgenir_devices.spectra import Spectra
 
@@ -60,8 +60,7 @@ class Dialogue:
     def samples(self, name: str, count: int | None) -> Iterator[Sample]:
         """`name` is that of every counted sample, or of the first if the operator is asked."""
         if count is None and (self._on_terminal or self._waits):
-            with suppress(KeyboardInterrupt, EOFError):
-                yield from self._until_stopped(name or None)
+            yield from self._until_stopped(name or None)
             return
         for _ in range(1 if count is None else count):
             self.take_references()
@@ -78,29 +77,44 @@ class Dialogue:
         if not (forced or self._guides):
             return
         for step in self._device.reference_steps if forced else self._device.references_due():
-            answer = _ask(f"{step.instruction} Enter takes the {step.kind} reference, s skips: ")
-            if answer.lower() == "s":
+            if not self._agrees_to(step):
                 self._guides = False
                 return
             self._device.take_reference(step.kind)
             self._standard_in_place = step.kind == "white"
 
+    def _agrees_to(self, step: ReferenceStep) -> bool:
+        question = f"{step.instruction} Enter takes the {step.kind} reference, s skips: "
+        answer = _ask_or_quit(question).lower()
+        # A name typed out of habit means that a sample is in place, and not the standard.
+        while self._on_terminal and answer not in ("", "s"):
+            answer = _ask_or_quit(question).lower()
+        return answer != "s"
+
     def _until_stopped(self, name: str | None) -> Iterator[Sample]:
+        scans: list[Spectra] = []  # which outlast an error between repeats
         while True:
             try:
                 self._pause_after_trouble()
                 self.take_references()
                 if name is None and not self._waits:
                     name = self._ask_for_sample()
-                scans = [self._scan()]
-                for number in range(2, self._repeats + 1):
-                    scans.append(self.scan_standard(f"Move the sample for scan {number}"))
+                    self.take_references()  # they may have gone stale while the question stood
+                move = f"Move the sample for scan {len(scans) + 1}"
+                scans.append(self.scan_standard(move) if scans else self._scan())
+                self.trouble = ""
+            except NoScanCameError:
+                continue
             except DeviceError as error:
                 self._advise(error)
-            else:
-                self.trouble = ""
+            except (KeyboardInterrupt, EOFError):
+                break
+            if len(scans) == self._repeats:
                 yield name or "", scans
-                name = None
+                name, scans = None, []
+        if scans:
+            self.trouble = f"Stopped after {len(scans)} of {self._repeats} scans: none is recorded."
+            click.secho(f"\n{self.trouble}", fg="red", err=True)
 
     def _pause_after_trouble(self) -> None:
         if self.trouble and self._waits:
@@ -109,8 +123,6 @@ class Dialogue:
             _ask_or_quit("Enter tries again, q quits: ")
 
     def _advise(self, error: DeviceError) -> None:
-        if self._waits and error.code == "timeout":
-            return  # no one scanned for a while
         if not self._waits or str(error) != self.trouble:
             click.secho(printable(str(error)), fg="red", err=True)
         self.trouble = str(error)
@@ -134,17 +146,11 @@ class Dialogue:
 
 
 def _ask_or_quit(question: str) -> str:
-    answer = _ask(question)
-    if answer.lower() == "q":
-        raise EOFError
-    return answer
-
-
-def _ask(question: str) -> str:
-    """On standard error, so that results can be piped. Raises EOFError when input has ended."""
+    """On standard error, so that results can be piped. Raises EOFError at q or the input's end."""
     click.echo(question, nl=False, err=True)
     answer = sys.stdin.readline()
     if not answer:
         click.echo(err=True)
+    if not answer or answer.strip().lower() == "q":
         raise EOFError
     return answer.strip()
