@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics
 
+from edgenir.modelfile.manifest import Limit, Target
 from edgenir_converters.calibration import figures
-from edgenir_converters.calibration.intervals import number_interval
+from edgenir_converters.calibration.intervals import class_interval, number_interval
 from edgenir_converters.calibration.limits import parse_limits
 from edgenir_converters.calibration.samples import sample_folds
 from edgenir_devices.errors import InputError
@@ -96,3 +97,14 @@ def test_limits_on_classes():
 def test_a_limit_that_cannot_be_read_is_refused(text):
     with pytest.raises(InputError, match="Write it like"):
         parse_limits([text], TARGETS)
+
+
+def test_a_rare_failing_class_is_passed_no_more_than_once_in_twenty():
+    labels = np.repeat([0, 1], [961, 39])
+    of_bad = np.concatenate([np.full(961, 0.001), np.linspace(0.01, 0.39, 39)])
+    outputs, groups = np.column_stack([1 - of_bad, of_bad]), np.arange(1000)
+    target = Target("kind", classes=("good", "bad"))
+    assert class_interval(target, labels, outputs, groups).margin == pytest.approx(0.001)
+    limited = target._replace(limit=Limit("kind = good", classes=("good",)))
+    # Rank 38 of the 39 bad samples: 95 % of 40.
+    assert class_interval(limited, labels, outputs, groups).margin == pytest.approx(0.98)

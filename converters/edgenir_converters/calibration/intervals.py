@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import stats
 
-from edgenir.modelfile.manifest import Interval
+from edgenir.modelfile.manifest import Interval, Target
 from edgenir_converters.calibration.samples import (
     Indices,
     count_samples,
@@ -24,11 +24,21 @@ def number_interval(errors: Floats, groups: Indices) -> Interval:
     return Interval(float(stats.t.ppf((1 + COVERAGE) / 2, samples) * rms), "student-t", samples)
 
 
-def class_interval(true_class_probabilities: Floats, groups: Indices) -> Interval:
+def class_interval(
+    target: Target, labels: Indices, probabilities: Floats, groups: Indices
+) -> Interval:
+    """Holds on each side of a limit too, or all the 5 % of misses may fall on rare bad samples."""
     samples = count_samples(groups)
-    if samples >= CONFORMAL_SAMPLES:
-        return _conformal(1 - true_class_probabilities, groups)
-    return Interval(1.0, "too-few-samples", samples)  # no class can be ruled out
+    if samples < CONFORMAL_SAMPLES:
+        return Interval(1.0, "too-few-samples", samples)  # no class can be ruled out
+    margin = _conformal(1 - probabilities[np.arange(len(labels)), labels], groups).margin
+    if target.limit:
+        passing = np.isin(target.classes, target.limit.classes)
+        for side in (passing, ~passing):
+            if (rows := side[labels]).any():
+                doubts = 1 - probabilities[rows][:, side].max(axis=1)
+                margin = max(margin, _conformal(doubts, groups[rows]).margin)
+    return Interval(margin, "conformal", samples)
 
 
 def _conformal(scores: Floats, groups: Indices) -> Interval:

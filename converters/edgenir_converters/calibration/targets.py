@@ -65,7 +65,7 @@ def _validated(target: Target, position: int, outputs: Floats, held_out: HeldOut
     if target.classes:
         labels, called = reference.astype(int), outputs.argmax(axis=1)
         found = figures.class_figures(labels, called, len(target.classes))
-        interval = intervals.class_interval(outputs[np.arange(len(labels)), labels], groups)
+        interval = intervals.class_interval(target, labels, outputs, groups)
         useless = not figures.beats_chance(labels, called, groups)
     else:
         found = honest_figures(reference, outputs[:, 0], groups)

@@ -8,7 +8,7 @@ import numpy as np
 
 from edgenir.inference.pipeline import Pipeline
 from edgenir.model import Model
-from edgenir.modelfile.manifest import Checks, FeatureInput, Head, Manifest, Target
+from edgenir.modelfile.manifest import Checks, FeatureInput, Head, Limit, Manifest, Target
 from edgenir.version import __version__
 from edgenir_converters.assembly import make_probe
 from edgenir_converters.calibration.checks import tail_limit
@@ -50,7 +50,7 @@ def train_grader(
     classifier = find_classifier(method, seed)
     data = read_graded(table, target, features, group, notify)
     limit = parse_limits(limits, {target: data.grades}).get(target)
-    validated = validate(classifier, data, target, seed, progress)._replace(limit=limit)
+    validated = validate(classifier, data, target, seed, progress, limit)
     if limit and validated.interval and validated.interval.margin >= 1:
         notify(
             f"{method} was certain and wrong for too many held-out fruit, so with a limit it "
@@ -61,7 +61,12 @@ def train_grader(
 
 
 def validate(
-    classifier: Classifier, data: GradedTable, name: str, seed: int, progress: Progress
+    classifier: Classifier,
+    data: GradedTable,
+    name: str,
+    seed: int,
+    progress: Progress,
+    limit: Limit | None = None,
 ) -> Target:
     """Every fruit is tested, outliers too, by a search and fit that never saw it."""
     grades = len(data.grades)
@@ -80,10 +85,9 @@ def validate(
         "folds": FOLDS,
         "over_folds": over_folds(by_fold),
     }
-    return Target(
-        name,
-        classes=data.grades,
-        interval=class_interval(probabilities[np.arange(len(called)), data.labels], data.groups),
+    target = Target(name, classes=data.grades, limit=limit)
+    return target._replace(
+        interval=class_interval(target, data.labels, probabilities, data.groups),
         useless=not beats_chance(data.labels, called, data.groups),
         figures=figures,
     )
