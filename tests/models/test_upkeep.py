@@ -162,3 +162,20 @@ def test_an_adjustment_neither_redeems_a_useless_model_nor_keeps_its_validation(
     old = fat_model.manifest._replace(targets=targets, origin={"validated_on": {"B": "30 samples"}})
     model = adjust(Model.of(old), mixtures(12, seed=1))
     assert model.targets[0].useless and not model.manifest.origin
+
+
+def test_adjust_takes_references_from_another_table(fat_model, fat_model_file, tmp_path):
+    data = relabelled(mixtures(12, seed=1), 1, -2)
+    scans = write_table(tmp_path / "scans.csv", data.replace(columns={"sample_id": data.samples}))
+    rows = [f"{name},{fat}" for name, fat in zip(data.samples, data.columns["fat"], strict=True)]
+    (tmp_path / "lab.csv").write_text("\n".join(["sample_id,fat", *rows[::-1]]))
+    options = ["--references", tmp_path / "lab.csv", "-o", tmp_path / "adjusted.enir"]
+    assert edgenir_cli("adjust", fat_model_file, scans, *options).exit_code == 0
+    assert edgenir.load(options[-1]).adjustment == adjust(fat_model, data).adjustment
+
+
+def test_adjust_names_a_slip_in_a_reference(fat_model):
+    heard = []
+    slipped = relabelled(mixtures(30, seed=1), 1, 20 * (np.arange(30) == 4) - 2)
+    adjust(fat_model, slipped, notify=heard.append)
+    assert any("gross error in fat" in text and "S1-4" in text for text in heard)

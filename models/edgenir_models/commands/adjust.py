@@ -6,7 +6,7 @@ from edgenir.cli import options
 from edgenir.model import load
 from edgenir_converters import cli_options
 from edgenir_devices.errors import needs_extra
-from edgenir_devices.readers import read
+from edgenir_models.commands.options import read_labelled, references_option
 
 
 @click.command()
@@ -14,6 +14,7 @@ from edgenir_devices.readers import read
 @click.argument("data", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--slope", is_flag=True, help="Correct the slope as well as the bias.")
 @click.option("--group", help="The column that names physical samples. Default: sample_id.")
+@references_option
 @cli_options.model_output_option
 @options.axis_unit_option
 @options.signal_option
@@ -23,6 +24,7 @@ def adjust(
     data: tuple[Path, ...],
     slope: bool,
     group: str | None,
+    references: Path | None,
     output: Path,
     axis_unit: str | None,
     signal: str | None,
@@ -33,7 +35,7 @@ def adjust(
     with needs_extra("train", "Adjusting a model"):
         from edgenir_models.upkeep import adjustment
 
-    spectra = read(data, axis_unit=axis_unit, signal=signal)
+    spectra = read_labelled(data, references, axis_unit, signal)
     model = adjustment.adjust(
         load(model_path), spectra, slope=slope, group=group, notify=cli_options.notify
     )

@@ -5,6 +5,7 @@ import numpy as np
 from edgenir.model import Model
 from edgenir.modelfile.manifest import Head, Target
 from edgenir.operators import Dense, run
+from edgenir_converters.calibration.gross_errors import report_gross_errors
 from edgenir_converters.calibration.samples import Indices, sample_folds, sample_means, scan_weights
 from edgenir_converters.calibration.targets import (
     HeldOut,
@@ -61,6 +62,7 @@ def adjust(
             "If they come from another instrument, use `edgenir transfer`."
         )
 
+    report_gross_errors(HeldOut(data, raw, "adjustment samples"), notify)
     corrected = np.empty(raw.shape)
     for fit, held_out in sample_folds(data.groups, _MOST_FOLDS, seed=0):
         gains, offsets = _correction(raw[fit], data.references[fit], data.groups[fit], slope)
