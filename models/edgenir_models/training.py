@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from edgenir.model import Model
 from edgenir_converters.assembly import assemble
 from edgenir_converters.calibration.detection import mark_adulterants
+from edgenir_converters.calibration.gross_errors import report_gross_errors
 from edgenir_converters.calibration.limits import parse_limits
 from edgenir_converters.calibration.samples import Indices
 from edgenir_converters.calibration.targets import HeldOut, calibrate_targets
@@ -87,7 +88,7 @@ def train_in_full(
     classes = classes or method == "pls-da"
     data = label(spectra, targets, group=group, units=units, classes=classes, notify=notify)
     data = mark_adulterants(rising_wavelengths(data), adulterants)
-    screens = [screen_beside(spectra, data.targets, authentic, group)] if authentic else []
+    screens = [screen_beside(spectra, data.targets, authentic, group, notify)] if authentic else []
     parsed_limits = parse_limits(limits, {target.name: target.classes for target in data.targets})
     require_enough(data)
     settings = Settings(
@@ -110,6 +111,7 @@ def train_in_full(
     origin = {"method": method, "seed": seed, "samples": data.samples, "scans": len(data)}
     calibrated = calibrate_targets(data, fitted.held_out, parsed_limits)
     if fitted.held_out:
+        report_gross_errors(fitted.held_out, notify)
         calibrated = with_fold_intervals(calibrated, fitted.held_out, fitted.folds)
     heads = [*fitted.heads, *(screen.head for screen in screens)]
     calibrated += tuple(screen.target for screen in screens)

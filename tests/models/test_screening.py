@@ -8,10 +8,12 @@ from scipy import stats
 
 import edgenir
 from edgenir import Spectra
+from edgenir.operators import run
 from edgenir_converters.calibration.detection import alarm_rates, detection_limits
+from edgenir_converters.steps import parse_steps
 from edgenir_devices.errors import InputError
 from edgenir_models.evaluation.validation import validate
-from edgenir_models.screening.simca import acceptance_limit, degrees_of_freedom
+from edgenir_models.screening.simca import acceptance_limit, degrees_of_freedom, fit_simca
 from edgenir_models.training import train
 from tests.helpers import AXIS, codes, edgenir_cli, json_lines, mixtures, write_table
 
@@ -159,3 +161,33 @@ def test_a_sample_of_unknown_standing_is_not_counted_as_adulterated():
     model = train(lots.replace(columns={"added": kinds}), "added", method="simca", authentic="none")
     figures = model.targets[0].figures
     assert (figures["accepted"]["samples"], figures["caught"]["samples"]) == (20, 6)
+
+
+def test_large_honest_variation_does_not_hide_a_small_adulterant():
+    def lots(level, seed, count):
+        spectra = spiked([level] * count, seed, centre=1330)
+        swings = np.random.default_rng(seed).normal(0, 0.05, (count, 1))
+        return spectra.replace(values=spectra.values + swings * band(1550))
+
+    model = train(lots(0, 1, 40), [], method="simca")
+    assert np.mean(model.predict(lots(0, 2, 300)).verdicts() == "pass") > 0.88
+    assert np.mean(model.predict(lots(3, 3, 300)).verdicts() == "fail") > 0.95
+
+
+def test_eight_samples_give_about_five_per_cent_of_false_alarms():
+    new, steps = spiked([0] * 300, seed=99).values, parse_steps("raw")
+    screens = [fit_simca(spiked([0] * 8, seed), np.arange(8), steps) for seed in range(60)]
+    assert np.mean([run(screen, new)[:, 0] > 1 for screen in screens]) == pytest.approx(
+        0.05, abs=0.025
+    )
+
+
+@pytest.mark.parametrize("method", ["simca", "pls"])
+def test_one_spoilt_authentic_scan_does_not_blind_the_screen(method):
+    lots, heard = spiked([0] * 30 + [5] * 10, seed=2), []
+    values = lots.values.copy()
+    values[7, 40] += 0.5
+    options = {"method": method, "authentic": "adulterant=0", "notify": heard.append}
+    figures = train(lots.replace(values=values), "adulterant", **options).targets[-1].figures
+    assert figures["caught"]["right"] == 10 and figures["accepted"]["right"] < 30
+    assert any("left out 1 of 30" in text and "2-7" in text for text in heard)

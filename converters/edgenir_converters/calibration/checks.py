@@ -35,8 +35,7 @@ def fit_checks(
     visible = rows - rows @ blind.T @ blind
     most = min(MOST_COMPONENTS, count_samples(groups) // SAMPLES_PER_COMPONENT, rows.shape[1] // 3)
     centre, components, variances = principal_components(visible, max(most, 1))
-    # Past this, components describe rounding, and a harmless resampling would look foreign.
-    floor = UNEXPLAINED * np.mean(np.sum((rows - rows.mean(axis=1, keepdims=True)) ** 2, axis=1))
+    floor = rounding_variance(rows)
     count = max(1, int(np.sum(variances > floor)))
 
     distances, residuals = np.empty((2, len(rows)))
@@ -55,7 +54,7 @@ def fit_checks(
         components=np.vstack([components[:count], blind]),
         weights=np.concatenate([1 / np.maximum(variances[:count], floor), np.zeros(len(blind))]),
         distance_limit=tail_limit(distances, groups),
-        residual_limit=max(tail_limit(residuals, groups), float(floor)),
+        residual_limit=max(tail_limit(residuals, groups), floor),
     )
 
 
@@ -64,6 +63,12 @@ def principal_components(rows: Floats, count: int) -> tuple[Floats, Floats, Floa
     centre = rows.mean(axis=0)
     _, singular, components = randomized_svd(rows - centre, count, n_iter=3, random_state=0)
     return centre, components, singular**2 / max(len(rows) - 1, 1)
+
+
+def rounding_variance(rows: Floats) -> float:
+    """Under this, components describe rounding, and a harmless resampling would look foreign."""
+    own = np.sum((rows - rows.mean(axis=1, keepdims=True)) ** 2, axis=1)
+    return float(UNEXPLAINED * own.mean())
 
 
 def tail_limit(held_out: Floats, groups: Indices) -> float:

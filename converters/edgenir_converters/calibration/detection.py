@@ -12,6 +12,7 @@ from edgenir.modelfile.manifest import Detection
 from edgenir_converters.calibration.samples import (
     Indices,
     count_samples,
+    mean_and_spread,
     sample_quantile,
     scan_weights,
 )
@@ -43,7 +44,7 @@ def detection_limits(reference: Floats, predicted: Floats, groups: Indices) -> D
     blanks, spiked = count_samples(groups[blank]), count_samples(groups[~blank])
     if blanks < FEWEST_BLANKS or spiked < 2:
         return None
-    level, noise = _mean_and_spread(predicted[blank], groups[blank])
+    level, noise = mean_and_spread(predicted[blank], groups[blank])
     decision_limit = max(level + _Z * noise, 0.0)
     lowest = sample_quantile(reference[~blank], groups[~blank], max(_FEWEST_LOW_LEVEL, spiked / 3))
     low = ~blank & (reference <= lowest)
@@ -52,15 +53,9 @@ def detection_limits(reference: Floats, predicted: Floats, groups: Indices) -> D
     slope = weights @ (predicted[low] - level) / (weights @ reference[low])
     if slope <= 0:
         return None
-    _, low_noise = _mean_and_spread(predicted[low] - slope * reference[low], groups[low])
+    _, low_noise = mean_and_spread(predicted[low] - slope * reference[low], groups[low])
     detection_limit = (decision_limit + _Z * low_noise - level) / slope
     return Detection(decision_limit, float(detection_limit), blanks)
-
-
-def _mean_and_spread(values: Floats, groups: Indices) -> tuple[float, float]:
-    weights, samples = scan_weights(groups), count_samples(groups)
-    mean = np.average(values, weights=weights)
-    return float(mean), float(np.sqrt(weights @ (values - mean) ** 2 / max(samples - 1, 1)))
 
 
 def alarm_rates(

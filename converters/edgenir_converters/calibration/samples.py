@@ -30,6 +30,12 @@ def sample_means(rows: Floats, groups: Indices) -> Floats:
     return means
 
 
+def mean_and_spread(values: Floats, groups: Indices) -> tuple[float, float]:
+    weights, samples = scan_weights(groups), count_samples(groups)
+    mean = np.average(values, weights=weights)
+    return float(mean), float(np.sqrt(weights @ (values - mean) ** 2 / max(samples - 1, 1)))
+
+
 def sample_quantile(values: Floats, groups: Indices, samples: float) -> float:
     """The least value with `samples` samples' worth of scans at or below it."""
     order = np.argsort(values)

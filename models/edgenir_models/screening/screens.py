@@ -46,29 +46,29 @@ def screen_alone(
         raise InputError("A screen takes one target at most, and sets its own limit.")
     if targets and "=" not in (authentic or ""):
         authentic = f"{targets[0]}={authentic or _only_value(spectra, targets[0])}"
-    return _train(spectra, authentic, targets[0] if targets else _NAME, 0, steps, group, notify)
+    data = _marked(spectra, authentic, group, notify)
+    return _train(data, targets[0] if targets else _NAME, 0, steps, notify)
 
 
 def screen_beside(
-    spectra: Spectra, others: tuple[Target, ...], authentic: str, group: str | None
+    spectra: Spectra, others: tuple[Target, ...], authentic: str, group: str | None, notify: Notify
 ) -> Screening:
     name = f"{_NAME} screen" if any(other.name == _NAME for other in others) else _NAME
     first_column = sum(other.width for other in others)
-    return _train(spectra, authentic, name, first_column, None, group, lambda _: None)
+    data = _marked(spectra, authentic, group, lambda _: None)  # the others' rows were reported
+    return _train(data, name, first_column, None, notify)
+
+
+def _marked(spectra: Spectra, authentic: str | None, group: str | None, notify: Notify) -> Labelled:
+    """`authentic` is `COLUMN=VALUE`, or None if every row is."""
+    marked = spectra.replace(columns={**spectra.columns, _MARK: _marks(spectra, authentic)})
+    return rising_wavelengths(label(marked, [_MARK], group=group, notify=notify))
 
 
 def _train(
-    spectra: Spectra,
-    authentic: str | None,
-    name: str,
-    first_column: int,
-    steps: list[Step] | None,
-    group: str | None,
-    notify: Notify,
+    data: Labelled, name: str, first_column: int, steps: list[Step] | None, notify: Notify
 ) -> Screening:
-    """`authentic` is `COLUMN=VALUE`, or None if every row is. Other rows only test the screen."""
-    marked = spectra.replace(columns={**spectra.columns, _MARK: _marks(spectra, authentic)})
-    data = rising_wavelengths(label(marked, [_MARK], group=group, notify=notify))
+    """Rows that are not marked as authentic only test the screen."""
     adulterated = data.references[:, 0] == 0
     if mixed := set(data.groups[adulterated]) & set(data.groups[~adulterated]):
         raise InputError(
@@ -80,8 +80,8 @@ def _train(
         raise InputError(
             f"A screen needs {FEWEST_AUTHENTIC} authentic samples, and there are {pure.samples}."
         )
-    steps = _usual_steps(len(spectra.axis)) if steps is None else steps
-    chain = fit_simca(pure.spectra, pure.groups, steps)
+    steps = _usual_steps(len(data.spectra.axis)) if steps is None else steps
+    chain = fit_simca(pure.spectra, pure.groups, steps, notify)
 
     distances = run(chain, data.spectra.values)[:, 0]
     folds = sample_folds(pure.groups, _TEST_FOLDS, seed=1)

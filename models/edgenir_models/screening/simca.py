@@ -1,49 +1,76 @@
-"""DD-SIMCA: a PCA of authentic spectra, with a chi-square limit fitted to their distances."""
+"""DD-SIMCA: a PCA of authentic spectra, with a limit fitted to their held-out distances."""
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 
 from edgenir.operators import Operator, Screen, run
-from edgenir_converters.calibration.checks import principal_components
+from edgenir_converters.calibration.checks import principal_components, rounding_variance
 from edgenir_converters.calibration.nonsense import nonsense
-from edgenir_converters.calibration.samples import Indices, count_samples, sample_folds
+from edgenir_converters.calibration.samples import (
+    Indices,
+    count_samples,
+    mean_and_spread,
+    sample_folds,
+    sample_quantile,
+)
+from edgenir_converters.labelled import Notify, name_row
 from edgenir_converters.steps import Step, fit_steps
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 
 FALSE_ALARMS = 0.05
-_EXPLAINED = 0.9
-_MOST_COMPONENTS = 10
-_SAMPLES_PER_COMPONENT = 4
+_MOST_COMPONENTS = 20
+_SAMPLES_PER_COMPONENT = 2
+_LEAST_GAIN = 0.15  # of the held-out Q; a component of noise takes less
+_GROSS = 20  # times the upper quartile of the held-out Q
+_PRECISION = 1e-12  # Q is a difference of squares, and under this share of them it is rounding
 _FOLDS = 15
 
 
-def fit_simca(spectra: Spectra, groups: Indices, steps: list[Step]) -> tuple[Operator, ...]:
-    """The limit comes from held-out distances: a small PCA fits its own samples far too well."""
+class _Distances(NamedTuple):
+    """T² and Q, with a row for each scan and a column for each number of components."""
+
+    inside: Floats
+    outside: Floats
+
+
+def fit_simca(
+    spectra: Spectra, groups: Indices, steps: list[Step], notify: Notify = lambda _: None
+) -> tuple[Operator, ...]:
+    """All is judged on held-out distances: a small PCA fits its own samples far too well."""
     chain = fit_steps(steps, spectra)
     rows = run(chain, spectra.values)
     if rows.ndim != 2:
         raise InputError("A screen works on spectra. Leave cwt out of its steps.")
-    most = np.clip(count_samples(groups) // _SAMPLES_PER_COMPONENT, 1, _MOST_COMPONENTS)
-    centre, components, variances = principal_components(rows, int(most))
-    explained = np.cumsum(variances) / rows.var(axis=0, ddof=1).sum()
-    count = min(int(np.searchsorted(explained, _EXPLAINED)) + 1, len(variances))
+    held_out = _held_out_distances(rows, groups)
+    # One spoilt scan would stretch the limit until every adulterant fits under it.
+    residuals = held_out.outside[:, -1]
+    gross = residuals > _GROSS * sample_quantile(residuals, groups, 0.75 * count_samples(groups))
+    if gross.any():
+        notify(
+            f"The screen left out {gross.sum()} of {len(rows)} authentic scans that are grossly "
+            f"unlike the others (first: {name_row(spectra, int(gross.argmax()))}). Check them."
+        )
+        spectra, rows, groups = spectra[np.flatnonzero(~gross)], rows[~gross], groups[~gross]
+        held_out = _held_out_distances(rows, groups)
 
-    inside, outside = np.empty((2, len(rows)))
-    for fit, held_out in sample_folds(groups, _FOLDS, seed=0):
-        fold_centre, fold_components, fold_variances = principal_components(rows[fit], count)
-        centred = rows[held_out] - fold_centre
-        squares = (centred @ fold_components.T) ** 2
-        inside[held_out] = squares @ (1 / fold_variances)
-        outside[held_out] = np.sum(centred**2, axis=1) - squares.sum(axis=1)
+    count = _supported_components(held_out.outside)
+    inside, outside = (distances[:, count - 1] for distances in held_out)
     inside_freedom, outside_freedom = degrees_of_freedom(inside), degrees_of_freedom(outside)
-    limit = acceptance_limit(inside_freedom, outside_freedom)
+    inside_weight, outside_weight = inside_freedom / inside.mean(), outside_freedom / outside.mean()
+    limit = max(
+        acceptance_limit(inside_freedom, outside_freedom),
+        _prediction_limit(inside_weight * inside + outside_weight * outside, groups),
+    )
+    centre, components, variances = principal_components(rows, count)
     screen = Screen(
         centre,
-        components[:count],
-        score_weights=inside_freedom / inside.mean() / variances[:count] / limit,
-        residual_weight=float(outside_freedom / outside.mean() / limit),
+        components,
+        score_weights=inside_weight / variances / limit,
+        residual_weight=float(outside_weight / limit),
         likeness_limit=_likeness_limit(chain, spectra.values.mean(axis=0), rows),
     )
     return (*chain, screen)
@@ -55,6 +82,37 @@ def degrees_of_freedom(distances: Floats) -> int:
 
 def acceptance_limit(inside_freedom: int, outside_freedom: int) -> float:
     return float(stats.chi2.ppf(1 - FALSE_ALARMS, inside_freedom + outside_freedom))
+
+
+def _held_out_distances(rows: Floats, groups: Indices) -> _Distances:
+    most = min(
+        _MOST_COMPONENTS, count_samples(groups) // _SAMPLES_PER_COMPONENT, rows.shape[1] // 3
+    )
+    floor = rounding_variance(rows)
+    count = max(1, int(np.sum(principal_components(rows, max(most, 1))[2] > floor)))
+    inside, outside = np.empty((2, len(rows), count))
+    for fit, held_out in sample_folds(groups, _FOLDS, seed=0):
+        centre, components, variances = principal_components(rows[fit], count)
+        centred = rows[held_out] - centre
+        squares, total = (centred @ components.T) ** 2, np.sum(centred**2, axis=1, keepdims=True)
+        inside[held_out] = np.cumsum(squares / variances, axis=1)
+        outside[held_out] = np.maximum(total - np.cumsum(squares, axis=1), _PRECISION * total)
+    return _Distances(inside, outside)
+
+
+def _supported_components(outside: Floats) -> int:
+    """Honest variation that is left in Q hides an adulterant, however small its share of all."""
+    left = outside.mean(axis=0)
+    counts = np.arange(2, len(left) + 1)
+    return int(counts[left[1:] < (1 - _LEAST_GAIN) * left[:-1]].max(initial=1))
+
+
+def _prediction_limit(totals: Floats, groups: Indices) -> float:
+    """Chi-square takes the distances' mean and spread as known, which few samples cannot give."""
+    mean, spread = mean_and_spread(np.log(totals), groups)
+    samples = count_samples(groups)
+    reach = stats.t.ppf(1 - FALSE_ALARMS, samples - 1) * np.sqrt(1 + 1 / samples)
+    return float(np.exp(mean + reach * spread))
 
 
 def _likeness_limit(chain: tuple[Operator, ...], scan: Floats, rows: Floats) -> float:
