@@ -6,6 +6,7 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 
 import edgenir
+from edgenir.modelfile.manifest import Target
 from edgenir_converters.calibration.figures import class_figures, rpd_class
 from edgenir_converters.labelled import label
 from edgenir_devices.errors import InputError
@@ -150,7 +151,10 @@ def test_an_extreme_sample_is_discounted_only_if_the_rest_cannot_be_predicted(le
     assert (target.useless, target.figures.get("extremes")) == (
         (False, None) if learnable else (True, 2)
     )
-    assert compare(data, "fat", ["pls"], ["raw"]).entries[0].useless == target.useless
+    (entry,) = compare(data, "fat", ["pls"], ["raw"]).entries
+    assert entry.useless == target.useless
+    errors = entry.tested.held_out.outputs[:, 0] - fat  # rows are ranked on the same samples
+    assert entry.figures["rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)))
 
 
 def test_duncan_and_anova_on_a_textbook_example():
@@ -258,3 +262,38 @@ def test_validate_reads_classes_in_the_models_terms():
     assert rich.scores[0].figures["confusion"][0] == [0, 0] and not rich.passed
     with pytest.raises(InputError, match="holds 'odd'"):
         validate(model, with_columns(new, kind=["odd"] * 40))
+
+
+def test_a_slip_in_one_reference_is_named_and_no_interval_hides_it(fat_model):
+    data, heard = mixtures(60), []
+    slipped = with_columns(data, fat=column(data, "fat") + 30 * (np.arange(60) == 5))
+    train(data, "fat", notify=heard.append, **PLS)
+    assert not heard
+    trained = train(slipped, "fat", notify=heard.append, **PLS).targets[0].figures
+    validated = validate(fat_model, slipped, notify=heard.append).scores[0].figures
+    assert len(heard) == 2 and all(
+        "gross error in fat" in text and "S0-5" in text for text in heard
+    )
+    for figures in (trained, validated):
+        for name, spread in figures["over_folds"].items():
+            assert spread["low"] <= figures[name] <= spread["high"]
+
+
+def test_validation_fails_a_model_that_has_lost_a_rare_class():
+    true, groups = np.repeat([0, 1], [388, 12]), np.arange(400)
+    own = {**class_figures(true, true * (groups < 399) + (groups < 8), 2), "samples": 400}
+    target = Target("kind", classes=("good", "bad"), figures=own)
+    tests = agreement.class_tests(true, true * (groups >= 395), groups, target)
+    assert [test.name for test in tests if not test.passed] == ["recall of bad"]
+    least = round(12 * tests[-1].low)
+    below, at = (
+        stats.fisher_exact([[right, 12 - right], [11, 1]], alternative="less").pvalue
+        for right in (least - 1, least)
+    )
+    assert below < 0.05 / 2 <= at
+
+
+def test_compare_says_when_its_tests_cannot_see_a_rare_class():
+    heard, data = [], with_columns(SCANS, kind=["rare"] * 4 + ["usual"] * 76)
+    compare(data, "kind", ["pls"], ["raw", "snv"], notify=heard.append)
+    assert any("folds lack a class" in text for text in heard)

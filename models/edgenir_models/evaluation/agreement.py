@@ -7,8 +7,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import stats
 
+from edgenir.modelfile.manifest import Target
 from edgenir_converters.calibration.figures import beats_chance
 from edgenir_converters.calibration.samples import (
     Indices,
@@ -76,24 +78,42 @@ def sep_test(errors: Floats, groups: Indices, calibration: Mapping[str, Any]) ->
     return _within("SEP", errors.std(ddof=1), 0, limit, "train again with samples like these")
 
 
-def class_tests(
-    reference: Indices, called: Indices, groups: Indices, calibration: Mapping[str, Any]
-) -> list[Test]:
-    """Accuracy must beat chance, and not be under the model's own by Fisher's exact test."""
-    samples = count_samples(groups)
+def class_tests(reference: Indices, called: Indices, groups: Indices, target: Target) -> list[Test]:
+    """Accuracy must beat chance. Neither it nor a class's recall may be under the model's own."""
+    samples, classes, calibration = count_samples(groups), target.classes, target.figures
     if calibration.get("accuracy") is None:
         return [_untested("accuracy", "the model has no accuracy to compare with")]
     if samples < FEWEST_SAMPLES or len(np.unique(reference)) < 2:
         return [_untested("accuracy", f"needs {FEWEST_SAMPLES} samples, of two classes or more")]
-    before = calibration["samples"]
-    right_before, counts = round(calibration["accuracy"] * before), np.arange(samples + 1)
-    chances = stats.hypergeom.cdf(counts, samples + before, counts + right_before, samples)
-    least = counts[np.argmax(chances >= ALPHA)] / samples
-    accuracy = np.average(called == reference, weights=scan_weights(groups))
-    test = _within("accuracy", round(accuracy, 12), round(least, 12), 1, "train again with these")
+    before, right = calibration["samples"], called == reference
+    test = _share_test("accuracy", right, groups, calibration["accuracy"], before, ALPHA)
     if test.passed and not beats_chance(reference, called, groups):
-        return [test._replace(passed=False, note="no better than chance")]
-    return [test]
+        test = test._replace(passed=False, note="no better than chance")
+    # Accuracy hardly moves when a rare class is no longer recognised.
+    scans = np.sum(calibration["confusion"], axis=1)
+    counts = np.round(before * scans / scans.sum()).astype(int)
+    recalls = [
+        _share_test(
+            f"recall of {name}", right[rows], groups[rows], recall, count, ALPHA / len(classes)
+        )
+        for at, (name, recall, count) in enumerate(
+            zip(classes, calibration["recall"], counts, strict=True)
+        )
+        if count and (rows := reference == at).any()
+    ]
+    return [test, *recalls]
+
+
+def _share_test(
+    name: str, right: NDArray[np.bool_], groups: Indices, own: float, before: int, alpha: float
+) -> Test:
+    """Fisher's exact test of the share right, against the model's `own` on `before` samples."""
+    samples = count_samples(groups)
+    counts = np.arange(samples + 1)
+    chances = stats.hypergeom.cdf(counts, samples + before, counts + round(own * before), samples)
+    least = counts[np.argmax(chances >= alpha)] / samples
+    share = np.average(right, weights=scan_weights(groups))
+    return _within(name, round(share, 12), round(least, 12), 1, "train again with these")
 
 
 def refusal_test(refused: Floats, groups: Indices) -> Test:

@@ -20,7 +20,7 @@ from edgenir_models.evaluation.crossvalidation import (
     parts_of,
     share_of_budget,
 )
-from edgenir_models.evaluation.scores import error_of, fold_figures, with_fold_intervals
+from edgenir_models.evaluation.scores import error_of, figures_of, fold_figures, fold_intervals
 from edgenir_models.evaluation.splits import Split, parse_split
 from edgenir_models.methods import budget_for, find_method
 from edgenir_models.methods.base import Progress, Settings
@@ -133,6 +133,8 @@ def compare(
     entries.sort(key=lambda entry: error_of(entry.figures))
     errors = np.array([list(map(error_of, entry.by_fold)) for entry in entries])
     best = entries[0]
+    if data.targets[0].classes and "balanced_accuracy" not in best.figures["over_folds"]:
+        notify("Some folds lack a class, so the tests between rows say little about rare classes.")
     rerun = partial(run, best.method, best.steps)
     return Comparison(
         data,
@@ -158,6 +160,11 @@ def _entry(method: str, steps: str | None, tested: Tested) -> Entry:
     by_fold = fold_figures(held_out, 0, tested.folds)
     if len(by_fold) < 2 or not all(by_fold):
         raise InputError("A comparison takes two test samples, and an answer in every fold.")
-    calibrated = calibrate_targets(held_out.data, held_out, {})
-    (target,) = with_fold_intervals(calibrated, held_out, tested.folds)
-    return Entry(method, steps, tested, dict(target.figures), by_fold, target.useless)
+    (target,) = calibrate_targets(held_out.data, held_out, {})
+    # The target's own figures may leave out extreme samples, and rows must be ranked on the same.
+    figures = {
+        **{name: target.figures[name] for name in ("protocol", "samples", "scans")},
+        **figures_of(held_out, 0),
+        **fold_intervals(held_out, 0, tested.folds),
+    }
+    return Entry(method, steps, tested, figures, by_fold, target.useless)

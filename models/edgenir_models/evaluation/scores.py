@@ -59,18 +59,25 @@ def _same_classes(by_fold: Sequence[Mapping[str, Any]]) -> bool:
     return len({tuple(map(any, figures.get("confusion", ()))) for figures in by_fold}) == 1
 
 
+def fold_intervals(held_out: HeldOut, position: int, folds: Sequence[Indices]) -> dict[str, Any]:
+    """An interval reaches the figure for all scans: a mean of folds forgives one very bad fold."""
+    whole = figures_of(held_out, position)
+    summary = over_folds(fold_figures(held_out, position, folds))
+    for name, spread in summary.items():
+        if (figure := whole[name]) is not None:
+            spread.update(low=min(spread["low"], figure), high=max(spread["high"], figure))
+    return {"folds": len(folds), "over_folds": summary}
+
+
 def with_fold_intervals(
     targets: Sequence[Target], held_out: HeldOut, folds: Sequence[Indices]
 ) -> tuple[Target, ...]:
-    """The folds hold any extreme samples, so they say nothing of figures taken without those."""
-    summaries = (
-        {} if "extremes" in target.figures else over_folds(fold_figures(held_out, at, folds))
-        for at, target in enumerate(targets)
-    )
-    return tuple(
-        target._replace(figures={**target.figures, "folds": len(folds), "over_folds": summary})
-        for target, summary in zip(targets, summaries, strict=True)
-    )
+    def figures(position: int, target: Target) -> dict[str, Any]:
+        found = {**target.figures, **fold_intervals(held_out, position, folds)}
+        # The folds hold any extreme samples, so they say nothing of figures taken without those.
+        return {**found, "over_folds": {}} if "extremes" in found else found
+
+    return tuple(target._replace(figures=figures(at, target)) for at, target in enumerate(targets))
 
 
 def error_of(figures: Mapping[str, Any]) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 from edgenir.model import Model
 from edgenir.modelfile.manifest import Target, target_columns
 from edgenir_converters.calibration.figures import LEAST_USEFUL_R2
+from edgenir_converters.calibration.gross_errors import report_gross_errors
 from edgenir_converters.calibration.targets import HeldOut
 from edgenir_converters.labelled import Labelled, Notify, label, units_of
 from edgenir_devices.errors import InputError
@@ -17,7 +18,7 @@ from edgenir_devices.readers.source import notify as log_warning
 from edgenir_devices.spectra import Spectra
 from edgenir_models.evaluation import agreement
 from edgenir_models.evaluation.crossvalidation import parts_of
-from edgenir_models.evaluation.scores import figures_of, fold_figures, over_folds
+from edgenir_models.evaluation.scores import figures_of, fold_intervals
 from edgenir_models.upkeep.revision import instruments_of
 
 
@@ -138,9 +139,9 @@ def _score(
         "with_refused": figures_of(every, 0),
     }
     if len(accepted):
-        parts = parts_of(held_out.data)
+        report_gross_errors(held_out, notify)
         figures |= figures_of(held_out, 0)
-        figures |= {"folds": len(parts), "over_folds": over_folds(fold_figures(held_out, 0, parts))}
+        figures |= fold_intervals(held_out, 0, parts_of(held_out.data))
         figures["coverage"] = _coverage(target, held_out)
         tests += _tests(target, held_out)
     if target.useless:  # as bad as before is no pass
@@ -167,7 +168,7 @@ def _tests(target: Target, held_out: HeldOut) -> list[agreement.Test]:
     reference, groups = held_out.data.references[:, 0], held_out.data.groups
     if target.classes:
         called = held_out.outputs.argmax(axis=1)
-        return agreement.class_tests(reference.astype(np.intp), called, groups, target.figures)
+        return agreement.class_tests(reference.astype(np.intp), called, groups, target)
     return agreement.number_tests(reference, held_out.outputs[:, 0], groups, target.figures)
 
 

@@ -90,11 +90,13 @@ def screen_distances(axes: Axes, distances: Floats) -> None:
     axes.set(xlabel="Distance from authentic samples, over its limit", ylabel="Scans")
 
 
-def fold_spread(axes: Axes, names: Sequence[str], by_fold: Floats, figure: str) -> None:
-    """A row of dots for each name, with a bar at their mean."""
+def fold_spread(
+    axes: Axes, names: Sequence[str], by_fold: Floats, overall: Floats, figure: str
+) -> None:
+    """A row of dots for each name, with a bar at its figure for all scans."""
     rows = np.arange(len(names), dtype=float)
     dots(axes, by_fold.ravel(), np.repeat(rows, by_fold.shape[1]))
-    axes.vlines(by_fold.mean(axis=1), rows - 0.3, rows + 0.3, color=ORANGE, linewidth=2)
+    axes.vlines(overall, rows - 0.3, rows + 0.3, color=ORANGE, linewidth=2)
     axes.set_yticks(rows, [label(name) for name in names])
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.set_xlabel(figure)

@@ -68,10 +68,17 @@ def _ranking(found: Comparison, figures: Sequence[str]) -> Iterator[Block]:
     caption = "Duncan's test does not tell apart the entries that share a letter."
     yield Table(header, rows, range(1, len(header) - 1), marked=[0], caption=caption)
     by_fold = np.array([[fold[first] for fold in entry.by_fold] for entry in found.entries])
+    overall = np.array([entry.figures[first] for entry in found.entries])
     yield plot(
-        partial(plots.fold_spread, names=names, by_fold=by_fold, figure=figure_label(first)),
+        partial(
+            plots.fold_spread,
+            names=names,
+            by_fold=by_fold,
+            overall=overall,
+            figure=figure_label(first),
+        ),
         "Fold by fold",
-        "A dot is a fold, and the bar is their mean.",
+        "A dot is a fold, and the bar is all scans together.",
         wide=True,
         height=0.9 + 0.35 * len(names),
         left=min(3.0, 0.3 + 0.075 * max(map(len, names))),

@@ -60,6 +60,7 @@ def shap_bars(axes: Axes, spectra: Spectra, values: Floats, unit: str) -> None:
     sizes = np.abs(values).mean(axis=0)[_ranked(axes, spectra, values)]
     axes.barh(range(len(sizes)), sizes, 0.65, color=BLUE)
     axes.set_xlabel(f"Mean |SHAP value| ({label(unit, 24)})")
+    axes.locator_params(axis="x", nbins=4)
 
 
 def shap_beeswarm(axes: Axes, spectra: Spectra, values: Floats, unit: str) -> None:
@@ -70,6 +71,7 @@ def shap_beeswarm(axes: Axes, spectra: Spectra, values: Floats, unit: str) -> No
     axes.axvline(0, color=GREY, linewidth=0.8)
     axes.scatter(values[:, top], heights, 11, ranks, cmap="coolwarm", linewidths=0, rasterized=True)
     axes.set_xlabel(f"SHAP value ({label(unit, 24)})")
+    axes.locator_params(axis="x", nbins=4)
 
 
 def _ranked(axes: Axes, spectra: Spectra, values: Floats) -> list[int]:

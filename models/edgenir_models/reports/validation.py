@@ -53,7 +53,8 @@ def figures_table(figures: Mapping[str, Any]) -> Table:
     header = ["Figure", "All scans", "Mean of folds", "95 % interval", "Meaning"]
     caption = (
         f"The interval is Student's, for the mean of {figures.get('folds')} folds, or of parts of "
-        "a single test set. Folds share training samples, so it is somewhat too narrow."
+        "a single test set, widened if need be to reach the figure for all scans. Folds"
+        " share training samples, so it is somewhat too narrow."
     )
     return Table(header, rows, figures=(1, 2, 3), caption=caption)
 
