@@ -15,6 +15,7 @@ from edgenir_converters.importers.squeezes import sink_squeezes
 from edgenir_converters.quantisation.onnx_graph import (
     OPSET,
     every_node,
+    ranges_by_batch,
     simplified,
     widened_on_loading,
 )
@@ -83,7 +84,10 @@ def tflite_to_onnx(network: Network) -> Network:
     with _tf2onnx() as convert, TemporaryDirectory() as folder, quiet():
         file = Path(folder, "network.tflite")
         file.write_bytes(network.graph)
-        graph = _checked(convert.from_tflite(str(file), opset=OPSET)[0])
+        model = convert.from_tflite(str(file), opset=OPSET)[0]
+        if ranges_by_batch(model.graph):
+            model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 1
+        graph = _checked(model)
     if network.precision == "int8-weights":
         graph = widened_on_loading(graph)
     return Network("onnx", graph, network.precision, network.input_range)

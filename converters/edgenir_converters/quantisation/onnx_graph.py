@@ -52,6 +52,11 @@ def at_opset(model: onnx.ModelProto, version: int) -> onnx.ModelProto:
     return onnx.version_converter.convert_version(model, version) if current < version else model
 
 
+def ranges_by_batch(graph: onnx.GraphProto) -> bool:
+    """Such a graph takes its integers' range from the whole batch, so must get one scan a time."""
+    return any(node.op_type == "DynamicQuantizeLinear" for node in every_node(graph.node))
+
+
 def every_node(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
     """The nodes, and those in their loops and branches."""
     for node in nodes:
