@@ -5,6 +5,14 @@ from typing import Any
 
 
 def wrap_booster(booster: Any) -> Any:
+    """After early stopping a Booster predicts with every tree, and an estimator with the best."""
+    if booster.attr("scikit_learn") is None:
+        booster = booster.copy()
+        booster.set_attr(best_iteration=None, best_score=None)
+    return _as_estimator(booster)
+
+
+def _as_estimator(booster: Any) -> Any:
     import xgboost
 
     objective = json.loads(booster.save_config())["learner"]["objective"]["name"]
@@ -30,4 +38,4 @@ def one_target(estimator: Any, target: int) -> Any:
     forest["iteration_indptr"] = [start // targets for start in forest["iteration_indptr"]]
     starts = settings["base_score"].strip("[]").split(",")  # before 3.1, one for all targets
     settings.update(num_target="1", base_score=starts[target % len(starts)])
-    return wrap_booster(xgboost.Booster(model_file=bytearray(json.dumps(document).encode())))
+    return _as_estimator(xgboost.Booster(model_file=bytearray(json.dumps(document).encode())))

@@ -14,6 +14,7 @@ from edgenir_devices.errors import EdgenirError, InputError, ModelError
 
 _PICKLES = (".pkl", ".pickle", ".joblib", ".sav")
 _TRUSTED_PACKAGES = ("sklearn", "chemotools", "xgboost")
+_TRUSTED_TYPES = ("numpy.dtype",)  # an imputer keeps one
 # A search keeps its scorer, and a selector its test. Other functions can write files or download.
 _TRUSTED_FUNCTIONS = ("sklearn.metrics.", "sklearn.feature_selection.")
 _KINDS = ".keras, .h5, a SavedModel folder, .onnx, .tflite, .skops, XGBoost's .json or .ubj"
@@ -123,6 +124,8 @@ def _skops(path: Path) -> Any:
 
 
 def _is_trusted(name: str) -> bool:
+    if name in _TRUSTED_TYPES:
+        return True
     if name.partition(".")[0] not in _TRUSTED_PACKAGES:
         return False
     try:
