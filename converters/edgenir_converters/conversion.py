@@ -29,6 +29,7 @@ from edgenir_converters.quantisation.lifting import lift_scaling
 from edgenir_converters.steps import describe_steps, fit_steps, parse_steps, take_leading_crops
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.source import notify as log_warning
+from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 
 __all__ = ["convert", "export"]
@@ -70,7 +71,7 @@ def convert(
     labelled = partial(label, targets=names, group=group, units=units)
     calibration = _enough(labelled(spectra, classes=bool(classes), notify=notify))
     before = fit_steps(parsed, calibration.spectra)
-    rows = run(before, calibration.spectra.values)
+    rows = _prepared(before, calibration)
     imported = import_source(source, rows, spectra.axis, to)
 
     raw = run_heads(imported.heads, rows)
@@ -93,7 +94,7 @@ def convert(
     heads = outputs.extend_heads(imported.heads, before, after)
     # A whole model file is proved, in float, so that the proof covers folding and storing too.
     exact = assemble(name, calibration, heads, _targets(calibration, heads, unseen, {}), origin)
-    origin["same_answers"] = prove_same_answers(exact, calibration.spectra, imported, rows, after)
+    origin["same_answers"] = prove_same_answers(exact, calibration.spectra, imported, before, after)
     if imported.is_network and _has_float_weights(imported.heads[0].chain[-1]):
         scored = calibration if unseen is None else unseen
         heads[0], origin["precisions"] = _quantized(
@@ -113,6 +114,14 @@ def _enough(data: Labelled) -> Labelled:
             f"{FEWEST_SAMPLES}. Give the spectra that the model was trained on."
         )
     return data
+
+
+def _prepared(steps: Sequence[Operator], data: Labelled) -> Floats:
+    with np.errstate(all="ignore"):
+        rows = run(steps, data.spectra.values)
+    if not np.isfinite(rows).all():
+        raise InputError("The steps leave values that are not finite. Check their order.")
+    return rows
 
 
 def _quantized(

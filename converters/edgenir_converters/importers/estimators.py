@@ -7,45 +7,38 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import VotingRegressor
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 
 from edgenir.modelfile.manifest import Head
-from edgenir.operators import (
-    Activation,
-    Affine,
-    Dense,
-    Divide,
-    Flatten,
-    Operator,
-    Resample,
-    Softmax,
-    run,
-)
+from edgenir.operators import Activation, Affine, Divide, Flatten, Operator, run
 from edgenir_converters.importers import kernels
 from edgenir_converters.importers.boosters import one_target
+from edgenir_converters.importers.columns import as_fitted, column_order
 from edgenir_converters.importers.imported import Imported
 from edgenir_converters.importers.probing import Foreign, is_linear, read_dense, reproduces
-from edgenir_converters.importers.transformers import lower_transformer
+from edgenir_converters.importers.scores import SCORES_NOTE, with_probabilities, with_softmax
+from edgenir_converters.importers.transformers import lower_steps
 from edgenir_converters.importers.trees import estimator_to_onnx
 from edgenir_devices.errors import ModelError
 from edgenir_devices.signals import Floats
 
 _TEST_ROWS = 64  # for each step; the whole is proved on all rows
-_SCORES_NOTE = "made from decision scores, so they rank classes but are not frequencies"
+_SAME_PROBABILITY = 1e-3
 
 
 def import_estimator(estimator: Any, rows: Floats, axis: Floats) -> Imported:
     """`axis` labels the columns of `rows`, unless steps have changed them."""
     name = type(_final(estimator)).__name__
-    order = _column_order(estimator, axis) if rows.shape[1:] == axis.shape else []
+    order = column_order(estimator, axis) if rows.shape[1:] == axis.shape else []
     if rows.ndim > 2:
         order = [Flatten()]
 
     def predict(rows: Floats) -> Any:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # that an array has no column names
-            return estimator.predict(run(order, rows).astype(np.float64))
+            return estimator.predict(as_fitted(estimator, run(order, rows).astype(np.float64)))
 
     try:
         predict(rows[:2])
@@ -57,36 +50,31 @@ def import_estimator(estimator: Any, rows: Floats, axis: Floats) -> Imported:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         some = rows[:: -(-len(rows) // _TEST_ROWS)]
-        heads = _after(order, _lower(estimator, run(order, some).astype(np.float64)))
-    if not is_classifier(estimator):
-        return Imported(name, heads, Foreign(predict))
-    final = _final(estimator)
-    scores = isinstance(final, kernels.KERNEL_CLASSIFIERS) or not hasattr(final, "predict_proba")
+        ordered = run(order, some).astype(np.float64)
+        heads = _lower(estimator, ordered)
+        if not is_classifier(estimator):
+            return Imported(name, _after(order, heads), Foreign(predict))
+        own = _gives_own_probabilities(heads[0], estimator, ordered)
     return Imported(
         name,
-        heads,
+        _after(order, heads),
         lambda rows: np.searchsorted(estimator.classes_, predict(rows)),
         tuple(map(str, estimator.classes_)),
-        {"probabilities": _SCORES_NOTE} if scores else {},
+        {} if own else {"probabilities": SCORES_NOTE},
     )
+
+
+def _gives_own_probabilities(head: Head, estimator: Any, rows: Floats) -> bool:
+    if not hasattr(estimator, "predict_proba"):
+        return False
+    found, wanted = run(head.chain, rows), Foreign(estimator.predict_proba)(rows)
+    return found.shape == wanted.shape and np.allclose(found, wanted, atol=_SAME_PROBABILITY)
 
 
 def _final(estimator: Any) -> Any:
     if isinstance(estimator, Pipeline):
         return _final(estimator[-1])
     return _final(estimator.best_estimator_) if hasattr(estimator, "best_estimator_") else estimator
-
-
-def _column_order(estimator: Any, axis: Floats) -> list[Operator]:
-    """A model fitted on a table knows its wavelengths, which the data may hold in another order."""
-    try:
-        fitted = np.array(estimator.feature_names_in_, dtype=float)
-    except (AttributeError, ValueError):
-        return []
-    if fitted.shape != axis.shape or not np.allclose(np.sort(fitted), np.sort(axis), rtol=1e-4):
-        return []
-    points = np.argsort(axis)[np.argsort(np.argsort(fitted))][None]
-    return [] if (np.diff(points) == 1).all() else [Resample(points, np.ones(points.shape))]
 
 
 def _after(chain: list[Operator], heads: list[Head]) -> list[Head]:
@@ -97,7 +85,7 @@ def _lower(estimator: Any, rows: Floats) -> list[Head]:
     if hasattr(estimator, "best_estimator_"):
         return _lower(estimator.best_estimator_, rows)
     if isinstance(estimator, Pipeline):
-        chain = _lower_steps(estimator[:-1], rows)
+        chain = lower_steps(estimator.steps[:-1], rows)
         return _after(chain, _lower(estimator[-1], run(chain, rows)))
     if is_classifier(estimator):
         if np.ndim(estimator.classes_[0]):
@@ -114,16 +102,6 @@ def _lower(estimator: Any, rows: Floats) -> list[Head]:
     return _compound(estimator, rows) or [
         Head((estimator_to_onnx(estimator, rows.shape[1]),), columns)
     ]
-
-
-def _lower_steps(pipeline: Pipeline, rows: Floats) -> list[Operator]:
-    chain: list[Operator] = []
-    for _, step in pipeline.steps:
-        if step not in (None, "passthrough"):
-            lower = _lower_steps if isinstance(step, Pipeline) else lower_transformer
-            lowered = lower(step, rows)
-            chain, rows = chain + lowered, run(lowered, rows)
-    return chain
 
 
 def _side_by_side(estimators: list[Any], rows: Floats) -> list[Head]:
@@ -160,22 +138,32 @@ def _compound(estimator: Any, rows: Floats) -> list[Head]:
 
 
 def _classifier(estimator: Any, rows: Floats) -> list[Operator]:
+    if isinstance(estimator, FixedThresholdClassifier | TunedThresholdClassifierCV):
+        raise ModelError(
+            f"{type(estimator).__name__} cannot be converted: a model file gives the most probable "
+            "class, and would lose the threshold. Convert its estimator_, or use class weights."
+        )
     if isinstance(estimator, kernels.KERNEL_CLASSIFIERS):
-        return _with_softmax(kernels.lower_kernel_classifier(estimator), rows)
-    if hasattr(estimator, "decision_function"):
-        decide = Foreign(estimator.decision_function)
-        if is_linear(decide, rows):
-            scores: list[Operator] = [read_dense(decide, rows)]
-            count, chances = len(estimator.classes_), getattr(estimator, "predict_proba", None)
-            one_against_rest = [*scores, Activation("logistic"), Divide(np.ones(count))]
-            for chain in [_with_softmax(scores, rows)] + [one_against_rest] * (count > 2):
-                if chances is None or reproduces(chain, rows, chances(rows)):
-                    return chain
-    return [estimator_to_onnx(estimator, rows.shape[1])]
+        return with_softmax(kernels.lower_kernel_classifier(estimator), rows)
+    labels = np.searchsorted(estimator.classes_, estimator.predict(as_fitted(estimator, rows)))
+    return _linear_classifier(estimator, rows) or with_probabilities(
+        [estimator_to_onnx(estimator, rows.shape[1])], rows, labels
+    )
 
 
-def _with_softmax(scores: list[Operator], rows: Floats) -> list[Operator]:
-    """A lone score speaks for the second of two classes."""
-    if run(scores, rows[:1]).size == 1:
-        scores = [*scores, Dense(np.array([[0.0, 1.0]]), np.zeros(2))]
-    return [*scores, Softmax()]
+def _linear_classifier(estimator: Any, rows: Floats) -> list[Operator]:
+    """Nothing, for any other."""
+    if not hasattr(estimator, "decision_function"):
+        return []
+    decide = Foreign(estimator.decision_function)
+    if not is_linear(decide, rows):
+        return []
+    scores: list[Operator] = [read_dense(decide, rows)]
+    softmax, count = with_softmax(scores, rows), len(estimator.classes_)
+    if not hasattr(estimator, "predict_proba"):
+        return softmax
+    chances = Foreign(estimator.predict_proba)(rows)
+    one_against_rest = [*scores, Activation("logistic"), Divide(np.ones(count))]
+    return (
+        one_against_rest if count > 2 and reproduces(one_against_rest, rows, chances) else softmax
+    )

@@ -1,7 +1,8 @@
 """Existing ONNX and TFLite files, brought to one float input and one output."""
 
+import copy
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -9,10 +10,13 @@ from onnx import TensorProto, helper, numpy_helper
 
 from edgenir.operators import Network
 from edgenir_converters.importers.shapes import Fit, fit_shape, require_one_input
+from edgenir_converters.quantisation.onnx_graph import ranges_by_batch
 from edgenir_converters.tflite_files import TfliteFile, filled, schema
 from edgenir_devices.errors import ModelError
 
 _FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16)
+_LABELS = (TensorProto.INT64, TensorProto.STRING)
+_ML = "ai.onnx.ml"
 _ONNX_RESHAPING = ("Reshape", "Squeeze", "Unsqueeze", "Transpose", "Flatten", "Identity", "Cast")
 _TFLITE_RESHAPING = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE")
 _AS_GIVEN = "as quantized"
@@ -23,6 +27,7 @@ class Opened(NamedTuple):
     fit: Fit
     output_names: tuple[str, ...]
     classes: tuple[str, ...] = ()
+    labeller: Network | None = None  # gives 1 for the class that the graph names
 
 
 def open_onnx(content: bytes, given: tuple[int, ...]) -> Opened:
@@ -35,10 +40,9 @@ def open_onnx(content: bytes, given: tuple[int, ...]) -> Opened:
     if tensor.elem_type not in _FLOATS:
         raise ModelError("The graph's input is not a tensor of floats. Export it with one.")
     declared = [size.dim_value if size.dim_value > 0 else None for size in tensor.shape.dim]
+    declared = declared or [None, *given]  # a graph need not state its shape
     batched, fit = _fit(declared, given)
-    # Such a graph takes its integers' range from the whole batch.
-    ranges_by_batch = any(node.op_type == "DynamicQuantizeLinear" for node in graph.node)
-    batch = "scans" if batched and declared[0] is None and not ranges_by_batch else 1
+    batch = "scans" if batched and declared[0] is None and not ranges_by_batch(graph) else 1
     input_range, classes = _onnx_input_range(graph, name), _class_labels(graph)
     if not batched or tensor.elem_type != TensorProto.FLOAT:
         shape = np.array([-1] * batched + list(fit.shape))
@@ -51,11 +55,31 @@ def open_onnx(content: bytes, given: tuple[int, ...]) -> Opened:
     graph.input.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, [batch, *fit.shape]))
     model.ir_version = max(model.ir_version, 4)  # before it, weights had to be inputs too
     _unshare_zero_points(graph)
+    labeller = _labeller(model, classes)
     names = keep_numeric_outputs(model)
     quantized = any("Quantize" in node.op_type for node in graph.node)
     precision = _AS_GIVEN if quantized else "float32"
     network = Network("onnx", model.SerializeToString(), precision, input_range)
-    return Opened(network, fit, names, classes)
+    return Opened(network, fit, names, classes, labeller)
+
+
+def _labeller(classifier: onnx.ModelProto, classes: tuple[str, ...]) -> Network | None:
+    kinds = {each.name: each.type.tensor_type.elem_type for each in classifier.graph.output}
+    labels = [name for name, kind in kinds.items() if kind in _LABELS]
+    if not (classes and labels):
+        return None
+    model = copy.deepcopy(classifier)
+    numbered = kinds[labels[0]] == TensorProto.INT64
+    keys: Any = {"cats_int64s": list(map(int, classes))} if numbered else {"cats_strings": classes}
+    model.graph.node.append(
+        helper.make_node("OneHotEncoder", labels[:1], ["edgenir.label"], domain=_ML, **keys)
+    )
+    _drop_zip_maps(model.graph)
+    del model.graph.output[:]
+    model.graph.output.append(
+        helper.make_tensor_value_info("edgenir.label", TensorProto.FLOAT, None)
+    )
+    return Network("onnx", model.SerializeToString())
 
 
 def _unshare_zero_points(graph: onnx.GraphProto) -> None:
@@ -93,8 +117,7 @@ def keep_numeric_outputs(model: onnx.ModelProto) -> tuple[str, ...]:
     ]
     if not names:
         raise ModelError("The graph gives labels only. Export it with probabilities or scores.")
-    for node in [node for node in graph.node if node.op_type == "ZipMap"]:
-        graph.node.remove(node)
+    _drop_zip_maps(graph)
     parts = [f"edgenir.part{position}" for position in range(len(names))]
     for name, part in zip(names, parts, strict=True):
         graph.node.append(helper.make_node("Cast", [name], [part], to=TensorProto.FLOAT))
@@ -108,6 +131,11 @@ def keep_numeric_outputs(model: onnx.ModelProto) -> tuple[str, ...]:
     if all(opset.domain for opset in model.opset_import):
         model.opset_import.append(helper.make_opsetid("", 15))
     return tuple(names)
+
+
+def _drop_zip_maps(graph: onnx.GraphProto) -> None:
+    for node in [node for node in graph.node if node.op_type == "ZipMap"]:
+        graph.node.remove(node)
 
 
 def _class_labels(graph: onnx.GraphProto) -> tuple[str, ...]:

@@ -16,6 +16,7 @@ from edgenir_devices.signals import Floats
 KERNEL_REGRESSORS = (KernelRidge, SVR, NuSVR, GaussianProcessRegressor)
 KERNEL_CLASSIFIERS = (SVC, NuSVC)
 _STEEP = 1e12  # makes tanh a sign
+_GENTLE = 1e-3  # keeps tanh straight, and far below one vote
 
 
 def lower_kernel_regressor(model: Any) -> list[Operator]:
@@ -41,7 +42,10 @@ def lower_kernel_classifier(model: Any) -> list[Operator]:
         weights[owners == first, pair] = model.dual_coef_[second - 1, owners == first]
         weights[owners == second, pair] = model.dual_coef_[first, owners == second]
         votes[pair, [first, second]] = 1, -1
-    signs = Kernel("sigmoid", np.eye(len(pairs)), _STEEP)
+    slopes = np.eye(len(pairs))
+    if model.break_ties:  # by the sum of the decisions themselves
+        slopes, votes = np.vstack([slopes, slopes * _GENTLE / _STEEP]), np.vstack([votes, votes])
+    signs = Kernel("sigmoid", slopes, _STEEP)
     return [*_machine(model, weights), signs, Dense(votes, np.zeros(votes.shape[1]))]
 
 

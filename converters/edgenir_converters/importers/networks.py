@@ -7,10 +7,16 @@ from typing import Any
 import numpy as np
 
 from edgenir.modelfile.manifest import Head
-from edgenir.operators import Network, Operator, run
+from edgenir.operators import Operator, run
 from edgenir_converters.importers.graph_files import open_onnx, open_tflite
 from edgenir_converters.importers.imported import Imported
-from edgenir_converters.importers.proof import agree
+from edgenir_converters.importers.proof import agree, mixed
+from edgenir_converters.importers.scores import (
+    SCORES_NOTE,
+    are_probabilities,
+    with_probabilities,
+    with_softmax,
+)
 from edgenir_converters.importers.shapes import fit_shape, require_one_input
 from edgenir_converters.importers.sources import GraphFile, SavedModel
 from edgenir_converters.quantisation.onnx_graph import simplified
@@ -28,7 +34,7 @@ def import_graph_file(source: GraphFile, rows: Floats, to: str | None) -> Import
         )
     try:
         open_file = open_onnx if source.format == "onnx" else open_tflite
-        given, fit, names, classes = open_file(source.content, rows.shape[1:])
+        given, fit, names, classes, labeller = open_file(source.content, rows.shape[1:])
         _require_separate_scans([*fit.adapter, given], rows[:_BATCH])
         network = given
         if given.format == "onnx" and given.precision == "float32":
@@ -43,14 +49,29 @@ def import_graph_file(source: GraphFile, rows: Floats, to: str | None) -> Import
         from edgenir_converters.importers.tracing import tflite_to_onnx
 
         network = tflite_to_onnx(network)
+    chain, judge, notes = [*fit.adapter, network], given, {}
+    if classes and not are_probabilities(run(chain, rows)):
+        judge, notes = labeller or given, {"probabilities": SCORES_NOTE}
+        chain = _following_labels(chain, [*fit.adapter, judge], rows)
 
     def answers(rows: Floats) -> Any:
-        outputs = run([*fit.adapter, given], rows)
+        outputs = run([*fit.adapter, judge], rows)
         return outputs.argmax(axis=1) if classes else outputs
 
-    heads = _head(fit.adapter, network, rows)
-    name = f"{source.format} graph"
-    return Imported(name, heads, answers, classes, is_network=True, output_names=names)
+    heads = _head(chain, rows)
+    return Imported(f"{source.format} graph", heads, answers, classes, notes, True, names)
+
+
+def _following_labels(
+    scores: list[Operator], judge: list[Operator], rows: Floats
+) -> list[Operator]:
+    """The scores as probabilities, or the labels alone if those come from a vote between pairs."""
+    trials = np.concatenate([rows, mixed(rows)])
+    named = run(judge, trials)
+    chain = with_probabilities(scores, trials, named.argmax(axis=1))
+    found = run(chain, trials)
+    follows = found.shape == named.shape and (found.argmax(axis=1) == named.argmax(axis=1)).all()
+    return chain if follows else with_softmax(judge, rows)
 
 
 def _require_separate_scans(chain: list[Operator], rows: Floats) -> None:
@@ -88,13 +109,12 @@ def import_tensorflow(source: Any, rows: Floats, to: str | None) -> Imported:
         cause = " ".join(str(error).split())[:300]
         raise ModelError(f"The network does not run on one of the spectra: {cause}") from error
     names = sorted(example) if isinstance(example, dict) else getattr(source, "output_names", ())
-    heads = _head(fit.adapter, trace(forward, fit.shape, to or "tflite", declared[0]), rows)
+    heads = _head([*fit.adapter, trace(forward, fit.shape, to or "tflite", declared[0])], rows)
     return Imported(name, heads, answers, is_network=True, output_names=tuple(names))
 
 
-def _head(adapter: tuple[Operator, ...], network: Network, rows: Floats) -> list[Head]:
-    chain = (*adapter, network)
-    return [Head(chain, tuple(range(run(chain, rows[:1]).size)))]
+def _head(chain: list[Operator], rows: Floats) -> list[Head]:
+    return [Head(tuple(chain), tuple(range(run(chain, rows[:1]).size)))]
 
 
 def _calling(model: Any, rows: Floats) -> tuple[Callable[[Any], Any], list[int | None]]:

@@ -8,9 +8,11 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from edgenir.modelfile.manifest import Head
-from edgenir.operators import Affine, Dense, Operator, Resample, Softmax, run
+from edgenir.operators import Affine, Dense, Operator, Softmax, run
 from edgenir_converters.calibration.figures import class_figures
+from edgenir_converters.importers.columns import picking
 from edgenir_converters.importers.imported import Imported
+from edgenir_converters.importers.scores import are_probabilities
 from edgenir_converters.labelled import Labelled
 from edgenir_devices.errors import InputError, ModelError
 from edgenir_devices.signals import Floats
@@ -18,15 +20,18 @@ from edgenir_devices.signals import Floats
 _CLEARLY_BETTER = 0.2  # in accuracy
 _CLEARLY_CLOSER = 3  # times less variance unexplained
 _CONVINCING = 0.75
-_NEAR_ZERO_OR_ONE = 0.6  # from a half
-_ROUNDING = 0.02  # of a probability that has been through int8
+_CODE_EDGES = (0.5, 1.5)  # between classes that are coded 0 and 1, or 1 and 2
+_NEAR_A_CODE = 0.6  # from the edge
 
 
 def gives_classes(imported: Imported, data: Labelled, outputs: Floats) -> bool:
     """Several outputs for one column of as many different numbers are classes too."""
     width = outputs.shape[1]
     numbered = len(data.targets) == 1 and len(np.unique(data.references)) == width > 1
-    return bool(imported.classes) or numbered or any(target.classes for target in data.targets)
+    classes = bool(imported.classes) or numbered or any(target.classes for target in data.targets)
+    if classes and len(data.targets) > 1:
+        raise InputError("A model of classes is converted with one --target.")
+    return classes
 
 
 def match_numbers(
@@ -54,8 +59,7 @@ def _by_name(output_names: Sequence[str], targets: Sequence[str]) -> list[Operat
     given, wanted = ([name.casefold() for name in names] for names in (output_names, targets))
     if given == wanted or sorted(given) != sorted(wanted):
         return []
-    order = np.array([[given.index(name) for name in wanted]])
-    return [Resample(order, np.ones(order.shape))]
+    return [picking([given.index(name) for name in wanted])]
 
 
 def _refuse_if_swapped(data: Labelled, outputs: Floats) -> None:
@@ -78,8 +82,6 @@ def match_classes(
     imported: Imported, data: Labelled, outputs: Floats, given: Sequence[str]
 ) -> tuple[Labelled, list[Operator]]:
     """The data with their classes in the source's order, and what makes its probabilities."""
-    if len(data.targets) > 1:
-        raise InputError("A model of classes is converted with one --target.")
     count = max(2, outputs.shape[1])
     known = imported.classes or [str(column) for column in range(count)]
     order = _class_order(data.targets[0].classes, known, given)
@@ -149,15 +151,14 @@ def _to_probabilities(outputs: Floats, labels: Floats) -> list[Operator]:
     """What follows a source's outputs, be they probabilities or scores, one or one a class."""
     answered = np.isfinite(outputs).all(axis=1)
     outputs, labels = outputs[answered], labels[answered]
-    bounded = bool(((outputs >= 0) & (outputs <= 1)).all())
     if outputs.shape[1] > 1:
-        shares = bounded and np.allclose(outputs.sum(axis=1), 1, atol=_ROUNDING)
-        return [] if shares else [Softmax()]
-    if bounded:
+        return [] if are_probabilities(outputs) else [Softmax()]
+    if ((outputs >= 0) & (outputs <= 1)).all():
         return [Dense(np.array([[-1.0, 1.0]]), np.array([1.0, 0.0]))]
-    # A regression on 0 and 1, as in PLS-DA, parts the classes at a half; a logit does at zero.
+    # A regression on two codes, as in PLS-DA, parts the classes between them; a logit does at zero.
     means = np.array([outputs[labels == label].mean() for label in np.unique(labels)])
-    slope, edge = (4.0, 0.5) if (np.abs(means - 0.5) <= _NEAR_ZERO_OR_ONE).all() else (1.0, 0.0)
+    edges = [edge for edge in _CODE_EDGES if (np.abs(means - edge) <= _NEAR_A_CODE).all()]
+    slope, edge = (4.0, edges[0]) if edges else (1.0, 0.0)
     return [Dense(np.array([[0.0, slope]]), np.array([0.0, -slope * edge])), Softmax()]
 
 

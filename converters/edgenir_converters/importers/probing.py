@@ -9,12 +9,14 @@ from sklearn.utils.extmath import randomized_svd
 
 from edgenir import operators as op
 from edgenir_converters.folding import as_dense
+from edgenir_converters.importers.columns import as_fitted, picking
 from edgenir_devices.errors import ModelError
 from edgenir_devices.signals import Floats
 
 MAX_MATRIX = 2**25  # numbers: a square of 5792 points
 _SAME = 1e-6  # of the answers' own size
 _MOST_SHAPES = 24
+_LINEARITY_ROWS = 16
 
 
 @dataclass(eq=False, repr=False)
@@ -24,7 +26,8 @@ class Foreign(op.Operator):
     function: Callable[[Floats], Any]
 
     def __call__(self, rows: Floats) -> Floats:
-        answers = self.function(rows.reshape(len(rows), -1).astype(np.float64))
+        owner = getattr(self.function, "__self__", None)
+        answers = self.function(as_fitted(owner, rows.reshape(len(rows), -1).astype(np.float64)))
         return np.asarray(answers, dtype=np.float64).reshape(len(rows), -1)
 
 
@@ -45,13 +48,16 @@ def _far_rows(rows: Floats) -> Floats:
 
 def is_linear(step: Foreign, rows: Floats) -> bool:
     """An offset is allowed."""
-    first, second = _far_rows(rows)
+    # A tree is flat far away, so the data's own rows are tried too.
+    firsts = np.vstack([_far_rows(rows), rows[:: -(-len(rows) // _LINEARITY_ROWS)]])
+    seconds, start = np.roll(firsts, 1, axis=0), rows[:1]
     try:
         with np.errstate(all="ignore"):
-            *parts, whole = step(np.array([first, second, rows[0], first + second - rows[0]]))
+            parts = step(firsts)
+            summed = parts + np.roll(parts, 1, axis=0) - step(start)
+            return reproduces([], summed, step(firsts + seconds - start))
     except Exception:  # a linear step takes any numbers
         return False
-    return reproduces([], parts[0] + parts[1] - parts[2], whole)
 
 
 def read_dense(step: Foreign, rows: Floats) -> op.Dense:
@@ -78,8 +84,7 @@ def _forms(step: Foreign, rows: Floats) -> Iterator[list[op.Operator]]:
     points = rows.shape[1]
     offset, ones, positions = step(np.array([np.zeros(points), np.ones(points), np.arange(points)]))
     yield []
-    picked = np.clip(np.rint(positions), 0, points - 1).astype(np.intp)[None]
-    yield [op.Resample(picked, np.ones(picked.shape))]
+    yield [picking(np.clip(np.rint(positions), 0, points - 1))]
     if len(offset) == points:
         yield [op.Affine(ones - offset, offset)]
     dense = read_dense(step, rows)

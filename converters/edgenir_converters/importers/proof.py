@@ -16,14 +16,20 @@ from edgenir_devices.spectra import Spectra
 _OF_SPREAD = 1e-3
 _OF_SIZE = 2e-5  # float32's rounding, through a deep network
 _TIE = 1e-4  # in probability
+_MIXTURES = 400
+_ON_AN_EDGE = 0.01  # the share of them that rounding may tip into another class
 
 
 def prove_same_answers(
-    model: Model, spectra: Spectra, source: Imported, rows: Floats, after: Sequence[Operator]
+    model: Model,
+    spectra: Spectra,
+    source: Imported,
+    before: Sequence[Operator],
+    after: Sequence[Operator],
 ) -> str:
-    """`rows` are `spectra` as the source takes them. Says what was found, or refuses."""
+    """`before` and `after` surround the source in the model. Says what was found, or refuses."""
     found = model.pipeline.table(spectra.values)[OUTPUTS:].T
-    wanted = run(after, source.answers(rows))
+    wanted = run(after, source.answers(run(before, spectra.values)))
     if source.classes:
         different = ~(found[np.arange(len(found)), wanted.astype(int)] >= found.max(axis=1) - _TIE)
         gap = "another label"
@@ -32,14 +38,36 @@ def prove_same_answers(
         gaps = _gaps(found, wanted)
         gap = f"an answer up to {gaps.max():.2g} away"
     if different.any():
-        raise ModelError(
-            f"The converted model does not give {source.name}'s answers: for {different.sum()} of "
-            f"{len(found)} scans it gives {gap}. No file is written."
-        )
+        raise _differs(source, f"for {different.sum()} of {len(found)} scans it gives {gap}")
+    if source.classes:
+        _prove_between_classes(model, spectra.values, source, before)
     agreement = (
         "the source's labels" if source.classes else f"within {gaps.max():.2g} of the source"
     )
     return f"{agreement} on all {len(found)} scans"
+
+
+def _prove_between_classes(
+    model: Model, scans: Floats, source: Imported, before: Sequence[Operator]
+) -> None:
+    """Training scans lie clear of a classifier's boundaries, so cannot show where those are."""
+    mixtures = mixed(scans)
+    found = model.pipeline.table(mixtures)[OUTPUTS:].argmax(axis=0)
+    if (share := np.mean(found != source.answers(run(before, mixtures)))) > _ON_AN_EDGE:
+        raise _differs(source, f"for {share:.0%} of mixtures of the scans it gives another label")
+
+
+def mixed(scans: Floats) -> Floats:
+    random = np.random.default_rng(0)
+    starts, ends = scans.reshape(len(scans), -1)[random.integers(len(scans), size=(2, _MIXTURES))]
+    mixtures: Floats = starts + random.uniform(size=(_MIXTURES, 1)) * (ends - starts)
+    return mixtures.reshape(-1, *scans.shape[1:])
+
+
+def _differs(source: Imported, how: str) -> ModelError:
+    return ModelError(
+        f"The converted model does not give {source.name}'s answers: {how}. No file is written."
+    )
 
 
 def agree(found: Floats, wanted: Floats) -> NDArray[np.bool_]:

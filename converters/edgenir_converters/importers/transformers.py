@@ -1,22 +1,38 @@
 """The preprocessing steps of scikit-learn and chemotools, as operators."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import Pipeline
 
 from edgenir import operators as op
+from edgenir_converters.importers.columns import picking
 from edgenir_converters.importers.probing import Foreign, is_linear, read_linear, reproduces
 from edgenir_converters.steps.library import polynomials, scatter_correction
 from edgenir_devices.errors import ModelError
 from edgenir_devices.signals import Floats
 
 
-def lower_transformer(step: Any, rows: Floats) -> list[op.Operator]:
-    """`rows` are calibration data as they reach the step, and test what it is lowered to."""
+def lower_steps(steps: Sequence[tuple[str, Any]], rows: Floats) -> list[op.Operator]:
+    """`rows` are calibration data as they reach the steps, and test what those are lowered to."""
+    chain: list[op.Operator] = []
+    for _, step in steps:
+        if step not in (None, "passthrough"):
+            lowered = _lower_step(step, rows)
+            chain, rows = chain + lowered, op.run(lowered, rows)
+    return chain
+
+
+def _lower_step(step: Any, rows: Floats) -> list[op.Operator]:
+    if isinstance(step, Pipeline):
+        return lower_steps(step.steps, rows)
     transform, name = Foreign(step.transform), type(step).__name__
     if is_linear(transform, rows):
         return read_linear(transform, rows)
+    if isinstance(step, ColumnTransformer):
+        return _one_branch(step, rows)
     package = type(step).__module__.partition(".")[0]
     if lower := _NOT_LINEAR.get(f"{package}.{name}"):
         chain = lower(step)
@@ -29,6 +45,19 @@ def lower_transformer(step: Any, rows: Floats) -> list[op.Operator]:
         f"The step {' '.join(repr(step).split())[:80]} cannot be converted. "
         f"Any linear step can, and so can {known}."
     )
+
+
+def _one_branch(step: Any, rows: Floats) -> list[op.Operator]:
+    """A ColumnTransformer that picks a range, and then treats it."""
+    places = step.output_indices_
+    used = [(name, branch) for name, branch, _ in step.transformers_ if places[name] != slice(0, 0)]
+    if len(used) != 1:
+        raise ModelError(
+            "A ColumnTransformer with several branches can be converted only if each is linear. "
+            "Move a step such as SNV before it."
+        )
+    pick = picking(step._transformer_to_input_indices[used[0][0]])
+    return [pick, *lower_steps(used, pick(rows))]
 
 
 def _recognised(transform: Foreign, rows: Floats) -> list[op.Operator]:

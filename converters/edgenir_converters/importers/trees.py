@@ -1,6 +1,7 @@
 """Tree ensembles, and other estimators that have no operators, as ONNX graphs."""
 
 import copy
+import re
 import warnings
 from typing import Any
 
@@ -29,7 +30,7 @@ def estimator_to_onnx(estimator: Any, features: int) -> Network:
             convert = _from_xgboost if hasattr(estimator, "get_booster") else _from_scikit_learn
             model = convert(estimator, features)
     except Exception as error:  # the converters' errors share no narrower base
-        cause = str(error).partition(". ")[0][:200]
+        cause = re.split(r"\.\s", str(error))[0][:200].rstrip(".")
         raise ModelError(f"{type(estimator).__name__} cannot be converted: {cause}.") from error
     keep_numeric_outputs(model)
     if is_classifier(estimator):
@@ -41,7 +42,20 @@ def estimator_to_onnx(estimator: Any, features: int) -> Network:
 def _from_scikit_learn(estimator: Any, features: int) -> Any:
     from skl2onnx import to_onnx
 
-    return to_onnx(estimator, np.zeros((1, features), np.float32), target_opset=_OPSETS)
+    if getattr(estimator, "flatten_transform", False):  # refused, though `predict` never reads it
+        estimator = copy.copy(estimator).set_params(flatten_transform=False)
+    model = to_onnx(estimator, np.zeros((1, features), np.float32), target_opset=_OPSETS)
+    _keep_distances_positive(model.graph)
+    return model
+
+
+def _keep_distances_positive(graph: onnx.GraphProto) -> None:
+    """skl2onnx negates the neighbours' distances, which makes all their weights equal."""
+    nearest = {node.output[0] for node in graph.node if node.op_type == "TopK"}
+    for node in graph.node:
+        if node.op_type == "Mul" and node.input[0] in nearest:
+            node.op_type = "Abs"
+            del node.input[1:]
 
 
 def _from_xgboost(estimator: Any, features: int) -> Any:

@@ -3,23 +3,28 @@
 import numpy as np
 import pandas as pd
 import pytest
+import skops.io
+import xgboost
 from chemotools import baseline, derivative, feature_selection, physics, scale, scatter, smooth
 from scipy.stats import zscore
 from sklearn import ensemble, linear_model, preprocessing, svm
-from sklearn.compose import TransformedTargetRegressor
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, Matern, WhiteKernel
+from sklearn.impute import SimpleImputer
 from sklearn.isotonic import IsotonicRegression
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.multioutput import MultiOutputRegressor
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeRegressor
 from xgboost import XGBClassifier, XGBRegressor
 
+from edgenir import Spectra
 from edgenir.description import describe
 from edgenir_converters.conversion import convert
 from edgenir_converters.importers.trees import estimator_to_onnx
@@ -109,6 +114,7 @@ def test_linear_and_kernel_models_need_no_engine(estimator):
         (ensemble.GradientBoostingRegressor(n_estimators=20, random_state=0), ["fat"]),
         (XGBRegressor(n_estimators=20, n_jobs=1), ["fat"]),
         (XGBRegressor(n_estimators=10, n_jobs=1), ["fat", "protein"]),
+        (KNeighborsRegressor(3, weights="distance"), ["fat", "protein"]),
     ],
     ids=lambda value: type(value).__name__,
 )
@@ -127,6 +133,10 @@ def test_trees_and_several_targets(estimator, targets):
         svm.SVC(),
         ensemble.RandomForestClassifier(10, random_state=0),
         KNeighborsClassifier(4),
+        KNeighborsClassifier(4, weights="distance"),
+        ensemble.VotingClassifier(
+            [("a", linear_model.LogisticRegression()), ("b", KNeighborsClassifier())], voting="soft"
+        ),
     ],
     ids=lambda value: type(value).__name__,
 )
@@ -140,7 +150,7 @@ def test_labels_are_scikit_learns(estimator, target):
         np.testing.assert_allclose(results.raw, pipeline.predict_proba(TEST.values), atol=2e-5)
 
 
-@pytest.mark.parametrize("codes", [(0, 1), (-1, 1)])
+@pytest.mark.parametrize("codes", [(0, 1), (-1, 1), (1, 2)])
 def test_pls_da_parts_two_classes_between_their_codes(codes):
     lean = np.array(TRAIN.columns["lean"]) == "yes"
     pls = PLSRegression(8).fit(TRAIN.values, np.where(lean, codes[1], codes[0]))
@@ -195,6 +205,117 @@ def test_a_model_that_knows_its_wavelengths_gets_them_in_its_own_order():
         estimator.fit(table(TRAIN), numbers("fat"))
         found = convert(estimator, TRAIN, "fat").predict(TEST).raw[:, 0]
         np.testing.assert_allclose(found, estimator.predict(table(TEST)), atol=1e-4)
+
+
+def named(spectra, names=None):
+    return pd.DataFrame(spectra.values, columns=names or [f"{nm:g}" for nm in spectra.axis])
+
+
+@pytest.mark.parametrize("name", [lambda nm: f"nm_{nm:g}", lambda nm: f"{1e7 / nm:.0f} cm-1"])
+def test_wavelengths_are_read_from_names_in_either_unit(name):
+    names = list(map(name, TRAIN.axis))
+    pls = PLSRegression(8).fit(named(TRAIN, names)[names[::-1]], numbers("fat"))
+    found = convert(pls, TRAIN, "fat").predict(TEST).raw[:, 0]
+    np.testing.assert_allclose(found, pls.predict(named(TEST, names)[names[::-1]]), atol=1e-6)
+
+
+def test_data_on_another_grid_than_the_models_names_are_refused():
+    pls = PLSRegression(8).fit(named(TRAIN), numbers("fat"))
+    with pytest.raises(ModelError, match="columns 850 to 1048"):
+        convert(pls, TRAIN.replace(axis=TRAIN.axis + 2), "fat")
+
+
+RANGE = list(named(TRAIN).columns[10:80])
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        make_column_transformer((PCA(5), RANGE), remainder="passthrough"),
+        make_column_transformer((scaled("passthrough"), RANGE)),
+        preprocessing.FunctionTransformer(lambda table: table.sub(table["900"], axis=0)),
+    ],
+)
+def test_a_step_may_pick_its_columns_by_name(step):
+    pipeline = make_pipeline(step, PLSRegression(6)).fit(named(TRAIN), numbers("fat"))
+    found = convert(pipeline, TRAIN, "fat").predict(TEST).raw[:, 0]
+    np.testing.assert_allclose(found, pipeline.predict(named(TEST)), atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_tree_is_not_taken_for_a_line(seed):
+    converted_like(
+        DecisionTreeRegressor(max_depth=1, max_features=9, random_state=seed), "fat", within=1e-4
+    )
+
+
+def test_an_imputer_opens_from_skops(tmp_path):
+    pipeline = make_pipeline(SimpleImputer(), PLSRegression(8)).fit(TRAIN.values, numbers("fat"))
+    skops.io.dump(pipeline, tmp_path / "a.skops")
+    found = convert(tmp_path / "a.skops", TRAIN, "fat").predict(TEST).raw[:, 0]
+    np.testing.assert_allclose(found, pipeline.predict(TEST.values), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        svm.SVC(break_ties=True, gamma=1e-3, C=0.3),
+        linear_model.SGDClassifier("modified_huber", random_state=0),
+    ],
+)
+def test_a_tie_is_broken_as_the_source_breaks_it(estimator):
+    pipeline = scaled(estimator).fit(TRAIN.values, TRAIN.columns["grade"])
+    pairs = (TEST.values[:, None] + TEST.values) / 2
+    between = Spectra(TEST.axis, pairs.reshape(-1, len(TEST.axis)))
+    model = convert(pipeline, TRAIN, "grade")
+    called = pipeline.classes_[model.predict(between).raw.argmax(axis=1)]
+    assert (called == pipeline.predict(between.values)).all()
+    assert "decision scores" in model.manifest.origin["probabilities"]
+
+
+def test_xgboosts_margins_become_its_probabilities():
+    boosted = scaled(XGBClassifier(n_estimators=10, n_jobs=1, objective="multi:softmax"))
+    boosted.fit(TRAIN.values, np.unique(TRAIN.columns["grade"], return_inverse=True)[1])
+    found = convert(boosted, TRAIN, "grade").predict(TEST).raw
+    np.testing.assert_allclose(found, boosted.predict_proba(TEST.values), atol=2e-5)
+
+
+def test_after_early_stopping_each_of_xgboosts_interfaces_keeps_its_answers(tmp_path):
+    fat = numbers("fat", of=TEST)
+    boosted = XGBRegressor(early_stopping_rounds=3, n_jobs=1)
+    boosted.fit(TRAIN.values, numbers("fat"), eval_set=[(TEST.values, fat)], verbose=False)
+    boosted.save_model(tmp_path / "a.json")
+    booster = boosted.get_booster()
+    best, last = boosted.predict(TEST.values), booster.predict(xgboost.DMatrix(TEST.values))
+    assert np.abs(best - last).max() > 0.1
+    for source, wanted in [(tmp_path / "a.json", best), (booster, last)]:
+        found = convert(source, TRAIN, "fat").predict(TEST).raw[:, 0]
+        np.testing.assert_allclose(found, wanted, atol=1e-4)
+
+
+def test_a_moved_threshold_is_refused_though_every_training_label_agrees():
+    class Wary(linear_model.LogisticRegression):
+        def predict(self, rows):
+            return self.classes_[(self.predict_proba(rows)[:, 1] > 0.05).astype(int)]
+
+    clear = TRAIN[np.array(TRAIN.columns["grade"]) != "Medium"]
+    moved = FixedThresholdClassifier(linear_model.LogisticRegression(C=1e3), threshold=0.05)
+    for estimator, cause in [(moved, "threshold"), (Wary(C=1e3), "mixtures")]:
+        pipeline = scaled(estimator).fit(clear.values, clear.columns["grade"])
+        with pytest.raises(ModelError, match=cause):
+            convert(pipeline, clear, "grade")
+
+
+def test_a_class_beside_a_number_is_refused_as_such():
+    pls = PLSRegression(8).fit(TRAIN.values, numbers("fat", "protein"))
+    with pytest.raises(InputError, match="one --target"):
+        convert(pls, TRAIN, ["fat", "lean"])
+
+
+def test_steps_that_leave_no_numbers_are_named_as_the_cause():
+    pls = PLSRegression(8).fit(TRAIN.values, numbers("fat"))
+    with pytest.raises(InputError, match="not finite"):
+        convert(pls, TRAIN.replace(signal="reflectance"), "fat", steps="snv,absorbance")
 
 
 def test_a_model_of_flattened_scalograms():

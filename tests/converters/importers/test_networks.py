@@ -5,7 +5,8 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from skl2onnx import to_onnx
 from sklearn.cross_decomposition import PLSRegression
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.svm import SVC
 
 from edgenir.description import describe
 from edgenir_converters.conversion import convert, export
@@ -221,6 +222,41 @@ def test_onnx_that_folds_patches_into_the_batch_as_pytorch_does(tmp_path):
 def test_a_graph_must_answer_each_scan_alone(tmp_path, shape, body, said):
     with pytest.raises(ModelError, match=said):
         in_float(written(tmp_path / "a.onnx", shape, body, w=np.ones((100, 1), np.float32)))
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("target", ["lean", "grade", "band"])
+@pytest.mark.parametrize(
+    "estimator", [SVC(), SVC(decision_function_shape="ovo"), RidgeClassifier()]
+)
+def test_an_onnx_classifier_with_scores_keeps_its_own_labels(tmp_path, estimator, target):
+    labels = np.array(TRAIN.columns[target], dtype=int if target == "band" else str)
+    rows, path = prepared(STEPS), tmp_path / "a.onnx"
+    onnx.save(to_onnx(estimator.fit(rows, labels), rows[:1]), path)
+    results = convert(path, TRAIN, target, steps=STEPS, validation=TEST).predict(TEST)
+    called = [result.predictions[target].raw for result in results]
+    assert called == list(map(str, estimator.predict(prepared(STEPS, TEST))))
+    assert results.raw.min() >= 0
+    np.testing.assert_allclose(results.raw.sum(axis=1), 1)
+
+
+def test_tflite_with_dynamic_ranges_exports_for_one_scan_at_a_time(tmp_path):
+    converter = tf.lite.TFLiteConverter.from_keras_model(cnn())
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    with quiet():
+        (tmp_path / "a.tflite").write_bytes(converter.convert())
+    export(convert(tmp_path / "a.tflite", TRAIN, "fat", steps=STEPS), tmp_path / "a.onnx")
+    assert onnxruntime.InferenceSession(tmp_path / "a.onnx").get_inputs()[0].shape == [1, 100]
+
+
+def test_an_onnx_input_with_no_stated_shape(tmp_path):
+    model = onnx.load_from_string(trace_keras(small((100,), layers.Dense(1)), "onnx").graph)
+    onnx.save(model, tmp_path / "stated.onnx")
+    model.graph.input[0].type.tensor_type.ClearField("shape")
+    onnx.save(model, tmp_path / "open.onnx")
+    assert_answers(
+        in_float(tmp_path / "open.onnx"), in_float(tmp_path / "stated.onnx").predict(TEST).raw
+    )
 
 
 def test_onnx_from_skl2onnx(tmp_path):
