@@ -73,7 +73,9 @@ def _open(path: Path) -> sqlite3.Connection:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise RecordsError(f"Cannot keep records in {path.parent}: {error.strerror}.") from error
-    connection = sqlite3.connect(path, _PATIENCE_S, isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(
+        path, timeout=_PATIENCE_S, isolation_level=None, check_same_thread=False
+    )
     try:
         connection.create_function("casefold", 1, _casefold, deterministic=True)
         connection.execute("PRAGMA synchronous = FULL")

@@ -324,7 +324,7 @@ def test_an_index_with_no_label_is_named_where_it_is_doubtful(index, last):
 
 def test_a_spare_separator_after_each_row_is_no_shift():
     header, *rows = in_rows()
-    assert_right(parse(text_of([header]) + text_of(rows, lineterminator=",\n")))
+    assert_right(parse(text_of([header]) + text_of([*row, ""] for row in rows)))
 
 
 @pytest.mark.parametrize("rows", [[row[:-1] for row in in_rows()], in_columns()])
