@@ -7,6 +7,7 @@ import time
 from collections import Counter, defaultdict, deque
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +32,7 @@ MAX_FILE_BYTES = 64 * 2**20
 _PATIENCE = 10  # a file that looks unfinished must lie still this many times longer
 _LOOKING_SHARE = 0.25  # of the time, at most, goes on listing a large folder
 _FINGERPRINT_BITS = 15  # fine enough for noise to tell two scans apart
+_TWIN_REACH = 200  # twin tables keep their order, so a row's twin is among the oldest or newest
 _DRAFT_STARTS = (".", "~")
 _DRAFT_ENDS = (".tmp", ".temp", ".part", ".partial", ".crdownload", ".bak", "~")
 
@@ -208,7 +210,8 @@ class ExportFolder:
                 file.held[fingerprint] += 1
                 if file.held[fingerprint] <= file.rows[fingerprint]:
                     continue
-                if twin := next(filter(scan.is_twin_of, awaited), None):
+                ends = chain(islice(awaited, _TWIN_REACH), islice(reversed(awaited), _TWIN_REACH))
+                if twin := next(filter(scan.is_twin_of, ends), None):
                     del awaited[twin]
                 else:
                     new.append((block, row))
