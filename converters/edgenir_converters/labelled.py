@@ -14,6 +14,7 @@ from edgenir_converters.calibration.samples import Indices, count_samples
 from edgenir_devices.axes import convert_axis
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers import find_column, to_floats
+from edgenir_devices.readers.cells import distinct_labels, label_key
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 
@@ -157,13 +158,12 @@ def _read_target(spectra: Spectra, name: str, classes: bool) -> tuple[Target, Fl
     numbers = sum(bool(re.fullmatch(r"[-+<>\s]*[\d.,][\d.,eE+\-\s%]*", cell)) for cell in given)
     if not classes and 2 * numbers >= len(given):
         return Target(name, unit), to_floats(spectra.columns[header], header)
-    spellings = {cell.casefold(): cell for cell in reversed(given)}
+    spellings = distinct_labels(given)
     if len(spellings) > MAX_CLASSES:
         raise InputError(f"{header} has {len(spellings)} classes, and the limit is {MAX_CLASSES}.")
-    labels = tuple(sorted(spellings.values()))
-    positions = {text.casefold(): position for position, text in enumerate(labels)}
-    values = np.array([positions.get(cell.casefold(), np.nan) for cell in cells], dtype=float)
-    return Target(name, classes=labels), values
+    positions = {key: position for position, key in enumerate(spellings)}
+    values = np.array([positions.get(label_key(cell), np.nan) for cell in cells], dtype=float)
+    return Target(name, classes=tuple(spellings.values())), values
 
 
 def sample_names(spectra: Spectra, group: str | None) -> Sequence[str]:

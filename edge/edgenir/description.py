@@ -94,6 +94,11 @@ def _warnings(target: Target) -> list[str]:
             f"The interval of {target.name} rests on only {target.interval.samples} samples. "
             f"A conformal one needs 19, so {effect}."
         )
+    elif (count := target.figures.get("failing_samples", math.inf)) < 19:
+        warnings.append(
+            f"Only {count} held-out samples fail {target.name}'s limit, so up to 1 in {count + 1} "
+            "such samples may get a pass. It takes 19 to bring that to 5 %."
+        )
     return warnings
 
 

@@ -6,6 +6,7 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 
 import edgenir
+from edgenir.description import describe
 from edgenir.modelfile.manifest import Target
 from edgenir_converters.calibration.figures import class_figures, rpd_class
 from edgenir_converters.labelled import label
@@ -297,3 +298,17 @@ def test_compare_says_when_its_tests_cannot_see_a_rare_class():
     heard, data = [], with_columns(SCANS, kind=["rare"] * 4 + ["usual"] * 76)
     compare(data, "kind", ["pls"], ["raw", "snv"], notify=heard.append)
     assert any("folds lack a class" in text for text in heard)
+
+
+def test_labels_that_are_numbers_are_told_apart_and_ordered_by_value():
+    data = with_columns(SCANS, grade=["1", "1.0", "10", "2"] * 20)
+    model = train(data, "grade", classes=True, method="pls", steps="raw", limits=["grade=2.0"])
+    assert model.targets[0].classes == ("1", "2", "10")
+    assert model.targets[0].limit.classes == ("2",)
+
+
+@pytest.mark.parametrize(("failing", "is_warned"), [(6, True), (19, False)])
+def test_the_card_says_when_few_samples_fail_the_limit(failing, is_warned):
+    data = with_columns(SCANS, kind=np.repeat(["bad", "good"], [2 * failing, 80 - 2 * failing]))
+    model = train(data, "kind", method="pls", steps="raw", limits=["kind=good"])
+    assert (f"up to 1 in {failing + 1} such" in str(describe(model))) == is_warned

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from edgenir.modelfile.manifest import Limit
 from edgenir_devices.errors import InputError
+from edgenir_devices.readers.cells import label_key
 
 _FORMS = "Write it like 'fat<=20', '10<=protein<=14' or 'grade=A|B'."
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
@@ -40,8 +41,8 @@ def parse_limits(texts: Sequence[str], classes: Mapping[str, tuple[str, ...]]) -
 
 def _narrowed(limit: Limit, relation: str, bound: str, labels: tuple[str, ...]) -> Limit:
     if labels:
-        known = {label.casefold(): label for label in labels}
-        wanted = [label.strip().casefold() for label in bound.split("|")]
+        known = {label_key(label): label for label in labels}
+        wanted = [label_key(label) for label in bound.split("|")]
         if relation in _MIRRORED or limit.classes or not set(wanted) <= set(known):
             raise ValueError(f"name the classes that pass, once, from {', '.join(labels)}")
         return limit._replace(classes=tuple(known[label] for label in wanted))

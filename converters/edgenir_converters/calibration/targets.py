@@ -67,6 +67,9 @@ def _validated(target: Target, position: int, outputs: Floats, held_out: HeldOut
         found = figures.class_figures(labels, called, len(target.classes))
         interval = intervals.class_interval(target, labels, outputs, groups)
         useless = not figures.beats_chance(labels, called, groups)
+        if target.limit:
+            failing = ~np.isin(target.classes, target.limit.classes)[labels]
+            found["failing_samples"] = count_samples(groups[failing])
     else:
         found = honest_figures(reference, outputs[:, 0], groups)
         interval = intervals.number_interval(outputs[:, 0] - reference, groups)

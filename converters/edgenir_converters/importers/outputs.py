@@ -15,6 +15,7 @@ from edgenir_converters.importers.imported import Imported
 from edgenir_converters.importers.scores import are_probabilities
 from edgenir_converters.labelled import Labelled
 from edgenir_devices.errors import InputError, ModelError
+from edgenir_devices.readers.cells import label_key
 from edgenir_devices.signals import Floats
 
 _CLEARLY_BETTER = 0.2  # in accuracy
@@ -85,7 +86,7 @@ def match_classes(
     count = max(2, outputs.shape[1])
     known = imported.classes or [str(column) for column in range(count)]
     order = _class_order(data.targets[0].classes, known, given)
-    if not len(order) == len(set(map(_key, order))) == count:
+    if not len(order) == len(set(map(label_key, order))) == count:
         raise ModelError(
             f"The model's {outputs.shape[1]} outputs do not fit the classes "
             f"{', '.join(order)[:200]}. Name one for each, in order, with --classes."
@@ -112,37 +113,29 @@ def extend_heads(
     return extended
 
 
-def _key(label: str) -> str | float:
-    """1, 1.0 and 1,0 are one label, and so are Pure and pure."""
-    try:
-        return float(label.replace(",", "."))
-    except ValueError:
-        return label.strip().casefold()
-
-
 def _class_order(table: Sequence[str], source: Sequence[str], given: Sequence[str]) -> list[str]:
     """The label of each output column, in the table's spelling.
 
     A source that only numbers its classes is taken to have sorted them, as label encoders do.
     """
-    spelling = {_key(label): label for label in table}
-    numbered = list(map(_key, source)) == list(range(len(source)))
+    spelling = {label_key(label): label for label in table}
+    numbered = list(map(label_key, source)) == list(range(len(source)))
     if not given and numbered and not spelling.keys() <= set(range(len(source))):
         numbers = all(isinstance(key, float) for key in spelling)
-        return sorted(spelling.values(), key=_key if numbers else None)
-    return [spelling.get(_key(label), label.strip()) for label in given or source]
+        return sorted(spelling.values(), key=label_key if numbers else None)
+    return [spelling.get(label_key(label), label.strip()) for label in given or source]
 
 
 def with_classes(data: Labelled, classes: Sequence[str]) -> Labelled:
     """Renumbers the references of the one target to follow `classes`."""
     (target,) = data.targets
-    positions = {_key(label): position for position, label in enumerate(classes)}
-    if strangers := [label for label in target.classes if _key(label) not in positions]:
+    positions = {label_key(label): position for position, label in enumerate(classes)}
+    if strangers := [label for label in target.classes if label_key(label) not in positions]:
         raise InputError(
             f"The data hold the class {strangers[0]!r}, and the model's are {', '.join(classes)}. "
             "Take those rows out, or name the model's classes in order with --classes."
         )
-    renumbered = np.array([positions[_key(label)] for label in target.classes], dtype=float)
+    renumbered = np.array([positions[label_key(label)] for label in target.classes], dtype=float)
     references = renumbered[data.references.astype(int)]
     return replace(data, targets=(target._replace(classes=tuple(classes)),), references=references)
 

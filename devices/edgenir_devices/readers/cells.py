@@ -94,6 +94,21 @@ def is_remark(cells: list[str]) -> bool:
     return cells[0].lower() in TOTALS or (len(cells[0].split()) > 4 and not any(cells[1:]))
 
 
+def label_key(label: str) -> str | float:
+    """1, 1.0 and 1,0 are one label, and so are Pure and pure."""
+    value = number(label)
+    return value if value is not None and math.isfinite(value) else label.strip().casefold()
+
+
+def distinct_labels(cells: Sequence[str]) -> dict[str | float, str]:
+    """Each label's first spelling, by its key. Numbers come in rising order, then words."""
+    spellings = {label_key(cell): cell for cell in reversed(cells)}
+    numbers = sorted(key for key in spellings if isinstance(key, float))
+    words = sorted((key for key in spellings if isinstance(key, str)), key=spellings.__getitem__)
+    ordered: list[str | float] = [*numbers, *words]
+    return {key: spellings[key] for key in ordered}
+
+
 def plain_name(name: str) -> str:
     """A name without its case, spaces and punctuation."""
     return "".join(filter(str.isalnum, name.casefold()))

@@ -14,6 +14,7 @@ from edgenir_converters.calibration.targets import HeldOut
 from edgenir_converters.labelled import Labelled, Notify, label, units_of
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers import find_column
+from edgenir_devices.readers.cells import label_key
 from edgenir_devices.readers.source import notify as log_warning
 from edgenir_devices.spectra import Spectra
 from edgenir_models.evaluation import agreement
@@ -154,12 +155,12 @@ def _score(
 def _in_terms_of(target: Target, data: Labelled) -> Labelled:
     """The data with the model's own numbering of classes."""
     labels, references = data.targets[0].classes, data.references
-    known = [name.casefold() for name in target.classes]
-    if strange := [name for name in labels if name.casefold() not in known]:
+    known = list(map(label_key, target.classes))
+    if strange := [name for name in labels if label_key(name) not in known]:
         expected = ", ".join(target.classes) or "numbers"
         raise InputError(f"{target.name} holds {strange[0]!r}, and the model knows: {expected}.")
     if labels:
-        positions = np.array([known.index(name.casefold()) for name in labels], dtype=float)
+        positions = np.array([known.index(label_key(name)) for name in labels], dtype=float)
         references = positions[references.astype(int)]
     return replace(data, targets=(target,), references=references)
 

@@ -10,7 +10,13 @@ from edgenir_converters.labelled import MAX_CLASSES, Notify
 from edgenir_devices.errors import InputError
 from edgenir_devices.features import Features, split_name
 from edgenir_devices.readers import find_column
-from edgenir_devices.readers.cells import SAMPLE_NAMES, is_number, measurement
+from edgenir_devices.readers.cells import (
+    SAMPLE_NAMES,
+    distinct_labels,
+    is_number,
+    label_key,
+    measurement,
+)
 from edgenir_devices.signals import Floats
 
 FEWEST_OF_A_GRADE = 8
@@ -63,14 +69,14 @@ def read_graded(
             f"(first: row {complete.argmin() + 1})."
         )
     rows = np.flatnonzero(complete)
-    spellings = {cells[row].casefold(): cells[row] for row in rows[::-1]}
-    grades = tuple(sorted(spellings.values()))
+    spellings = distinct_labels([cells[row] for row in rows])
+    grades = tuple(spellings.values())
     if not 2 <= len(grades) <= MAX_CLASSES:
         raise InputError(
             f"{target} has {len(grades)} grades in the complete rows, and 2 to {MAX_CLASSES} are "
             f"needed. {_GRADES_ONLY}"
         )
-    labels = np.array([grades.index(spellings[cells[row].casefold()]) for row in rows])
+    labels = np.array([grades.index(spellings[label_key(cells[row])]) for row in rows])
     ids = table.columns[_header(table, group)] if group else table.samples
     data = GradedTable(names, grades, values[rows], labels, _fruit_numbers(ids, values)[rows])
     _require_enough(data)

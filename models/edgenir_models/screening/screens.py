@@ -14,7 +14,7 @@ from edgenir_converters.calibration.samples import sample_folds
 from edgenir_converters.labelled import Labelled, Notify, column_header, label, rising_wavelengths
 from edgenir_converters.steps import Step, describe_steps, parse_steps
 from edgenir_devices.errors import InputError
-from edgenir_devices.readers.cells import measurement, number
+from edgenir_devices.readers.cells import label_key, measurement
 from edgenir_devices.spectra import Spectra
 from edgenir_models.screening.simca import fit_simca
 
@@ -117,7 +117,7 @@ def _marks(spectra: Spectra, authentic: str | None) -> list[str]:
     if not equals:
         raise InputError(f"Write --authentic as COLUMN=VALUE, such as 'kind=pure'; not {column!r}.")
     cells = [cell.strip() for cell in spectra.columns[column_header(spectra, column)]]
-    same = [_meaning(cell) == _meaning(value) for cell in cells]
+    same = [label_key(cell) == label_key(value) for cell in cells]
     if not any(same):
         seen = ", ".join(list(dict.fromkeys(filter(None, cells)))[:8])
         raise InputError(f"No row has {column} = {value}. Its values include: {seen}.")
@@ -130,14 +130,9 @@ def _is_unknown(cell: str) -> bool:
     return math.isnan(measurement(cell, ".") or 0)
 
 
-def _meaning(cell: str) -> float | str:
-    value = number(cell)
-    return cell.casefold() if value is None else value
-
-
 def _only_value(spectra: Spectra, column: str) -> str:
     cells = (cell.strip() for cell in spectra.columns[column_header(spectra, column)])
-    values = list({_meaning(cell): cell for cell in cells if cell}.values())
+    values = list({label_key(cell): cell for cell in cells if cell}.values())
     if len(values) != 1:
         raise InputError(
             f"Say which value of {column} marks authentic samples, with --authentic. "
