@@ -52,3 +52,9 @@ def json_lines(run):
 
 def codes(result):
     return [reason.code for reason in result.reasons]
+
+
+def with_spoilt_scan(spectra, row):
+    values = spectra.values.copy()
+    values[row] += 5 * np.exp(-(((spectra.axis - 1230) / 25) ** 2))
+    return spectra.replace(values=values)

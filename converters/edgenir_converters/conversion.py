@@ -13,6 +13,7 @@ from edgenir.model import Model
 from edgenir.modelfile.manifest import Head, Limit, Target
 from edgenir.operators import Network, Operator, run
 from edgenir_converters.assembly import assemble, run_heads
+from edgenir_converters.calibration.gross_errors import spoilt_scans
 from edgenir_converters.calibration.limits import parse_limits
 from edgenir_converters.calibration.targets import HeldOut, calibrate_targets
 from edgenir_converters.calibration.unseen import on_grid_of, unseen_only
@@ -95,6 +96,9 @@ def convert(
     # A whole model file is proved, in float, so that the proof covers folding and storing too.
     exact = assemble(name, calibration, heads, _targets(calibration, heads, unseen, {}), origin)
     origin["same_answers"] = prove_same_answers(exact, calibration.spectra, imported, before, after)
+    if unseen is not None:
+        spoilt = spoilt_scans(exact, _answered(heads, unseen), notify)
+        unseen = unseen[np.delete(np.arange(len(unseen)), spoilt)]
     if imported.is_network and _has_float_weights(imported.heads[0].chain[-1]):
         scored = calibration if unseen is None else unseen
         heads[0], origin["precisions"] = _quantized(
@@ -152,12 +156,15 @@ def _has_float_weights(operator: Operator) -> bool:
     return any(node.weights for node in open_graph(operator).nodes)
 
 
+def _answered(heads: list[Head], samples: Labelled) -> HeldOut:
+    return HeldOut(samples, run_heads(heads, samples.spectra.values), "separate validation set")
+
+
 def _targets(
     data: Labelled, heads: list[Head], unseen: Labelled | None, limits: Mapping[str, Limit]
 ) -> tuple[Target, ...]:
     def validated(samples: Labelled) -> tuple[Target, ...]:
-        answers = run_heads(heads, samples.spectra.values)
-        return calibrate_targets(data, HeldOut(samples, answers, "separate validation set"), limits)
+        return calibrate_targets(data, _answered(heads, samples), limits)
 
     if unseen is not None:
         return validated(unseen)

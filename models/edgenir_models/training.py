@@ -1,5 +1,6 @@
 """From labelled spectra to a model that is ready for the device."""
 
+import math
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 from edgenir.model import Model
 from edgenir_converters.assembly import assemble
 from edgenir_converters.calibration.detection import mark_adulterants
-from edgenir_converters.calibration.gross_errors import report_gross_errors
+from edgenir_converters.calibration.gross_errors import report_gross_errors, spoilt_scans
 from edgenir_converters.calibration.limits import parse_limits
 from edgenir_converters.calibration.samples import Indices
 from edgenir_converters.calibration.targets import HeldOut, calibrate_targets
@@ -109,15 +110,23 @@ def train_in_full(
     if chosen_split and len(chosen_split.folds) == 1:
         data = data[chosen_split.folds[0][0]]
     origin = {"method": method, "seed": seed, "samples": data.samples, "scans": len(data)}
-    calibrated = calibrate_targets(data, fitted.held_out, parsed_limits)
-    if fitted.held_out:
-        report_gross_errors(fitted.held_out, notify)
-        calibrated = with_fold_intervals(calibrated, fitted.held_out, fitted.folds)
     heads = [*fitted.heads, *(screen.head for screen in screens)]
-    calibrated += tuple(screen.target for screen in screens)
-    model = assemble(name, data, heads, calibrated, {**origin, **fitted.notes})
+
+    def build(held_out: HeldOut | None) -> Model:
+        calibrated = calibrate_targets(data, held_out, parsed_limits)
+        if held_out:
+            calibrated = with_fold_intervals(calibrated, held_out, fitted.folds)
+        calibrated += tuple(screen.target for screen in screens)
+        return assemble(name, data, heads, calibrated, {**origin, **fitted.notes})
+
+    model = build(fitted.held_out)
+    if held_out := fitted.held_out:
+        if len(spoilt := spoilt_scans(model, held_out, notify)):
+            held_out.outputs[spoilt] = math.nan
+            model = build(held_out)
+        report_gross_errors(held_out, notify)
     model = _refusing_faint_scans(model, data)
-    return Trained(model, data, fitted.held_out, fitted.attachments, fitted.folds)
+    return Trained(model, data, held_out, fitted.attachments, fitted.folds)
 
 
 def _left_for_fitting(budget: float | None, started: float) -> float | None:

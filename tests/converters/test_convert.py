@@ -24,7 +24,7 @@ import edgenir
 from edgenir_converters.conversion import convert
 from edgenir_devices.errors import InputError
 from tests.converters.importers.meat import cnn
-from tests.helpers import column, edgenir_cli, mixtures, write_table
+from tests.helpers import column, edgenir_cli, mixtures, with_spoilt_scan, write_table
 
 DATA, UNSEEN = mixtures(60, scans=2), mixtures(30, seed=1)
 
@@ -195,3 +195,12 @@ def test_a_fresh_process_turns_telemetry_off_in_time_and_keeps_tensorflow_quiet(
     assert (telemetry, saved) == ("telemetry off: 1", "Saved a.enir")
     assert untrained.startswith("The source itself does not predict")
     assert json.loads(run.stdout)["targets"]
+
+
+def test_a_spoilt_validation_scan_counts_in_no_figure():
+    ridge = Ridge(1e-3).fit(DATA.values, column(DATA, "fat"))
+    spoilt, clean = (
+        convert(ridge, DATA, "fat", validation=each).targets[0]
+        for each in (with_spoilt_scan(UNSEEN, 0), UNSEEN[1:])
+    )
+    assert (spoilt.interval, spoilt.figures) == (clean.interval, clean.figures)

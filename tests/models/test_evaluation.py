@@ -17,7 +17,15 @@ from edgenir_models.evaluation.scores import over_folds
 from edgenir_models.evaluation.splits import kennard_stone, parse_split
 from edgenir_models.evaluation.validation import validate, with_instrument
 from edgenir_models.training import train, train_in_full
-from tests.helpers import codes, column, edgenir_cli, json_lines, mixtures, write_table
+from tests.helpers import (
+    codes,
+    column,
+    edgenir_cli,
+    json_lines,
+    mixtures,
+    with_spoilt_scan,
+    write_table,
+)
 
 
 def with_columns(spectra, **columns):
@@ -263,6 +271,16 @@ def test_validate_reads_classes_in_the_models_terms():
     assert rich.scores[0].figures["confusion"][0] == [0, 0] and not rich.passed
     with pytest.raises(InputError, match="holds 'odd'"):
         validate(model, with_columns(new, kind=["odd"] * 40))
+
+
+def test_one_spoilt_scan_does_not_make_a_good_model_useless():
+    heard = []
+    model = train(with_spoilt_scan(mixtures(60), 5), "fat", notify=heard.append, **PLS)
+    (fat,), new = model.targets, mixtures(300, seed=7)
+    assert "refused by the checks (S0-5)" in heard[0]
+    assert (fat.useless, fat.figures["scans"]) == (False, 59)
+    errors = model.predict(new).raw[:, 0] - column(new, "fat")
+    assert np.sqrt(np.mean(errors**2)) < 1.2 * fat.figures["rmse"]
 
 
 def test_a_slip_in_one_reference_is_named_and_no_interval_hides_it(fat_model):
