@@ -13,7 +13,7 @@ from edgenir.model import Model
 from edgenir.modelfile.manifest import Head, Limit, Target
 from edgenir.operators import Network, Operator, run
 from edgenir_converters.assembly import assemble, run_heads
-from edgenir_converters.calibration.gross_errors import spoilt_scans
+from edgenir_converters.calibration.gross_errors import without_spoilt
 from edgenir_converters.calibration.limits import parse_limits
 from edgenir_converters.calibration.targets import HeldOut, calibrate_targets
 from edgenir_converters.calibration.unseen import on_grid_of, unseen_only
@@ -97,8 +97,7 @@ def convert(
     exact = assemble(name, calibration, heads, _targets(calibration, heads, unseen, {}), origin)
     origin["same_answers"] = prove_same_answers(exact, calibration.spectra, imported, before, after)
     if unseen is not None:
-        spoilt = spoilt_scans(exact, _answered(heads, unseen), notify)
-        unseen = unseen[np.delete(np.arange(len(unseen)), spoilt)]
+        unseen = without_spoilt(unseen, exact, _answered(heads, unseen), notify)
     if imported.is_network and _has_float_weights(imported.heads[0].chain[-1]):
         scored = calibration if unseen is None else unseen
         heads[0], origin["precisions"] = _quantized(

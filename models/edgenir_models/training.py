@@ -1,6 +1,5 @@
 """From labelled spectra to a model that is ready for the device."""
 
-import math
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -8,7 +7,7 @@ from typing import Any, NamedTuple
 from edgenir.model import Model
 from edgenir_converters.assembly import assemble
 from edgenir_converters.calibration.detection import mark_adulterants
-from edgenir_converters.calibration.gross_errors import report_gross_errors, spoilt_scans
+from edgenir_converters.calibration.gross_errors import report_gross_errors, without_spoilt
 from edgenir_converters.calibration.limits import parse_limits
 from edgenir_converters.calibration.samples import Indices
 from edgenir_converters.calibration.targets import HeldOut, calibrate_targets
@@ -91,42 +90,43 @@ def train_in_full(
     data = mark_adulterants(rising_wavelengths(data), adulterants)
     screens = [screen_beside(spectra, data.targets, authentic, group, notify)] if authentic else []
     parsed_limits = parse_limits(limits, {target.name: target.classes for target in data.targets})
-    require_enough(data)
     settings = Settings(
         steps=None if steps is None else parsed,
         epochs=epochs,
         seed=seed,
         progress=progress,
-        budget=_left_for_fitting(budget_for(method, budget), started),
         candidates=candidates,
-        started=time.monotonic(),
         augment=augment,
         trials=trials,
         storage=storage,
         precision=precision,
     )
-    chosen_split = parse_split(split, data, seed, notify) if split else None
-    fitted = fit_and_test(fit, data, settings, chosen_split)
-    if chosen_split and len(chosen_split.folds) == 1:
-        data = data[chosen_split.folds[0][0]]
-    origin = {"method": method, "seed": seed, "samples": data.samples, "scans": len(data)}
-    heads = [*fitted.heads, *(screen.head for screen in screens)]
 
-    def build(held_out: HeldOut | None) -> Model:
-        calibrated = calibrate_targets(data, held_out, parsed_limits)
-        if held_out:
-            calibrated = with_fold_intervals(calibrated, held_out, fitted.folds)
+    def train_on(data: Labelled) -> Trained:
+        require_enough(data)
+        left = _left_for_fitting(budget_for(method, budget), started)
+        timed = settings._replace(budget=left, started=time.monotonic())
+        chosen_split = parse_split(split, data, seed, notify) if split else None
+        fitted = fit_and_test(fit, data, timed, chosen_split)
+        if chosen_split and len(chosen_split.folds) == 1:
+            data = data[chosen_split.folds[0][0]]
+        origin = {"method": method, "seed": seed, "samples": data.samples, "scans": len(data)}
+        calibrated = calibrate_targets(data, fitted.held_out, parsed_limits)
+        if fitted.held_out:
+            calibrated = with_fold_intervals(calibrated, fitted.held_out, fitted.folds)
+        heads = [*fitted.heads, *(screen.head for screen in screens)]
         calibrated += tuple(screen.target for screen in screens)
-        return assemble(name, data, heads, calibrated, {**origin, **fitted.notes})
+        model = assemble(name, data, heads, calibrated, {**origin, **fitted.notes})
+        model = _refusing_faint_scans(model, data)
+        return Trained(model, data, fitted.held_out, fitted.attachments, fitted.folds)
 
-    model = build(fitted.held_out)
-    if held_out := fitted.held_out:
-        if len(spoilt := spoilt_scans(model, held_out, notify)):
-            held_out.outputs[spoilt] = math.nan
-            model = build(held_out)
-        report_gross_errors(held_out, notify)
-    model = _refusing_faint_scans(model, data)
-    return Trained(model, data, held_out, fitted.attachments, fitted.folds)
+    trained = train_on(data)
+    if trained.held_out:
+        sound = without_spoilt(data, trained.model, trained.held_out, notify)
+        trained = trained if sound is data else train_on(sound)
+    if trained.held_out:
+        report_gross_errors(trained.held_out, notify)
+    return trained
 
 
 def _left_for_fitting(budget: float | None, started: float) -> float | None:

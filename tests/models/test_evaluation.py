@@ -273,14 +273,13 @@ def test_validate_reads_classes_in_the_models_terms():
         validate(model, with_columns(new, kind=["odd"] * 40))
 
 
-def test_one_spoilt_scan_does_not_make_a_good_model_useless():
-    heard = []
-    model = train(with_spoilt_scan(mixtures(60), 5), "fat", notify=heard.append, **PLS)
-    (fat,), new = model.targets, mixtures(300, seed=7)
-    assert "refused by the checks (S0-5)" in heard[0]
-    assert (fat.useless, fat.figures["scans"]) == (False, 59)
-    errors = model.predict(new).raw[:, 0] - column(new, "fat")
-    assert np.sqrt(np.mean(errors**2)) < 1.2 * fat.figures["rmse"]
+def test_one_spoilt_scan_does_not_wreck_a_good_model():
+    data, heard = mixtures(60), []
+    spoilt = train(with_spoilt_scan(data, 0), "fat", notify=heard.append, **PLS)
+    clean = train(data[1:], "fat", **PLS)
+    assert len(heard) == 1 and "the checks refuse (S0-0)" in heard[0]
+    assert spoilt.targets == clean.targets
+    np.testing.assert_allclose(spoilt.predict(data).raw, clean.predict(data).raw)
 
 
 def test_a_slip_in_one_reference_is_named_and_no_interval_hides_it(fat_model):

@@ -16,23 +16,24 @@ _FEWEST_SAMPLES = 10
 _MOST_NAMED = 5
 
 
-def spoilt_scans(model: Model, held_out: HeldOut, notify: Notify) -> Indices:
-    """Rows with a gross error that the model's checks refuse, so that no user would see it.
+def without_spoilt(data: Labelled, model: Model, held_out: HeldOut, notify: Notify) -> Labelled:
+    """Less the held-out scans that have a gross error and that the model's checks refuse.
 
-    One of them can make a good model look useless.
+    They would get no value in use, and one of them can wreck a fit or make it look useless.
     """
-    data = held_out.data
-    gross = np.array(sorted({row for _, rows, _ in _gross_errors(held_out) for row in rows}), int)
-    spoilt = (
-        gross[~model.pipeline.passes_checks(data.spectra.values[gross])] if len(gross) else gross
+    gross = sorted({row for _, rows, _ in _gross_errors(held_out) for row in rows})
+    if not gross:
+        return data
+    suspects = held_out.data.spectra.values[gross]
+    refused = {scan.tobytes() for scan in suspects[~model.pipeline.passes_checks(suspects)]}
+    spoilt = np.array([scan.tobytes() in refused for scan in data.spectra.values])
+    if not spoilt.any():
+        return data
+    notify(
+        f"Left out {spoilt.sum()} of {len(data)} scans that have a gross error and that the checks "
+        f"refuse ({_names(data, np.flatnonzero(spoilt))})."
     )
-    if len(spoilt):
-        notify(
-            f"{len(spoilt)} of {len(data)} scans have a gross error and are refused by the checks "
-            f"({_names(data, spoilt)}), so the figures leave them out. "
-            "If they are spoilt, remove them: a model that learns from them is the worse for it."
-        )
-    return spoilt
+    return data[np.flatnonzero(~spoilt)]
 
 
 def report_gross_errors(held_out: HeldOut, notify: Notify) -> None:
