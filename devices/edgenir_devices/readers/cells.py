@@ -58,6 +58,11 @@ def measurement(cell: str, decimal_mark: str) -> float | None:
     return math.nan if cell.lower() in _MISSING else number(cell, decimal_mark)
 
 
+def is_unknown(cell: str) -> bool:
+    """Empty, or NA and the like."""
+    return math.isnan(measurement(cell, ".") or 0)
+
+
 def with_decimal_point(cell: str) -> str:
     """A cell of a decimal-comma table, in a form that `to_floats` can read on its own."""
     if "." in cell and is_doubtful(cell):

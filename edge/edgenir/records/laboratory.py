@@ -10,7 +10,7 @@ from edgenir.records.selection import Selection
 from edgenir.records.store import EVERYTHING, Records
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers import find_column, to_floats
-from edgenir_devices.readers.cells import SAMPLE_NAMES, is_number, number, plain_name
+from edgenir_devices.readers.cells import SAMPLE_NAMES, is_number, label_key, plain_name
 
 MAX_COLUMNS = 100
 
@@ -73,9 +73,8 @@ def attach(
 
 def _require_name(record: Record, name: str) -> None:
     """The laboratory, or another station, has record numbers of its own."""
-    numbers = number(name), number(record.sample)  # a spreadsheet turns 007 into 7
-    same_number = numbers[0] is not None and numbers[0] == numbers[1]
-    if name and not same_number and plain_name(name) != plain_name(record.sample):
+    same_label = label_key(name) == label_key(record.sample)  # a spreadsheet turns 007 into 7
+    if name and not same_label and plain_name(name) != plain_name(record.sample):
         raise InputError(
             f"Record {record.number} is of {record.sample!r}, and the table has {name!r} for it. "
             "If its record numbers are not from these records, remove that column."

@@ -14,8 +14,8 @@ from edgenir_devices.readers.cells import (
     SAMPLE_NAMES,
     distinct_labels,
     is_number,
+    is_unknown,
     label_key,
-    measurement,
 )
 from edgenir_devices.signals import Floats
 
@@ -61,7 +61,7 @@ def read_graded(
         raise InputError(f"Name 1 to {MAX_FEATURES} features, each once, and not the target.")
     values = table.matrix(names)
     cells = [str(cell).strip() for cell in table.columns[_header(table, target)]]
-    graded = np.array([not np.isnan(measurement(cell, ".") or 0) for cell in cells], dtype=bool)
+    graded = np.array([not is_unknown(cell) for cell in cells], dtype=bool)
     complete = graded & np.isfinite(values).all(axis=1)
     if not complete.all():
         notify(

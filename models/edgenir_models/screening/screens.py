@@ -1,6 +1,5 @@
 """Trains and tests a screen, to stand alone or to join another model's heads."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,7 +13,7 @@ from edgenir_converters.calibration.samples import sample_folds
 from edgenir_converters.labelled import Labelled, Notify, column_header, label, rising_wavelengths
 from edgenir_converters.steps import Step, describe_steps, parse_steps
 from edgenir_devices.errors import InputError
-from edgenir_devices.readers.cells import label_key, measurement
+from edgenir_devices.readers.cells import is_unknown, label_key
 from edgenir_devices.spectra import Spectra
 from edgenir_models.screening.simca import fit_simca
 
@@ -122,12 +121,7 @@ def _marks(spectra: Spectra, authentic: str | None) -> list[str]:
         seen = ", ".join(list(dict.fromkeys(filter(None, cells)))[:8])
         raise InputError(f"No row has {column} = {value}. Its values include: {seen}.")
     pairs = zip(cells, same, strict=True)
-    return ["1" if match else "" if _is_unknown(cell) else "0" for cell, match in pairs]
-
-
-def _is_unknown(cell: str) -> bool:
-    """Empty, or NA and the like. Such a row must not count as adulterated."""
-    return math.isnan(measurement(cell, ".") or 0)
+    return ["1" if match else "" if is_unknown(cell) else "0" for cell, match in pairs]
 
 
 def _only_value(spectra: Spectra, column: str) -> str:
