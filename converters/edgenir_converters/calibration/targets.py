@@ -63,20 +63,34 @@ def _validated(target: Target, position: int, outputs: Floats, held_out: HeldOut
     outputs, groups = outputs[answered], held_out.data.groups[answered]
     reference = held_out.data.references[answered, position]
     if target.classes:
-        labels, called = reference.astype(int), outputs.argmax(axis=1)
-        found = figures.class_figures(labels, called, len(target.classes))
-        interval = intervals.class_interval(target, labels, outputs, groups)
-        useless = not figures.beats_chance(labels, called, groups)
-        if target.limit:
-            failing = ~np.isin(target.classes, target.limit.classes)[labels]
-            found["failing_samples"] = count_samples(groups[failing])
+        tested = with_class_figures(target, reference.astype(int), outputs, groups)
     else:
         found = honest_figures(reference, outputs[:, 0], groups)
         interval = intervals.number_interval(outputs[:, 0] - reference, groups)
-        useless = figures.is_useless(found)
-    found |= {"protocol": held_out.protocol, "samples": count_samples(groups), "scans": len(groups)}
-    target = target._replace(interval=interval, useless=useless or target.useless, figures=found)
-    return with_detection(target, reference, outputs[:, 0], groups)
+        tested = target._replace(
+            interval=interval, useless=figures.is_useless(found), figures=found
+        )
+    facts = {"protocol": held_out.protocol, "samples": count_samples(groups), "scans": len(groups)}
+    tested = tested._replace(
+        useless=tested.useless or target.useless, figures={**tested.figures, **facts}
+    )
+    return with_detection(tested, reference, outputs[:, 0], groups)
+
+
+def with_class_figures(
+    target: Target, labels: Indices, probabilities: Floats, groups: Indices
+) -> Target:
+    """With its prediction set, figures and usefulness, from held-out probabilities."""
+    called = probabilities.argmax(axis=1)
+    found = figures.class_figures(labels, called, len(target.classes))
+    if target.limit:
+        failing = ~np.isin(target.classes, target.limit.classes)[labels]
+        found["failing_samples"] = count_samples(groups[failing])
+    return target._replace(
+        interval=intervals.class_interval(target, labels, probabilities, groups),
+        useless=not figures.beats_chance(labels, called, groups),
+        figures=found,
+    )
 
 
 def with_detection(target: Target, reference: Floats, predicted: Floats, groups: Indices) -> Target:

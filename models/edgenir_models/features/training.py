@@ -12,10 +12,10 @@ from edgenir.modelfile.manifest import Checks, FeatureInput, Head, Limit, Manife
 from edgenir.version import __version__
 from edgenir_converters.assembly import make_probe
 from edgenir_converters.calibration.checks import tail_limit
-from edgenir_converters.calibration.figures import beats_chance, class_figures
-from edgenir_converters.calibration.intervals import class_interval
+from edgenir_converters.calibration.figures import class_figures
 from edgenir_converters.calibration.limits import parse_limits
 from edgenir_converters.calibration.samples import count_samples
+from edgenir_converters.calibration.targets import with_class_figures
 from edgenir_converters.labelled import Notify
 from edgenir_devices.errors import ModelError
 from edgenir_devices.features import Features
@@ -76,21 +76,17 @@ def validate(
         outputs = search(classifier, data[training], seed).probabilities(data.values[tested])
         probabilities[tested] = outputs
         by_fold.append(class_figures(data.labels[tested], outputs.argmax(axis=1), grades))
-    called = probabilities.argmax(axis=1)
+    target = Target(name, classes=data.grades, limit=limit)
+    target = with_class_figures(target, data.labels, probabilities, data.groups)
     figures: Mapping[str, Any] = {
-        **class_figures(data.labels, called, grades),
+        **target.figures,
         "protocol": f"{FOLDS}-fold cross-validation by fruit, with the grid search inside it",
         "samples": count_samples(data.groups),
-        "scans": len(called),
+        "scans": len(data.labels),
         "folds": FOLDS,
         "over_folds": over_folds(by_fold),
     }
-    target = Target(name, classes=data.grades, limit=limit)
-    return target._replace(
-        interval=class_interval(target, data.labels, probabilities, data.groups),
-        useless=not beats_chance(data.labels, called, data.groups),
-        figures=figures,
-    )
+    return target._replace(figures=figures)
 
 
 def assemble(

@@ -81,6 +81,8 @@ def test_a_model_that_could_never_pass_a_fruit_says_so():
     model = training.train_grader(Features(FRUIT), "grade", features=SEEN.split(","), **options)
     assert set(model.predict(Features(FRUIT)).verdicts()) == {"inconclusive"}
     assert "every fruit inconclusive" in said[0]
+    failing = sum(str(grade) not in ("1", "2") for grade in FRUIT["grade"])
+    assert model.targets[0].figures["failing_samples"] == failing > 0
 
 
 def test_columns_that_only_give_the_grade_away_are_not_features():
