@@ -14,13 +14,13 @@ import cv2
 import numpy as np
 
 from edgenir import Features
-from edgenir.grading.gauge import Gauge
 from edgenir.grading.graders import ModelGrader
+from edgenir.grading.sizing import FruitSizer
 from edgenir.grading.station import judge
+from edgenir.grading.vision.annotation import annotated
+from edgenir.grading.vision.calibration import VolumeFit
 from edgenir.modelfile.manifest import Target
-from edgenir_devices import kept
-from edgenir_devices.camera.annotation import annotated
-from edgenir_devices.camera.calibration import VolumeFit
+from edgenir_devices import storage
 from edgenir_devices.features import read_features
 from edgenir_devices.readers import read_columns
 from edgenir_models.features import fitting, training
@@ -52,19 +52,19 @@ def speed() -> None:
     target = Target("grade", classes=data.grades)
     grader = ModelGrader(training.assemble("stack", fitted, data, target, "stacking", 0))
     volume = VolumeFit.fit(*data.values[:, :3].T)
-    kept.keep("volume-fit", volume)
-    gauge = Gauge(MM_PER_PIXEL)
+    storage.save_json("volume-fit", volume)
+    sizer = FruitSizer(MM_PER_PIXEL)
     frame, _ = fruit.render(370, 245, 25, on=(235, 232, 230), spots=[(0.2, 10, 16)], noise=2)
 
     def ours() -> object:
-        return judge(grader, gauge.measure(frame).weighing(WEIGHT_G)).predictions["grade"].value
+        return judge(grader, sizer.measure(frame).weighing(WEIGHT_G)).predictions["grade"].value
 
     def paper() -> object:
         row = fitted.scaling(np.array([paper_features(frame, volume)]))
         return data.grades[fitted.estimator.predict(row)[0]]
 
     assert ours() == paper() == "1"
-    calls = [ours, paper, lambda: gauge.measure(frame), lambda: paper_features(frame, volume)]
+    calls = [ours, paper, lambda: sizer.measure(frame), lambda: paper_features(frame, volume)]
     whole, paper_whole, picture, paper_picture = median_seconds(calls, 1.5)
     print_header("640x480 frame to grade", "ms", "of which the picture", "frames a second")
     for name, total, part in ("edgenir", whole, picture), ("recipe", paper_whole, paper_picture):
@@ -77,7 +77,7 @@ def speed() -> None:
 
 def rendered(count: int = 500) -> None:
     """Any angle, skin and background, with or without stalk, shadow, glare and noise."""
-    random, gauge, errors = np.random.default_rng(0), Gauge(1.0), []
+    random, sizer, errors = np.random.default_rng(0), FruitSizer(1.0), []
 
     def one_of(*choices: object) -> object:
         return choices[random.integers(len(choices))]
@@ -104,7 +104,7 @@ def rendered(count: int = 500) -> None:
             noise=one_of(0, 3),
             **{extra: one_of(False, True) for extra in ("stalk", "shadow", "glare")},
         )
-        found = gauge.measure(picture).features
+        found = sizer.measure(picture).features
         measured = np.array([found["length_mm"], found["width_mm"], found["defect_cm2"]], float)
         errors.append(100 * np.abs(measured / [length, width, spotted / 100] - 1))
     print_header(f"{count} rendered fruit", "median error, %", "worst, %", "target, %", "within it")
@@ -119,7 +119,7 @@ def photos(sheet: Path | None) -> None:
     """The photos have no masks, so their outlines must be judged by eye, on the sheet."""
     folder = SHARED_DATA / "mango-photos"
     table = read_columns(folder / "data.csv")
-    fruits = list(Gauge().read([folder / name for name in table["file"]]))
+    fruits = list(FruitSizer().read([folder / name for name in table["file"]]))
     shares = 100 * np.array([each.features["defect_share"] for each in fruits], dtype=float)
     print_header("grade", "photos", "measured", "median defect share, %", "quartiles")
     for grade in dict.fromkeys(table["grade"]):

@@ -47,7 +47,7 @@ def step(job):
 
 
 def predict(job):
-    model, (conversion, interpolator) = _model(job), _intake(job)
+    model, (conversion, interpolator) = _model(job), _aligner(job)
 
     def answer():
         rows = conversion.transform(job.rows) if conversion else job.rows
@@ -57,10 +57,10 @@ def predict(job):
 
 
 def save(job):
-    joblib.dump((*_intake(job), _model(job)), job.folder / "chemotools.joblib")
+    joblib.dump((*_aligner(job), _model(job)), job.folder / "chemotools.joblib")
 
 
-def _intake(job):
+def _aligner(job):
     example = np.ones((2, len(job.scan_axis)))
     return (
         job.signal != "absorbance" and _STEPS["absorbance"]().fit(example),

@@ -46,12 +46,12 @@ def predict(job):
         ]
     )
     model.fit(job.train, job.y)
-    intake = [_STEPS["absorbance"]().fit(job.rows)] if job.signal != "absorbance" else []
-    intake += [_resampler(job.scan_axis, job.axis)] if job.other_grid else []
+    aligner = [_STEPS["absorbance"]().fit(job.rows)] if job.signal != "absorbance" else []
+    aligner += [_resampler(job.scan_axis, job.axis)] if job.other_grid else []
 
     def answer():
         rows = job.rows
-        for stage in intake:
+        for stage in aligner:
             rows = stage.transform(rows)
         return model.predict(rows)
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from edgenir.cli.info import print_model_card
-from edgenir.cli.text import printable
+from edgenir.formatting.text import printable
 from edgenir.model import Model
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])

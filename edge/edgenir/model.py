@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from edgenir.files import write_atomically
-from edgenir.inference.intake import Intake
+from edgenir.inference.alignment import SpectrumAligner
+from edgenir.inference.decision import BAD_SCAN, StatusRule
 from edgenir.inference.pipeline import DISTANCE, OUTPUTS, Pipeline
 from edgenir.inference.repeats import pool
 from edgenir.inference.results import Results
-from edgenir.inference.scans import Scans
-from edgenir.inference.verdict import BAD_SCAN, StatusRule
+from edgenir.inference.scans import SpectrumReasons
 from edgenir.modelfile import archive
 from edgenir.modelfile.manifest import FeatureInput, Manifest, target_columns
 from edgenir_devices.errors import InputError, ModelError
@@ -34,7 +34,7 @@ class Model:
         self.checksum = archive.checksum_of(content)
         self.name, self.targets = manifest.name, manifest.targets
         self.adjustment = manifest.adjustment
-        self._intake: Intake | None = None
+        self._aligner: SpectrumAligner | None = None
         try:
             self.output_spans = [
                 (target, slice(OUTPUTS + columns.start, OUTPUTS + columns.stop))
@@ -69,22 +69,22 @@ class Model:
         if not isinstance(spectra, Spectra):
             results = self._predict_features(spectra)
             return results if groups is None else pool(self, [(results, groups)])
-        intake = self.intake_for(spectra)
-        if intake.refusal:
+        aligner = self.aligner_for(spectra)
+        if aligner.refusal:
             readings = np.full((self.pipeline.height, len(spectra)), np.nan)
         else:
-            readings = self.pipeline(intake(spectra.values))
+            readings = self.pipeline(aligner(spectra.values))
         status = self._status_of(readings)
         if spectra.faults:
             if len(spectra) == 1:
                 status *= BAD_SCAN
             else:
                 status[list(spectra.faults)] = BAD_SCAN
-        results = Results(self, Scans(self, spectra, intake, status), readings, status)
+        results = Results(self, SpectrumReasons(self, spectra, aligner, status), readings, status)
         return results if groups is None else pool(self, [(results, groups)])
 
     def _predict_features(self, features: "Features") -> Results:
-        from edgenir.inference.measurements import Measurements
+        from edgenir.inference.measurements import FeatureReasons
         from edgenir_devices.features import Features
 
         wanted, given = self.manifest.input, type(features).__name__
@@ -100,7 +100,7 @@ class Model:
             )
         rows = features.matrix(wanted.names)
         readings = self.pipeline(rows)
-        source = Measurements(self.manifest, wanted.names, rows, features.samples)
+        source = FeatureReasons(self.manifest, wanted.names, rows, features.samples)
         return Results(self, source, readings, self._status_of(readings))
 
     def probe_scan(self) -> Spectra:
@@ -108,12 +108,12 @@ class Model:
         axis, axis_unit, signal = self.manifest.spectrum
         return Spectra(axis, self.manifest.probe.inputs[0], axis_unit, signal)
 
-    def intake_for(self, spectra: Spectra) -> Intake:
-        intake = self._intake
+    def aligner_for(self, spectra: Spectra) -> SpectrumAligner:
+        aligner = self._aligner
         # Equal axes with one unit are one object, so a run of scans reuses its resampling.
-        if intake is None or intake.axis is not spectra.axis or intake.signal != spectra.signal:
-            intake = self._intake = Intake(self.manifest.spectrum, spectra)
-        return intake
+        if aligner is None or aligner.axis is not spectra.axis or aligner.signal != spectra.signal:
+            aligner = self._aligner = SpectrumAligner(self.manifest.spectrum, spectra)
+        return aligner
 
     def suits(self, instrument: str) -> bool:
         """False only if both scan and model name instruments, and they differ."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from edgenir_devices.chatter import native_stderr_to
+from edgenir_devices.stderr import native_stderr_to
 
 
 @contextmanager

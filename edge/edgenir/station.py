@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from edgenir.cli import wording
+from edgenir.formatting import wording
 from edgenir.inference.result import Result
 from edgenir.inference.results import Results
 from edgenir.model import Model
-from edgenir.quality import check_sample, noise, standing
+from edgenir.quality import check_sample, noise, qc_status
 from edgenir.records import CHECK, NOISE, SCAN, Record, Records, Selection
 from edgenir_devices.errors import DeviceError, InputError
 from edgenir_devices.spectra import Spectra, stack
@@ -56,7 +56,7 @@ class Station:
         record = _record_of(SCAN, scans, label)
         with self.records.database.transaction():
             name = record.sample or _own_name(scans[0]) or str(self.records.last_number() + 1)
-            failed = standing.cautions(
+            failed = qc_status.cautions(
                 self.records, record.instrument, record.simulated, model.name
             )
             spectra = _scans_of(record)
@@ -71,7 +71,7 @@ class Station:
     def check(self, model: Model, scan: Spectra, label: Label, restart: bool = False) -> Record:
         """Judge a scan of the check sample. `restart` begins a new chart."""
         _require_reference(scan)
-        label = label._replace(sample=label.sample or standing.CHECK_SAMPLE)
+        label = label._replace(sample=label.sample or qc_status.CHECK_SAMPLE)
         record = _record_of(CHECK, [scan], label)
         result = model.predict(scan.replace(samples=[record.sample]))[0]
         record = _with_result(record, model, result)
@@ -103,7 +103,7 @@ class Station:
             instrument=like.instrument,
             simulated=like.simulated,
         )
-        return standing.series(self.records, selection)
+        return qc_status.series(self.records, selection)
 
     def _began_failed(self, series: list[Record]) -> bool:
         if not series:
@@ -112,9 +112,9 @@ class Station:
         then = Selection(
             instrument=first.instrument, simulated=first.simulated, before=first.number
         )
-        return standing.failed_check(self.records, then, first.model) is not None
+        return qc_status.failed_check(self.records, then, first.model) is not None
 
-    def _conclude(self, record: Record, judgement: standing.Judgement) -> Record:
+    def _conclude(self, record: Record, judgement: qc_status.Judgement) -> Record:
         details = {**record.details, "check": judgement.to_dict()}
         return self.records.add(record._replace(outcome=judgement.outcome, details=details))
 

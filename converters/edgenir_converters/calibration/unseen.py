@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.metrics import pairwise_distances_argmin_min
 
-from edgenir.inference.intake import Intake
+from edgenir.inference.alignment import SpectrumAligner
 from edgenir.modelfile.manifest import SpectrumInput
 from edgenir_converters.labelled import Labelled, Notify, sample_names
 from edgenir_devices.errors import InputError
@@ -14,10 +14,12 @@ _SAME_SPECTRUM = 1e-3  # of the data's spread, so that a copy saved with fewer d
 
 def on_grid_of(spectra: Spectra, validation: Spectra) -> Spectra:
     """As the device would bring them to the model."""
-    intake = Intake(SpectrumInput(spectra.axis, spectra.axis_unit, spectra.signal), validation)
-    if intake.refusal:
-        raise InputError(f"The validation spectra do not suit the data. {intake.refusal.text}")
-    values = intake(validation.values)
+    aligner = SpectrumAligner(
+        SpectrumInput(spectra.axis, spectra.axis_unit, spectra.signal), validation
+    )
+    if aligner.refusal:
+        raise InputError(f"The validation spectra do not suit the data. {aligner.refusal.text}")
+    values = aligner(validation.values)
     return validation.replace(
         axis=spectra.axis, axis_unit=spectra.axis_unit, signal=spectra.signal, values=values
     )

@@ -1,1 +1,1 @@
-"""A fruit's size and blemishes, from pictures, a video or a camera. Needs the camera extra."""
+"""Frames from cameras, videos and picture files. Needs the camera extra."""

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from edgenir_devices.camera.opencv import MAX_PIXELS, Image, cv2
-from edgenir_devices.chatter import native_stderr_to
 from edgenir_devices.errors import DeviceError, InputError
+from edgenir_devices.stderr import native_stderr_to
 
 MAX_PICTURE_BYTES = 200 * 2**20
 ANNOTATED = ".measured"  # in the name of a picture that was drawn on

@@ -15,15 +15,15 @@ import numpy as np
 
 from edgenir_devices.errors import DeviceError, EdgenirError, InputError
 from edgenir_devices.readers import NotSpectraError, read_bytes
-from edgenir_devices.readers.formats import UTF16_MARKS
-from edgenir_devices.readers.twins import (
-    Sketch,
+from edgenir_devices.readers.duplicate_exports import (
+    ScanFingerprint,
     family_key,
     fullest_first,
     mention_damaged_twin,
     scan_key,
     sketches,
 )
+from edgenir_devices.readers.formats import UTF16_MARKS
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 
@@ -53,7 +53,7 @@ class _File:
     #: Fingerprints of every row that it has held, so that a rewritten table repeats none.
     rows: Counter[int] = field(default_factory=Counter)
     #: The same rows, in order. Twin files share one sketch for each scan.
-    scans: dict[Sketch, None] = field(default_factory=dict)
+    scans: dict[ScanFingerprint, None] = field(default_factory=dict)
 
 
 class ExportFolder:
@@ -219,7 +219,7 @@ class ExportFolder:
         file.rows |= file.held
         return new
 
-    def _only_in_twins(self, path: Path) -> dict[Sketch, Path]:
+    def _only_in_twins(self, path: Path) -> dict[ScanFingerprint, Path]:
         """The scans that files of like name have given, and that this one has not held."""
         own = self._files[path].scans
         return {

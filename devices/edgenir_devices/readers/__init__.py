@@ -1,10 +1,10 @@
 """Spectra from files, recognised by their content."""
 
 from edgenir_devices.readers.cells import find_column, to_floats
+from edgenir_devices.readers.duplicate_exports import scan_key
 from edgenir_devices.readers.files import iter_spectra, read, read_bytes, read_columns
 from edgenir_devices.readers.references import join_references
 from edgenir_devices.readers.source import NotSpectraError
-from edgenir_devices.readers.twins import scan_key
 
 __all__ = [
     "NotSpectraError",

@@ -10,9 +10,9 @@ from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.source import NotSpectraError, Source, notify, parsing
-from edgenir_devices.readers.tables.across import Across
 from edgenir_devices.readers.tables.grid import Grid, Row
 from edgenir_devices.readers.tables.layout import find_layout
+from edgenir_devices.readers.tables.row_layout import Across
 from edgenir_devices.readers.tables.table import named_columns, read_table
 from edgenir_devices.spectra import Spectra
 

@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import TypeAlias
 
 from edgenir_devices.errors import InputError
-from edgenir_devices.readers.source import NotSpectraError, notify
-from edgenir_devices.readers.twins import (
-    Sketch,
+from edgenir_devices.readers.duplicate_exports import (
+    ScanFingerprint,
     family_key,
     fullest_first,
     mention_damaged_twin,
     scan_key,
     sketches,
 )
+from edgenir_devices.readers.source import NotSpectraError, notify
 from edgenir_devices.spectra import Spectra
 
 _ReadFile: TypeAlias = Callable[[Path], Iterator[Spectra]]
@@ -45,7 +45,7 @@ def read_folder(folder: Path, read_file: _ReadFile, damaged: list[InputError]) -
 def _read_family(
     paths: list[Path], read_file: _ReadFile, damaged: list[InputError]
 ) -> Iterator[Spectra]:
-    scans: dict[Path, Sketch] = {}
+    scans: dict[Path, ScanFingerprint] = {}
     failures: dict[Path, InputError] = {}
     for path in paths:
         try:

@@ -8,7 +8,7 @@ from itertools import pairwise
 from statistics import fmean, stdev
 from typing import NamedTuple, Self
 
-from edgenir_devices import kept
+from edgenir_devices import storage
 from edgenir_devices.drivers.registry import parse_options, split_uri
 from edgenir_devices.drivers.settings import check_choice
 from edgenir_devices.errors import DeviceError, InputError
@@ -54,7 +54,7 @@ class Scale:
         """Take what is on the scale now as zero."""
         known = self._calibration() or Calibration()
         zero, noise = self._steady_reading(known)
-        kept.keep(self._key, known._replace(zero=zero, noise=noise))
+        storage.save_json(self._key, known._replace(zero=zero, noise=noise))
 
     def calibrate(self, grams: float) -> None:
         """After a tare, with a known weight on the scale."""
@@ -77,7 +77,7 @@ class Scale:
                 "The reading has hardly moved since the tare. Put the known weight on the scale, "
                 "or use a heavier one.",
             )
-        kept.keep(self._key, known._replace(per_gram=span / grams))
+        storage.save_json(self._key, known._replace(per_gram=span / grams))
 
     def weigh(self, watch: Callable[[Weight], None] = lambda _: None) -> Weight:
         """The weight once it has settled, or as it stood at the time-out. `watch` sees each."""
@@ -110,7 +110,7 @@ class Scale:
 
     def _calibration(self) -> Calibration | None:
         as_it_comes = Calibration(per_gram=1.0) if self._sensor.reads_grams else None
-        return kept.recall(self._key, Calibration) or as_it_comes
+        return storage.load_json(self._key, Calibration) or as_it_comes
 
     def _begin(self) -> float:
         self._sensor.forget()

@@ -5,9 +5,9 @@ from rich.console import Console, Group, RenderableType
 from rich.panel import Panel
 from rich.text import Text
 
-from edgenir.cli import wording
 from edgenir.cli.plot import line_plot
-from edgenir.cli.text import printable
+from edgenir.formatting import wording
+from edgenir.formatting.text import printable
 from edgenir.inference.result import Result
 from edgenir.inference.results import Results
 from edgenir.model import Model

@@ -9,11 +9,11 @@ import click
 from edgenir.cli import options
 from edgenir.cli.dialogue import Dialogue, device_option, device_uri, operator_option
 from edgenir.cli.report import print_report
-from edgenir.cli.text import printable
+from edgenir.formatting.text import printable
 from edgenir.model import load
 from edgenir.quality import check_sample, noise, rules
 from edgenir.quality.practice import standard_presented
-from edgenir.quality.standing import BASELINE, FAIL, PASS
+from edgenir.quality.qc_status import BASELINE, FAIL, PASS
 from edgenir.records import CHECK, NOISE, Record, Records, Selection
 from edgenir.station import Label, Station
 from edgenir_devices.drivers import open_device

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import click
 
-from edgenir.cli.text import printable
+from edgenir.formatting.text import printable
 from edgenir_devices.drivers import Device, ReferenceStep
 from edgenir_devices.drivers.device import NoScanCameError
 from edgenir_devices.errors import DeviceError

@@ -7,8 +7,8 @@ from itertools import groupby
 import click
 
 from edgenir.cli import options
-from edgenir.cli.text import printable, spreadsheet_safe
 from edgenir.diagnosis import NOTE, OK, PROBLEM, Finding, diagnose
+from edgenir.formatting.text import printable, spreadsheet_safe
 
 _COLOURS = {OK: "green", NOTE: "yellow", PROBLEM: "red"}
 

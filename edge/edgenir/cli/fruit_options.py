@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 import click
 
-from edgenir.cli.text import printable
+from edgenir.formatting.text import printable
 from edgenir.grading.fruit import Fruit
 
 if TYPE_CHECKING:
-    from edgenir.grading.gauge import Gauge
+    from edgenir.grading.sizing import FruitSizer
     from edgenir.grading.station import GradingStation
     from edgenir.records import Records
 
@@ -136,17 +136,17 @@ class Pictures:
     count: int | None = None
     annotate: Path | None = None
 
-    def gauge(self) -> "Gauge":
-        from edgenir.grading.gauge import Gauge
+    def sizer(self) -> "FruitSizer":
+        from edgenir.grading.sizing import FruitSizer
 
-        return Gauge(self.mm_per_pixel, self.skin)
+        return FruitSizer(self.mm_per_pixel, self.skin)
 
-    def fruit(self, gauge: "Gauge", files: tuple[Path, ...]) -> Iterator[Fruit]:
+    def fruit(self, sizer: "FruitSizer", files: tuple[Path, ...]) -> Iterator[Fruit]:
         if bool(files) == (self.camera is not None):
             raise click.UsageError("Give either files or --camera.")
         if self.camera is None:
-            return islice(gauge.read(files, self.one_fruit, self.frames), self.count)
-        return islice(_until_interrupted(gauge.watch(self.camera, self.frames)), self.count)
+            return islice(sizer.read(files, self.one_fruit, self.frames), self.count)
+        return islice(_until_interrupted(sizer.watch(self.camera, self.frames)), self.count)
 
     def save(self, fruit: Fruit) -> None:
         if self.annotate and fruit.sighting:

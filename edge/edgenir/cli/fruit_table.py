@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
-from edgenir.cli import wording
-from edgenir.cli.text import printable, spreadsheet_safe
+from edgenir.formatting import wording
+from edgenir.formatting.text import printable, spreadsheet_safe
 from edgenir_devices.spectra import Reason
 
 _NAME_WIDTH = 20

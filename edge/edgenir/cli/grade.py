@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from edgenir.cli import options, wording
+from edgenir.cli import options
 from edgenir.cli.dialogue import device_option, operator_option
 from edgenir.cli.fruit_options import (
     RESTING_FRAMES,
@@ -19,7 +19,8 @@ from edgenir.cli.fruit_options import (
     picture_options,
 )
 from edgenir.cli.fruit_table import FruitPrinter
-from edgenir.cli.text import printable
+from edgenir.formatting import wording
+from edgenir.formatting.text import printable
 from edgenir.grading import weights
 from edgenir.grading.fruit import WEIGHT, Fruit, table_fruit
 from edgenir.grading.rules import PRESETS
@@ -105,9 +106,9 @@ def grade(
             rows = _table_fruit(station, files, () if weight_table else units)
             fruits = islice(rows, pictures.count)
         else:
-            gauge = pictures.gauge()
-            fruits = pictures.fruit(gauge, files)
-            note_unmeasured(station, gauge.features)
+            sizer = pictures.sizer()
+            fruits = pictures.fruit(sizer, files)
+            note_unmeasured(station, sizer.features)
         reads_at_once = line.scale_uri or (device and _scans_at_once(device))
         if sample or weight is not None or (reads_at_once and pictures.camera is None):
             fruits = islice(fruits, 1) if pictures.camera is not None else _only_one(fruits)

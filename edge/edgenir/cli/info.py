@@ -3,9 +3,10 @@ from typing import Any
 
 import click
 
-from edgenir.cli import options, wording
+from edgenir.cli import options
 from edgenir.cli.report import print_report, print_table
 from edgenir.description import alarm_sentences, describe
+from edgenir.formatting import wording
 from edgenir.model import Model, load
 from edgenir.modelfile.manifest import Target
 

@@ -80,9 +80,9 @@ def kiosk(
 
     with needs_extra("kiosk", "The kiosk"):
         from edgenir.kiosk.access import Access
-        from edgenir.kiosk.fleet import Broker
         from edgenir.kiosk.gpio import parse_pins
         from edgenir.kiosk.instrument import NoInstrument
+        from edgenir.kiosk.mqtt import Broker
         from edgenir.kiosk.server import open_kiosk
 
     if uri or model_paths or settings["camera"] is None:
@@ -112,14 +112,14 @@ def _grading(stack: ExitStack, settings: dict[str, Any]) -> "Grading | None":
             raise click.UsageError("To grade fruit, the kiosk needs --camera.")
         return None
 
-    from edgenir.grading.gauge import frames_of
+    from edgenir.grading.sizing import frames_of
     from edgenir.kiosk.camera import Camera
     from edgenir.kiosk.grading import Grading
     from edgenir.records import Records
 
     line, pictures = Line.take_from(settings), Pictures(**settings)
-    gauge, station = pictures.gauge(), line.station(stack, stack.enter_context(Records()))
-    note_unmeasured(station, gauge.features)
+    sizer, station = pictures.sizer(), line.station(stack, stack.enter_context(Records()))
+    note_unmeasured(station, sizer.features)
     video = click.format_filename(source) if isinstance(source, Path) else ""
     camera = Camera(lambda: frames_of(source), video)
-    return Grading(camera, gauge, station, pictures.frames or RESTING_FRAMES)
+    return Grading(camera, sizer, station, pictures.frames or RESTING_FRAMES)

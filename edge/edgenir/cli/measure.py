@@ -49,8 +49,8 @@ def measure(
         fits = _fit(files, known_length, fit_scale, fit_volume, pictures.skin)
         print_report(fits, output_format, lambda: print_table(list(fits.items())))
         return
-    gauge, printer, all_measured = pictures.gauge(), FruitPrinter(output_format), True
-    for number, fruit in enumerate(pictures.fruit(gauge, files), 1):
+    sizer, printer, all_measured = pictures.sizer(), FruitPrinter(output_format), True
+    for number, fruit in enumerate(pictures.fruit(sizer, files), 1):
         fruit = fruit._replace(sample=fruit.sample or str(number))
         whole = fruit.to_dict()
         shown = [*fruit.features, "frames", "status", *(["file"] if output_format == "csv" else [])]
@@ -59,7 +59,7 @@ def measure(
         pictures.save(fruit)
         all_measured &= not fruit.refusal
     printer.finish()
-    if not gauge.scale:
+    if not sizer.scale:
         click.echo("Sizes need --mm-per-pixel, or a pixel scale from --known-length.", err=True)
     if not all_measured:
         sys.exit(options.NOT_ALL_CLEAR)

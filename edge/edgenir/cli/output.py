@@ -11,7 +11,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from edgenir.cli.text import csv_cell
+from edgenir.formatting.text import csv_cell
 from edgenir.inference.prediction import SCREEN_LABELS, reported_number
 from edgenir.inference.results import Results
 from edgenir.model import Model

@@ -10,7 +10,7 @@ import orjson
 
 from edgenir.cli.options import NOT_ALL_CLEAR, axis_unit_option, format_option, signal_option
 from edgenir.cli.plot import sparkline
-from edgenir.cli.text import csv_cell, printable
+from edgenir.formatting.text import csv_cell, printable
 from edgenir_devices import readers
 from edgenir_devices.axes import describe_range
 from edgenir_devices.signals import UNKNOWN

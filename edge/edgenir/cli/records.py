@@ -8,9 +8,10 @@ from typing import Any
 
 import click
 
-from edgenir.cli import options, wording
+from edgenir.cli import options
 from edgenir.cli.progress import progress_bar
-from edgenir.cli.text import printable
+from edgenir.formatting import wording
+from edgenir.formatting.text import printable
 from edgenir.records import KINDS, SCAN, Record, Records, Selection, chain
 from edgenir.records.export import csv_lines, json_lines
 from edgenir_devices.errors import InputError

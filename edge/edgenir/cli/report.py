@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from edgenir.cli.text import printable, spreadsheet_safe
+from edgenir.formatting.text import printable, spreadsheet_safe
 
 
 def print_report(

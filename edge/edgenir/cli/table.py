@@ -5,8 +5,8 @@ from functools import cache
 
 import click
 
-from edgenir.cli import wording
-from edgenir.cli.text import printable
+from edgenir.formatting import wording
+from edgenir.formatting.text import printable
 from edgenir.inference.results import Results
 from edgenir.model import Model
 from edgenir_devices.spectra import Spectra

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from edgenir.grading.gauge import PIXEL_SCALE, VOLUME_FIT, frame_size
-from edgenir_devices import kept
-from edgenir_devices.camera.calibration import PixelScale, VolumeFit
+from edgenir.grading.sizing import PIXEL_SCALE, VOLUME_FIT, frame_size
+from edgenir.grading.vision.calibration import PixelScale, VolumeFit
+from edgenir.grading.vision.view import outline_of
+from edgenir_devices import storage
 from edgenir_devices.camera.sources import read_picture
-from edgenir_devices.camera.view import outline_of
 from edgenir_devices.errors import InputError
 from edgenir_devices.features import read_features
 from edgenir_devices.readers import find_column
@@ -32,7 +32,7 @@ def fit_scale(files: list[Path], sizes_mm: Floats, skin: str = "any") -> PixelSc
         if frames[-1] != frames[0]:
             raise InputError(f"{file} has another size than {files[0]}. Use one camera setting.")
     scale = PixelScale.fit(np.array(pixels)[known], sizes_mm[known], frames[0])
-    kept.keep(PIXEL_SCALE, scale)
+    storage.save_json(PIXEL_SCALE, scale)
     return scale
 
 
@@ -55,5 +55,5 @@ def fit_volume(path: Path) -> VolumeFit:
             f"Row {(rows <= 0).any(axis=1).argmax() + 1} of {path} has a size of 0 or less."
         )
     fit = VolumeFit.fit(*rows[~np.isnan(rows).any(axis=1)].T)
-    kept.keep(VOLUME_FIT, fit)
+    storage.save_json(VOLUME_FIT, fit)
     return fit

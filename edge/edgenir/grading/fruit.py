@@ -8,7 +8,7 @@ from edgenir_devices.features import Features, find_feature, split_name
 from edgenir_devices.spectra import Reason
 
 if TYPE_CHECKING:
-    from edgenir_devices.camera.tally import Sighting
+    pass
 
 SCALED = ("length_mm", "width_mm", "defect_cm2")  # these take a pixel scale
 SEEN = (*SCALED, "defect_share", "volume_ml")
@@ -23,7 +23,7 @@ class Fruit(NamedTuple):
     features: Mapping[str, float | None]
     refusal: Reason | None = None
     file: str = ""
-    sighting: "Sighting | None" = None
+    sighting: "FruitMeasurement | None" = None
     #: When the camera had finished with it, on the monotonic clock.
     seen_at: float | None = None
     #: Features that the camera should have given and could not, with the cause.

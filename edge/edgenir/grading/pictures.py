@@ -6,7 +6,7 @@ from pathlib import Path
 
 from edgenir.files import write_atomically
 from edgenir.grading.fruit import Fruit
-from edgenir_devices.camera.annotation import annotated, as_png
+from edgenir.grading.vision.annotation import annotated, as_png
 from edgenir_devices.camera.sources import ANNOTATED
 
 _CAPTION = {

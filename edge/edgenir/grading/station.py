@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from edgenir.cli import wording
+from edgenir.formatting import wording
 from edgenir.grading.fruit import REJECT, WEIGHT, Fruit
 from edgenir.grading.graders import Grader
 from edgenir.grading.weights import Weigher

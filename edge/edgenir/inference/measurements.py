@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgenir.inference.scans import Source
+from edgenir.inference.scans import ReasonSource
 from edgenir.modelfile.manifest import Manifest
 from edgenir.operators import run
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Reason
 
 
-class Measurements(Source):
+class FeatureReasons(ReasonSource):
     any_cautions = False
 
     def __init__(

@@ -3,9 +3,9 @@
 from math import isfinite, nan
 from typing import Any
 
+from edgenir.inference.decision import BAD_SCAN
 from edgenir.inference.projection import PerScan
 from edgenir.inference.result import Prediction
-from edgenir.inference.verdict import BAD_SCAN
 from edgenir.modelfile.manifest import Target
 
 SCREEN_LABELS = ("typical", "atypical")

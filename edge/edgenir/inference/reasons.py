@@ -6,10 +6,10 @@ from itertools import permutations
 import numpy as np
 from numpy.typing import NDArray
 
+from edgenir.inference.alignment import SpectrumAligner
 from edgenir.inference.bands import outlier_bands
-from edgenir.inference.intake import Intake
+from edgenir.inference.decision import FINITE
 from edgenir.inference.pipeline import DISTANCE, OUTPUTS, POWER, RESIDUAL, Pipeline
-from edgenir.inference.verdict import FINITE
 from edgenir.modelfile.manifest import Manifest, Target, target_columns
 from edgenir_devices.signals import Floats, convert_signal
 from edgenir_devices.spectra import Reason
@@ -19,19 +19,21 @@ _ELSE_LABORATORY = "Scan again; if it repeats, send the sample to the laboratory
 _COMMON_SIGNALS = ("absorbance", "reflectance", "reflectance-percent")
 
 
-def bad_scan(manifest: Manifest, intake: Intake, scan: Floats, readings: list[float]) -> Reason:
-    used = intake.points_used()
+def bad_scan(
+    manifest: Manifest, aligner: SpectrumAligner, scan: Floats, readings: list[float]
+) -> Reason:
+    used = aligner.points_used()
     missing = used[~np.isfinite(scan[used])]
     if len(missing):
-        place = f"{intake.axis[missing[0]]:.6g} {intake.axis_unit}"
+        place = f"{aligner.axis[missing[0]]:.6g} {aligner.axis_unit}"
         return Reason("not-finite", f"The scan has no number at {place}. Scan or export it again.")
-    if not np.isfinite(intake(scan[None])).all() and scan[used].min() <= 0:
+    if not np.isfinite(aligner(scan[None])).all() and scan[used].min() <= 0:
         return Reason("no-light", f"No light reached the detector in part of the scan. {_RESCAN}")
     if not readings[POWER] <= manifest.checks.most_power:
         worst = used[np.abs(scan[used]).argmax()]
         return Reason(
             "out-of-scale",
-            f"The value {scan[worst]:.3g} at {intake.axis[worst]:.6g} {intake.axis_unit} is far "
+            f"The value {scan[worst]:.3g} at {aligner.axis[worst]:.6g} {aligner.axis_unit} is far "
             "beyond any that the model has seen. Scan or export it again.",
         )
     return Reason("flat", f"The scan is a flat line. Check that the lamp is on. {_RESCAN}")

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgenir.inference import reasons
+from edgenir.inference.decision import ATYPICAL, OK, OUTLIER
 from edgenir.inference.result import Repeats
 from edgenir.inference.results import Results
-from edgenir.inference.scans import Source
-from edgenir.inference.verdict import ATYPICAL, OK, OUTLIER
+from edgenir.inference.scans import ReasonSource
 from edgenir.modelfile.manifest import Target
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
@@ -54,7 +54,7 @@ class _Scans:
         self.readings, self.status = np.concatenate(readings, axis=1), np.concatenate(status)
         self.cautioned = np.concatenate([results.source.cautioned() for results in self._batches])
 
-    def origin(self, scan: int) -> tuple[Source, int]:
+    def origin(self, scan: int) -> tuple[ReasonSource, int]:
         batch = bisect_right(self._starts, scan) - 1
         return self._batches[batch].source, int(scan) - self._starts[batch]
 
@@ -69,7 +69,7 @@ class _Scans:
         return np.array([firsts.setdefault(key, scan) if key else scan for scan, key in keys], int)
 
 
-class _Groups(Source):
+class _Groups(ReasonSource):
     """Each group is explained by its lead: the one scan that best shows its status."""
 
     def __init__(self, model: "Model", scans: _Scans) -> None:

@@ -8,12 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgenir.inference import reasons
-from edgenir.inference.pipeline import DISTANCE, OUTPUTS, RESIDUAL
-from edgenir.inference.prediction import prediction_of
-from edgenir.inference.projection import PerScan
-from edgenir.inference.result import Result
-from edgenir.inference.scans import Source
-from edgenir.inference.verdict import (
+from edgenir.inference.decision import (
     BAD_SCAN,
     INCONCLUSIVE,
     OK,
@@ -23,6 +18,11 @@ from edgenir.inference.verdict import (
     is_trusted,
     target_verdict,
 )
+from edgenir.inference.pipeline import DISTANCE, OUTPUTS, RESIDUAL
+from edgenir.inference.prediction import prediction_of
+from edgenir.inference.projection import PerScan
+from edgenir.inference.result import Result
+from edgenir.inference.scans import ReasonSource
 from edgenir.modelfile.manifest import Target
 from edgenir_devices.signals import Floats
 
@@ -36,7 +36,9 @@ _record = tuple.__new__  # builds a NamedTuple in half the time of calling it
 class Results(Sequence[Result]):
     __slots__ = ("_model", "_readings", "_status", "source")
 
-    def __init__(self, model: "Model", source: Source, readings: PerScan, status: PerScan) -> None:
+    def __init__(
+        self, model: "Model", source: ReasonSource, readings: PerScan, status: PerScan
+    ) -> None:
         self._model, self.source, self._readings, self._status = model, source, readings, status
 
     def __len__(self) -> int:

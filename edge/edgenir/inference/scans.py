@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgenir.inference import bands, reasons
-from edgenir.inference.intake import Intake
+from edgenir.inference.alignment import SpectrumAligner
+from edgenir.inference.decision import BAD_SCAN, OK, OUTLIER
 from edgenir.inference.pipeline import RESIDUAL
 from edgenir.inference.projection import PerScan
 from edgenir.inference.result import Repeats
-from edgenir.inference.verdict import BAD_SCAN, OK, OUTLIER
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Reason, Spectra
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from edgenir.model import Model
 
 
-class Source(ABC):
+class ReasonSource(ABC):
     """What results need to know besides the readings."""
 
     count: int
@@ -49,11 +49,13 @@ class Source(ABC):
         return np.full(self.count, self.any_cautions)
 
 
-class Scans(Source):
+class SpectrumReasons(ReasonSource):
     _rows: NDArray[np.intp] = np.empty(0, np.intp)  # those that may need explaining
 
-    def __init__(self, model: "Model", spectra: Spectra, intake: Intake, status: PerScan) -> None:
-        self._model, self._intake, self._faults = model, intake, spectra.faults
+    def __init__(
+        self, model: "Model", spectra: Spectra, aligner: SpectrumAligner, status: PerScan
+    ) -> None:
+        self._model, self._aligner, self._faults = model, aligner, spectra.faults
         # Not `spectra` itself: pooled results would keep a whole file's values in memory.
         self._cautions, self._instruments = spectra.cautions, spectra.instruments
         self.count, self.samples = len(spectra.values), spectra.samples
@@ -77,11 +79,11 @@ class Scans(Source):
         return np.array([name in foreign for name in self._instruments])
 
     def refusal(self, row: int, status: int, readings: list[float]) -> list[Reason]:
-        if known := self._faults.get(row) or self._intake.refusal:
+        if known := self._faults.get(row) or self._aligner.refusal:
             return [known]
         manifest, kept = self._model.manifest, np.searchsorted(self._rows, row)
         if status == BAD_SCAN:
-            return [reasons.bad_scan(manifest, self._intake, self._values[kept], readings)]
+            return [reasons.bad_scan(manifest, self._aligner, self._values[kept], readings)]
         found = reasons.outlier(manifest, self._on_grid[kept], readings)
         mix_up = self._mix_ups[kept]
         return [reasons.MIX_UPS[mix_up][0], *found] if mix_up >= 0 and status == OUTLIER else found
@@ -92,7 +94,7 @@ class Scans(Source):
 
     def refusal_kinds(self, readings: Floats, status: NDArray[np.intp]) -> NDArray[np.intp]:
         kinds = np.arange(self.count)
-        if self._intake.refusal:
+        if self._aligner.refusal:
             return np.zeros_like(kinds) if not self._faults else kinds
         # The common refusal: another product or instrument, and so perhaps the whole file.
         unlike = (status[self._rows] == OUTLIER) & (readings[RESIDUAL, self._rows] > 1)
@@ -102,7 +104,7 @@ class Scans(Source):
 
     @cached_property
     def _on_grid(self) -> Floats:
-        return self._intake(self._values)
+        return self._aligner(self._values)
 
     @cached_property
     def _mix_ups(self) -> NDArray[np.intp]:

@@ -11,10 +11,10 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from edgenir.kiosk.counter import Counter
+from edgenir.kiosk.controller import KioskController
 from edgenir.kiosk.details import details
 from edgenir.kiosk.errors import RefusedError
-from edgenir.kiosk.fleet import Forwarder
+from edgenir.kiosk.mqtt import MqttPublisher
 from edgenir.kiosk.products import MAX_MODEL_BYTES
 from edgenir.kiosk.settings import LANGUAGES, PAGE, RANGES
 from edgenir.kiosk.supervisor import Supervisor, has_pin
@@ -32,11 +32,13 @@ _PAGE_SIZE = 30
 class Api:
     """`records` is a connection of its own, so that the state never waits for a scan."""
 
-    def __init__(self, counter: Counter, records: Records, forwarder: Forwarder | None) -> None:
+    def __init__(
+        self, controller: KioskController, records: Records, publisher: MqttPublisher | None
+    ) -> None:
         self.changes = Changes()
-        self._counter, self._records, self._forwarder = counter, records, forwarder
+        self._controller, self._records, self._publisher = controller, records, publisher
         self._supervisor = Supervisor()
-        counter.listeners.append(self.changes.announce)
+        controller.listeners.append(self.changes.announce)
 
     def application(self) -> Starlette:
         routes = [
@@ -63,41 +65,41 @@ class Api:
     async def _state(self, request: Request) -> Response:
         await self.changes.wait(Call(request, b"").number("after"), _LONG_POLL_S)
         revision = self.changes.revision
-        state = await run_in_threadpool(self._counter.state, self._records)
-        fleet = self._forwarder.describe() if self._forwarder else None
+        state = await run_in_threadpool(self._controller.state, self._records)
+        fleet = self._publisher.describe() if self._publisher else None
         return json_response(
             {**state, "revision": revision, "fleet": fleet, "version": __version__}
         )
 
     def _scan(self, call: Call) -> dict[str, Any]:
         product, tap, *label = call.fields(product=str, tap=str, sample=str, operator=str, note=str)
-        record = self._counter.scan(product, Label(*(text or "" for text in label)), tap)
+        record = self._controller.scan(product, Label(*(text or "" for text in label)), tap)
         return record.to_dict(spectra=False)
 
     def _select(self, call: Call) -> None:
-        self._counter.select(*call.fields(product=str, sample=str))
+        self._controller.select(*call.fields(product=str, sample=str))
 
     def _take_reference(self, call: Call) -> None:
-        self._counter.take_reference(call.fields(kind=str)[0] or "white")
+        self._controller.take_reference(call.fields(kind=str)[0] or "white")
 
     def _check(self, call: Call) -> dict[str, Any]:
         product, restart = call.fields(product=str, restart=bool)
         if restart:
             self._require_supervisor(call.request)
-        return self._counter.check(product, bool(restart)).to_dict(spectra=False)
+        return self._controller.check(product, bool(restart)).to_dict(spectra=False)
 
     def _test_noise(self, call: Call) -> dict[str, Any]:
-        return self._counter.test_noise().to_dict(spectra=False)
+        return self._controller.test_noise().to_dict(spectra=False)
 
     def _chart(self, call: Call) -> dict[str, Any]:
-        counter = self._counter
+        controller = self._controller
         selection = Selection(
             kind=CHECK,
-            model_checksum=counter.products.model(
-                call.query("product") or counter.product
+            model_checksum=controller.products.model(
+                call.query("product") or controller.product
             ).checksum,
-            instrument=counter.instrument.name or None,
-            simulated=counter.instrument.simulated,
+            instrument=controller.instrument.name or None,
+            simulated=controller.instrument.simulated,
         )
         with Records() as records:
             latest = records.latest(selection, 1)
@@ -125,7 +127,7 @@ class Api:
     def _record(self, call: Call) -> dict[str, Any]:
         for record in self._records.latest(Selection(number=call.number("number")), 1):
             scan = record.typical_scan()
-            model = self._counter.products.with_checksum(record.model_checksum)
+            model = self._controller.products.with_checksum(record.model_checksum)
             return {**record.to_dict(spectra=False), "pictures": scan and details(scan, model)}
         raise RefusedError(404, "no-record", "There is no record with that number.")
 
@@ -138,22 +140,22 @@ class Api:
 
     def _configure(self, call: Call) -> dict[str, Any]:
         self._require_supervisor(call.request)
-        self._counter.configure(call.json())
-        return self._counter.settings._asdict()
+        self._controller.configure(call.json())
+        return self._controller.settings._asdict()
 
     async def _import(self, request: Request) -> Response:
         self._require_supervisor(request)  # before a large body is read
         return json_response(await run_in_threadpool(self._adopt, await request.body()))
 
     def _adopt(self, content: bytes) -> dict[str, str]:
-        model = self._counter.products.adopt(content, self._counter.instrument.last_scan)
-        self._counter.changed()
+        model = self._controller.products.adopt(content, self._controller.instrument.last_scan)
+        self._controller.changed()
         return {"name": model.name, "checksum": model.checksum}
 
     def _roll_back(self, call: Call) -> None:
         self._require_supervisor(call.request)
-        self._counter.products.roll_back(call.fields(product=str)[0] or "")
-        self._counter.changed()
+        self._controller.products.roll_back(call.fields(product=str)[0] or "")
+        self._controller.changed()
 
     def _require_supervisor(self, request: Request) -> None:
         self._supervisor.require(request.headers.get("x-supervisor", ""))

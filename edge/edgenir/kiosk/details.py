@@ -22,9 +22,9 @@ def details(scan: Spectra, model: Model | None) -> dict[str, Any]:
     axis, unit, curve = scan.axis, scan.axis_unit, scan.values[0]
     band = image = None
     with np.errstate(all="ignore"):
-        if model and not scan.faults and not (intake := model.intake_for(scan)).refusal:
+        if model and not scan.faults and not (aligner := model.aligner_for(scan)).refusal:
             manifest = model.manifest
-            prepared = run(manifest.front, intake(scan.values))
+            prepared = run(manifest.front, aligner(scan.values))
             resampling = [step for step in manifest.front if isinstance(step, Resample)]
             axis, unit = run(resampling, manifest.input.axis[None])[0], manifest.input.axis_unit
             curve, band = _over_band(manifest.checks, prepared)

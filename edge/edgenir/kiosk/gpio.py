@@ -7,7 +7,7 @@ from threading import Lock, Thread
 from typing import Any
 
 from edgenir.grading.fruit import REJECT
-from edgenir.kiosk.counter import Counter
+from edgenir.kiosk.controller import KioskController
 from edgenir.records import SCAN
 from edgenir_devices.errors import DeviceError, InputError
 
@@ -35,10 +35,12 @@ def parse_pins(text: str) -> dict[str, int]:
 class Panel:
     """The lamps show what the screen shows, and go out with it."""
 
-    def __init__(self, counter: Counter, pins: dict[str, int], cleanup: ExitStack) -> None:
+    def __init__(
+        self, controller: KioskController, pins: dict[str, int], cleanup: ExitStack
+    ) -> None:
         import gpiozero
 
-        self._counter = counter
+        self._controller = controller
         self._parts: dict[str, Any] = {}
         self._shown: int | None = None
         self._lock = Lock()
@@ -57,16 +59,16 @@ class Panel:
                 f"Cannot use the GPIO pins ({error}). They need a Raspberry Pi, the package "
                 "python3-lgpio, and a user in the group gpio.",
             ) from error
-        counter.listeners.append(self._follow)
-        cleanup.callback(counter.listeners.remove, self._follow)
+        controller.listeners.append(self._follow)
+        cleanup.callback(controller.listeners.remove, self._follow)
 
     def _pressed(self) -> None:
         # On its own thread, or presses during a scan would queue up and each start another.
-        Thread(target=self._counter.press, daemon=True).start()
+        Thread(target=self._controller.press, daemon=True).start()
 
     def _follow(self) -> None:
         with self._lock:
-            latest = self._counter.latest
+            latest = self._controller.latest
             serial = latest["serial"] if latest else None
             if serial == self._shown:
                 return

@@ -11,13 +11,13 @@ from edgenir_devices.errors import DeviceError
 from edgenir_devices.spectra import Spectra
 
 if TYPE_CHECKING:
-    from edgenir.grading.gauge import Gauge
+    from edgenir.grading.sizing import FruitSizer
     from edgenir.grading.station import GradingStation
 
 
 class Grading(NamedTuple):
     camera: Camera
-    gauge: "Gauge"
+    sizer: "FruitSizer"
     station: "GradingStation"
     frames: int
 
@@ -29,7 +29,7 @@ class Grading(NamedTuple):
         self, label: Label, nir_model: Model | None, scan: Callable[[], list[Spectra]]
     ) -> Record:
         """A refused picture is not scanned: there may be no fruit under the probe."""
-        fruit = self.gauge.combine(self.camera.frames(self.frames))._replace(file=self.camera.video)
+        fruit = self.sizer.combine(self.camera.frames(self.frames))._replace(file=self.camera.video)
         scans = scan() if nir_model and not fruit.refusal else []
         try:
             graded = self.station.grade(fruit, label, nir_model, scans)

@@ -68,7 +68,7 @@ class Products:
         except ModelError as error:
             raise ModelError(f"The model was not imported: {error}.") from error
         _for_spectra(model)
-        if recent_scan and (refusal := model.intake_for(recent_scan).refusal):
+        if recent_scan and (refusal := model.aligner_for(recent_scan).refusal):
             raise ModelError(f"The model does not fit this instrument. {refusal.text}")
         with self._lock:
             current = self._models.get(model.name)

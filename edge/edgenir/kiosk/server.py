@@ -10,10 +10,10 @@ import uvicorn
 
 from edgenir.kiosk.access import Access, Guard
 from edgenir.kiosk.api import Api
-from edgenir.kiosk.counter import Counter
-from edgenir.kiosk.fleet import Broker, Forwarder
+from edgenir.kiosk.controller import KioskController
 from edgenir.kiosk.gpio import Panel
 from edgenir.kiosk.grading import Grading
+from edgenir.kiosk.mqtt import Broker, MqttPublisher
 from edgenir.kiosk.products import Products
 from edgenir.model import Model
 from edgenir.records import Records
@@ -25,7 +25,9 @@ _MOST_CONNECTIONS = 100
 
 
 class Kiosk(uvicorn.Server):
-    def __init__(self, counter: Counter, api: Api, access: Access, listener: socket.socket) -> None:
+    def __init__(
+        self, controller: KioskController, api: Api, access: Access, listener: socket.socket
+    ) -> None:
         config = uvicorn.Config(
             Guard(api.application(), access),
             ws="none",
@@ -38,7 +40,7 @@ class Kiosk(uvicorn.Server):
             timeout_graceful_shutdown=10,
         )
         super().__init__(config)
-        self.counter, self._api, self._listener = counter, api, listener
+        self.controller, self._api, self._listener = controller, api, listener
         self.workers: list[Thread] = []
         host, port = listener.getsockname()[:2]
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
@@ -46,12 +48,12 @@ class Kiosk(uvicorn.Server):
     def serve_forever(self) -> None:
         self.run([self._listener])
 
-    async def on_tick(self, counter: int) -> bool:
+    async def on_tick(self, controller: int) -> bool:
         """Feeds systemd's watchdog, as long as the instrument and the fleet are served too."""
-        if counter % _TICKS_PER_PULSE == 0:
-            alive = self.counter.responsive and all(map(Thread.is_alive, self.workers))
+        if controller % _TICKS_PER_PULSE == 0:
+            alive = self.controller.responsive and all(map(Thread.is_alive, self.workers))
             _tell_systemd("READY=1\nWATCHDOG=1" if alive else "STATUS=A worker has stopped")
-        return await super().on_tick(counter)
+        return await super().on_tick(controller)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._api.changes.announce()  # ends the requests that are waiting for a change
@@ -73,13 +75,13 @@ def open_kiosk(
         listener = cleanup.enter_context(_listen(access.host, port))
         cleanup.callback(device.close)
         for_scans, for_pages, for_fleet = (cleanup.enter_context(Records()) for _ in range(3))
-        counter = Counter(device, Products(models), for_scans, grading)
-        forwarder = Forwarder(broker, for_fleet) if broker else None
-        kiosk = Kiosk(counter, Api(counter, for_pages, forwarder), access, listener)
+        controller = KioskController(device, Products(models), for_scans, grading)
+        publisher = MqttPublisher(broker, for_fleet) if broker else None
+        kiosk = Kiosk(controller, Api(controller, for_pages, publisher), access, listener)
         if pins:
-            Panel(counter, pins, cleanup)
-        helpers = (forwarder, grading.camera if grading else None)
-        for work in [counter.watch, *(helper.run for helper in helpers if helper)]:
+            Panel(controller, pins, cleanup)
+        helpers = (publisher, grading.camera if grading else None)
+        for work in [controller.watch, *(helper.run for helper in helpers if helper)]:
             kiosk.workers.append(cleanup.enter_context(_in_background(work)))
         yield kiosk
 

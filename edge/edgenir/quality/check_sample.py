@@ -8,7 +8,7 @@ from typing import Any
 from edgenir.inference.result import Result
 from edgenir.model import Model
 from edgenir.quality import rules
-from edgenir.quality.standing import BASELINE, FAIL, PASS, Judgement
+from edgenir.quality.qc_status import BASELINE, FAIL, PASS, Judgement
 from edgenir.records import Record
 from edgenir_devices.spectra import Reason
 

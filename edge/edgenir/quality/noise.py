@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgenir.quality.standing import BASELINE, FAIL, PASS, Judgement
+from edgenir.quality.qc_status import BASELINE, FAIL, PASS, Judgement
 from edgenir.records import Record
 from edgenir_devices.errors import DeviceError, InputError
 from edgenir_devices.signals import UNKNOWN, Floats, convert_signal, convertible

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from edgenir.cli.text import spreadsheet_safe
+from edgenir.formatting.text import spreadsheet_safe
 from edgenir.records.record import LABORATORY, SCAN, Axis, Record, to_json
 from edgenir.records.selection import Selection
 from edgenir.records.store import Records

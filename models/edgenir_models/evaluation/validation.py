@@ -79,7 +79,7 @@ def validate(
             f"The targets that can be validated are: {', '.join(known) or 'none'}. "
             "To try a screen on new scans, use `edgenir predict`."
         )
-    if refusal := model.intake_for(spectra).refusal:
+    if refusal := model.aligner_for(spectra).refusal:
         raise InputError(refusal.text)
     scores = [
         _score(model, position, spectra, group, notify)

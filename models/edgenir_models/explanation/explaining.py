@@ -162,7 +162,7 @@ def _answered(
             f"Left out {np.sum(~sound)} of {len(spectra)} scans that the model refuses.{why}"
         )
     axis, axis_unit, signal = model.manifest.spectrum
-    values = model.intake_for(spectra)(spectra.values)
+    values = model.aligner_for(spectra)(spectra.values)
     data = spectra.replace(axis=axis, axis_unit=axis_unit, signal=signal, values=values)
     return data, data[kept[np.argsort(results.raw[kept, column], kind="stable")]]
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from edgenir.cli import wording
 from edgenir.description import alarm_sentences, describe
+from edgenir.formatting import wording
 from edgenir.inference.results import Results
 from edgenir.model import Model
 from edgenir.modelfile.manifest import Target, target_columns

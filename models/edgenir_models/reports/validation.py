@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from edgenir.cli import wording
+from edgenir.formatting import wording
 from edgenir.modelfile.manifest import Target, target_columns
 from edgenir_converters.calibration.targets import HeldOut
 from edgenir_converters.labelled import Labelled, sample_names

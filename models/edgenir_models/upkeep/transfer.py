@@ -111,7 +111,7 @@ def _pair(model: Model, old: Spectra, new: Spectra, group: str | None, notify: N
         notify(f"Left out {np.sum(~paired)} of {len(new)} new scans that are bad or have no pair.")
 
     def prepared(spectra: Spectra) -> Floats:
-        return run(model.manifest.front, model.intake_for(spectra)(spectra.values))
+        return run(model.manifest.front, model.aligner_for(spectra)(spectra.values))
 
     partners = (old_names[trusted] == names[:, None]) * 1.0
     partners = (partners / partners.sum(axis=1, keepdims=True))[groups]

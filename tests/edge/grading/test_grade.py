@@ -104,7 +104,7 @@ def test_a_model_whose_class_is_named_reject_opens_the_reject_gate(tmp_path, pul
 
 
 def test_a_missed_gate_is_announced_and_not_recorded(mango, pulses, monkeypatch):
-    monkeypatch.setattr("edgenir.grading.gauge.time", SimpleNamespace(monotonic=lambda: -100))
+    monkeypatch.setattr("edgenir.grading.sizing.time", SimpleNamespace(monotonic=lambda: -100))
     run = grade(mango, *SCALE, *GATES, "--gate-delay", 1)
     assert (lanes(run), run.exit_code, pulses(17)) == ([("1", "gate-missed")], 3, [0])
     assert "GATE MISSED: move mango to lane 1 by hand." in run.stderr

@@ -8,8 +8,8 @@ from threading import Event, Thread
 import httpx
 
 from edgenir import load
-from edgenir.grading.gauge import Gauge
 from edgenir.grading.rules import load_rules
+from edgenir.grading.sizing import FruitSizer
 from edgenir.grading.station import GradingStation
 from edgenir.kiosk.access import Access
 from edgenir.kiosk.camera import Camera
@@ -83,8 +83,13 @@ class Scene:
 
 class Served:
     def __init__(self, kiosk, device, http):
-        self.url, self.counter, self.device, self.http = kiosk.url, kiosk.counter, device, http
-        self.records = kiosk.counter.station.records
+        self.url, self.controller, self.device, self.http = (
+            kiosk.url,
+            kiosk.controller,
+            device,
+            http,
+        )
+        self.records = kiosk.controller.station.records
 
     def state(self):
         return self.http.get("/api/state").json()
@@ -119,7 +124,7 @@ def serving(models=None, device=None, token="", port=0, **options):
 def grading(scene, device=None, gates=None, weigher=None):
     with Records() as records:
         station = GradingStation(load_rules("cat-chu"), records, weigher, gates)
-        bench = Grading(Camera(scene.frames), Gauge(0.4), station, 3)
+        bench = Grading(Camera(scene.frames), FruitSizer(0.4), station, 3)
         with serving(None if device else [], device or NoInstrument(), grading=bench) as served:
             yield served
 

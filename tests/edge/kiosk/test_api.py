@@ -80,7 +80,7 @@ def test_size_host_and_origin_are_limited(kiosk):
     assert kiosk.records.last_number() == 0
     assert post("/api/scans", headers={"origin": kiosk.url[:-1]}).is_success
     assert "default-src 'self'" in kiosk.http.get("/").headers["content-security-policy"]
-    assert kiosk.http.get("/%2e%2e/counter.py").status_code == 404
+    assert kiosk.http.get("/%2e%2e/controller.py").status_code == 404
     assert kiosk.http.get("/api/records/" + "9" * 30).status_code == 400
 
 
@@ -129,7 +129,7 @@ def test_a_watched_folders_file_is_answered_under_its_own_name(fat_model, tmp_pa
 
 
 def test_a_verdict_is_retired_after_its_time(kiosk):
-    kiosk.counter.settings = kiosk.counter.settings._replace(hold_seconds=0.2)
+    kiosk.controller.settings = kiosk.controller.settings._replace(hold_seconds=0.2)
     kiosk.scan()
     assert wait_until(lambda: kiosk.state()["latest"] is None)
 

@@ -161,7 +161,7 @@ def test_an_old_result_never_looks_like_a_new_one(kiosk, screen):
     screen.page.locator(".row").first.click()
     screen.shows("details", "Earlier result", "calibration band", "Scalogram").is_sound()
     expect(screen.page.locator(".verdict")).to_have_count(0)
-    kiosk.counter.settings = kiosk.counter.settings._replace(hold_seconds=2)
+    kiosk.controller.settings = kiosk.controller.settings._replace(hold_seconds=2)
     kiosk.scan()
     screen.shows("verdict").shows("home")
 
@@ -213,7 +213,7 @@ def test_a_supervisor_imports_the_first_product_and_rolls_it_back(screen):
         screen.page.keyboard.type("1\n")
         screen.shows("keypad", "not the PIN").page.keyboard.type(PIN + "\n")
         screen.shows("settings").tap("More: Scans")
-        wait_until(lambda: kiosk.counter.settings.repeats == 2)
+        wait_until(lambda: kiosk.controller.settings.repeats == 2)
         screen.page.set_input_files("input[type=file]", DEMO_MODEL)
         screen.shows("settings", "verified and in use", "Roll back").is_sound().tap("Roll back")
         screen.page.wait_for_timeout(600)

@@ -16,17 +16,17 @@ from edgenir_devices.readers.cells import (
     with_decimal_point,
 )
 from edgenir_devices.readers.source import COPY_AGAIN, Source, notify, unreadable
-from edgenir_devices.readers.tables.down import PROBED_ROWS, SORT_BY_SAMPLE, Down
-from edgenir_devices.readers.tables.grid import Grid, Row
-from edgenir_devices.readers.tables.numbers import RowParser, as_array, looks_cut, table_width
-from edgenir_devices.readers.tables.preamble import Preamble
-from edgenir_devices.readers.tables.roles import Roles, find_roles, one_scan_twice
-from edgenir_devices.readers.tables.runs import (
+from edgenir_devices.readers.tables.axis_detection import (
     LOWEST_POINT,
     axis_point,
     continue_spectra,
     is_garbled_point,
 )
+from edgenir_devices.readers.tables.column_layout import PROBED_ROWS, SORT_BY_SAMPLE, Down
+from edgenir_devices.readers.tables.grid import Grid, Row
+from edgenir_devices.readers.tables.numbers import RowParser, as_array, looks_cut, table_width
+from edgenir_devices.readers.tables.preamble import Preamble
+from edgenir_devices.readers.tables.roles import Roles, find_roles, one_scan_twice
 from edgenir_devices.readers.words import names_axis, unit_in
 from edgenir_devices.signals import UNKNOWN, Floats
 from edgenir_devices.spectra import Reason, Spectra

@@ -3,11 +3,11 @@
 import re
 
 from edgenir_devices.readers.cells import SAMPLE_NAMES, find_column, is_number, number
-from edgenir_devices.readers.tables.across import axis_across
-from edgenir_devices.readers.tables.down import probe
+from edgenir_devices.readers.tables.axis_detection import LOWEST_POINT, is_even_axis
+from edgenir_devices.readers.tables.column_layout import probe
 from edgenir_devices.readers.tables.grid import Grid
-from edgenir_devices.readers.tables.runs import LOWEST_POINT, is_even_axis
-from edgenir_devices.readers.tables.surplus import has_pandas_index, longer_rows
+from edgenir_devices.readers.tables.ragged_rows import has_pandas_index, longer_rows
+from edgenir_devices.readers.tables.row_layout import axis_across
 from edgenir_devices.readers.words import names_axis
 
 

@@ -3,16 +3,22 @@
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import SAMPLE_NAMES, find_column, is_number
 from edgenir_devices.readers.source import NotSpectraError
-from edgenir_devices.readers.tables.across import Across, axis_across, heads_table, is_spectral
-from edgenir_devices.readers.tables.down import PROBED_ROWS, SORT_BY_SAMPLE, Down, axis_down, probe
-from edgenir_devices.readers.tables.grid import HEAD_ROWS, Grid
-from edgenir_devices.readers.tables.runs import (
+from edgenir_devices.readers.tables.axis_detection import (
     LOWEST_END,
     MANY_POINTS,
     WIDE_ROW,
     is_counter,
     is_even_axis,
 )
+from edgenir_devices.readers.tables.column_layout import (
+    PROBED_ROWS,
+    SORT_BY_SAMPLE,
+    Down,
+    axis_down,
+    probe,
+)
+from edgenir_devices.readers.tables.grid import HEAD_ROWS, Grid
+from edgenir_devices.readers.tables.row_layout import Across, axis_across, heads_table, is_spectral
 from edgenir_devices.readers.words import names_axis, unit_in
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import find_column, is_number, measurement, number, plain_name
-from edgenir_devices.readers.tables.down import PROBED_ROWS, Down
+from edgenir_devices.readers.tables.column_layout import PROBED_ROWS, Down
 from edgenir_devices.readers.tables.grid import Grid
 from edgenir_devices.readers.words import names_axis, signal_in
 from edgenir_devices.signals import UNKNOWN, Floats

@@ -19,12 +19,12 @@ from edgenir_devices.readers.cells import (
     with_decimal_point,
 )
 from edgenir_devices.readers.source import Source, notify, unreadable
-from edgenir_devices.readers.tables.across import Across, axis_across, lost_point
+from edgenir_devices.readers.tables.axis_detection import LOWEST_POINT
 from edgenir_devices.readers.tables.grid import Grid
 from edgenir_devices.readers.tables.numbers import RowParser, as_array, looks_cut
 from edgenir_devices.readers.tables.preamble import Preamble
-from edgenir_devices.readers.tables.runs import LOWEST_POINT
-from edgenir_devices.readers.tables.surplus import check_in_line
+from edgenir_devices.readers.tables.ragged_rows import check_in_line
+from edgenir_devices.readers.tables.row_layout import Across, axis_across, lost_point
 from edgenir_devices.readers.words import names_axis, signal_in, unit_in
 from edgenir_devices.signals import UNKNOWN
 from edgenir_devices.spectra import Reason, Spectra

@@ -12,18 +12,18 @@ from edgenir_devices.readers.cells import (
     with_decimal_point,
 )
 from edgenir_devices.readers.source import COPY_AGAIN, NotSpectraError, Source
-from edgenir_devices.readers.tables.across import Across
-from edgenir_devices.readers.tables.down import Down
+from edgenir_devices.readers.tables.column_layout import Down
 from edgenir_devices.readers.tables.grid import Grid
 from edgenir_devices.readers.tables.layout import find_layout
 from edgenir_devices.readers.tables.numbers import table_width, used_width
 from edgenir_devices.readers.tables.preamble import Preamble
-from edgenir_devices.readers.tables.rows import RowTable
-from edgenir_devices.readers.tables.surplus import (
+from edgenir_devices.readers.tables.ragged_rows import (
     QUOTE_SEPARATORS,
     check_decimal_commas,
     check_in_line,
 )
+from edgenir_devices.readers.tables.row_layout import Across
+from edgenir_devices.readers.tables.rows import RowTable
 from edgenir_devices.spectra import Spectra
 
 _PROBED_ROWS = 40

@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgenir_devices.camera import refusals
+from edgenir.grading.vision import refusals
+from edgenir.grading.vision.rolling import SkinMap
+from edgenir.grading.vision.view import View, look
 from edgenir_devices.camera.opencv import Image
-from edgenir_devices.camera.rolling import SkinMap
-from edgenir_devices.camera.view import View, look
 from edgenir_devices.spectra import Reason
 
 MAX_FRAMES = 900  # of one fruit
 _GAP_FRAMES = 3  # fewer is a flicker
 
 
-class Sighting(NamedTuple):
+class FruitMeasurement(NamedTuple):
     """One fruit, in pixels. `picture` and `view` are of the frame with the most blemish."""
 
     picture: Image
@@ -29,30 +29,30 @@ class Sighting(NamedTuple):
     blemished: float = 0
 
 
-def sight(picture: Image, skin: str) -> Sighting:
+def sight(picture: Image, skin: str) -> FruitMeasurement:
     view = look(picture, skin)
     if isinstance(view, Reason):
-        return Sighting(picture, refusal=view)
+        return FruitMeasurement(picture, refusal=view)
     outline = view.outline
-    return Sighting(
+    return FruitMeasurement(
         picture, view, None, 1, outline.length, outline.width, view.area, view.blemishes.area
     )
 
 
-class Tally:
+class FrameAccumulator:
     """One frame that is refused refuses the fruit."""
 
     def __init__(self) -> None:
         self._frames = 0
-        self._refused: Sighting | None = None
-        self._worst: Sighting | None = None
+        self._refused: FruitMeasurement | None = None
+        self._worst: FruitMeasurement | None = None
         self._sizes: list[tuple[float, float, float]] = []
         self._skin = SkinMap()
 
     def __len__(self) -> int:
         return self._frames
 
-    def add(self, frame: Sighting) -> None:
+    def add(self, frame: FruitMeasurement) -> None:
         self._frames += 1
         if frame.view is None:
             self._refused = self._refused or frame._replace(picture=frame.picture.copy())
@@ -62,7 +62,7 @@ class Tally:
         if self._worst is None or frame.blemished > self._worst.blemished:
             self._worst = frame._replace(picture=frame.picture.copy())  # a source may reuse it
 
-    def total(self) -> Sighting:
+    def total(self) -> FruitMeasurement:
         """The usual length, and the width of the widest side, which one odd frame cannot set."""
         if self._refused:
             return self._refused
@@ -77,9 +77,9 @@ class Tally:
         )
 
 
-def combine(pictures: Iterable[Image], skin: str) -> Sighting:
+def combine(pictures: Iterable[Image], skin: str) -> FruitMeasurement:
     """Pictures that are all of one fruit, in the order of its roll. Each must be measurable."""
-    tally = Tally()
+    tally = FrameAccumulator()
     for picture in pictures:
         tally.add(frame := sight(picture, skin))
         if frame.refusal:
@@ -87,7 +87,7 @@ def combine(pictures: Iterable[Image], skin: str) -> Sighting:
     return tally.total()
 
 
-class Passage:
+class FruitTracker:
     """Takes frames as they come, and answers once for each fruit that passes.
 
     A fruit is answered when it has left, or when it has been seen whole `most_frames` times.
@@ -95,13 +95,15 @@ class Passage:
 
     def __init__(self, most_frames: int = MAX_FRAMES) -> None:
         self._most_frames = most_frames
-        self._tally: Tally | None = Tally()  # None while an answered fruit is still in view
+        self._tally: FrameAccumulator | None = (
+            FrameAccumulator()
+        )  # None while an answered fruit is still in view
         self._troubles: Counter[Reason] = Counter()
-        self._examples: dict[Reason, Sighting] = {}
+        self._examples: dict[Reason, FruitMeasurement] = {}
         self._unmeasured = self._empty = 0  # frames in a row
         self._seen_whole = False  # since the view was last empty
 
-    def add(self, frame: Sighting) -> Iterator[Sighting]:
+    def add(self, frame: FruitMeasurement) -> Iterator[FruitMeasurement]:
         self._empty = self._empty + 1 if frame.refusal == refusals.EMPTY else 0
         # A fruit that turns a rotten side to the camera has not left.
         whole = frame.refusal in (None, refusals.NO_SOUND_SKIN)
@@ -122,17 +124,17 @@ class Passage:
         if self._empty == _GAP_FRAMES:
             yield from self.finish()
 
-    def finish(self) -> Iterator[Sighting]:
+    def finish(self) -> Iterator[FruitMeasurement]:
         yield from self._gone()
         yield from self._refused()
         self._seen_whole = False
 
-    def _gone(self) -> Iterator[Sighting]:
-        tally, self._tally = self._tally, Tally()
+    def _gone(self) -> Iterator[FruitMeasurement]:
+        tally, self._tally = self._tally, FrameAccumulator()
         if tally:
             yield tally.total()
 
-    def _refused(self) -> list[Sighting]:
+    def _refused(self) -> list[FruitMeasurement]:
         """Every fruit is cut by the edge on its way in and out. That matters if it is all."""
         causes = [cause for cause, count in self._troubles.most_common() if count >= _GAP_FRAMES]
         faults = [cause for cause in causes if cause != refusals.CUT]

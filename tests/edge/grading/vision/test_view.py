@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from edgenir import EdgenirError
-from edgenir_devices.camera.view import look
+from edgenir.grading.vision.view import look
 from edgenir_devices.spectra import Reason
 from tests import fruit
 from tests.fruit import backdrop, render

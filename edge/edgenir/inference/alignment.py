@@ -12,7 +12,7 @@ _ONE_STEP = 1.02  # with room for rounded headers
 _WIDEST_GAP = 4.5  # in steps; a coarser scan has lost bands that the model uses
 
 
-class Intake:
+class SpectrumAligner:
     """The way in for scans with the axis and signal of `example`. Closed if it has a `refusal`."""
 
     def __init__(self, wanted: SpectrumInput, example: Spectra) -> None:

@@ -42,7 +42,7 @@ def mention_damaged_twin(failure: Exception) -> None:
 
 
 @dataclass(eq=False, slots=True)
-class Sketch:
+class ScanFingerprint:
     """Enough of a scan to know it in another file of its family, and little to remember."""
 
     span: tuple[float, ...]  # the axis's length and ends
@@ -52,7 +52,7 @@ class Sketch:
     is_timestamped: bool
     is_dat: bool
 
-    def is_twin_of(self, other: "Sketch") -> bool:
+    def is_twin_of(self, other: "ScanFingerprint") -> bool:
         pairs = zip(self.span, other.span, strict=True)
         if not all(math.isclose(mine, theirs, rel_tol=1e-4) for mine, theirs in pairs):
             return False
@@ -69,13 +69,15 @@ class Sketch:
         return bool(is_near.any() and (is_near | np.isnan(values * other.values)).all())
 
 
-def sketches(path: PurePath, spectra: Spectra) -> list[Sketch]:
+def sketches(path: PurePath, spectra: Spectra) -> list[ScanFingerprint]:
     axis, kind = spectra.axis, spectra.meta.get("format")
     span = (len(axis), float(axis[0]), float(axis[-1]))
     time = spectra.meta.get("time", "") if kind == "nirscan" else ""
     is_timestamped = bool(re.search(f"{TIMESTAMP}$", scan_key(path)))
     thinned = spectra.values[:, :: len(axis) // _SKETCHED_POINTS + 1]
     return [
-        Sketch(span, values.copy(), spectra.signal, time, is_timestamped, kind == "nirscan-dat")
+        ScanFingerprint(
+            span, values.copy(), spectra.signal, time, is_timestamped, kind == "nirscan-dat"
+        )
         for values in np.where(np.isfinite(thinned), thinned, np.nan)
     ]

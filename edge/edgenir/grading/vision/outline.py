@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgenir_devices.camera import refusals
-from edgenir_devices.camera.colours import Channels, Segmenter
+from edgenir.grading.vision import refusals
+from edgenir.grading.vision.colours import Channels, Segmenter
+from edgenir.grading.vision.refusals import UnmeasurableError
 from edgenir_devices.camera.opencv import Image, Points, cv2, shrunk
-from edgenir_devices.camera.refusals import UnmeasurableError
 
 _OVERVIEW_PIXELS = 160
 _TRACING_PIXELS = 224

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgenir_devices.camera.blemishes import Blemishes, find_blemishes
-from edgenir_devices.camera.colours import find_segmenter
+from edgenir.grading.vision.blemishes import Blemishes, find_blemishes
+from edgenir.grading.vision.colours import find_segmenter
+from edgenir.grading.vision.outline import Outline, find_outline
+from edgenir.grading.vision.refusals import EMPTY, NO_COLOUR, UnmeasurableError
 from edgenir_devices.camera.opencv import Image, cv2
-from edgenir_devices.camera.outline import Outline, find_outline
-from edgenir_devices.camera.refusals import EMPTY, NO_COLOUR, UnmeasurableError
 from edgenir_devices.errors import InputError
 from edgenir_devices.spectra import Reason
 

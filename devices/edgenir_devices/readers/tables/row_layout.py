@@ -7,9 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgenir_devices.readers.cells import is_number, number
-from edgenir_devices.readers.tables.grid import Grid
-from edgenir_devices.readers.tables.numbers import used_width
-from edgenir_devices.readers.tables.runs import (
+from edgenir_devices.readers.tables.axis_detection import (
     FEWEST_POINTS,
     LOWEST_END,
     LOWEST_POINT,
@@ -21,6 +19,8 @@ from edgenir_devices.readers.tables.runs import (
     is_counter,
     is_garbled_point,
 )
+from edgenir_devices.readers.tables.grid import Grid
+from edgenir_devices.readers.tables.numbers import used_width
 from edgenir_devices.readers.words import signal_in, unit_in
 from edgenir_devices.signals import UNKNOWN, Floats
 

@@ -5,9 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgenir_devices.readers.cells import SAMPLE_NAMES, find_column, is_doubtful, is_number, number
-from edgenir_devices.readers.tables.grid import Grid
-from edgenir_devices.readers.tables.numbers import used_width
-from edgenir_devices.readers.tables.runs import (
+from edgenir_devices.readers.tables.axis_detection import (
     FEWEST_POINTS,
     LOWEST_END,
     LOWEST_POINT,
@@ -16,6 +14,8 @@ from edgenir_devices.readers.tables.runs import (
     is_axis,
     is_counter,
 )
+from edgenir_devices.readers.tables.grid import Grid
+from edgenir_devices.readers.tables.numbers import used_width
 from edgenir_devices.readers.words import names_axis, unit_in
 from edgenir_devices.signals import Floats
 

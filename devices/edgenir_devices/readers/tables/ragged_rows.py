@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import SAMPLE_NAMES, find_column, is_number
+from edgenir_devices.readers.tables.axis_detection import continue_spectra
 from edgenir_devices.readers.tables.grid import Grid
-from edgenir_devices.readers.tables.runs import continue_spectra
 
 _PROBED_ROWS = 9
 QUOTE_SEPARATORS = "Put quotes around a cell that holds the separator, such as a decimal comma."

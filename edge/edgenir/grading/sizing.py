@@ -6,12 +6,13 @@ from itertools import count
 from pathlib import Path
 
 from edgenir.grading.fruit import SCALED, SEEN, Fruit
-from edgenir_devices import kept
-from edgenir_devices.camera import refusals, sources, tally
-from edgenir_devices.camera.calibration import PixelScale, VolumeFit
-from edgenir_devices.camera.colours import find_segmenter
+from edgenir.grading.vision import refusals, tracking
+from edgenir.grading.vision.calibration import PixelScale, VolumeFit
+from edgenir.grading.vision.colours import find_segmenter
+from edgenir.grading.vision.tracking import MAX_FRAMES, FruitMeasurement, FruitTracker
+from edgenir_devices import storage
+from edgenir_devices.camera import sources
 from edgenir_devices.camera.opencv import Image
-from edgenir_devices.camera.tally import MAX_FRAMES, Passage, Sighting
 from edgenir_devices.errors import InputError
 from edgenir_devices.spectra import Reason
 
@@ -29,7 +30,7 @@ _BEYOND_VOLUME_FIT = Reason(
 )
 
 
-class Gauge:
+class FruitSizer:
     """Without `mm_per_pixel` it uses the fitted pixel scale, if there is one."""
 
     def __init__(self, mm_per_pixel: float | None = None, skin: str = "any") -> None:
@@ -38,9 +39,9 @@ class Gauge:
             raise InputError(f"A pixel is 0.0001 to 100 mm, not {mm_per_pixel}.")
         self.skin = skin
         self.scale = (
-            PixelScale(mm_per_pixel) if mm_per_pixel else kept.recall(PIXEL_SCALE, PixelScale)
+            PixelScale(mm_per_pixel) if mm_per_pixel else storage.load_json(PIXEL_SCALE, PixelScale)
         )
-        self._volume = kept.recall(VOLUME_FIT, VolumeFit)
+        self._volume = storage.load_json(VOLUME_FIT, VolumeFit)
 
     @property
     def features(self) -> list[str]:
@@ -50,17 +51,17 @@ class Gauge:
 
     def measure(self, picture: Image, sample: str = "") -> Fruit:
         """`picture` is 8-bit BGR. One that cannot be measured gives a fruit with a `refusal`."""
-        return self._fruit(tally.sight(picture, self.skin), sample)
+        return self._fruit(tracking.sight(picture, self.skin), sample)
 
     def combine(self, pictures: Iterable[Image]) -> Fruit:
         """The one fruit that all the pictures show. It is refused if any of them is."""
-        return self._fruit(tally.combine(pictures, self.skin), "")
+        return self._fruit(tracking.combine(pictures, self.skin), "")
 
     def follow(self, frames: Iterable[Image], most_frames: int | None = None) -> Iterator[Fruit]:
         """Each fruit that passes through the frames of a video or camera, without a name."""
-        passage = Passage(min(most_frames or MAX_FRAMES, MAX_FRAMES))
+        passage = FruitTracker(min(most_frames or MAX_FRAMES, MAX_FRAMES))
         for picture in frames:
-            for sighting in passage.add(tally.sight(picture, self.skin)):
+            for sighting in passage.add(tracking.sight(picture, self.skin)):
                 yield self._fruit(sighting, "")
         for sighting in passage.finish():
             yield self._fruit(sighting, "")
@@ -100,12 +101,12 @@ class Gauge:
             found = True
             yield _from_file(fruit, file, f"-{number}")
         if not found:
-            first = tally.sight(next(sources.video_frames(file)), self.skin)
+            first = tracking.sight(next(sources.video_frames(file)), self.skin)
             yield _from_file(
                 self._fruit(first._replace(refusal=first.refusal or refusals.EMPTY), ""), file
             )
 
-    def _fruit(self, sighting: Sighting, sample: str) -> Fruit:
+    def _fruit(self, sighting: FruitMeasurement, sample: str) -> Fruit:
         features: dict[str, float | None] = dict.fromkeys(SEEN)
         refusal = sighting.refusal or self._other_frame(sighting.picture)
         if not refusal:

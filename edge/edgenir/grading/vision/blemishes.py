@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgenir_devices.camera import refusals
-from edgenir_devices.camera.colours import Channels, GreenSkin, Segmenter, green_skin
+from edgenir.grading.vision import refusals
+from edgenir.grading.vision.colours import Channels, GreenSkin, Segmenter, green_skin
+from edgenir.grading.vision.outline import Outline, filled
 from edgenir_devices.camera.opencv import Image, Points, cv2, planes, shrunk
-from edgenir_devices.camera.outline import Outline, filled
 
 _DETAIL_PIXELS = 400
 _SKIN_PIXELS = 48

@@ -9,8 +9,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from edgenir.grading.vision.view import View
 from edgenir_devices.camera.opencv import Points, cv2
-from edgenir_devices.camera.view import View
 from edgenir_devices.signals import Floats
 
 _BANDS = 12

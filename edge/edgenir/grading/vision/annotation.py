@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from edgenir.grading.vision.view import View
 from edgenir_devices.camera.opencv import Image, cv2
-from edgenir_devices.camera.view import View
 
 _OUTLINE, _BOX, _BLEMISH = (255, 255, 0), (255, 120, 0), (255, 0, 255)
 

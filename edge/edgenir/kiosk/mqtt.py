@@ -62,7 +62,7 @@ class Broker(NamedTuple):
         return f"{self.host}:{self.port}/{self.topic}"
 
 
-class Forwarder:
+class MqttPublisher:
     """Delivers each record at least once, in order. A receiver drops repeats by their `id`."""
 
     def __init__(self, broker: Broker, records: Records) -> None:

@@ -15,7 +15,7 @@ from edgenir.kiosk.instrument import Instrument
 from edgenir.kiosk.products import Products
 from edgenir.kiosk.settings import Settings, recall, remember
 from edgenir.model import Model
-from edgenir.quality import noise, standing
+from edgenir.quality import noise, qc_status
 from edgenir.quality.practice import standard_presented
 from edgenir.records import CHECK, NOISE, SCAN, Record, Records, RecordsError
 from edgenir.station import Label, Station
@@ -31,7 +31,7 @@ _HUNG_S = 660  # longer than any driver waits
 _log = logging.getLogger(__name__)
 
 
-class Counter:
+class KioskController:
     """One task runs at a time. `latest` is how the last one ended, for as long as that is news."""
 
     def __init__(
@@ -71,7 +71,9 @@ class Counter:
         instrument, next_number = self.instrument, None
         try:
             next_number = records.last_number() + 1
-            failed = standing.cautions(records, instrument.name, instrument.simulated, self.product)
+            failed = qc_status.cautions(
+                records, instrument.name, instrument.simulated, self.product
+            )
             cautions = [reason._asdict() for reason in failed]
         except RecordsError as error:
             cautions = [explain(error)[1]]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from edgenir_devices.camera.tally import Passage, combine, sight
+from edgenir.grading.vision.tracking import FruitTracker, combine, sight
 from tests.fruit import BLACK, backdrop, render
 
 EMPTY = backdrop(size=(320, 240))
@@ -42,7 +42,7 @@ def test_the_widest_side_gives_the_width():
 
 
 def passing(frames, most_frames=900):
-    passage = Passage(most_frames)
+    passage = FruitTracker(most_frames)
     seen = [each for picture in frames for each in passage.add(sight(picture, "any"))]
     return [
         each.refusal.code if each.refusal else round(each.length, -1)

@@ -10,7 +10,7 @@ from edgenir_devices.home import home_folder
 _Record = TypeVar("_Record")
 
 
-def keep(name: str, record: Any) -> None:
+def save_json(name: str, record: Any) -> None:
     """`record` is a named tuple. A power cut leaves the old one or the new one."""
     path = home_folder() / f"{name}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -22,7 +22,7 @@ def keep(name: str, record: Any) -> None:
     draft.replace(path)
 
 
-def recall(name: str, kind: type[_Record]) -> _Record | None:
+def load_json(name: str, kind: type[_Record]) -> _Record | None:
     path = home_folder() / f"{name}.json"
     try:
         return kind(**json.loads(path.read_bytes()))

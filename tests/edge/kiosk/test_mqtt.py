@@ -12,7 +12,7 @@ import pytest
 from paho.mqtt.client import CallbackAPIVersion, Client
 
 from edgenir import EdgenirError
-from edgenir.kiosk.fleet import Broker
+from edgenir.kiosk.mqtt import Broker
 from tests.edge.kiosk.harness import serving, wait_until
 from tests.helpers import edgenir_cli
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from edgenir_devices.camera import refusals
+from edgenir.grading.vision import refusals
 from edgenir_devices.camera.opencv import Image, cv2, planes
 from edgenir_devices.errors import InputError
 
