@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 
-from edgenir.silence import native_stderr_silenced
 from edgenir_devices.errors import needs_extra
+from edgenir_devices.stderr import native_stderr_silenced
 
 __all__ = ["keras", "quiet", "tf"]
 

@@ -1,9 +1,10 @@
-"""What native libraries print to standard error, past Python."""
+"""Redirects or silences what native libraries print to standard error."""
 
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from threading import RLock
 from typing import IO
 
@@ -22,3 +23,10 @@ def native_stderr_to(file: IO[bytes]) -> Iterator[None]:
         finally:
             os.dup2(saved, _STDERR)
             os.close(saved)
+
+
+@contextmanager
+def native_stderr_silenced() -> Iterator[None]:
+    """Keep native libraries off the terminal. Their errors still arrive as exceptions."""
+    with Path(os.devnull).open("wb") as nowhere, native_stderr_to(nowhere):
+        yield

@@ -1,28 +1,56 @@
-"""Small calibrations that are kept in the data folder, as JSON."""
+"""The data folder, and writes that a power cut cannot leave half done."""
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
 from edgenir_devices.errors import InputError
-from edgenir_devices.home import home_folder
 
 _Record = TypeVar("_Record")
 
 
+def home_folder() -> Path:
+    """Return `EDGENIR_HOME`, or the platform's data folder. It may not exist yet."""
+    if chosen := os.environ.get("EDGENIR_HOME"):
+        return Path(chosen).expanduser()
+    from platformdirs import user_data_path
+
+    return user_data_path("edgenir", appauthor=False)
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a temporary path, which replaces `path` once it is written and on the disk."""
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Write a file so that a power cut leaves the old one or the new one, never a part."""
+    with atomic_path(path) as draft:
+        draft.write_bytes(content)
+
+
 def save_json(name: str, record: Any) -> None:
-    """`record` is a named tuple. A power cut leaves the old one or the new one."""
+    """Store a named tuple in the data folder."""
     path = home_folder() / f"{name}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(".part")
-    with draft.open("w") as file:
-        json.dump(record._asdict(), file, indent=1)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    write_atomically(path, json.dumps(record._asdict(), indent=1).encode())
 
 
 def load_json(name: str, kind: type[_Record]) -> _Record | None:
+    """Read what `save_json` stored, or return None if it stored nothing."""
     path = home_folder() / f"{name}.json"
     try:
         return kind(**json.loads(path.read_bytes()))

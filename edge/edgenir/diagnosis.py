@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from edgenir_devices.drivers import driver_names, load_driver, open_device
 from edgenir_devices.errors import EdgenirError
-from edgenir_devices.home import home_folder
+from edgenir_devices.storage import home_folder
 
 # A note is something absent that only some users need.
 OK, NOTE, PROBLEM = "ok", "note", "problem"

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from edgenir.files import write_atomically
 from edgenir.inference.alignment import SpectrumAligner
 from edgenir.inference.decision import BAD_SCAN, StatusRule
 from edgenir.inference.pipeline import DISTANCE, OUTPUTS, Pipeline
@@ -18,6 +17,7 @@ from edgenir.modelfile import archive
 from edgenir.modelfile.manifest import FeatureInput, Manifest, target_columns
 from edgenir_devices.errors import InputError, ModelError
 from edgenir_devices.spectra import Spectra
+from edgenir_devices.storage import write_atomically
 
 if TYPE_CHECKING:
     from edgenir_devices.features import Features

@@ -6,9 +6,9 @@ from edgenir.inference.pipeline import DISTANCE, OUTPUTS
 from edgenir.model import Model
 from edgenir.modelfile.manifest import Manifest
 from edgenir.operators import Neighbours, Network, Snv, run
-from edgenir.silence import native_stderr_silenced
 from edgenir_devices.errors import ModelError
 from edgenir_devices.signals import Floats
+from edgenir_devices.stderr import native_stderr_silenced
 
 _TRIAL_SCANS = 48
 _WIDEST_TRIAL = 2.0  # in the calibration's standard deviations

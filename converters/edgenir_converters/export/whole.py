@@ -8,7 +8,6 @@ import numpy as np
 
 from edgenir.description import describe
 from edgenir.engines import GRAPH_FORMATS
-from edgenir.files import write_atomically
 from edgenir.model import Model
 from edgenir.modelfile.manifest import Checks
 from edgenir.operators import Network, Snv
@@ -19,6 +18,7 @@ from edgenir_converters.export.tflite_builder import TfliteBuilder
 from edgenir_converters.export.verification import verify_export
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
+from edgenir_devices.storage import write_atomically
 
 
 def export(model: Model, path: str | PathLike[str]) -> None:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-from edgenir.silence import native_stderr_silenced
 from edgenir_converters.quantisation.graph import Node, Ranges, round_weights
 from edgenir_converters.tflite_files import TfliteFile, filled, schema
 from edgenir_devices.signals import Floats
+from edgenir_devices.stderr import native_stderr_silenced
 
 # Operators whose second input is weights, and the axis of its output channels.
 _CHANNEL_AXES = {"CONV_2D": 0, "FULLY_CONNECTED": 0, "TRANSPOSE_CONV": 0, "DEPTHWISE_CONV_2D": 3}

@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import NamedTuple
 
 from edgenir_devices.errors import DeviceError
-from edgenir_devices.home import home_folder
 from edgenir_devices.spectra import Reason
+from edgenir_devices.storage import home_folder, write_atomically
 
 # Our own cautious choices: no maker publishes a figure for either.
 REFERENCE_MINUTES = 60.0
@@ -78,9 +77,7 @@ class ReferenceBook:
             return
         path = self._path(kind)
         path.parent.mkdir(parents=True, exist_ok=True)
-        with NamedTemporaryFile("w", dir=path.parent, suffix=".part", delete=False) as draft:
-            json.dump(asdict(reference), draft)
-        Path(draft.name).replace(path)
+        write_atomically(path, json.dumps(asdict(reference)).encode())
 
     def forget(self, kind: str) -> None:
         self._kept.pop(kind, None)

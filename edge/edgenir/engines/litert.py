@@ -6,8 +6,8 @@ from threading import Lock
 
 import numpy as np
 
-from edgenir.silence import native_stderr_silenced
 from edgenir_devices.signals import Floats
+from edgenir_devices.stderr import native_stderr_silenced
 
 
 class Session:

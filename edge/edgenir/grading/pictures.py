@@ -4,10 +4,10 @@ import re
 from itertools import count
 from pathlib import Path
 
-from edgenir.files import write_atomically
 from edgenir.grading.fruit import Fruit
 from edgenir.grading.vision.annotation import annotated, as_png
 from edgenir_devices.camera.sources import ANNOTATED
+from edgenir_devices.storage import write_atomically
 
 _CAPTION = {
     "length_mm": "length {:.0f} mm",

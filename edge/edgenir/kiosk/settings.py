@@ -4,9 +4,8 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from edgenir.files import write_atomically
 from edgenir_devices.errors import InputError
-from edgenir_devices.home import home_folder
+from edgenir_devices.storage import home_folder, write_atomically
 
 PAGE = Path(__file__).with_name("page")
 LANGUAGES = sorted(path.stem for path in (PAGE / "texts").glob("*.json"))

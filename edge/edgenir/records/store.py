@@ -1,6 +1,5 @@
 """Adding records, and finding them again."""
 
-import os
 import sqlite3
 import uuid
 from collections.abc import Iterator
@@ -25,7 +24,7 @@ from edgenir.records.record import (
 )
 from edgenir.records.selection import Selection
 from edgenir_devices.errors import InputError
-from edgenir_devices.home import home_folder
+from edgenir_devices.storage import atomic_path, home_folder
 
 EVERYTHING = Selection()
 
@@ -105,17 +104,12 @@ class Records:
             raise InputError(f"There are no records in {self.database.path} to back up.")
         if path.exists():
             raise InputError(f"{path} exists already. Give each backup a new name.")
-        draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
-        try:
-            with self.database.connection() as source:
-                try:
-                    with closing(sqlite3.connect(draft)) as copy:
-                        source.backup(copy)
-                except sqlite3.Error as error:
-                    raise RecordsError(f"Cannot write the backup {path}: {error}.") from error
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with atomic_path(path) as draft, self.database.connection() as source:
+            try:
+                with closing(sqlite3.connect(draft)) as copy:
+                    source.backup(copy)
+            except sqlite3.Error as error:
+                raise RecordsError(f"Cannot write the backup {path}: {error}.") from error
 
     def delivered(self, destination: str) -> int:
         """The number of the last record that `destination` is known to have."""

@@ -6,10 +6,10 @@ import click
 
 from edgenir.cli import options
 from edgenir.cli.progress import progress_bar
-from edgenir.files import write_atomically
 from edgenir.model import Model
 from edgenir_converters import cli_options
 from edgenir_devices.errors import needs_extra
+from edgenir_devices.storage import write_atomically
 from edgenir_models.commands.figures import print_figures
 from edgenir_models.commands.options import fitting_options, read_labelled, references_option
 from edgenir_models.features.command import features_option, takes_features, train_on_features

@@ -15,7 +15,7 @@ from edgenir_converters.calibration.samples import sample_folds
 from edgenir_converters.deep import keras
 from edgenir_converters.labelled import Labelled
 from edgenir_devices.errors import InputError, ModelError
-from edgenir_devices.home import home_folder
+from edgenir_devices.storage import home_folder
 from edgenir_models.methods.base import Settings
 from edgenir_models.networks.fitting import Recipe, Training
 from edgenir_models.networks.outputs import Outputs

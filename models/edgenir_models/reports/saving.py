@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 import click
 
-from edgenir.files import write_atomically
 from edgenir_converters.cli_options import notify
 from edgenir_devices.errors import needs_extra
+from edgenir_devices.storage import write_atomically
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 

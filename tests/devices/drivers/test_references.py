@@ -4,7 +4,7 @@ import pytest
 
 from edgenir_devices.drivers import DARK, WHITE, open_device, references
 from edgenir_devices.drivers.references import Reference, ReferenceBook
-from edgenir_devices.home import home_folder
+from edgenir_devices.storage import home_folder
 from tests.devices.drivers.checks import codes
 
 

@@ -13,7 +13,7 @@ from edgenir.records import Record, Records, RecordsError, chain, schema
 from edgenir.records.record import Row
 from edgenir.station import Label, Station
 from edgenir_devices.drivers.sim import Simulator
-from edgenir_devices.home import home_folder
+from edgenir_devices.storage import home_folder
 from tests.helpers import edgenir_cli, json_lines, mixtures
 
 SCAN = [sys.executable, "-m", "edgenir", "scan", "--format", "json"]
