@@ -154,7 +154,7 @@ def _with_result(record: Record, model: Model, result: Result) -> Record:
     return record._replace(
         model=model.name,
         model_checksum=model.checksum,
-        outcome=wording.outcome(result),
+        outcome=result.outcome,
         results=(result.to_dict(),),
         details={**record.details, "shown": shown},
     )

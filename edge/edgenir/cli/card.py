@@ -39,7 +39,7 @@ def print_cards(model: Model, results: Results, spectra: Spectra | None) -> None
     width = min(_WIDTH, console.width)
     drawn = console.encoding.startswith("utf")
     for row, result in enumerate(results):
-        outcome = wording.outcome(result)
+        outcome = result.outcome
         colour = wording.COLOURS[outcome]
         parts: list[RenderableType] = []
         if drawn:

@@ -22,7 +22,7 @@ class TablePrinter:
     def __call__(self, results: Results, spectra: Spectra | None) -> None:
         rows = []
         for result in results:
-            row = [result.sample, wording.outcome(result)]
+            row = [result.sample, result.outcome]
             for target in self._targets:
                 prediction = result.predictions[target.name]
                 row += [wording.value_text(prediction, target)]

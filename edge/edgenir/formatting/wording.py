@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import cache
 
-from edgenir.inference.result import Prediction, Repeats, Result
+from edgenir.inference.result import Prediction, Repeats
 from edgenir.modelfile.manifest import Target
 
 COLOURS = {
@@ -15,11 +15,6 @@ COLOURS = {
     "outlier": "magenta",
     "bad-scan": "magenta",
 }
-
-
-def outcome(result: Result) -> str:
-    """The one word that matters most."""
-    return result.status if result.status != "ok" or result.verdict is None else result.verdict
 
 
 def number(value: float, target: Target) -> str:

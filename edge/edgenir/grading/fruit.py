@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 SCALED = ("length_mm", "width_mm", "defect_cm2")  # these take a pixel scale
 SEEN = (*SCALED, "defect_share", "volume_ml")
 WEIGHT = "weight_g"
+if TYPE_CHECKING:
+    from edgenir.grading.vision.tracking import FruitMeasurement
+
 REJECT = "reject"  # the lane of a fruit that earns no grade
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from edgenir.formatting import wording
 from edgenir.grading.fruit import REJECT, WEIGHT, Fruit
 from edgenir.grading.graders import Grader
 from edgenir.grading.weights import Weigher
+from edgenir.inference.decision import worst_outcome, worst_verdict
 from edgenir.inference.result import Result
 from edgenir.inference.results import Results
 from edgenir.model import Model
@@ -20,7 +20,6 @@ from edgenir_devices.spectra import Reason, Spectra
 if TYPE_CHECKING:
     from edgenir.grading.gates import Gates
 
-_WORST_FIRST = ("fail", "bad-scan", "outlier", "inconclusive", "pass", "ok")
 _ROWS_AT_ONCE = 500
 _LATE = Reason(
     "gate-missed",
@@ -131,11 +130,11 @@ class GradingStation:
         grade = outside.predictions[self.grader.target].value
         sound = outside.verdict in (None, "pass") and not outside.reasons
         lane = grade if sound and (inside is None or inside.all_clear) else REJECT
-        outcomes = filter(None, [wording.outcome(outside), record.outcome])
+        outcomes = filter(None, [outside.outcome, record.outcome])
         shown = {self.grader.target: {"text": grade or "-", "decimals": 0, "limit": None}}
         details = {"features": dict(fruit.features), "file": fruit.file, "lane": lane}
         return record._replace(
-            outcome=min(outcomes, key=_WORST_FIRST.index),
+            outcome=worst_outcome(outcomes),
             results=({**outside.to_dict(), "verdict": _verdict(outside, inside)}, *record.results),
             details={**record.details, **details, "shown": shown | record.details.get("shown", {})},
         )
@@ -147,7 +146,7 @@ def _verdict(outside: Result, inside: Results | None) -> str | None:
         verdicts += [inside[0].verdict, None if inside.all_clear else "inconclusive"]
     if outside.verdict is None and outside.reasons and any(verdicts):
         verdicts.append("inconclusive")
-    return min(filter(None, verdicts), key=_WORST_FIRST.index, default=None)
+    return worst_verdict(verdicts)
 
 
 def judge(grader: Grader, fruit: Fruit) -> Result:

@@ -2,10 +2,59 @@
 
 import math
 import sys
+from collections.abc import Iterable
+from enum import StrEnum
 
 from edgenir.inference.pipeline import DISTANCE, OUTPUTS, POWER, RESIDUAL, VARIANCE
 from edgenir.inference.projection import PerScan
 from edgenir.modelfile.manifest import Checks, Limit, Target, target_columns
+
+
+class Status(StrEnum):
+    """Whether a scan is one that the model can answer."""
+
+    BAD_SCAN = "bad-scan"
+    OUTLIER = "outlier"
+    OK = "ok"
+
+
+class Verdict(StrEnum):
+    """How a sample stands against a limit. Listed worst first."""
+
+    FAIL = "fail"
+    INCONCLUSIVE = "inconclusive"
+    PASS = "pass"
+
+
+class Outcome(StrEnum):
+    """The one word that the record, the command line, the page and the lamps give. Worst first."""
+
+    FAIL = "fail"
+    BAD_SCAN = "bad-scan"
+    OUTLIER = "outlier"
+    INCONCLUSIVE = "inconclusive"
+    PASS = "pass"
+    OK = "ok"  # a trusted value that has no limit
+
+
+def outcome_of(status: str, verdict: str | None, has_reasons: bool) -> Outcome:
+    """Sum up a result. A value with no limit is inconclusive if anything speaks against it."""
+    if status != Status.OK:
+        return Outcome(status)
+    if verdict is not None:
+        return Outcome(verdict)
+    return Outcome.INCONCLUSIVE if has_reasons else Outcome.OK
+
+
+def worst_outcome(outcomes: Iterable[str]) -> Outcome:
+    """Sum up several results for one sample, such as a fruit's outside and its scan."""
+    return min(map(Outcome, outcomes), key=list(Outcome).index)
+
+
+def worst_verdict(verdicts: Iterable[str | None]) -> Verdict | None:
+    """Return the overall verdict of several targets, or None if none has a limit."""
+    return min(map(Verdict, filter(None, verdicts)), key=list(Verdict).index, default=None)
+
 
 # ATYPICAL is an outlier that a screen accounts for: the screen's answer stands, and no other.
 STATUSES = ("bad-scan", "outlier", "ok", "ok")

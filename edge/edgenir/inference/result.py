@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from edgenir.inference.decision import Outcome, outcome_of
 from edgenir_devices.spectra import Reason
 
 
@@ -57,6 +58,11 @@ class Result(NamedTuple):
     checks: dict[str, float | None]
     repeats: Repeats | None = None
     adjustment: str | None = None
+
+    @property
+    def outcome(self) -> Outcome:
+        """The one word that sums up the status, the verdict and the reasons."""
+        return outcome_of(self.status, self.verdict, bool(self.reasons))
 
     def to_dict(self) -> dict[str, Any]:
         """The form that `--format json` prints."""
