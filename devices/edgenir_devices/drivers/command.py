@@ -1,9 +1,11 @@
 """A program of the owner's, such as a bridge to a maker's SDK, that prints one spectrum."""
 
+import hashlib
 import os
 import shlex
 import subprocess
 from contextlib import suppress
+from pathlib import Path
 from signal import Signals
 from tempfile import TemporaryFile
 from typing import IO
@@ -39,6 +41,10 @@ class Command(Device):
             raise InputError(f"Check the quotes in the command {address!r}: {error}.") from error
         if not self._words:
             raise InputError("Name the program that prints a spectrum: command:PROGRAM.")
+        program, *arguments = self._words
+        # Arguments tell two instruments apart, but may hold a password: records get a digest.
+        digest = hashlib.sha256(ascii(arguments).encode()).hexdigest()[:8]
+        self.source = f"command:{Path(program).name}" + (f" {digest}" if arguments else "")
         self._name = f"program {self._words[0]}"
         self._timeout_s = timeout_s
         self._stated = stated(axis_unit, signal)

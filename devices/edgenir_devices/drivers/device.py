@@ -33,6 +33,8 @@ class Device:
     soon as the cause is gone. Calls from several threads run one at a time.
     """
 
+    #: Whether its scans are simulated. Their records are kept apart from real ones.
+    simulated: bool = False
     #: Whether `scan` waits for a scan that the operator starts elsewhere.
     waits_for_operator: ClassVar[bool] = False
     #: Whether `button_scan` can ever give a scan.
@@ -45,6 +47,8 @@ class Device:
         self.address = address
         #: Model and serial number, once connected and where known.
         self.instrument = ""
+        #: For a device that may name no instrument: a name that is the same at every start.
+        self.source = ""
         self.references = ReferenceBook()
         self._lock = RLock()
         self._connected = False
@@ -61,6 +65,20 @@ class Device:
     def attached(cls) -> list[Attached]:
         """The instruments that can be found without being given an address."""
         return []
+
+    @property
+    def identity(self) -> str:
+        """The name that its check history is kept under: `instrument`, or else `source`."""
+        return self.instrument or self.source
+
+    @contextmanager
+    def present_standard(self, kind: str) -> Iterator[None]:
+        """Wrap the scans of a standard: "check" for the check sample, "noise" for the white one.
+
+        The bundled simulator then scans that standard. With any other device this does nothing,
+        because the operator presents it.
+        """
+        yield
 
     def connect(self) -> None:
         with self._session():
@@ -146,8 +164,9 @@ class Device:
     def _described(self, spectra: Spectra) -> Spectra:
         kinds = [step.kind for step in self.reference_steps]
         self.references.temperature_c = spectra.meta.get("temperature_c")
+        source = {"device": self.source} if self.source else {}
         return spectra.replace(
             instruments=[self.instrument] if self.instrument else spectra.instruments,
-            meta={**spectra.meta, **self.references.ages(kinds)},
+            meta={**spectra.meta, **source, **self.references.ages(kinds)},
             cautions=spectra.cautions + self.references.cautions(kinds),
         )

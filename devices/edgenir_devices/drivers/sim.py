@@ -1,6 +1,8 @@
 """A simulated instrument, which replays stored spectra as dark, white and sample counts."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +25,7 @@ _DARK_COUNTS = 0.01 * _FULL_SCALE
 _LAMP_COUNTS = 0.8 * _FULL_SCALE
 _LAMP_POWER = {"no-light": 0.0, "saturated": 20.0}
 _REFERENCE_READINGS = 64  # averaged
+_CHECK_SAMPLE_ROW = 2
 
 
 def unseen_tecator() -> Spectra:
@@ -39,6 +42,7 @@ class Simulator(Device):
     `fault` spoils every `fault_every`-th scan. A spoilt scan does not use up its row.
     """
 
+    simulated = True
     reference_steps = (DARK, WHITE)
 
     def __init__(
@@ -78,6 +82,21 @@ class Simulator(Device):
         """Spoil the next scan with one of `FAULTS`."""
         check_choice("fault", fault, FAULTS)
         self._next_fault = fault
+
+    @contextmanager
+    def present_standard(self, kind: str) -> Iterator[None]:
+        if self.address:  # the user's own file is replayed as it is
+            yield
+            return
+        table, row = self.table, self.row
+        standard = table[_CHECK_SAMPLE_ROW]
+        if kind != "check":
+            standard = standard.replace(values=np.linspace(-0.1, 0.1, len(table.axis)))
+        self.table, self.row = standard, 0
+        try:
+            yield
+        finally:
+            self.table, self.row = table, row
 
     def _measure(self) -> Spectra:
         fault = self._take_fault()

@@ -28,9 +28,11 @@ class Watch(Device):
         super().__init__(address)
         if not address:
             raise InputError("Name the folder that the instrument exports to: watch:FOLDER.")
-        self._folder = ExportFolder(
-            Path(address).expanduser(), pattern, settle_s, **stated(axis_unit, signal)
+        folder = Path(address).expanduser()
+        self.source = f"watch:{folder.resolve()}" + (
+            "" if pattern == "*" else f"?pattern={pattern}"
         )
+        self._folder = ExportFolder(folder, pattern, settle_s, **stated(axis_unit, signal))
         self._timeout_s = timeout_s
 
     def _connect(self) -> None:
