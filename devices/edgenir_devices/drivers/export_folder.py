@@ -23,7 +23,7 @@ from edgenir_devices.readers.duplicate_exports import (
     scan_key,
     sketches,
 )
-from edgenir_devices.readers.formats import UTF16_MARKS
+from edgenir_devices.readers.streams import UTF16_MARKS
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 

@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.combine import combine
 from edgenir_devices.readers.folders import read_folder
-from edgenir_devices.readers.formats import PEEKED_BYTES, read_stream, read_stream_columns
 from edgenir_devices.readers.source import Source
+from edgenir_devices.readers.streams import PEEKED_BYTES, read_stream, read_stream_columns
 from edgenir_devices.spectra import Spectra
 
 AnyPath: TypeAlias = str | PathLike[str]

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgenir_devices.errors import InputError
-from edgenir_devices.readers import formats, read_bytes
+from edgenir_devices.readers import read_bytes, streams
 
 # These formats state their own length.
 COUNTED = [
@@ -84,7 +84,7 @@ def test_gzip_is_read_whole_or_not_at_all(monkeypatch):
     assert read_bytes(packed, "t.csv.gz")[0].values.shape == (5, 50)
     with pytest.raises(InputError, match="cut or damaged"):
         read_bytes(packed[:-6], "t.csv.gz")
-    monkeypatch.setattr(formats, "MAX_UNPACKED_BYTES", 100)
+    monkeypatch.setattr(streams, "MAX_UNPACKED_BYTES", 100)
     with pytest.raises(InputError, match="unpacks to over"):
         read_bytes(packed, "t.csv.gz")
 

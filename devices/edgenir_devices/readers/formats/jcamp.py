@@ -10,7 +10,7 @@ import numpy as np
 from edgenir_devices.axes import MAX_POINTS
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import plain_name
-from edgenir_devices.readers.jcamp_values import ordinates, plain_numbers
+from edgenir_devices.readers.formats.jcamp_values import ordinates, plain_numbers
 from edgenir_devices.readers.source import Source, notify, parsing
 from edgenir_devices.readers.words import signal_in, unit_in
 from edgenir_devices.signals import Floats

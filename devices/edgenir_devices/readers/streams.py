@@ -1,14 +1,14 @@
-"""Tells formats apart by their first bytes, and imports a reader only when a file needs it."""
+"""Reading an open file: unpacks it, hands it to its format's reader, and names it in errors."""
 
 import io
 import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from typing import Any
 
 from edgenir_devices.errors import InputError, MissingExtraError
+from edgenir_devices.readers.formats import WORKBOOK_MARKS, find_format, has_spectral_suffix
 from edgenir_devices.readers.source import COPY_AGAIN, NotSpectraError, Source, parsing
 from edgenir_devices.readers.tables.first_line import align_first_line
 from edgenir_devices.readers.tables.grid import Grid, text_rows
@@ -22,19 +22,16 @@ PEEKED_BYTES = 65_536
 UTF16_MARKS = (BOM_UTF16_LE, BOM_UTF16_BE)
 
 _GZIP = b"\x1f\x8b"
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # A file named like this was meant to hold spectra, so a folder does not pass over it.
-_SPECTRAL_NAME = rf"(\.(\d+|dat|dpt|j?dx|jcm|sam|sp[acg]|spectrum)|{TIMESTAMP}(_[ari])?\.csv)$"
+_SPECTRAL_NAME = rf"(\.(dpt|sam|spectrum)|{TIMESTAMP}(_[ari])?\.csv)$"
 _DOCUMENT_NAME = r"\.(html?|md|json|xml|pdf|docx?|pptx?|log|py|enir|keras)$"
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
 def read_stream(source: Source, stream: "io.BufferedReader[Any]") -> Iterator[Spectra]:
     with _naming(source.name), _unpacked(stream) as content:
-        start = content.peek(PEEKED_BYTES)
-        if module := _reader_for(start):
-            reader = import_module(f"edgenir_devices.readers.{module}")
-            yield from reader.read(source, _whole(content))
+        if known := find_format(source.name, content.peek(PEEKED_BYTES)):
+            yield from known.read(source, _whole(content))
         else:
             with _text_grid(source.name, content) as grid:
                 yield from read_text(source, grid)
@@ -42,31 +39,12 @@ def read_stream(source: Source, stream: "io.BufferedReader[Any]") -> Iterator[Sp
 
 def read_stream_columns(name: str, stream: "io.BufferedReader[Any]") -> dict[str, list[str]]:
     with _naming(name), _unpacked(stream) as content:
-        if content.peek(PEEKED_BYTES).startswith(_WORKBOOKS):
+        if content.peek(PEEKED_BYTES).startswith(WORKBOOK_MARKS):
             from edgenir_devices.readers import excel
 
             return excel.read_columns(name, _whole(content))
         with _text_grid(name, content) as grid:
             return named_columns(grid)
-
-
-def _reader_for(start: bytes) -> str | None:
-    if start.startswith(_WORKBOOKS):
-        return "excel"
-    if start.startswith(b"\n\n\xfe\xfe"):
-        return "opus"
-    if start.startswith(b"Spectral Data File") and b"\0" in start:
-        return "spa"
-    if b"\0" in start:
-        from edgenir_devices.nirscan_scan import is_dat
-
-        if is_dat(start):
-            return "nirscan"
-    if start[1:2] in (b"K", b"L", b"M") and b"\0" in start[:32]:
-        return "spc"
-    if b"##" in start and re.search(rb"(?im)(^|\r|\xbf)\s{0,9}##(jcamp|xydata|xypoints)", start):
-        return "jcamp"
-    return None
 
 
 @contextmanager
@@ -104,7 +82,7 @@ def _naming(name: str) -> Iterator[None]:
         yield
     except (InputError, MissingExtraError) as error:
         foreign = isinstance(error, NotSpectraError) or re.search(_DOCUMENT_NAME, name.lower())
-        meant = re.search(_SPECTRAL_NAME, name.lower())
+        meant = has_spectral_suffix(name) or re.search(_SPECTRAL_NAME, name.lower())
         kind = NotSpectraError if foreign and not meant else InputError
         raise kind(
             str(error) if str(error).startswith(f"{name} ") else f"{name}: {error}"
