@@ -1,6 +1,5 @@
 """Named measurements, such as a fruit's length and weight, with the unit in the name."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -12,34 +11,21 @@ from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import SAMPLE_NAMES, find_column, plain_name, to_floats
 from edgenir_devices.readers.files import AnyPath, read_columns
 from edgenir_devices.signals import Floats
-
-# Each unit's kind and size.
-UNITS = {
-    "mm": ("length", 1.0),
-    "cm": ("length", 10.0),
-    "in": ("length", 25.4),
-    "g": ("mass", 1.0),
-    "kg": ("mass", 1000.0),
-    "oz": ("mass", 28.349523125),
-    "lb": ("mass", 453.59237),
-    "ml": ("volume", 1.0),
-    "cm3": ("volume", 1.0),
-    "l": ("volume", 1000.0),
-    "mm2": ("area", 0.01),
-    "cm2": ("area", 1.0),
-    "share": ("share", 1.0),
-    "%": ("share", 0.01),
-}
-
-_WITH_UNIT = re.compile(rf"(.+?)[\s_(\[/]+({'|'.join(UNITS)})[)\]]?")
+from edgenir_devices.units import UNITS as UNITS
+from edgenir_devices.units import parse_units, split_unit, unit_key
 
 
 @lru_cache(maxsize=1024)
 def split_name(header: str) -> tuple[str, str | None]:
-    """`length_cm` and `Length (cm)` are both length, in cm."""
-    text = header.strip().casefold().replace("²", "2").replace("³", "3")
-    parts = _WITH_UNIT.fullmatch(text)
-    return (plain_name(parts[1]), parts[2]) if parts else (plain_name(text), None)
+    """Return a header's quantity and known unit, in a form that can be compared.
+
+    >>> split_name("length_cm") == split_name("Length (CM)") == ("length", "cm")
+    True
+    """
+    name, unit = split_unit(header)
+    if unit and unit_key(unit) in UNITS:
+        return plain_name(name), unit_key(unit)
+    return plain_name(header), None
 
 
 @lru_cache(maxsize=1024)
@@ -119,15 +105,14 @@ class Features:
 def read_features(path: AnyPath, units: Iterable[str] = ()) -> Features:
     """A CSV or Excel table. `units` are for columns that name none, like `length=cm`."""
     table, renamed = read_columns(path), {}
-    for text in units:
-        name, _, unit = (part.strip() for part in text.rpartition("="))
+    for name, unit in parse_units(units).items():
         header = find_column(table, name)
-        if header is None or split_name(header)[1] or unit.lower() not in UNITS:
+        if header is None or split_name(header)[1] or unit_key(unit) not in UNITS:
             raise InputError(
-                f"Cannot use the unit {text!r}. Write it like length=cm, for a column that "
+                f"Cannot use the unit '{name}={unit}'. Write it like length=cm, for a column that "
                 f"has no unit. The units are {', '.join(UNITS)}."
             )
-        renamed[header] = f"{header}_{unit.lower()}"
+        renamed[header] = f"{header}_{unit_key(unit)}"
     columns = {renamed.get(header, header): cells for header, cells in table.items()}
     if len(columns) < len(table):
         raise InputError(f"With those units, two columns of {path} have one name. Keep one.")

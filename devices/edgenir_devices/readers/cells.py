@@ -17,7 +17,7 @@ TOTALS = frozenset(
     word + colon for word in ("total", "totals", "grand total", "sum") for colon in ("", ":")
 )
 
-_MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "-nan(ind)", "nan(ind)", "null", "none", "-"))
+_MISSING = frozenset(("", "-", "na", "n/a", "#n/a", "<na>", "nan", "-nan(ind)", "nan(ind)", "null"))
 # A mark before exactly three digits may be a decimal mark or may group thousands.
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([.,' \xa0\u202f])\d{3}(?:\2\d{3})*)(?!\2)([.,]\d+)?")
@@ -55,12 +55,20 @@ def is_number(cell: str) -> bool:
 
 def measurement(cell: str, decimal_mark: str) -> float | None:
     """As `number`, with NaN for a cell that says there is no value."""
-    return math.nan if cell.lower() in _MISSING else number(cell, decimal_mark)
+    return math.nan if is_missing_number(cell) else number(cell, decimal_mark)
 
 
-def is_unknown(cell: str) -> bool:
-    """Empty, or NA and the like."""
-    return math.isnan(measurement(cell, ".") or 0)
+def is_missing_label(cell: str) -> bool:
+    """Return whether a cell gives no class: it is empty, NA or the like. `none` is a class."""
+    return cell.strip().lower() in _MISSING
+
+
+def is_missing_number(cell: str) -> bool:
+    """Return whether a cell gives no number: it is empty, NA, None or the like."""
+    return is_missing_label(cell) or cell.strip().lower() == "none"
+
+
+is_unknown = is_missing_label
 
 
 def with_decimal_point(cell: str) -> str:

@@ -11,11 +11,11 @@ from edgenir.records.store import EVERYTHING, Records
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers import find_column, to_floats
 from edgenir_devices.readers.cells import SAMPLE_NAMES, is_number, label_key, plain_name
+from edgenir_devices.units import split_unit
 
 MAX_COLUMNS = 100
 
 _POINT = re.compile(r"[\d.]+|(\S+ )?[\d.]+ ?(nm|cm-1)")
-_UNIT = re.compile(r"\s*[(\[][^()\[\]]+[)\]]\s*$")
 
 
 class Attached(NamedTuple):
@@ -136,7 +136,7 @@ def _lookalikes(names: Collection[str], known: Sequence[str]) -> list[tuple[str,
 
 
 def _bare(name: str) -> str:
-    return _UNIT.sub("", name)
+    return split_unit(name)[0]
 
 
 def _plain_cells(name: str, cells: Sequence[str]) -> list[str]:
