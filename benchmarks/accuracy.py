@@ -70,7 +70,7 @@ def score(name, target, instrument, options):
         f"{name} {target}",
         f"{rms(errors):.3f}",
         f"{ratio:.3f}",
-        f"{rms([model.targets[0].figures['rmse'] for model in models]):.3f}",
+        f"{rms([model.targets[0].metrics['rmse'] for model in models]):.3f}",
         f"{np.mean(covered):.1%} of {len(covered)}",
         f"{np.mean(refused):.1%}",
         min(model.manifest.origin.get("candidates", 0) for model in models),

@@ -15,11 +15,11 @@ import numpy as np
 import edgenir
 from edgenir.model import Model
 from edgenir.operators import Network, Operator, run
-from edgenir_converters.calibration.samples import sample_folds
+from edgenir_converters.building.dataset import Dataset, label
+from edgenir_converters.building.samples import group_kfold
 from edgenir_converters.conversion import convert
 from edgenir_converters.deep import keras, quiet, tf
-from edgenir_converters.labelled import Labelled, label
-from edgenir_converters.steps import fit_steps, parse_steps
+from edgenir_converters.preprocessing import fit_steps, parse_steps
 
 layers = keras.layers
 
@@ -91,17 +91,17 @@ def default_conversion(network: Any, to: str) -> Network:
         return Network(to, model.SerializeToString())
 
 
-def split(name: str) -> tuple[Labelled, Labelled, Labelled]:
+def split(name: str) -> tuple[Dataset, Dataset, Dataset]:
     """Calibration, validation and test. Without a supplied split, the test is a fifth."""
     data = label(edgenir.read(common.SHARED_DATA / name / "data.csv"), [DATA_SETS[name]])
     if "split" in data.spectra.columns:
         in_test = np.array(data.spectra.columns["split"]) == "test"
     else:
-        in_test = np.isin(np.arange(len(data)), sample_folds(data.groups, 5, seed=0)[0][1])
+        in_test = np.isin(np.arange(len(data)), group_kfold(data.groups, 5, seed=0)[0][1])
     # Tecator repeats a few spectra across its split; those stay out of the test.
     untouched = in_test & ~np.isin(data.groups, data.groups[~in_test])
     rest = data[np.flatnonzero(~in_test)]
-    fit, held = sample_folds(rest.groups, 5, seed=0)[0]
+    fit, held = group_kfold(rest.groups, 5, seed=0)[0]
     return rest[fit], rest[held], data[np.flatnonzero(untouched)]
 
 

@@ -4,7 +4,7 @@ from benchmarks import common  # isort: skip
 
 from benchmarks.methods_table import training_and_test
 from edgenir_converters.deep import tf
-from edgenir_models.networks import shipping
+from edgenir_models.networks import quantize
 from edgenir_models.training import train
 
 CASES = [
@@ -19,13 +19,13 @@ CASES = [
 
 def main():
     tf.config.threading.set_intra_op_parallelism_threads(1)
-    shipping.could_win = lambda table: True
+    quantize.could_win = lambda table: True
     common.print_header("Data", "Network", "int8", "Fine-tuned", "Gate", "int8 time / float's")
     for data_set, target, method, epochs in CASES:
         training, _ = training_and_test(data_set, target)
         model = train(training.spectra, target, method=method, epochs=epochs)
         rows = {row["precision"]: row for row in model.manifest.origin["precisions"]}
-        plain, tuned = rows["int8"], rows[shipping.TUNED]
+        plain, tuned = rows["int8"], rows[quantize.TUNED]
         common.print_row(
             f"{data_set} {target}",
             f"`{method}`",

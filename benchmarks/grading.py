@@ -50,7 +50,7 @@ def speed() -> None:
     data = read_graded(Features(fruit.graded_fruit(1300)), "grade")
     fitted = fitting.fit(classifiers(0)["stacking"].estimator, {}, data)
     target = Target("grade", classes=data.grades)
-    grader = ModelGrader(training.assemble("stack", fitted, data, target, "stacking", 0))
+    grader = ModelGrader(training.build_model("stack", fitted, data, target, "stacking", 0))
     volume = VolumeFit.fit(*data.values[:, :3].T)
     storage.save_json("volume-fit", volume)
     sizer = FruitSizer(MM_PER_PIXEL)
@@ -146,9 +146,9 @@ def every_classifier() -> None:
     for method, classifier in classifiers(0).items():
         target = training.validate(classifier, data, "grade", 0, lambda *_: None)
         fitted = fitting.search(classifier, data, 0)
-        on_device = training.assemble(method, fitted, data, target, method, 0).predict(table).raw
+        on_device = training.build_model(method, fitted, data, target, method, 0).predict(table).raw
         same = on_device.argmax(axis=1) == fitted.estimator.predict(fitted.scaling(rows))
-        figures = (target.figures[name] for name in ("precision", "recall", "f1", "accuracy"))
+        figures = (target.metrics[name] for name in ("precision", "recall", "f1", "accuracy"))
         print_row(
             method, *(f"{np.mean(each):.3f}" for each in figures), f"{same.sum()} of {len(rows)}"
         )

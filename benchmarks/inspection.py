@@ -8,10 +8,10 @@ import numpy as np
 
 import edgenir
 from edgenir.description import alarm_sentences
-from edgenir_converters.calibration.samples import sample_folds
-from edgenir_converters.labelled import label
+from edgenir_converters.building.dataset import label
+from edgenir_converters.building.samples import group_kfold
+from edgenir_models.maintenance.transfer import transfer
 from edgenir_models.training import train
-from edgenir_models.upkeep.transfer import transfer
 
 PAIRS = 20
 
@@ -45,7 +45,7 @@ def transfer_row(name, old_name, new_name, repeats):
 
     errors, ok, covered = [], [], []
     for seed in range(repeats):
-        for fit, held_out in sample_folds(data.groups, 4, seed):
+        for fit, held_out in group_kfold(data.groups, 4, seed):
             old, own = (train(scans(each, fit).spectra, "protein", method="pls") for each in on)
             chosen = np.random.default_rng(seed).choice(np.unique(data.groups[fit]), PAIRS, False)
             paired = np.flatnonzero(np.isin(data.groups, chosen))

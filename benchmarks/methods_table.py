@@ -16,8 +16,8 @@ import numpy as np
 import edgenir
 from benchmarks.accuracy import rms
 from edgenir.operators import Network
-from edgenir_converters.calibration.samples import sample_folds
-from edgenir_converters.labelled import label
+from edgenir_converters.building.dataset import label
+from edgenir_converters.building.samples import group_kfold
 from edgenir_models.methods import METHODS, budget_for
 from edgenir_models.networks.catalogue import NETWORK_METHODS
 from edgenir_models.training import train
@@ -51,7 +51,7 @@ def training_and_test(data_set, target):
         spectra = spectra[np.array(spectra.columns["instrument"]) == INSTRUMENT]
     data = label(spectra, [target])
     if "split" not in spectra.columns:
-        return [data[rows] for rows in sample_folds(data.groups, 3, 0, data.references[:, 0])[0]]
+        return [data[rows] for rows in group_kfold(data.groups, 3, 0, data.references[:, 0])[0]]
     tested = np.array(data.spectra.columns["split"]) == "test"
     return [data[np.flatnonzero(rows)] for rows in (~tested, tested)]
 

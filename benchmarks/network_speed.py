@@ -19,7 +19,7 @@ from edgenir.operators.strided import to_whole_scalogram
 from edgenir_converters.conversion import convert
 from edgenir_converters.deep import keras, tf
 from edgenir_converters.importers.tracing import trace_keras
-from edgenir_models.networks.float_network import SUFFIX
+from edgenir_models.networks.keras_file import SUFFIX
 from edgenir_models.training import train_in_full
 
 KEPT = common.ROOT / "build" / "network-speed"

@@ -17,8 +17,8 @@ from sklearn.pipeline import make_pipeline
 
 from edgenir import load
 from edgenir.operators import run
-from edgenir_converters.labelled import label
-from edgenir_converters.steps import fit_steps
+from edgenir_converters.building.dataset import label
+from edgenir_converters.preprocessing import fit_steps
 from edgenir_models.methods import pls
 from edgenir_models.methods.examples import examples_of
 from edgenir_models.methods.tuning import usual_steps

@@ -7,8 +7,8 @@ from benchmarks import common  # isort: skip
 import numpy as np
 
 import edgenir
-from edgenir_converters.calibration.samples import sample_folds
-from edgenir_converters.labelled import label
+from edgenir_converters.building.dataset import label
+from edgenir_converters.building.samples import group_kfold
 from edgenir_models.training import train
 
 # Every regression set with 60 samples or more, then the smaller ones, for garbage only.
@@ -46,7 +46,7 @@ def tally(name, target, options):
     data = label(edgenir.read(path, axis_unit="nm" if "honey" in name else None), [target])
     counts = np.zeros(5, dtype=int)
     for seed in range(100, 100 + options.repeats):
-        for fit, held_out in sample_folds(data.groups, 5, seed)[: options.folds]:
+        for fit, held_out in group_kfold(data.groups, 5, seed)[: options.folds]:
             effort = {"candidates": options.candidates, "epochs": options.epochs}
             model = train(data[fit].spectra, target, method=options.method, seed=seed, **effort)
             scans = data[held_out].spectra

@@ -9,12 +9,12 @@ import edgenir
 from benchmarks.peers.averaging import sample_labels
 from edgenir.modelfile.manifest import Head
 from edgenir.operators import Dense, Neighbours, run
-from edgenir_converters.assembly import assemble, run_heads
-from edgenir_converters.calibration.limits import parse_limits
-from edgenir_converters.calibration.targets import HeldOut, calibrate_targets
+from edgenir_converters.building.assembly import build_model, run_heads
+from edgenir_converters.building.dataset import label
+from edgenir_converters.building.limits import parse_limits
+from edgenir_converters.building.targets import HeldOut, calibrate_targets
 from edgenir_converters.importers.kernels import lower_kernel_regressor
-from edgenir_converters.labelled import label
-from edgenir_converters.steps import fit_steps, parse_steps
+from edgenir_converters.preprocessing import fit_steps, parse_steps
 from edgenir_models.methods.pls import component_path
 
 _models = {}
@@ -61,7 +61,7 @@ def _model(job):
         unseen = label(common.simulated_spectra(100, len(job.axis), seed=2), ["y"])
         held_out = HeldOut(unseen, run_heads(heads, unseen.spectra.values), "simulated")
         targets = calibrate_targets(data, held_out, parse_limits(["y<=20"], {"y": ()}))
-        _models[key] = assemble(job.learner, data, heads, targets, {})
+        _models[key] = build_model(job.learner, data, heads, targets, {})
     return _models[key]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.peers.jobs import job
 from benchmarks.peers.race import race
-from edgenir_converters.steps.library import STEPS
+from edgenir_converters.preprocessing.library import STEPS
 
 PEERS = ("nirs4all_methods", "chemotools", "pywavelets")
 GRID = np.linspace(900, 1700, 200)

@@ -11,7 +11,7 @@ from edgenir.cli.progress import progress_bar
 from edgenir.engines import GRAPH_FORMATS
 from edgenir.model import load
 from edgenir_converters import cli_options
-from edgenir_converters.quantisation import DRIFT_TOLERANCE, PRECISIONS
+from edgenir_converters.quantization import DRIFT_TOLERANCE, PRECISIONS
 from edgenir_devices.errors import needs_extra
 from edgenir_devices.readers import read
 

@@ -12,22 +12,27 @@ from edgenir.engines import GRAPH_FORMATS
 from edgenir.model import Model
 from edgenir.modelfile.manifest import Head, Limit, Target
 from edgenir.operators import Network, Operator, run
-from edgenir_converters.assembly import assemble, run_heads
-from edgenir_converters.calibration.gross_errors import without_spoilt
-from edgenir_converters.calibration.limits import parse_limits
-from edgenir_converters.calibration.targets import HeldOut, calibrate_targets
-from edgenir_converters.calibration.unseen import on_grid_of, unseen_only
+from edgenir_converters.building.assembly import build_model, run_heads
+from edgenir_converters.building.dataset import Dataset, Notify, label
+from edgenir_converters.building.gross_errors import without_spoilt
+from edgenir_converters.building.leakage import drop_training_samples, on_grid_of
+from edgenir_converters.building.limits import parse_limits
+from edgenir_converters.building.targets import HeldOut, calibrate_targets
 from edgenir_converters.export.whole import export
 from edgenir_converters.importers import outputs
 from edgenir_converters.importers.dispatch import import_source
 from edgenir_converters.importers.proof import prove_same_answers
 from edgenir_converters.importers.sources import load_source
-from edgenir_converters.labelled import Labelled, Notify, label
-from edgenir_converters.quantisation import DRIFT_TOLERANCE
-from edgenir_converters.quantisation.graph import open_graph
-from edgenir_converters.quantisation.ladder import quantize
-from edgenir_converters.quantisation.lifting import lift_scaling
-from edgenir_converters.steps import describe_steps, fit_steps, parse_steps, take_leading_crops
+from edgenir_converters.preprocessing import (
+    describe_steps,
+    fit_steps,
+    parse_steps,
+    take_leading_crops,
+)
+from edgenir_converters.quantization import DRIFT_TOLERANCE
+from edgenir_converters.quantization.graph import open_graph
+from edgenir_converters.quantization.input_scaling import lift_scaling
+from edgenir_converters.quantization.selection import select_precision
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.source import notify as log_warning
 from edgenir_devices.signals import Floats
@@ -35,7 +40,7 @@ from edgenir_devices.spectra import Spectra
 
 __all__ = ["convert", "export"]
 
-FEWEST_SAMPLES = 6  # for the checks' limits
+MIN_SAMPLES = 6  # for the checks' limits
 _LIFT_ROWS = 32
 
 
@@ -89,12 +94,12 @@ def convert(
         offered = labelled(on_grid_of(spectra, validation), classes=classifies, notify=notify)
         if classifies:
             offered = outputs.with_classes(offered, calibration.targets[0].classes)
-        unseen = unseen_only(offered, calibration, group, notify)
+        unseen = drop_training_samples(offered, calibration, group, notify)
         origin["left_out_of_validation"] = len(offered) - len(unseen)
 
     heads = outputs.extend_heads(imported.heads, before, after)
     # A whole model file is proved, in float, so that the proof covers folding and storing too.
-    exact = assemble(name, calibration, heads, _targets(calibration, heads, unseen, {}), origin)
+    exact = build_model(name, calibration, heads, _targets(calibration, heads, unseen, {}), origin)
     origin["same_answers"] = prove_same_answers(exact, calibration.spectra, imported, before, after)
     if unseen is not None:
         unseen = without_spoilt(unseen, exact, _answered(heads, unseen), notify)
@@ -107,19 +112,19 @@ def convert(
         raise InputError("--precision is for a float neural network, and this model is not one.")
     calibrated = _targets(calibration, heads, unseen, parsed_limits)
     _tell(calibrated, notify)
-    return assemble(name, calibration, heads, calibrated, origin)
+    return build_model(name, calibration, heads, calibrated, origin)
 
 
-def _enough(data: Labelled) -> Labelled:
-    if data.samples < FEWEST_SAMPLES:
+def _enough(data: Dataset) -> Dataset:
+    if data.samples < MIN_SAMPLES:
         raise InputError(
             f"The data hold {data.samples} physical samples, and the checks take at least "
-            f"{FEWEST_SAMPLES}. Give the spectra that the model was trained on."
+            f"{MIN_SAMPLES}. Give the spectra that the model was trained on."
         )
     return data
 
 
-def _prepared(steps: Sequence[Operator], data: Labelled) -> Floats:
+def _prepared(steps: Sequence[Operator], data: Dataset) -> Floats:
     with np.errstate(all="ignore"):
         rows = run(steps, data.spectra.values)
     if not np.isfinite(rows).all():
@@ -128,7 +133,7 @@ def _prepared(steps: Sequence[Operator], data: Labelled) -> Floats:
 
 
 def _quantized(
-    head: Head, data: Labelled, scored: Labelled, precision: str | None, tolerance: float
+    head: Head, data: Dataset, scored: Dataset, precision: str | None, tolerance: float
 ) -> tuple[Head, list[dict[str, object]]]:
     (network,) = [operator for operator in head.chain if isinstance(operator, Network)]
     at = head.chain.index(network)
@@ -136,7 +141,7 @@ def _quantized(
     scans = data.spectra.values
     scaling, network = lift_scaling(network, run(before, scans[:: -(-len(scans) // _LIFT_ROWS)]))
     before = (*before, *scaling)
-    chosen = quantize(
+    chosen = select_precision(
         network,
         before,
         after,
@@ -144,7 +149,7 @@ def _quantized(
         scored,
         precision=precision,
         tolerance=tolerance,
-        every_rung=True,
+        every_variant=True,
     )
     return head._replace(chain=(*before, chosen.network, *after)), chosen.table
 
@@ -155,14 +160,14 @@ def _has_float_weights(operator: Operator) -> bool:
     return any(node.weights for node in open_graph(operator).nodes)
 
 
-def _answered(heads: list[Head], samples: Labelled) -> HeldOut:
+def _answered(heads: list[Head], samples: Dataset) -> HeldOut:
     return HeldOut(samples, run_heads(heads, samples.spectra.values), "separate validation set")
 
 
 def _targets(
-    data: Labelled, heads: list[Head], unseen: Labelled | None, limits: Mapping[str, Limit]
+    data: Dataset, heads: list[Head], unseen: Dataset | None, limits: Mapping[str, Limit]
 ) -> tuple[Target, ...]:
-    def validated(samples: Labelled) -> tuple[Target, ...]:
+    def validated(samples: Dataset) -> tuple[Target, ...]:
         return calibrate_targets(data, _answered(heads, samples), limits)
 
     if unseen is not None:

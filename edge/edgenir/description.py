@@ -50,7 +50,9 @@ def _names(chain: Sequence[Operator]) -> list[str]:
 
 def _target(target: Target) -> dict[str, Any]:
     return {
-        **target._asdict(),
+        **{
+            "figures" if key == "metrics" else key: value for key, value in target._asdict().items()
+        },
         "interval": target.interval._asdict() if target.interval else None,
         "detection": target.detection._asdict() if target.detection else None,
         "limit": target.limit.text if target.limit else None,
@@ -65,7 +67,7 @@ def _warnings(target: Target) -> list[str]:
     warnings = []
     if target.useless:
         cause = "is no better than chance" if target.width > 1 else "has R² under 0.5"
-        if count := target.figures.get("extremes"):
+        if count := target.metrics.get("extremes"):
             cause += f" once {count} extreme sample{'s are' if count > 1 else ' is'} left out"
         warnings.append(
             f"The model is useless for {target.name}: on held-out samples it {cause}. "
@@ -82,7 +84,7 @@ def _warnings(target: Target) -> list[str]:
             "and 2 adulterated samples. A low value does not show that a sample is free of it."
         )
     if target.screen:
-        if "caught" not in target.figures:
+        if "caught" not in target.metrics:
             warnings.append("The screen has met no adulterated sample: what it catches is unknown.")
     elif target.interval is None:
         warnings.append(
@@ -94,7 +96,7 @@ def _warnings(target: Target) -> list[str]:
             f"The interval of {target.name} rests on only {target.interval.samples} samples. "
             f"A conformal one needs 19, so {effect}."
         )
-    elif (count := target.figures.get("failing_samples", math.inf)) < 19:
+    elif (count := target.metrics.get("failing_samples", math.inf)) < 19:
         warnings.append(
             f"Only {count} held-out samples fail {target.name}'s limit, so up to 1 in {count + 1} "
             "such samples may get a pass. It takes 19 to bring that to 5 %."
@@ -109,5 +111,5 @@ def alarm_sentences(target: Target) -> list[str]:
         f"{math.floor(100 * rate['at_least'])} % with 95 % confidence. "
         f"Of their single scans, {100 * rate['single_scans']:.0f} % were."
         for outcome, kind in (("caught", "adulterated"), ("accepted", "authentic"))
-        if (rate := target.figures.get(outcome))
+        if (rate := target.metrics.get(outcome))
     ]

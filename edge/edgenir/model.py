@@ -9,7 +9,7 @@ import numpy as np
 
 from edgenir.inference.alignment import SpectrumAligner
 from edgenir.inference.decision import BAD_SCAN, StatusRule
-from edgenir.inference.pipeline import DISTANCE, OUTPUTS, Pipeline
+from edgenir.inference.pipeline import OUTPUTS, T2, Pipeline
 from edgenir.inference.repeats import pool
 from edgenir.inference.results import Results
 from edgenir.inference.scans import SpectrumReasons
@@ -127,7 +127,7 @@ class Model:
 
     def _replay_probe(self) -> None:
         probe = self.manifest.probe
-        errors = np.abs(self.pipeline.table(probe.inputs)[DISTANCE:].T - probe.expected)
+        errors = np.abs(self.pipeline.table(probe.inputs)[T2:].T - probe.expected)
         if not (errors <= probe.tolerance).all():
             raise ModelError(
                 f"its probe failed: a stored scan came out up to {errors.max():.3g} away from its "

@@ -19,7 +19,7 @@ from edgenir_devices.errors import ModelError
 from edgenir_devices.spectra import Spectra
 
 _COLD_RUNS = 5
-_MOST_BATCH = 1000
+_MAX_BATCH = 1000
 
 
 def profile(model_path: str, seconds: float) -> dict[str, Any]:
@@ -29,7 +29,7 @@ def profile(model_path: str, seconds: float) -> dict[str, Any]:
     stages = _stages(model, scan)
     stages["scan to result"] = lambda: model.predict(scan)[0]
     times = interleaved_seconds(list(stages.values()), seconds / 2 / len(stages))
-    rows = int(np.clip(0.1 / np.median(times[-1]), 2, _MOST_BATCH))
+    rows = int(np.clip(0.1 / np.median(times[-1]), 2, _MAX_BATCH))
     batch = scan[[0] * rows]
     (batch_times,) = interleaved_seconds([lambda: model.predict(batch).verdicts()], seconds / 2)
     cold = [_cold_start(model_path) for _ in range(_COLD_RUNS)]

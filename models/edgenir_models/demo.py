@@ -19,7 +19,7 @@ def describe(model: Model) -> str:
     (fat,) = model.targets
     assert fat.interval
     lines = [
-        f"{len(model.content) / 1000:.0f} kB; held-out RMSE {fat.figures['rmse']:.2f} % fat; "
+        f"{len(model.content) / 1000:.0f} kB; held-out RMSE {fat.metrics['rmse']:.2f} % fat; "
         f"95 % interval ± {fat.interval.margin:.2f}.\n",
         "| Test spectra | Scans | RMSE | Within the interval | Refused |",
         "|---|---|---|---|---|",

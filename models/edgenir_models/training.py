@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from edgenir.model import Model
-from edgenir_converters.assembly import assemble
-from edgenir_converters.calibration.detection import mark_adulterants
-from edgenir_converters.calibration.gross_errors import report_gross_errors, without_spoilt
-from edgenir_converters.calibration.limits import parse_limits
-from edgenir_converters.calibration.samples import Indices
-from edgenir_converters.calibration.targets import HeldOut, calibrate_targets
-from edgenir_converters.labelled import Labelled, Notify, label, rising_wavelengths
-from edgenir_converters.steps import parse_steps, take_leading_crops
+from edgenir_converters.building.assembly import build_model
+from edgenir_converters.building.dataset import Dataset, Notify, label, rising_wavelengths
+from edgenir_converters.building.detection import mark_adulterants
+from edgenir_converters.building.gross_errors import report_gross_errors, without_spoilt
+from edgenir_converters.building.limits import parse_limits
+from edgenir_converters.building.samples import Indices
+from edgenir_converters.building.targets import HeldOut, calibrate_targets
+from edgenir_converters.preprocessing import parse_steps, take_leading_crops
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.source import notify as log_warning
 from edgenir_devices.spectra import Spectra
@@ -23,8 +23,8 @@ from edgenir_models.methods import budget_for, find_method
 from edgenir_models.methods.base import Progress, Settings
 from edgenir_models.screening.screens import screen_alone, screen_beside
 
-FEWEST_SAMPLES = 6
-_LEAST_FOR_FITTING = 0.25  # of the budget, however slow the start was
+MIN_SAMPLES = 6
+_MIN_FOR_FITTING = 0.25  # of the budget, however slow the start was
 _FAINTEST = 0.2  # of the faintest calibration scan's amplitude
 
 
@@ -32,7 +32,7 @@ class Trained(NamedTuple):
     """A model, with what a report on it needs. `attachments` are files to keep beside it."""
 
     model: Model
-    data: Labelled
+    data: Dataset
     held_out: HeldOut | None  # a screen on its own has its rates in its target's figures
     attachments: Mapping[str, bytes]
     folds: Sequence[Indices] = ()  # rows of `held_out`
@@ -82,7 +82,7 @@ def train_in_full(
         pure = screen.authentic
         origin = {"method": method, "samples": pure.samples, "scans": len(pure)}
         return Trained(
-            assemble(name, pure, [screen.head], (screen.target,), origin), pure, None, {}
+            build_model(name, pure, [screen.head], (screen.target,), origin), pure, None, {}
         )
     fit = find_method(method)
     classes = classes or method == "pls-da"
@@ -102,7 +102,7 @@ def train_in_full(
         precision=precision,
     )
 
-    def train_on(data: Labelled) -> Trained:
+    def train_on(data: Dataset) -> Trained:
         require_enough(data)
         left = _left_for_fitting(budget_for(method, budget), started)
         timed = settings._replace(budget=left, started=time.monotonic())
@@ -116,7 +116,7 @@ def train_in_full(
             calibrated = with_fold_intervals(calibrated, fitted.held_out, fitted.folds)
         heads = [*fitted.heads, *(screen.head for screen in screens)]
         calibrated += tuple(screen.target for screen in screens)
-        model = assemble(name, data, heads, calibrated, {**origin, **fitted.notes})
+        model = build_model(name, data, heads, calibrated, {**origin, **fitted.notes})
         model = _refusing_faint_scans(model, data)
         return Trained(model, data, fitted.held_out, fitted.attachments, fitted.folds)
 
@@ -131,24 +131,24 @@ def train_in_full(
 
 def _left_for_fitting(budget: float | None, started: float) -> float | None:
     """The checks and the report take about as long as starting and reading did, on any machine."""
-    return budget and max(budget - 2 * (time.monotonic() - started), _LEAST_FOR_FITTING * budget)
+    return budget and max(budget - 2 * (time.monotonic() - started), _MIN_FOR_FITTING * budget)
 
 
-def _refusing_faint_scans(model: Model, data: Labelled) -> Model:
+def _refusing_faint_scans(model: Model, data: Dataset) -> Model:
     """On unnormalised spectra, a nearly flat line can lie within T² and Q, whatever its shape."""
     manifest = model.manifest
     if manifest.checks.snv or manifest.front:
         return model
     floor = _FAINTEST**2 * float(data.spectra.values.var(axis=1).min())
-    checks = manifest.checks._replace(least_variance=max(floor, manifest.checks.least_variance))
+    checks = manifest.checks._replace(min_variance=max(floor, manifest.checks.min_variance))
     return Model.of(manifest._replace(checks=checks))
 
 
-def require_enough(data: Labelled) -> None:
-    if data.samples < FEWEST_SAMPLES:
+def require_enough(data: Dataset) -> None:
+    if data.samples < MIN_SAMPLES:
         raise InputError(
             f"The data hold {data.samples} physical samples, and validating a model takes at "
-            f"least {FEWEST_SAMPLES}. Scans with one name or the same spectrum count as one."
+            f"least {MIN_SAMPLES}. Scans with one name or the same spectrum count as one."
         )
     for target, values in zip(data.targets, data.references.T, strict=True):
         if values.min() == values.max():

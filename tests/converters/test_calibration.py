@@ -6,10 +6,10 @@ from scipy import stats
 from sklearn import metrics
 
 from edgenir.modelfile.manifest import Limit, Target
-from edgenir_converters.calibration import figures
-from edgenir_converters.calibration.intervals import class_interval, number_interval
-from edgenir_converters.calibration.limits import parse_limits
-from edgenir_converters.calibration.samples import sample_folds
+from edgenir_converters.building import metrics as own
+from edgenir_converters.building.intervals import class_interval, regression_interval
+from edgenir_converters.building.limits import parse_limits
+from edgenir_converters.building.samples import group_kfold
 from edgenir_devices.errors import InputError
 
 TARGETS = {"fat": (), "grade": ("A", "B", "C")}
@@ -18,7 +18,7 @@ TARGETS = {"fat": (), "grade": ("A", "B", "C")}
 def test_figures_match_the_worked_example():
     reference = np.arange(2.0, 30, 3)
     predicted = np.array([2.9, 5.2, 8.8, 11.1, 14.9, 17.0, 20.6, 22.8, 26.5, 29.1])
-    found = figures.number_figures(reference, predicted)
+    found = own.regression_metrics(reference, predicted)
     expected = {
         "bias": 0.39,
         "sep": 0.4012,
@@ -33,30 +33,30 @@ def test_figures_match_the_worked_example():
 
 def test_class_figures_match_scikit_learn():
     reference, predicted = np.random.default_rng(0).integers(0, 3, (2, 50))
-    found = figures.class_figures(reference, predicted, 3)
+    found = own.classification_metrics(reference, predicted, 3)
     assert found["f1"] == pytest.approx(metrics.f1_score(reference, predicted, average=None))
     assert found["confusion"] == metrics.confusion_matrix(reference, predicted).tolist()
-    assert not figures.beats_chance(reference, predicted, np.arange(50))
-    assert figures.beats_chance(reference, reference, np.arange(50))
+    assert not own.beats_chance(reference, predicted, np.arange(50))
+    assert own.beats_chance(reference, reference, np.arange(50))
 
 
 @pytest.mark.parametrize(("samples", "rank"), [(19, 19), (39, 38), (100, 96)])
 def test_the_conformal_margin_is_the_error_of_the_right_rank(samples, rank):
     errors = -np.arange(1.0, samples + 1)
-    assert number_interval(errors, np.arange(samples)) == (rank, "conformal", samples)
-    repeated = number_interval(np.repeat(errors, 5), np.repeat(np.arange(samples), 5))
+    assert regression_interval(errors, np.arange(samples)) == (rank, "conformal", samples)
+    repeated = regression_interval(np.repeat(errors, 5), np.repeat(np.arange(samples), 5))
     assert repeated == (rank, "conformal", samples)
 
 
 def test_many_scans_of_few_samples_get_students_t():
-    interval = number_interval(np.full(180, 2.0), np.repeat(np.arange(18), 10))
+    interval = regression_interval(np.full(180, 2.0), np.repeat(np.arange(18), 10))
     assert interval == (pytest.approx(2 * stats.t.ppf(0.975, 18)), "student-t", 18)
 
 
 @given(st.lists(st.integers(0, 12), min_size=2), st.integers(2, 6), st.booleans())
 def test_folds_hold_out_each_row_once_and_split_no_sample(groups, count, ordered):
     groups = np.array(groups)
-    folds = sample_folds(groups, count, 0, groups * 1.0 if ordered else None)
+    folds = group_kfold(groups, count, 0, groups * 1.0 if ordered else None)
     assert sorted(np.concatenate([held for _, held in folds])) == list(range(len(groups)))
     for fit, held in folds:
         assert len(held) and not set(groups[fit]) & set(groups[held])

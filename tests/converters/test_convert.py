@@ -144,9 +144,9 @@ def test_samples_found_in_both_are_left_out_and_counted():
 def test_validation_may_reuse_the_names_and_come_on_another_axis():
     renamed = UNSEEN.replace(columns={**UNSEEN.columns, "sample_id": DATA.samples[:60:2]})
     in_wavenumbers = renamed.replace(axis=1e7 / renamed.axis, axis_unit="cm-1")
-    figures = convert(PLS, DATA, "fat", validation=in_wavenumbers).targets[0].figures
+    metrics = convert(PLS, DATA, "fat", validation=in_wavenumbers).targets[0].metrics
     errors = PLS.predict(UNSEEN.values) - column(UNSEEN, "fat")
-    assert (figures["samples"], figures["rmse"]) == (30, pytest.approx(np.sqrt(np.mean(errors**2))))
+    assert (metrics["samples"], metrics["rmse"]) == (30, pytest.approx(np.sqrt(np.mean(errors**2))))
     with pytest.raises(InputError, match="validation spectra do not suit"):
         convert(PLS, DATA, "fat", validation=mixtures(30, axis=np.linspace(900, 1300, 101)))
 
@@ -203,4 +203,4 @@ def test_a_spoilt_validation_scan_counts_in_no_figure():
         convert(ridge, DATA, "fat", validation=each).targets[0]
         for each in (with_spoilt_scan(UNSEEN, 0), UNSEEN[1:])
     )
-    assert (spoilt.interval, spoilt.figures) == (clean.interval, clean.figures)
+    assert (spoilt.interval, spoilt.metrics) == (clean.interval, clean.metrics)

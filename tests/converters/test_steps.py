@@ -11,8 +11,8 @@ from sklearn.preprocessing import StandardScaler
 from edgenir import Spectra
 from edgenir.operators import Dense, run
 from edgenir_converters.folding import fold
-from edgenir_converters.steps import fit_steps, parse_steps
-from edgenir_converters.steps.library import STEPS
+from edgenir_converters.preprocessing import fit_steps, parse_steps
+from edgenir_converters.preprocessing.library import STEPS
 from edgenir_devices.errors import InputError
 from tests.helpers import AXIS, mixtures
 

@@ -84,14 +84,14 @@ def test_a_name_with_commas_and_quotes_stays_one_cell(fat_model_file, tmp_path):
 
 
 def test_bench_times_each_stage():
-    (figures,) = json_lines(edgenir_cli("bench", "demo", "--seconds", 0.1, "--format", "json"))
-    stages = {stage["stage"]: stage for stage in figures["stages"]}
+    (metrics,) = json_lines(edgenir_cli("bench", "demo", "--seconds", 0.1, "--format", "json"))
+    stages = {stage["stage"]: stage for stage in metrics["stages"]}
     assert {"checks", "scan to result"} <= set(stages)
     assert any("scalogram" in stage for stage in stages)
     assert all(
         0 < stage["p50_ms"] <= stage["p95_ms"] <= stage["p99_ms"] for stage in stages.values()
     )
-    assert figures["model_bytes"] == len(edgenir.load("demo").content)
+    assert metrics["model_bytes"] == len(edgenir.load("demo").content)
 
 
 def test_a_linear_model_needs_nothing_but_numpy(fat_model_file, tmp_path):

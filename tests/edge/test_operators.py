@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from edgenir.operators import Floor, Neighbours, Resample, Snv, run
+from edgenir.operators import MinMax, Neighbours, Resample, Snv, run
 from edgenir_devices.resampling import Resampler
 
 ROWS = np.random.default_rng(0).normal(size=(1500, 101))
@@ -26,6 +26,6 @@ def test_a_crop_keeps_just_its_points(points):
 
 def test_a_batch_of_many_blocks_is_answered_row_for_row():
     resampler = Resampler(np.arange(101.0), np.linspace(0, 100, 77))
-    chain = [Snv(), Resample(resampler.points, resampler.weights), Floor(stretch=True)]
+    chain = [Snv(), Resample(resampler.points, resampler.weights), MinMax(stretch=True)]
     expected = [run(chain, row[None])[0] for row in ROWS]
     np.testing.assert_allclose(run(chain, ROWS), expected, atol=1e-12)

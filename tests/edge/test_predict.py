@@ -91,10 +91,8 @@ def test_checks_equal_a_plain_pca():
     scores = (rows - checks.centre) @ checks.components.T
     residual = np.sum((rows - checks.centre - scores @ checks.components) ** 2, axis=1)
     found = model.predict(NEW).checks
-    np.testing.assert_allclose(found["residual"] * checks.residual_limit, residual, rtol=1e-6)
-    np.testing.assert_allclose(
-        found["distance"] * checks.distance_limit, scores**2 @ checks.weights
-    )
+    np.testing.assert_allclose(found["residual"] * checks.q_limit, residual, rtol=1e-6)
+    np.testing.assert_allclose(found["distance"] * checks.t2_limit, scores**2 @ checks.weights)
     pca = PCA(3).fit(Snv()(calibration.values))
     np.testing.assert_allclose(1 / checks.weights[:3], pca.explained_variance_, rtol=1e-6)
 

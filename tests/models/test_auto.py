@@ -8,7 +8,7 @@ from sklearn.preprocessing import KernelCenterer
 
 import edgenir
 from edgenir.operators import Dense, Kernel
-from edgenir_converters.labelled import label
+from edgenir_converters.building.dataset import label
 from edgenir_models.methods import search
 from edgenir_models.methods.auto import method, ridge
 from edgenir_models.methods.auto.relevance import SHARP, band_weights, score_weights
@@ -28,20 +28,20 @@ def test_closed_form_errors_are_those_of_refitting_without_each_sample(monkeypat
     monkeypatch.setattr(ridge, "_PENALTIES", np.array([0.01]))
     found = ridge.ridge(FEATURES, EXAMPLES)
     peer = Ridge(0.01 * np.sum((FEATURES - FEATURES.mean(axis=0)) ** 2))
-    expected = peer.fit(FEATURES, EXAMPLES.wanted).predict(FEATURES)
+    expected = peer.fit(FEATURES, EXAMPLES.y).predict(FEATURES)
     np.testing.assert_allclose(found.dense(FEATURES), expected)
     for sample in range(12):
         own = sample == GROUPS
-        peer.fit(FEATURES[~own], EXAMPLES.wanted[~own])
+        peer.fit(FEATURES[~own], EXAMPLES.y[~own])
         np.testing.assert_allclose(found.held_out[own], peer.predict(FEATURES[own]))
 
 
 def test_kernel_ridge_matches_scikit_learn(monkeypatch):
     monkeypatch.setattr(ridge, "_PENALTIES", np.array([0.01]))
     kernel, new = Kernel("rbf", FEATURES, 0.1), FEATURES[:5] + 0.3
-    centre, mean = KernelCenterer().fit(kernel(FEATURES)), EXAMPLES.wanted.mean(axis=0)
+    centre, mean = KernelCenterer().fit(kernel(FEATURES)), EXAMPLES.y.mean(axis=0)
     gram = centre.transform(kernel(FEATURES))
-    peer = KernelRidge(0.01 * gram.trace(), kernel="precomputed").fit(gram, EXAMPLES.wanted - mean)
+    peer = KernelRidge(0.01 * gram.trace(), kernel="precomputed").fit(gram, EXAMPLES.y - mean)
     found = ridge.kernel_ridge(kernel, FEATURES, EXAMPLES).dense(kernel(new))
     np.testing.assert_allclose(found, peer.predict(centre.transform(kernel(new))) + mean)
 
@@ -53,7 +53,7 @@ def test_relevance_finds_what_was_planted():
     sharp = band_weights(examples, SHARP)
     assert sharp[40:43].min() > 0.5
     assert np.median(sharp) < 0.01
-    curved = examples._replace(wanted=np.sin(2 * features[:, 3:4]))
+    curved = examples._replace(y=np.sin(2 * features[:, 3:4]))
     weights = score_weights(features[:, :6] / 6**0.5, curved, freedom=1.5)
     assert weights[3] > 5 * np.delete(weights, 3).max()
 
@@ -83,7 +83,7 @@ def test_a_split_spares_the_nested_fits_and_gives_the_same_model():
     data = mixtures(30)
     alone, split = (train(data, "fat", candidates=3, split=each) for each in (None, "kfold:2"))
     np.testing.assert_array_equal(alone.predict(data).raw, split.predict(data).raw)
-    assert "2-fold" in split.targets[0].figures["protocol"]
+    assert "2-fold" in split.targets[0].metrics["protocol"]
 
 
 @pytest.mark.parametrize(("spent", "left"), [(0, 60), (10, 40), (100, 15)])
@@ -117,22 +117,22 @@ def test_a_curved_response_beats_pls_with_honest_intervals():
     model = train(data, "y", candidates=4)
     errors = model.predict(new).raw[:, 0] - column(new, "y")
     rmse, (target,) = np.sqrt(np.mean(errors**2)), model.targets
-    assert rmse < 0.5 * train(data, "y", method="pls", steps="raw").targets[0].figures["rmse"]
-    assert target.figures["rmse"] == pytest.approx(rmse, rel=0.25)
+    assert rmse < 0.5 * train(data, "y", method="pls", steps="raw").targets[0].metrics["rmse"]
+    assert target.metrics["rmse"] == pytest.approx(rmse, rel=0.25)
     assert 0.92 <= np.mean(np.abs(errors) <= target.interval.margin) <= 0.99
 
 
 def test_members_are_dropped_to_keep_the_size(monkeypatch):
     data = mixtures(40)
     whole = train(data, "fat", candidates=4)
-    monkeypatch.setattr(method, "MOST_BYTES", 5000)
+    monkeypatch.setattr(method, "MAX_BYTES", 5000)
     assert len(train(data, "fat", candidates=4).manifest.heads) < len(whole.manifest.heads)
 
 
 def test_a_network_joins_only_with_enough_samples_and_time(monkeypatch):
     def stand_in(data, settings):
         matrix = np.linalg.lstsq(data.spectra.values, data.references)[0]
-        return search.Fitted([search.Head((Dense(matrix, np.zeros(1)),), (0,))], None, {})
+        return search.FitResult([search.Head((Dense(matrix, np.zeros(1)),), (0,))], None, {})
 
     monkeypatch.setattr(method, "find_spec", lambda name: True)
     monkeypatch.setattr(method, "find_method", lambda name: stand_in)

@@ -8,8 +8,8 @@ from scipy.spatial.distance import cdist
 import edgenir
 from edgenir.description import describe
 from edgenir.modelfile.manifest import Target
-from edgenir_converters.calibration.figures import class_figures, rpd_class
-from edgenir_converters.labelled import label
+from edgenir_converters.building.dataset import label
+from edgenir_converters.building.metrics import classification_metrics, rpd_class
 from edgenir_devices.errors import InputError
 from edgenir_models.evaluation import agreement, significance
 from edgenir_models.evaluation.comparison import compare
@@ -72,7 +72,7 @@ def test_a_split_column_ships_the_model_that_it_tested():
     heard = []
     trained = train_in_full(SCANS, "fat", split="column:part", notify=heard.append, **PLS)
     errors = trained.model.predict(SCANS[60:]).raw[:, 0] - column(SCANS, "fat")[60:]
-    assert trained.model.targets[0].figures["rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)))
+    assert trained.model.targets[0].metrics["rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)))
     assert trained.model.manifest.origin["scans"] == 59 and "Left out 1 test scans" in heard[0]
 
 
@@ -133,7 +133,9 @@ def test_intervals_over_folds_hold_no_impossible_value():
 
 
 def test_balanced_accuracy_is_not_averaged_over_folds_that_lack_a_class():
-    by_fold = [class_figures(np.array(true), np.zeros(2, int), 2) for true in ([0, 0], [0, 1])]
+    by_fold = [
+        classification_metrics(np.array(true), np.zeros(2, int), 2) for true in ([0, 0], [0, 1])
+    ]
     assert list(over_folds(by_fold)) == ["accuracy"]
 
 
@@ -141,8 +143,8 @@ def test_two_neat_syrups_do_not_make_the_honey_model_useful(shared):
     honey = edgenir.read(shared / "data/honey-adulteration/data.csv", axis_unit="nm")
     options = {"steps": "crop:high=2500,snv", "limits": ["adulterant_pct<=50"]}
     model = train(honey, "adulterant_pct", method="pls", **options)
-    assert model.targets[0].useless and model.targets[0].figures["r2"] < 0.5
-    assert model.targets[0].figures["extremes"] == 2
+    assert model.targets[0].useless and model.targets[0].metrics["r2"] < 0.5
+    assert model.targets[0].metrics["extremes"] == 2
     assert "pass" not in model.predict(honey).verdicts()
 
 
@@ -157,13 +159,13 @@ def test_an_extreme_sample_is_discounted_only_if_the_rest_cannot_be_predicted(le
         fat[row] = level
     data = with_columns(data.replace(values=values), fat=fat)
     (target,) = train(data, "fat", method="pls", steps="raw").targets
-    assert (target.useless, target.figures.get("extremes")) == (
+    assert (target.useless, target.metrics.get("extremes")) == (
         (False, None) if learnable else (True, 2)
     )
     (entry,) = compare(data, "fat", ["pls"], ["raw"]).entries
     assert entry.useless == target.useless
     errors = entry.tested.held_out.outputs[:, 0] - fat  # rows are ranked on the same samples
-    assert entry.figures["rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)))
+    assert entry.metrics["rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)))
 
 
 def test_duncan_and_anova_on_a_textbook_example():
@@ -198,7 +200,7 @@ def test_compare_ranks_on_the_same_folds_and_doubts_the_best():
     assert (best.method, found.groups) == ("pls", ["a", "b"]) and found.pairs[0].wilcoxon_q < 0.05
     assert all(map(np.array_equal, best.tested.folds, worst.tested.folds))
     assert max(each["r2"] for each in found.y_randomisation["rounds"]) < 0.3
-    assert found.noise_stress[0]["rmse"] == best.figures["rmse"] < found.noise_stress[-1]["rmse"]
+    assert found.noise_stress[0]["rmse"] == best.metrics["rmse"] < found.noise_stress[-1]["rmse"]
     assert [row["samples"] for row in found.learning_curve] == [8, 16, 25, 33]
 
 
@@ -268,7 +270,7 @@ def test_validate_reads_classes_in_the_models_terms():
     with pytest.raises(InputError, match="fat was not tested"):
         with_instrument(only_kind, "Unit 2")
     rich = validate(model, new[column(new, "fat") > 24], ["kind"])
-    assert rich.scores[0].figures["confusion"][0] == [0, 0] and not rich.passed
+    assert rich.scores[0].metrics["confusion"][0] == [0, 0] and not rich.passed
     with pytest.raises(InputError, match="holds 'odd'"):
         validate(model, with_columns(new, kind=["odd"] * 40))
 
@@ -287,20 +289,20 @@ def test_a_slip_in_one_reference_is_named_and_no_interval_hides_it(fat_model):
     slipped = with_columns(data, fat=column(data, "fat") + 30 * (np.arange(60) == 5))
     train(data, "fat", notify=heard.append, **PLS)
     assert not heard
-    trained = train(slipped, "fat", notify=heard.append, **PLS).targets[0].figures
-    validated = validate(fat_model, slipped, notify=heard.append).scores[0].figures
+    trained = train(slipped, "fat", notify=heard.append, **PLS).targets[0].metrics
+    validated = validate(fat_model, slipped, notify=heard.append).scores[0].metrics
     assert len(heard) == 2 and all(
         "gross error in fat" in text and "S0-5" in text for text in heard
     )
-    for figures in (trained, validated):
-        for name, spread in figures["over_folds"].items():
-            assert spread["low"] <= figures[name] <= spread["high"]
+    for metrics in (trained, validated):
+        for name, spread in metrics["over_folds"].items():
+            assert spread["low"] <= metrics[name] <= spread["high"]
 
 
 def test_validation_fails_a_model_that_has_lost_a_rare_class():
     true, groups = np.repeat([0, 1], [388, 12]), np.arange(400)
-    own = {**class_figures(true, true * (groups < 399) + (groups < 8), 2), "samples": 400}
-    target = Target("kind", classes=("good", "bad"), figures=own)
+    own = {**classification_metrics(true, true * (groups < 399) + (groups < 8), 2), "samples": 400}
+    target = Target("kind", classes=("good", "bad"), metrics=own)
     tests = agreement.class_tests(true, true * (groups >= 395), groups, target)
     assert [test.name for test in tests if not test.passed] == ["recall of bad"]
     least = round(12 * tests[-1].low)

@@ -7,7 +7,7 @@ from sklearn.neighbors import KNeighborsRegressor
 import edgenir
 from edgenir.operators import Neighbours, run
 from edgenir_converters.export.whole import export
-from edgenir_converters.steps import describe_steps, parse_steps
+from edgenir_converters.preprocessing import describe_steps, parse_steps
 from edgenir_models.methods import METHODS
 from edgenir_models.methods.pls import component_path
 from edgenir_models.training import train
@@ -74,9 +74,9 @@ def test_probabilities_mean_what_they_say(method):
 
 
 def test_pls_for_several_columns_matches_scikit_learn():
-    wanted = np.eye(3)[column(DATA, "grade").astype(int) - 1]
-    path = component_path(DATA.values, wanted, 3)(NEW.values)
-    expected = PLSRegression(3, scale=False, tol=1e-14).fit(DATA.values, wanted)
+    y = np.eye(3)[column(DATA, "grade").astype(int) - 1]
+    path = component_path(DATA.values, y, 3)(NEW.values)
+    expected = PLSRegression(3, scale=False, tol=1e-14).fit(DATA.values, y)
     np.testing.assert_allclose(path[:, -3:], expected.predict(NEW.values), atol=1e-5)
 
 
@@ -84,10 +84,10 @@ def test_pls_for_several_columns_matches_scikit_learn():
 @pytest.mark.parametrize("rows", [12, 60])
 def test_pls_of_any_scale_ends_at_least_squares_past_the_datas_rank(rows, scale):
     random = np.random.default_rng(0)
-    scores, wanted = random.normal(size=(rows, 4)), random.normal(size=rows)
+    scores, y = random.normal(size=(rows, 4)), random.normal(size=rows)
     features = scale * scores @ random.normal(size=(4, 20))
-    expected = LinearRegression().fit(scores, wanted).predict(scores)
-    path = component_path(features, wanted, 25)(features)
+    expected = LinearRegression().fit(scores, y).predict(scores)
+    path = component_path(features, y, 25)(features)
     np.testing.assert_allclose(path[:, 3:], np.tile(expected[:, None], 22), atol=1e-6)
 
 
@@ -115,7 +115,7 @@ def test_neighbours_match_scikit_learn(power):
 def test_presets_are_the_published_chains_and_train(preset, steps):
     assert describe_steps(parse_steps(preset)) == steps
     model = train(DATA, "fat", method="pls", steps=preset, split="kfold:3")
-    assert model.targets[0].figures["r2"] > 0.6
+    assert model.targets[0].metrics["r2"] > 0.6
 
 
 @pytest.mark.parametrize("method", ["auto", "pls", "knn", "ann"])

@@ -9,8 +9,8 @@ from scipy import stats
 import edgenir
 from edgenir import Spectra
 from edgenir.operators import run
-from edgenir_converters.calibration.detection import alarm_rates, detection_limits
-from edgenir_converters.steps import parse_steps
+from edgenir_converters.building.detection import alarm_rates, detection_limits
+from edgenir_converters.preprocessing import parse_steps
 from edgenir_devices.errors import InputError
 from edgenir_models.evaluation.validation import validate
 from edgenir_models.screening.simca import acceptance_limit, degrees_of_freedom, fit_simca
@@ -152,15 +152,15 @@ def test_validation_counts_a_level_that_was_withheld_as_refused(joint):
     (score,) = validate(
         joint, Spectra(AXIS, np.vstack([known.values, unknown.values]), columns=levels)
     ).scores
-    assert score.figures["refused"] >= 10 and score.figures["rmse"] < 0.5
+    assert score.metrics["refused"] >= 10 and score.metrics["rmse"] < 0.5
 
 
 def test_a_sample_of_unknown_standing_is_not_counted_as_adulterated():
     lots = spiked([0] * 24 + [10] * 6, seed=2)
     kinds = ["none"] * 20 + ["NA", "n/a", "-", ""] + ["sugar"] * 6
     model = train(lots.replace(columns={"added": kinds}), "added", method="simca", authentic="none")
-    figures = model.targets[0].figures
-    assert (figures["accepted"]["samples"], figures["caught"]["samples"]) == (20, 6)
+    metrics = model.targets[0].metrics
+    assert (metrics["accepted"]["samples"], metrics["caught"]["samples"]) == (20, 6)
 
 
 def test_large_honest_variation_does_not_hide_a_small_adulterant():
@@ -188,6 +188,6 @@ def test_one_spoilt_authentic_scan_does_not_blind_the_screen(method):
     values = lots.values.copy()
     values[7, 40] += 0.5
     options = {"method": method, "authentic": "adulterant=0", "notify": heard.append}
-    figures = train(lots.replace(values=values), "adulterant", **options).targets[-1].figures
-    assert figures["caught"]["right"] == 10 and figures["accepted"]["right"] < 30
+    metrics = train(lots.replace(values=values), "adulterant", **options).targets[-1].metrics
+    assert metrics["caught"]["right"] == 10 and metrics["accepted"]["right"] < 30
     assert any("left out 1 of 30" in text and "2-7" in text for text in heard)

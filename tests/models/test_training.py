@@ -7,7 +7,7 @@ from sklearn.cross_decomposition import PLSRegression
 import edgenir
 from edgenir import Spectra
 from edgenir.description import describe
-from edgenir_converters.labelled import label
+from edgenir_converters.building.dataset import label
 from edgenir_devices.errors import InputError
 from edgenir_models.methods.pls import component_path
 from edgenir_models.training import train
@@ -136,7 +136,7 @@ def test_a_shuffled_pandas_table_keeps_its_rows_together():
     table = pandas.DataFrame({"id": DATA.samples, "fat": column(DATA, "fat")}).iloc[::-1]
     own = edgenir.Spectra(DATA.axis, DATA.values[::-1], samples=table["id"], columns=table)
     model = train(own, "fat", method="pls", steps="raw", limits="fat<=20")
-    assert model.targets[0].figures["r2"] > 0.99
+    assert model.targets[0].metrics["r2"] > 0.99
     assert model.predict(own)[0].sample == DATA.samples[-1]
     with pytest.raises(InputError, match="must be Spectra, not DataFrame"):
         train(table, "fat")

@@ -168,8 +168,8 @@ def _snv(operator: op.Snv, rows: Rows) -> Rows:
     return centred / np.sqrt(mean(centred * centred))
 
 
-@_on_whole_rows(op.Floor)
-def _floor(operator: op.Floor, rows: Rows) -> Rows:
+@_on_whole_rows(op.MinMax)
+def _floor(operator: op.MinMax, rows: Rows) -> Rows:
     lifted = rows - rows.reduced("min")
     return lifted / lifted.reduced("max") if operator.stretch else lifted
 

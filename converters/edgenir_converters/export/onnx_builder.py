@@ -9,7 +9,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from edgenir.operators import Network
 from edgenir_converters.export.tensors import Builder, Tensor
-from edgenir_converters.quantisation.onnx_graph import OPSET, at_opset
+from edgenir_converters.quantization.onnx_graph import OPSET, at_opset
 from edgenir_devices.signals import Floats
 
 _ELEMENTWISE = {

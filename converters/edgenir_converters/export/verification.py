@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edgenir.inference.pipeline import DISTANCE, OUTPUTS
+from edgenir.inference.pipeline import OUTPUTS, T2
 from edgenir.model import Model
 from edgenir.modelfile.manifest import Manifest
 from edgenir.operators import Neighbours, Network, Snv, run
@@ -18,14 +18,14 @@ _SHARE_WITH_JUMPS = 0.9  # of the trial scans that must agree
 
 def verify_export(model: Model, graph_format: str, content: bytes) -> None:
     scans = _trial_scans(model.manifest)
-    wanted = model.pipeline.table(scans)[DISTANCE:].T
+    wanted = model.pipeline.table(scans)[T2:].T
     try:
         found = _run(graph_format, content, scans)
     except Exception as error:  # the engines' errors share no narrower base
         raise ModelError(f"The exported graph does not run ({error}).") from error
     readings = np.hstack([found["distance"], found["residual"], found["predictions"]])
     gaps = np.abs(readings - wanted) / model.manifest.probe.tolerance
-    trusted = (wanted[:, : OUTPUTS - DISTANCE] <= 1).all(axis=1) & np.isfinite(wanted).all(axis=1)
+    trusted = (wanted[:, : OUTPUTS - T2] <= 1).all(axis=1) & np.isfinite(wanted).all(axis=1)
     trusted |= np.arange(len(scans)) == 0  # the probe itself
     share = _SHARE_WITH_JUMPS if _has_jumps(model.manifest) else 1
     if not (worst := np.quantile(gaps[trusted].max(axis=1), share)) <= 1:

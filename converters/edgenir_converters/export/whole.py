@@ -59,16 +59,16 @@ def _distances(checks: Checks, change: Rows, typical: Floats) -> dict[str, Rows]
     centred = change + (typical - checks.centre)
     distance, residual = pca_distances(centred, checks.components, checks.weights)
     return {
-        "distance": distance / checks.distance_limit,
-        "residual": residual / checks.residual_limit,
+        "distance": distance / checks.t2_limit,
+        "residual": residual / checks.q_limit,
     }
 
 
 def _signal(checks: Checks, spectra: Rows) -> Rows:
     """Above 1 for a scan that is flat or far out of scale."""
     centred = spectra - mean(spectra)
-    too_large = mean(spectra * spectra) / checks.most_power
-    return np.maximum(too_large, checks.least_variance / mean(centred * centred))
+    too_large = mean(spectra * spectra) / checks.max_power
+    return np.maximum(too_large, checks.min_variance / mean(centred * centred))
 
 
 def _metadata(model: Model) -> dict[str, str]:

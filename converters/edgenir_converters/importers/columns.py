@@ -12,7 +12,7 @@ from edgenir_devices.errors import ModelError
 from edgenir_devices.signals import Floats
 
 _NUMBER_IN_A_NAME = re.compile(r"\D*?(\d+(?:[.,]\d+)?)(?:\D*|\W*cm\W*1\W*)")
-_LEAST_ON_AN_AXIS = 300  # smaller numbers count the columns, as in x0, x1, ...
+_MIN_ON_AN_AXIS = 300  # smaller numbers count the columns, as in x0, x1, ...
 _ROUNDING = 0.51  # of a name that was cut to a whole number, or of the step between names
 
 
@@ -34,7 +34,7 @@ def column_order(estimator: Any, axis: Floats) -> list[Operator]:
     names = list(map(str, getattr(estimator, "feature_names_in_", ())))
     matches = filter(None, map(_NUMBER_IN_A_NAME.fullmatch, names))
     fitted = np.array([float(match[1].replace(",", ".")) for match in matches])
-    if not len(fitted) == len(names) == len(axis) or fitted.min() < _LEAST_ON_AN_AXIS:
+    if not len(fitted) == len(names) == len(axis) or fitted.min() < _MIN_ON_AN_AXIS:
         return []
     ranks = np.argsort(np.argsort(fitted, kind="stable"))
     for given in (axis, 1e7 / axis):

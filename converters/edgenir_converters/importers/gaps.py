@@ -6,7 +6,7 @@ import onnx
 import onnx.inliner
 import onnx.parser
 
-from edgenir_converters.quantisation.onnx_graph import OPSET, every_node
+from edgenir_converters.quantization.onnx_graph import OPSET, every_node
 
 _DOMAIN = "edgenir"
 # Keras's GELU is made of Erfc, and TFLite has an operator of its own for it.

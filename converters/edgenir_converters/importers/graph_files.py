@@ -10,7 +10,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from edgenir.operators import Network
 from edgenir_converters.importers.shapes import Fit, fit_shape, require_one_input
-from edgenir_converters.quantisation.onnx_graph import ranges_by_batch
+from edgenir_converters.quantization.onnx_graph import ranges_by_batch
 from edgenir_converters.tflite_files import TfliteFile, filled, schema
 from edgenir_devices.errors import ModelError
 

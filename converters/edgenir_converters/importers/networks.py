@@ -19,7 +19,7 @@ from edgenir_converters.importers.scores import (
 )
 from edgenir_converters.importers.shapes import fit_shape, require_one_input
 from edgenir_converters.importers.sources import GraphFile, SavedModel
-from edgenir_converters.quantisation.onnx_graph import simplified
+from edgenir_converters.quantization.onnx_graph import simplified
 from edgenir_devices.errors import EdgenirError, ModelError
 from edgenir_devices.signals import Floats
 

@@ -9,11 +9,11 @@ from scipy.optimize import linear_sum_assignment
 
 from edgenir.modelfile.manifest import Head
 from edgenir.operators import Affine, Dense, Operator, Softmax, run
-from edgenir_converters.calibration.figures import class_figures
+from edgenir_converters.building.dataset import Dataset
+from edgenir_converters.building.metrics import classification_metrics
 from edgenir_converters.importers.columns import picking
 from edgenir_converters.importers.imported import Imported
 from edgenir_converters.importers.scores import are_probabilities
-from edgenir_converters.labelled import Labelled
 from edgenir_devices.errors import InputError, ModelError
 from edgenir_devices.readers.cells import label_key
 from edgenir_devices.signals import Floats
@@ -25,7 +25,7 @@ _CODE_EDGES = (0.5, 1.5)  # between classes that are coded 0 and 1, or 1 and 2
 _NEAR_A_CODE = 0.6  # from the edge
 
 
-def gives_classes(imported: Imported, data: Labelled, outputs: Floats) -> bool:
+def gives_classes(imported: Imported, data: Dataset, outputs: Floats) -> bool:
     """Several outputs for one column of as many different numbers are classes too."""
     width = outputs.shape[1]
     numbered = len(data.targets) == 1 and len(np.unique(data.references)) == width > 1
@@ -36,7 +36,7 @@ def gives_classes(imported: Imported, data: Labelled, outputs: Floats) -> bool:
 
 
 def match_numbers(
-    imported: Imported, data: Labelled, outputs: Floats, scales: Sequence[tuple[float, float]]
+    imported: Imported, data: Dataset, outputs: Floats, scales: Sequence[tuple[float, float]]
 ) -> list[Operator]:
     """What follows the source's outputs. `scales` has each target's scale and offset."""
     if outputs.shape[1] != len(data.targets):
@@ -63,7 +63,7 @@ def _by_name(output_names: Sequence[str], targets: Sequence[str]) -> list[Operat
     return [picking([given.index(name) for name in wanted])]
 
 
-def _refuse_if_swapped(data: Labelled, outputs: Floats) -> None:
+def _refuse_if_swapped(data: Dataset, outputs: Floats) -> None:
     """By correlation, which needs no scale."""
     count, answered = len(data.targets), np.isfinite(outputs).all(axis=1)
     if count == 1 or answered.sum() < 2:
@@ -80,8 +80,8 @@ def _refuse_if_swapped(data: Labelled, outputs: Floats) -> None:
 
 
 def match_classes(
-    imported: Imported, data: Labelled, outputs: Floats, given: Sequence[str]
-) -> tuple[Labelled, list[Operator]]:
+    imported: Imported, data: Dataset, outputs: Floats, given: Sequence[str]
+) -> tuple[Dataset, list[Operator]]:
     """The data with their classes in the source's order, and what makes its probabilities."""
     count = max(2, outputs.shape[1])
     known = imported.classes or [str(column) for column in range(count)]
@@ -126,7 +126,7 @@ def _class_order(table: Sequence[str], source: Sequence[str], given: Sequence[st
     return [spelling.get(label_key(label), label.strip()) for label in given or source]
 
 
-def with_classes(data: Labelled, classes: Sequence[str]) -> Labelled:
+def with_classes(data: Dataset, classes: Sequence[str]) -> Dataset:
     """Renumbers the references of the one target to follow `classes`."""
     (target,) = data.targets
     positions = {label_key(label): position for position, label in enumerate(classes)}
@@ -155,11 +155,13 @@ def _to_probabilities(outputs: Floats, labels: Floats) -> list[Operator]:
     return [Dense(np.array([[0.0, slope]]), np.array([0.0, -slope * edge])), Softmax()]
 
 
-def _refuse_if_misordered(data: Labelled, probabilities: Floats) -> None:
+def _refuse_if_misordered(data: Dataset, probabilities: Floats) -> None:
     """A wrong order would give confident wrong labels, so the data are asked."""
     labels = data.targets[0].classes
     reference, called = data.references[:, 0].astype(int), probabilities.argmax(axis=1)
-    confusion = np.array(class_figures(reference, called, len(labels))["confusion"]) / len(data)
+    confusion = np.array(classification_metrics(reference, called, len(labels))["confusion"]) / len(
+        data
+    )
     columns, truths = linear_sum_assignment(confusion.T, maximize=True)
     best, found = confusion[truths, columns].sum(), confusion.trace()
     if best >= max(_CONVINCING, found + _CLEARLY_BETTER):

@@ -15,7 +15,7 @@ from edgenir_devices.signals import Floats
 
 MAX_MATRIX = 2**25  # numbers: a square of 5792 points
 _SAME = 1e-6  # of the answers' own size
-_MOST_SHAPES = 24
+_MAX_SHAPES = 24
 _LINEARITY_ROWS = 16
 
 
@@ -103,6 +103,6 @@ def _square_forms(matrix: Floats) -> Iterator[op.Operator]:
     if window < points:
         left, right = matrix[:window, : half + 1], matrix[-window:, -half:]
         yield op.Filter(np.hstack([left, right]))
-    fit, sizes, shapes = randomized_svd(np.eye(points) - matrix, _MOST_SHAPES, random_state=0)
+    fit, sizes, shapes = randomized_svd(np.eye(points) - matrix, _MAX_SHAPES, random_state=0)
     real = sizes > 1e-9 * sizes[0]
     yield op.Detrend(fit[:, real] * sizes[real], shapes[real])

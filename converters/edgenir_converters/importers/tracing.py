@@ -12,7 +12,7 @@ from edgenir.operators import Network
 from edgenir_converters.deep import quiet, tf
 from edgenir_converters.importers.gaps import fill_gaps
 from edgenir_converters.importers.squeezes import sink_squeezes
-from edgenir_converters.quantisation.onnx_graph import (
+from edgenir_converters.quantization.onnx_graph import (
     OPSET,
     every_node,
     ranges_by_batch,

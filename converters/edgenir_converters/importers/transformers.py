@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from edgenir import operators as op
 from edgenir_converters.importers.columns import picking
 from edgenir_converters.importers.probing import Foreign, is_linear, read_linear, reproduces
-from edgenir_converters.steps.library import polynomials, scatter_correction
+from edgenir_converters.preprocessing.library import polynomials, scatter_correction
 from edgenir_devices.errors import ModelError
 from edgenir_devices.signals import Floats
 
@@ -95,8 +95,8 @@ def _intensity(step: Any) -> list[op.Operator]:
 
 _HOME_MADE = (
     op.Snv(),
-    op.Floor(True),
-    op.Floor(False),
+    op.MinMax(True),
+    op.MinMax(False),
     *(op.Normalize(order) for order in (0, 1, 2)),
     op.ConvertSignal("reflectance", "absorbance"),
 )
@@ -104,7 +104,7 @@ _NOT_LINEAR: dict[str, Callable[[Any], list[op.Operator]]] = {
     "chemotools.StandardNormalVariate": lambda step: [op.Snv()],
     "chemotools.MultiplicativeScatterCorrection": _scatter,
     "chemotools.ExtendedMultiplicativeScatterCorrection": _scatter,
-    "chemotools.MinMaxScaler": lambda step: [op.Floor(True) if step.use_min else op.Normalize(0)],
+    "chemotools.MinMaxScaler": lambda step: [op.MinMax(True) if step.use_min else op.Normalize(0)],
     "chemotools.NormScaler": lambda step: [op.Normalize(step.l_norm)],
     "chemotools.PointScaler": _point,
     "chemotools.IntensityConversion": _intensity,

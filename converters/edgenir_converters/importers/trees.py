@@ -12,7 +12,7 @@ from sklearn.base import is_classifier
 
 from edgenir.operators import Network
 from edgenir_converters.importers.graph_files import keep_numeric_outputs
-from edgenir_converters.quantisation.onnx_graph import serialized
+from edgenir_converters.quantization.onnx_graph import serialized
 from edgenir_devices.errors import ModelError
 
 _OPSETS = {"": 15, "ai.onnx.ml": 3}  # the latest that onnxmltools writes

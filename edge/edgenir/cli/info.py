@@ -10,7 +10,7 @@ from edgenir.formatting import wording
 from edgenir.model import Model, load
 from edgenir.modelfile.manifest import Target
 
-_FIGURES = {
+_METRICS = {
     "rmse": "RMSE",
     "r2": "R²",
     "bias": "bias",
@@ -87,15 +87,15 @@ def _target_facts(target: Target) -> list[tuple[str, object]]:
         facts.append(("decision limit", f"{reported}, from {detection.blanks} blanks"))
         facts.append(("detection limit", found))
     facts.append(("limit", target.limit.text if target.limit else "none"))
-    if figures := target.figures:
+    if metrics := target.metrics:
         shown = [
-            f"{label} {figures[key]:.3g}"
-            for key, label in _FIGURES.items()
-            if figures.get(key) is not None
+            f"{label} {metrics[key]:.3g}"
+            for key, label in _METRICS.items()
+            if metrics.get(key) is not None
         ]
         facts += [("held out", shown)] if shown else []
         facts += [("alarms", sentence) for sentence in alarm_sentences(target)]
         facts.append(
-            ("tested by", "{protocol}: {samples} samples, {scans} scans".format(**figures))
+            ("tested by", "{protocol}: {samples} samples, {scans} scans".format(**metrics))
         )
     return facts

@@ -8,7 +8,7 @@ from edgenir.modelfile.manifest import Manifest
 from edgenir.operators import Operator, Resample, Screen, Snv, run
 from edgenir_devices.signals import Floats
 
-_MOST_BANDS = 3
+_MAX_BANDS = 3
 _BAND_EDGE = 0.3  # of the highest contribution
 _SMOOTHING = 50  # over one part in this many of the axis
 
@@ -64,4 +64,4 @@ def _peaks(contributions: Floats) -> list[tuple[int, int]]:
         else:
             stretches.append([start, stop])
     stretches.sort(key=lambda stretch: -contributions[stretch[0] : stretch[1]].sum())
-    return [(start, stop - 1) for start, stop in stretches[:_MOST_BANDS]]
+    return [(start, stop - 1) for start, stop in stretches[:_MAX_BANDS]]

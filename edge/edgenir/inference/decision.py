@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 from enum import StrEnum
 
-from edgenir.inference.pipeline import DISTANCE, OUTPUTS, POWER, RESIDUAL, VARIANCE
+from edgenir.inference.pipeline import OUTPUTS, POWER, T2, VARIANCE, Q
 from edgenir.inference.projection import PerScan
 from edgenir.modelfile.manifest import Checks, Limit, Target, target_columns
 
@@ -70,7 +70,7 @@ class StatusRule:
     """Every comparison is written so that NaN fails it."""
 
     def __init__(self, checks: Checks, targets: tuple[Target, ...]) -> None:
-        self._most_power, self._least_variance = checks.most_power, checks.least_variance
+        self._max_power, self._min_variance = checks.max_power, checks.min_variance
         bounds = [target.accepted or FINITE for target in targets for _ in range(target.width)]
         self._bounds = [(row, low, high) for row, (low, high) in enumerate(bounds, OUTPUTS)]
         self._screens = [
@@ -80,8 +80,8 @@ class StatusRule:
         ]
 
     def __call__(self, readings: PerScan) -> PerScan:
-        sound = (readings[POWER] <= self._most_power) & (readings[VARIANCE] > self._least_variance)
-        familiar = sound & (readings[DISTANCE] <= 1) & (readings[RESIDUAL] <= 1)
+        sound = (readings[POWER] <= self._max_power) & (readings[VARIANCE] > self._min_variance)
+        familiar = sound & (readings[T2] <= 1) & (readings[Q] <= 1)
         for row, low, high in self._bounds:
             familiar = familiar & (low <= readings[row]) & (readings[row] <= high)
         status = 1 * sound + familiar

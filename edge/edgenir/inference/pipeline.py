@@ -10,7 +10,7 @@ from edgenir.operators.base import energies
 from edgenir_devices.signals import Floats
 
 # The rows of a pipeline's readings. The model's outputs follow from OUTPUTS on.
-POWER, VARIANCE, DISTANCE, RESIDUAL, OUTPUTS = range(5)
+POWER, VARIANCE, T2, Q, OUTPUTS = range(5)
 
 
 class Pipeline:
@@ -31,14 +31,14 @@ class Pipeline:
                     self.other_heads.append(head)
         self._projection = Projection(checks, linear)
         self._one_product = not front and not self.other_heads
-        self._most_energy = checks.most_power * len(checks.centre)
+        self._max_energy = checks.max_power * len(checks.centre)
 
     def __call__(self, rows: Floats) -> PerScan:
         """Readings: a list of floats for one scan, else an array with a column for each scan."""
         if self._one_product and len(rows) == 1:
             row = rows[0]
             energy = float(np.vdot(row, row))
-            if energy < self._most_energy:  # so nothing below can overflow and warn
+            if energy < self._max_energy:  # so nothing below can overflow and warn
                 return self._projection.one(row, energy)
         readings = self.table(rows)
         return readings[:, 0].tolist() if len(rows) == 1 else readings
@@ -62,5 +62,5 @@ class Pipeline:
         """Whether T² and Q are within their limits, without running any head."""
         with np.errstate(all="ignore"):
             readings = self._projection.many(run(self._front, rows))
-        within: NDArray[np.bool_] = (readings[DISTANCE] <= 1) & (readings[RESIDUAL] <= 1)
+        within: NDArray[np.bool_] = (readings[T2] <= 1) & (readings[Q] <= 1)
         return within

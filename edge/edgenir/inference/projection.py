@@ -39,8 +39,8 @@ class Projection:
         self._centre_residual = float(centre_rest @ centre_rest)
         self._offsets: list[float] = linear.offset.tolist()
         self._snv = checks.snv
-        self._distance_limit = checks.distance_limit
-        self._residual_limit = checks.residual_limit
+        self._t2_limit = checks.t2_limit
+        self._q_limit = checks.q_limit
 
     def one(self, row: Floats, energy: float) -> list[float]:
         """Power, variance, distance, residual and outputs. `energy` is the sum of squares."""
@@ -70,8 +70,8 @@ class Projection:
         readings = [
             power,
             variance,
-            abs(distance) / self._distance_limit,
-            abs(residual) / self._residual_limit,
+            abs(distance) / self._t2_limit,
+            abs(residual) / self._q_limit,
         ]
         for position, offset in enumerate(self._offsets, 3):
             readings.append(gain * products[position] + offset)

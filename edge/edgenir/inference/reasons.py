@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from edgenir.inference.alignment import SpectrumAligner
 from edgenir.inference.bands import outlier_bands
 from edgenir.inference.decision import FINITE
-from edgenir.inference.pipeline import DISTANCE, OUTPUTS, POWER, RESIDUAL, Pipeline
+from edgenir.inference.pipeline import OUTPUTS, POWER, T2, Pipeline, Q
 from edgenir.modelfile.manifest import Manifest, Target, target_columns
 from edgenir_devices.signals import Floats, convert_signal
 from edgenir_devices.spectra import Reason
@@ -29,7 +29,7 @@ def bad_scan(
         return Reason("not-finite", f"The scan has no number at {place}. Scan or export it again.")
     if not np.isfinite(aligner(scan[None])).all() and scan[used].min() <= 0:
         return Reason("no-light", f"No light reached the detector in part of the scan. {_RESCAN}")
-    if not readings[POWER] <= manifest.checks.most_power:
+    if not readings[POWER] <= manifest.checks.max_power:
         worst = used[np.abs(scan[used]).argmax()]
         return Reason(
             "out-of-scale",
@@ -41,12 +41,12 @@ def bad_scan(
 
 def outlier(manifest: Manifest, row: Floats, readings: list[float]) -> list[Reason]:
     """`row` is the scan on the model's grid."""
-    if not readings[RESIDUAL] <= 1:
+    if not readings[Q] <= 1:
         bands = outlier_bands(manifest, row, by_residual=True)
         text = f"The spectrum has features that no calibration sample had.{bands}"
         advice = f"Check that it is the right product. {_ELSE_LABORATORY}"
         return [Reason("unlike-calibration", f"{text} {advice}")]
-    if not readings[DISTANCE] <= 1:
+    if not readings[T2] <= 1:
         bands = outlier_bands(manifest, row, by_residual=False)
         text = f"The spectrum is more extreme than the calibration samples.{bands}"
         return [Reason("extreme", f"{text} {_ELSE_LABORATORY}")]

@@ -18,7 +18,7 @@ from edgenir.inference.decision import (
     is_trusted,
     target_verdict,
 )
-from edgenir.inference.pipeline import DISTANCE, OUTPUTS, RESIDUAL
+from edgenir.inference.pipeline import OUTPUTS, T2, Q
 from edgenir.inference.prediction import prediction_of
 from edgenir.inference.projection import PerScan
 from edgenir.inference.result import Result
@@ -91,7 +91,7 @@ class Results(Sequence[Result]):
                     why.append(reasons.near_limit(target))
             predictions[target.name] = prediction_of(target, outputs, status, trusted, verdict)
         why += cautions
-        distance, residual = readings[DISTANCE], readings[RESIDUAL]
+        distance, residual = readings[T2], readings[Q]
         if status == BAD_SCAN or not isfinite(distance + residual):
             distance = residual = None
         fields = (
@@ -124,7 +124,7 @@ class Results(Sequence[Result]):
 
     @property
     def checks(self) -> dict[str, Floats]:
-        return {"distance": self._sound(DISTANCE), "residual": self._sound(RESIDUAL)}
+        return {"distance": self._sound(T2), "residual": self._sound(Q)}
 
     @property
     def clear(self) -> NDArray[np.bool_]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from edgenir.inference import bands, reasons
 from edgenir.inference.alignment import SpectrumAligner
 from edgenir.inference.decision import BAD_SCAN, OK, OUTLIER
-from edgenir.inference.pipeline import RESIDUAL
+from edgenir.inference.pipeline import Q
 from edgenir.inference.projection import PerScan
 from edgenir.inference.result import Repeats
 from edgenir_devices.signals import Floats
@@ -97,7 +97,7 @@ class SpectrumReasons(ReasonSource):
         if self._aligner.refusal:
             return np.zeros_like(kinds) if not self._faults else kinds
         # The common refusal: another product or instrument, and so perhaps the whole file.
-        unlike = (status[self._rows] == OUTLIER) & (readings[RESIDUAL, self._rows] > 1)
+        unlike = (status[self._rows] == OUTLIER) & (readings[Q, self._rows] > 1)
         if unlike.any():
             kinds[self._rows[unlike]] = -2 - self._mix_ups[unlike]
         return kinds

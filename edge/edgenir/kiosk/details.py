@@ -52,7 +52,7 @@ def _over_band(checks: Checks, prepared: Floats) -> tuple[Floats, Floats]:
     blind = checks.components[~seen]
     curve = curve - (blind @ (curve - checks.centre)) @ blind
     variance = (1 / checks.weights[seen]) @ checks.components[seen] ** 2
-    reach = np.sqrt(_BAND_SDS**2 * variance + checks.residual_limit / len(curve))
+    reach = np.sqrt(_BAND_SDS**2 * variance + checks.q_limit / len(curve))
     return curve, np.array([checks.centre - reach, checks.centre + reach])
 
 

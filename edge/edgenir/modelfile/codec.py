@@ -28,6 +28,15 @@ _RECORDS: dict[str, Any] = {
     "target": manifest.Target,
     "probe": manifest.Probe,
 }
+# Fields that files store under another name.
+_STORED_NAMES = {
+    "max_power": "most_power",
+    "min_variance": "least_variance",
+    "t2_limit": "distance_limit",
+    "q_limit": "residual_limit",
+    "metrics": "figures",
+}
+_FIELD_NAMES = {stored: name for name, stored in _STORED_NAMES.items()}
 _RECORD_NAMES = {record: name for name, record in _RECORDS.items()}
 
 
@@ -59,7 +68,10 @@ def encode(value: Any, members: dict[str, bytes], suffix: str = "") -> Any:
 def _encode_each(
     named: Mapping[str, Any], members: dict[str, bytes], suffix: str = ""
 ) -> dict[str, Any]:
-    return {name: encode(value, members, suffix) for name, value in named.items()}
+    return {
+        _STORED_NAMES.get(name, name): encode(value, members, suffix)
+        for name, value in named.items()
+    }
 
 
 def decode(value: Any, members: Mapping[str, bytes]) -> Any:
@@ -88,4 +100,6 @@ def _build(
 ) -> Any:
     if kind not in known:
         raise ModelError(f"it uses the {family} {kind!r}, which this edgenir lacks. Update edgenir")
-    return known[kind](**{name: decode(value, members) for name, value in stored.items()})
+    return known[kind](
+        **{_FIELD_NAMES.get(name, name): decode(value, members) for name, value in stored.items()}
+    )

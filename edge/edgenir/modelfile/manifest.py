@@ -51,14 +51,14 @@ class Checks(NamedTuple):
     A component of weight 0 is one that the model is blind to, such as a derivative's offset.
     """
 
-    most_power: float
-    least_variance: float
+    max_power: float
+    min_variance: float
     snv: bool
     centre: Floats
     components: Floats
     weights: Floats  # one over each component's variance
-    distance_limit: float
-    residual_limit: float
+    t2_limit: float
+    q_limit: float
 
 
 class Head(NamedTuple):
@@ -105,7 +105,7 @@ class Target(NamedTuple):
     interval: Interval | None = None
     limit: Limit | None = None
     useless: bool = False
-    figures: Mapping[str, Any] = {}
+    metrics: Mapping[str, Any] = {}
     screen: bool = False
     adulterant: bool = False
     detection: Detection | None = None

@@ -6,7 +6,7 @@ from edgenir.operators.kernel import Kernel
 from edgenir.operators.learners import Activation, Neighbours
 from edgenir.operators.linear import Affine, Dense, Detrend, Filter, Resample
 from edgenir.operators.network import Network
-from edgenir.operators.rowwise import ConvertSignal, Divide, Floor, Normalize, Snv, Softmax
+from edgenir.operators.rowwise import ConvertSignal, Divide, MinMax, Normalize, Snv, Softmax
 from edgenir.operators.scalogram import Flatten, Scalogram
 from edgenir.operators.screen import Screen
 from edgenir.operators.strided import StridedScalogram
@@ -21,8 +21,8 @@ __all__ = [
     "Divide",
     "Filter",
     "Flatten",
-    "Floor",
     "Kernel",
+    "MinMax",
     "Neighbours",
     "Network",
     "Normalize",

@@ -37,7 +37,7 @@ class Snv(Operator):
 
 
 @dataclass(eq=False, repr=False)
-class Floor(Operator):
+class MinMax(Operator):
     """Moves the lowest point to 0 and, if `stretch`, the highest to 1."""
 
     kind = "floor"

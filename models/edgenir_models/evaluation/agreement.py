@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from edgenir.modelfile.manifest import Target
-from edgenir_converters.calibration.figures import beats_chance
-from edgenir_converters.calibration.samples import (
+from edgenir_converters.building.metrics import beats_chance
+from edgenir_converters.building.samples import (
     Indices,
     count_samples,
     sample_means,
@@ -20,10 +20,10 @@ from edgenir_converters.calibration.samples import (
 )
 from edgenir_devices.signals import Floats
 
-FEWEST_FOR_BIAS, FEWEST_SAMPLES = 10, 20
+MIN_FOR_BIAS, MIN_SAMPLES = 10, 20
 ALPHA = 0.05
 USUALLY_REFUSED = 0.03
-_MOST_REFUSED = 0.2
+_MAX_REFUSED = 0.2
 
 
 class Test(NamedTuple):
@@ -51,15 +51,15 @@ def number_tests(
 
 def bias_test(reference: Floats, predicted: Floats) -> Test:
     errors, samples = predicted - reference, len(reference)
-    if samples < FEWEST_FOR_BIAS:
-        return _untested("bias", f"needs {FEWEST_FOR_BIAS} samples")
+    if samples < MIN_FOR_BIAS:
+        return _untested("bias", f"needs {MIN_FOR_BIAS} samples")
     limit = stats.t.ppf(1 - ALPHA / 2, samples - 1) * errors.std(ddof=1) / np.sqrt(samples)
     return _within("bias", errors.mean(), -limit, limit, "`edgenir adjust` corrects a bias")
 
 
 def slope_test(reference: Floats, predicted: Floats) -> Test:
-    if len(reference) < FEWEST_FOR_BIAS or not (np.ptp(predicted) and np.ptp(reference)):
-        return _untested("slope", f"needs {FEWEST_FOR_BIAS} samples that differ")
+    if len(reference) < MIN_FOR_BIAS or not (np.ptp(predicted) and np.ptp(reference)):
+        return _untested("slope", f"needs {MIN_FOR_BIAS} samples that differ")
     line = stats.linregress(predicted, reference)
     limit = stats.t.ppf(1 - ALPHA / 2, len(reference) - 2) * line.stderr
     advice = "`edgenir adjust --slope` corrects a slope"
@@ -71,8 +71,8 @@ def sep_test(errors: Floats, groups: Indices, calibration: Mapping[str, Any]) ->
     samples = count_samples(groups)
     if calibration.get("sep") is None:
         return _untested("SEP", "the model has no SEP to compare with")
-    if samples < FEWEST_SAMPLES:
-        return _untested("SEP", f"needs {FEWEST_SAMPLES} samples")
+    if samples < MIN_SAMPLES:
+        return _untested("SEP", f"needs {MIN_SAMPLES} samples")
     ratio = stats.f.ppf(1 - ALPHA, samples - 1, max(calibration["samples"] - 1, 1))
     limit = calibration["sep"] * np.sqrt(ratio)
     return _within("SEP", errors.std(ddof=1), 0, limit, "train again with samples like these")
@@ -80,11 +80,11 @@ def sep_test(errors: Floats, groups: Indices, calibration: Mapping[str, Any]) ->
 
 def class_tests(reference: Indices, called: Indices, groups: Indices, target: Target) -> list[Test]:
     """Accuracy must beat chance. Neither it nor a class's recall may be under the model's own."""
-    samples, classes, calibration = count_samples(groups), target.classes, target.figures
+    samples, classes, calibration = count_samples(groups), target.classes, target.metrics
     if calibration.get("accuracy") is None:
         return [_untested("accuracy", "the model has no accuracy to compare with")]
-    if samples < FEWEST_SAMPLES or len(np.unique(reference)) < 2:
-        return [_untested("accuracy", f"needs {FEWEST_SAMPLES} samples, of two classes or more")]
+    if samples < MIN_SAMPLES or len(np.unique(reference)) < 2:
+        return [_untested("accuracy", f"needs {MIN_SAMPLES} samples, of two classes or more")]
     before, right = calibration["samples"], called == reference
     test = _share_test("accuracy", right, groups, calibration["accuracy"], before, ALPHA)
     if test.passed and not beats_chance(reference, called, groups):
@@ -119,7 +119,7 @@ def _share_test(
 def refusal_test(refused: Floats, groups: Indices) -> Test:
     """Figures on the accepted scans say little if many others were turned away."""
     samples = count_samples(groups)
-    limit = min(stats.binom.ppf(0.99, samples, USUALLY_REFUSED) / samples, _MOST_REFUSED)
+    limit = min(stats.binom.ppf(0.99, samples, USUALLY_REFUSED) / samples, _MAX_REFUSED)
     share = np.average(refused, weights=scan_weights(groups))
     advice = "`edgenir predict` says why; another instrument may need `edgenir transfer`"
     return _within("share refused", share, 0, max(limit, 2 * USUALLY_REFUSED), advice)

@@ -7,26 +7,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgenir_converters.calibration.targets import calibrate_targets
-from edgenir_converters.labelled import Labelled, Notify, label, rising_wavelengths
-from edgenir_converters.steps import parse_steps
+from edgenir_converters.building.dataset import Dataset, Notify, label, rising_wavelengths
+from edgenir_converters.building.targets import calibrate_targets
+from edgenir_converters.preprocessing import parse_steps
 from edgenir_devices.errors import EdgenirError, InputError
 from edgenir_devices.readers.source import notify as log_warning
 from edgenir_devices.spectra import Spectra
 from edgenir_models.evaluation import robustness, significance
 from edgenir_models.evaluation.crossvalidation import (
-    Tested,
+    CVResult,
     cross_validate,
     parts_of,
     share_of_budget,
 )
-from edgenir_models.evaluation.scores import error_of, figures_of, fold_figures, fold_intervals
+from edgenir_models.evaluation.scores import error_of, fold_intervals, fold_metrics, metrics_of
 from edgenir_models.evaluation.splits import Split, parse_split
 from edgenir_models.methods import budget_for, find_method
 from edgenir_models.methods.base import Progress, Settings
 from edgenir_models.training import require_enough
 
-MOST_ENTRIES = 52  # one for each of Duncan's letters
+MAX_ENTRIES = 52  # one for each of Duncan's letters
 _PARTS = 10  # of a single test set; with fewer than six, Wilcoxon's test can never reach 5 %
 
 
@@ -35,8 +35,8 @@ class Entry(NamedTuple):
 
     method: str
     steps: str | None
-    tested: Tested
-    figures: dict[str, Any]
+    tested: CVResult
+    metrics: dict[str, Any]
     by_fold: list[dict[str, Any]]
     useless: bool
 
@@ -51,7 +51,7 @@ class Comparison(NamedTuple):
     The tests are on each fold's `error_of`. The last three are for the best entry, if asked for.
     """
 
-    data: Labelled
+    data: Dataset
     protocol: str
     entries: list[Entry]
     anova: significance.Anova
@@ -64,12 +64,18 @@ class Comparison(NamedTuple):
     def facts(self) -> dict[str, Any]:
         """Plain data, fit for JSON."""
         names = [entry.name for entry in self.entries]
-        shown = ("method", "steps", "useless", "figures", "by_fold")
         return {
             "target": self.data.targets[0].name,
             "protocol": self.protocol,
             "entries": [
-                {**{key: getattr(entry, key) for key in shown}, "duncan_group": group}
+                {
+                    "method": entry.method,
+                    "steps": entry.steps,
+                    "useless": entry.useless,
+                    "figures": entry.metrics,
+                    "by_fold": entry.by_fold,
+                    "duncan_group": group,
+                }
                 for entry, group in zip(self.entries, self.groups, strict=True)
             ],
             "anova": self.anova._asdict(),
@@ -103,8 +109,8 @@ def compare(
     """`options` are further fields of `Settings`. A budget is for one entry, over all its folds."""
     texts: Sequence[str | None] = steps or [None]
     wanted = list(dict.fromkeys(product(methods, texts)))
-    if not 1 <= len(wanted) <= MOST_ENTRIES:
-        raise InputError(f"That is {len(wanted)} entries, and 1 to {MOST_ENTRIES} are allowed.")
+    if not 1 <= len(wanted) <= MAX_ENTRIES:
+        raise InputError(f"That is {len(wanted)} entries, and 1 to {MAX_ENTRIES} are allowed.")
     fits = {method: find_method(method) for method in methods}
     parsed = {text: parse_steps(text) for text in steps}
     classes = classes or "pls-da" in methods
@@ -112,7 +118,7 @@ def compare(
     require_enough(data)
     folds = parse_split(split or "kfold", data, seed, notify)
 
-    def run(method: str, text: str | None, data: Labelled, folds: Split) -> Tested:
+    def run(method: str, text: str | None, data: Dataset, folds: Split) -> CVResult:
         settings = Settings(seed=seed, **options)._replace(
             steps=None if text is None else parsed[text],
             budget=budget_for(method, options.get("budget")),
@@ -130,10 +136,10 @@ def compare(
             if not entries and (method, text) == wanted[-1]:
                 raise
             notify(f"Left out {method} after {text or 'its own steps'}. {error}")
-    entries.sort(key=lambda entry: error_of(entry.figures))
+    entries.sort(key=lambda entry: error_of(entry.metrics))
     errors = np.array([list(map(error_of, entry.by_fold)) for entry in entries])
     best = entries[0]
-    if data.targets[0].classes and "balanced_accuracy" not in best.figures["over_folds"]:
+    if data.targets[0].classes and "balanced_accuracy" not in best.metrics["over_folds"]:
         notify("Some folds lack a class, so the tests between rows say little about rare classes.")
     rerun = partial(run, best.method, best.steps)
     return Comparison(
@@ -153,18 +159,18 @@ def compare(
     )
 
 
-def _entry(method: str, steps: str | None, tested: Tested) -> Entry:
+def _entry(method: str, steps: str | None, tested: CVResult) -> Entry:
     held_out = tested.held_out
     if len(tested.fits) == 1:
         tested = tested._replace(folds=parts_of(held_out.data, _PARTS))
-    by_fold = fold_figures(held_out, 0, tested.folds)
+    by_fold = fold_metrics(held_out, 0, tested.folds)
     if len(by_fold) < 2 or not all(by_fold):
         raise InputError("A comparison takes two test samples, and an answer in every fold.")
     (target,) = calibrate_targets(held_out.data, held_out, {})
     # The target's own figures may leave out extreme samples, and rows must be ranked on the same.
-    figures = {
-        **{name: target.figures[name] for name in ("protocol", "samples", "scans")},
-        **figures_of(held_out, 0),
+    metrics = {
+        **{name: target.metrics[name] for name in ("protocol", "samples", "scans")},
+        **metrics_of(held_out, 0),
         **fold_intervals(held_out, 0, tested.folds),
     }
-    return Entry(method, steps, tested, figures, by_fold, target.useless)
+    return Entry(method, steps, tested, metrics, by_fold, target.useless)

@@ -4,28 +4,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgenir_converters.assembly import run_heads
-from edgenir_converters.calibration.samples import Indices, sample_folds
-from edgenir_converters.calibration.targets import HeldOut
-from edgenir_converters.labelled import Labelled
+from edgenir_converters.building.assembly import run_heads
+from edgenir_converters.building.dataset import Dataset
+from edgenir_converters.building.samples import Indices, group_kfold
+from edgenir_converters.building.targets import HeldOut
 from edgenir_devices.signals import Floats
 from edgenir_models.evaluation.splits import Split, k_fold
-from edgenir_models.methods.base import Fitted, Method, Settings
+from edgenir_models.methods.base import FitResult, Method, Settings
 
 _MANY_SCANS = 2000  # from here, five folds are as good as ten
 _MANY_SAMPLES = 2000  # and from here, one of them
 _PARTS = 5
 
 
-class Tested(NamedTuple):
+class CVResult(NamedTuple):
     """`folds` has the rows of `held_out` in each fold, and `fits` what was fitted for each."""
 
     held_out: HeldOut
     folds: list[Indices]
-    fits: list[Fitted]
+    fits: list[FitResult]
 
 
-def fit_and_test(fit: Method, data: Labelled, settings: Settings, split: Split | None) -> Fitted:
+def fit_and_test(fit: Method, data: Dataset, settings: Settings, split: Split | None) -> FitResult:
     """With a single test set, the model is the very one that was tested."""
     if split and len(split.folds) == 1:
         tested = cross_validate(fit, data, settings, split)
@@ -45,8 +45,8 @@ def share_of_budget(settings: Settings, fits: int) -> Settings:
     return settings._replace(budget=settings.budget and settings.budget / fits)
 
 
-def cross_validate(fit: Method, data: Labelled, settings: Settings, split: Split) -> Tested:
-    fits: list[Fitted] = []
+def cross_validate(fit: Method, data: Dataset, settings: Settings, split: Split) -> CVResult:
+    fits: list[FitResult] = []
     outputs: list[Floats] = []
     many, settings = len(split.folds) > 1, settings._replace(tested_outside=True)
     for fit_rows, held in split.folds:
@@ -59,15 +59,15 @@ def cross_validate(fit: Method, data: Labelled, settings: Settings, split: Split
     order = np.argsort(rows)
     held_out = HeldOut(data[rows[order]], np.concatenate(outputs)[order], split.protocol)
     folds = [np.searchsorted(rows[order], held) for _, held in split.folds]
-    return Tested(held_out, folds if many else parts_of(held_out.data), fits)
+    return CVResult(held_out, folds if many else parts_of(held_out.data), fits)
 
 
-def parts_of(data: Labelled, count: int = _PARTS) -> list[Indices]:
+def parts_of(data: Dataset, count: int = _PARTS) -> list[Indices]:
     """A single test set is dealt into parts, which stand in for folds."""
-    return [held for _, held in sample_folds(data.groups, count, 0, data.references[:, 0])]
+    return [held for _, held in group_kfold(data.groups, count, 0, data.references[:, 0])]
 
 
-def _usual_split(data: Labelled, seed: int) -> Split:
+def _usual_split(data: Dataset, seed: int) -> Split:
     split = k_fold(data, 10 if len(data) < _MANY_SCANS else 5, seed)
     if data.samples < _MANY_SAMPLES:
         return split

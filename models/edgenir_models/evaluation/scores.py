@@ -7,15 +7,15 @@ import numpy as np
 from scipy import stats
 
 from edgenir.modelfile.manifest import Target, target_columns
-from edgenir_converters.calibration.figures import class_figures, number_figures
-from edgenir_converters.calibration.samples import Indices
-from edgenir_converters.calibration.targets import HeldOut
+from edgenir_converters.building.metrics import classification_metrics, regression_metrics
+from edgenir_converters.building.samples import Indices
+from edgenir_converters.building.targets import HeldOut
 
 _SIGNED = ("r2", "bias", "slope")
 _AT_MOST_ONE = ("r2", "accuracy", "balanced_accuracy")
 
 
-def figures_of(held_out: HeldOut, position: int, rows: Indices | None = None) -> dict[str, Any]:
+def metrics_of(held_out: HeldOut, position: int, rows: Indices | None = None) -> dict[str, Any]:
     """Scans that the model gave no number for are left out, as the device would refuse them."""
     targets = held_out.data.targets
     rows = np.arange(len(held_out.data)) if rows is None else rows
@@ -25,21 +25,23 @@ def figures_of(held_out: HeldOut, position: int, rows: Indices | None = None) ->
         return {}
     outputs, reference = outputs[answered], held_out.data.references[rows[answered], position]
     if classes := targets[position].classes:
-        return class_figures(reference.astype(np.intp), outputs.argmax(axis=1), len(classes))
-    return number_figures(reference, outputs[:, 0])
+        return classification_metrics(
+            reference.astype(np.intp), outputs.argmax(axis=1), len(classes)
+        )
+    return regression_metrics(reference, outputs[:, 0])
 
 
-def fold_figures(
+def fold_metrics(
     held_out: HeldOut, position: int, folds: Sequence[Indices]
 ) -> list[dict[str, Any]]:
-    return [figures_of(held_out, position, rows) for rows in folds]
+    return [metrics_of(held_out, position, rows) for rows in folds]
 
 
 def over_folds(by_fold: Sequence[Mapping[str, Any]]) -> dict[str, dict[str, float]]:
     """Each figure's mean, with Student's 95 % interval, if every fold can give that figure."""
     summary = {}
     for name in by_fold[0] if len(by_fold) > 1 else ():
-        values = [figures.get(name) for figures in by_fold]
+        values = [metrics.get(name) for metrics in by_fold]
         if name == "balanced_accuracy" and not _same_classes(by_fold):
             continue
         if all(isinstance(value, float) for value in values):
@@ -56,13 +58,13 @@ def over_folds(by_fold: Sequence[Mapping[str, Any]]) -> dict[str, dict[str, floa
 
 def _same_classes(by_fold: Sequence[Mapping[str, Any]]) -> bool:
     """A fold that lacks the rare class scores well by never calling it."""
-    return len({tuple(map(any, figures.get("confusion", ()))) for figures in by_fold}) == 1
+    return len({tuple(map(any, metrics.get("confusion", ()))) for metrics in by_fold}) == 1
 
 
 def fold_intervals(held_out: HeldOut, position: int, folds: Sequence[Indices]) -> dict[str, Any]:
     """An interval reaches the figure for all scans: a mean of folds forgives one very bad fold."""
-    whole = figures_of(held_out, position)
-    summary = over_folds(fold_figures(held_out, position, folds))
+    whole = metrics_of(held_out, position)
+    summary = over_folds(fold_metrics(held_out, position, folds))
     for name, spread in summary.items():
         if (figure := whole[name]) is not None:
             spread.update(low=min(spread["low"], figure), high=max(spread["high"], figure))
@@ -72,16 +74,16 @@ def fold_intervals(held_out: HeldOut, position: int, folds: Sequence[Indices]) -
 def with_fold_intervals(
     targets: Sequence[Target], held_out: HeldOut, folds: Sequence[Indices]
 ) -> tuple[Target, ...]:
-    def figures(position: int, target: Target) -> dict[str, Any]:
-        found = {**target.figures, **fold_intervals(held_out, position, folds)}
+    def metrics(position: int, target: Target) -> dict[str, Any]:
+        found = {**target.metrics, **fold_intervals(held_out, position, folds)}
         # The folds hold any extreme samples, so they say nothing of figures taken without those.
         return {**found, "over_folds": {}} if "extremes" in found else found
 
-    return tuple(target._replace(figures=figures(at, target)) for at, target in enumerate(targets))
+    return tuple(target._replace(metrics=metrics(at, target)) for at, target in enumerate(targets))
 
 
-def error_of(figures: Mapping[str, Any]) -> float:
+def error_of(metrics: Mapping[str, Any]) -> float:
     """One figure to rank by: RMSE, or for classes the balanced share of wrong calls."""
-    if "balanced_accuracy" in figures:
-        return float(1 - figures["balanced_accuracy"])
-    return np.inf if figures.get("rmse") is None else float(figures["rmse"])
+    if "balanced_accuracy" in metrics:
+        return float(1 - metrics["balanced_accuracy"])
+    return np.inf if metrics.get("rmse") is None else float(metrics["rmse"])

@@ -59,13 +59,13 @@ def duncan_groups(errors: Floats) -> list[str]:
     means = errors.mean(axis=1)[order]
     standard_error = np.sqrt(errors.var(axis=1, ddof=1).mean() / folds)
     freedom = methods * (folds - 1)
-    least_ranges = [0.0] + [
+    min_ranges = [0.0] + [
         standard_error * stats.studentized_range.ppf((1 - ALPHA) ** steps, steps + 1, freedom)
         for steps in range(1, methods)
     ]
     letters, reached, names = [""] * methods, -1, iter(ascii_letters)
     for first in range(methods):
-        alike = means[first:] - means[first] <= least_ranges[: methods - first]
+        alike = means[first:] - means[first] <= min_ranges[: methods - first]
         last = first + int(np.flatnonzero(alike)[-1])
         if last > reached:  # a run inside an earlier one is not tested again
             reached, letter = last, next(names)

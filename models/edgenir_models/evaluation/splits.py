@@ -5,21 +5,21 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from edgenir_converters.calibration.samples import (
+from edgenir_converters.building.dataset import Dataset, Notify, column_header
+from edgenir_converters.building.samples import (
     Indices,
     count_samples,
-    sample_folds,
+    group_kfold,
     sample_means,
 )
-from edgenir_converters.labelled import Labelled, Notify, column_header
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
 
 FORMS = (
     "kfold[:K], nested[:K], kennard-stone[:SHARE], within-level[:SHARE], column:NAME, batch:NAME"
 )
-FEWEST_TO_FIT = 4
-MOST_FOLDS = 200
+MIN_TO_FIT = 4
+MAX_FOLDS = 200
 _USUAL_FOLDS = 10
 _USUAL_SHARE = 0.2
 _BLOCK = 512
@@ -34,7 +34,7 @@ class Split(NamedTuple):
     protocol: str
 
 
-def parse_split(text: str, data: Labelled, seed: int, notify: Notify = lambda _: None) -> Split:
+def parse_split(text: str, data: Dataset, seed: int, notify: Notify = lambda _: None) -> Split:
     kind, _, argument = (part.strip() for part in text.partition(":"))
     match kind.lower():
         case "kfold" | "k-fold" | "nested":
@@ -49,22 +49,22 @@ def parse_split(text: str, data: Labelled, seed: int, notify: Notify = lambda _:
         case _:
             raise InputError(f"There is no split {text!r}. The splits are: {FORMS}.")
     for fit_rows, held in split.folds:
-        if (samples := count_samples(data.groups[fit_rows])) < FEWEST_TO_FIT or not len(held):
+        if (samples := count_samples(data.groups[fit_rows])) < MIN_TO_FIT or not len(held):
             raise InputError(
                 f"The split {text!r} leaves {samples} samples to fit on and {len(held)} scans to "
-                f"test on. It takes at least {FEWEST_TO_FIT} and 1. Choose another split."
+                f"test on. It takes at least {MIN_TO_FIT} and 1. Choose another split."
             )
     return split
 
 
-def k_fold(data: Labelled, count: int, seed: int) -> Split:
-    folds = sample_folds(data.groups, count, seed, order_by=data.references[:, 0])
+def k_fold(data: Dataset, count: int, seed: int) -> Split:
+    folds = group_kfold(data.groups, count, seed, order_by=data.references[:, 0])
     return Split(folds, f"nested {len(folds)}-fold cross-validation by sample")
 
 
 def _count(text: str) -> int:
-    if text and not (text.isdecimal() and 2 <= int(text) <= MOST_FOLDS):
-        raise InputError(f"The number of folds must be from 2 to {MOST_FOLDS}, not {text!r}.")
+    if text and not (text.isdecimal() and 2 <= int(text) <= MAX_FOLDS):
+        raise InputError(f"The number of folds must be from 2 to {MAX_FOLDS}, not {text!r}.")
     return int(text or _USUAL_FOLDS)
 
 
@@ -77,7 +77,7 @@ def _share(text: str) -> float:
     raise InputError(f"The share to test on must lie between 0 and 1, such as 0.2; not {text!r}.")
 
 
-def _kennard_stone(data: Labelled, share: float, within_level: bool) -> Split:
+def _kennard_stone(data: Dataset, share: float, within_level: bool) -> Split:
     names, first = np.unique(data.groups, return_index=True)
     means = sample_means(data.spectra.values, data.groups)
     levels = data.references[first, 0] if within_level else np.zeros(len(names))
@@ -115,11 +115,11 @@ def kennard_stone(rows: Floats, count: int) -> list[int]:
     return chosen
 
 
-def _cells(data: Labelled, header: str) -> np.ndarray:
+def _cells(data: Dataset, header: str) -> np.ndarray:
     return np.array([str(cell).strip().casefold() for cell in data.spectra.columns[header]])
 
 
-def _by_column(data: Labelled, header: str, notify: Notify) -> Split:
+def _by_column(data: Dataset, header: str, notify: Notify) -> Split:
     cells = _cells(data, header)
     fits, tests = np.isin(cells, _TRAINING), np.isin(cells, _TESTING)
     if not (fits | tests).all():
@@ -134,14 +134,14 @@ def _by_column(data: Labelled, header: str, notify: Notify) -> Split:
     return Split(folds, f"the test rows of the column {header}")
 
 
-def _by_batch(data: Labelled, header: str) -> Split:
+def _by_batch(data: Dataset, header: str) -> Split:
     """A sample that spans batches is kept out of the fit whenever one of them is tested."""
     cells = _cells(data, header)
     batches = np.unique(cells)
     if "" in batches:
         raise InputError(f"{np.sum(cells == '')} rows have no {header}. Give each its batch.")
-    if not 2 <= len(batches) <= MOST_FOLDS:
-        raise InputError(f"{header} has {len(batches)} values, and 2 to {MOST_FOLDS} are allowed.")
+    if not 2 <= len(batches) <= MAX_FOLDS:
+        raise InputError(f"{header} has {len(batches)} values, and 2 to {MAX_FOLDS} are allowed.")
     folds = []
     for batch in batches:
         held = np.flatnonzero(cells == batch)

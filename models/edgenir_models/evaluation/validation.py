@@ -8,10 +8,10 @@ import numpy as np
 
 from edgenir.model import Model
 from edgenir.modelfile.manifest import Target, target_columns
-from edgenir_converters.calibration.figures import LEAST_USEFUL_R2
-from edgenir_converters.calibration.gross_errors import report_gross_errors
-from edgenir_converters.calibration.targets import HeldOut
-from edgenir_converters.labelled import Labelled, Notify, label, units_of
+from edgenir_converters.building.dataset import Dataset, Notify, label, units_of
+from edgenir_converters.building.gross_errors import report_gross_errors
+from edgenir_converters.building.metrics import MIN_USEFUL_R2
+from edgenir_converters.building.targets import HeldOut
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers import find_column
 from edgenir_devices.readers.cells import label_key
@@ -19,8 +19,8 @@ from edgenir_devices.readers.source import notify as log_warning
 from edgenir_devices.spectra import Spectra
 from edgenir_models.evaluation import agreement
 from edgenir_models.evaluation.crossvalidation import parts_of
-from edgenir_models.evaluation.scores import figures_of, fold_intervals
-from edgenir_models.upkeep.revision import instruments_of
+from edgenir_models.evaluation.scores import fold_intervals, metrics_of
+from edgenir_models.maintenance.revision import instruments_of
 
 
 class Score(NamedTuple):
@@ -28,7 +28,7 @@ class Score(NamedTuple):
 
     target: Target
     held_out: HeldOut
-    figures: dict[str, Any]
+    metrics: dict[str, Any]
     tests: list[agreement.Test]
 
 
@@ -55,7 +55,7 @@ class Validation(NamedTuple):
             "targets": [
                 {
                     "name": score.target.name,
-                    "figures": score.figures,
+                    "figures": score.metrics,
                     "tests": [test._asdict() for test in score.tests],
                 }
                 for score in self.scores
@@ -106,7 +106,7 @@ def with_instrument(validation: Validation, instrument: str | None = None) -> Mo
             "instrument. Validate every target; a screen must be trained again with its scans."
         )
     manifest, (name,) = validation.model.manifest, names
-    samples = min(score.figures["samples"] for score in validation.scores)
+    samples = min(score.metrics["samples"] for score in validation.scores)
     origin = dict(manifest.origin)
     origin["validated_on"] = {**origin.get("validated_on", {}), name: f"{samples} samples"}
     instruments = tuple(sorted({*manifest.instruments, name}))
@@ -133,26 +133,26 @@ def _score(
     accepted = np.flatnonzero(~refused)
     held_out = every._replace(data=data[accepted], outputs=every.outputs[accepted])
     tests = [agreement.refusal_test(1.0 * refused, data.groups)]
-    figures = {
+    metrics = {
         "samples": held_out.data.samples,
         "scans": len(accepted),
         "refused": int(refused.sum()),
-        "with_refused": figures_of(every, 0),
+        "with_refused": metrics_of(every, 0),
     }
     if len(accepted):
         report_gross_errors(held_out, notify)
-        figures |= figures_of(held_out, 0)
-        figures |= fold_intervals(held_out, 0, parts_of(held_out.data))
-        figures["coverage"] = _coverage(target, held_out)
+        metrics |= metrics_of(held_out, 0)
+        metrics |= fold_intervals(held_out, 0, parts_of(held_out.data))
+        metrics["coverage"] = _coverage(target, held_out)
         tests += _tests(target, held_out)
     if target.useless:  # as bad as before is no pass
-        least = None if target.classes else LEAST_USEFUL_R2
+        least = None if target.classes else MIN_USEFUL_R2
         note = "the model was useless when it was trained"
-        tests.append(agreement.Test("useful", target.figures.get("r2"), least, None, False, note))
-    return Score(target, held_out, figures, tests)
+        tests.append(agreement.Test("useful", target.metrics.get("r2"), least, None, False, note))
+    return Score(target, held_out, metrics, tests)
 
 
-def _in_terms_of(target: Target, data: Labelled) -> Labelled:
+def _in_terms_of(target: Target, data: Dataset) -> Dataset:
     """The data with the model's own numbering of classes."""
     labels, references = data.targets[0].classes, data.references
     known = list(map(label_key, target.classes))
@@ -170,7 +170,7 @@ def _tests(target: Target, held_out: HeldOut) -> list[agreement.Test]:
     if target.classes:
         called = held_out.outputs.argmax(axis=1)
         return agreement.class_tests(reference.astype(np.intp), called, groups, target)
-    return agreement.number_tests(reference, held_out.outputs[:, 0], groups, target.figures)
+    return agreement.number_tests(reference, held_out.outputs[:, 0], groups, target.metrics)
 
 
 def _coverage(target: Target, held_out: HeldOut) -> float | None:

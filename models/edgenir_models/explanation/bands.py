@@ -40,9 +40,9 @@ CAVEAT = (
     "Chemistry is named by position alone: it is what usually absorbs there, and no proof. "
     "A band marked (edge) may be an artefact of the range's end."
 )
-_MOST_BANDS = 4
+_MAX_BANDS = 4
 _SMOOTHING = 0.01  # of the axis, which joins the lobes that a derivative makes of one band
-_LEAST_PROMINENCE = 0.15  # of the highest peak
+_MIN_PROMINENCE = 0.15  # of the highest peak
 _EDGE = 0.03  # of the axis
 
 
@@ -75,8 +75,8 @@ def top_bands(importance: Floats, axis: Floats, axis_unit: str) -> list[Band]:
         return []
     # The padding lets a peak stand at either end.
     smooth = np.pad(ndimage.gaussian_filter1d(importance, _SMOOTHING * len(axis)), 1)
-    peaks, _ = signal.find_peaks(smooth, prominence=_LEAST_PROMINENCE * smooth.max())
-    peaks = peaks[np.argsort(-smooth[peaks])][:_MOST_BANDS]
+    peaks, _ = signal.find_peaks(smooth, prominence=_MIN_PROMINENCE * smooth.max())
+    peaks = peaks[np.argsort(-smooth[peaks])][:_MAX_BANDS]
     bands = []
     for peak, left, right in zip(peaks, *signal.peak_widths(smooth, peaks)[2:], strict=True):
         # A tall band's flank may run on under a smaller one, so it stops at the valley between.

@@ -13,25 +13,25 @@ from edgenir.operators import Network, Scalogram
 from edgenir_devices.errors import EdgenirError, InputError
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
-from edgenir_models.explanation import slopes
+from edgenir_models.explanation import attribution
 from edgenir_models.explanation.bands import Band, top_bands
 from edgenir_models.explanation.float_model import FloatModel
+from edgenir_models.explanation.float_network import heads_with_original, whole_heads
 from edgenir_models.explanation.grad_cam import grad_cam
-from edgenir_models.explanation.originals import heads_with_original, whole_heads
 from edgenir_models.explanation.study import DoesNotApplyError, Finding, Output, Study
-from edgenir_models.explanation.techniques import MOST_SPECTRA, TITLES
+from edgenir_models.explanation.techniques import MAX_SPECTRA, TITLES
 from edgenir_models.explanation.vip import vip
 from edgenir_models.methods.base import Progress
 
 _TECHNIQUES: dict[str, Callable[[Study, Output], Finding]] = {
-    "shap": slopes.shap,
-    "coefficients": slopes.coefficients,
-    "saliency": slopes.saliency,
+    "shap": attribution.shap,
+    "coefficients": attribution.coefficients,
+    "saliency": attribution.saliency,
     "grad-cam": grad_cam,
     "vip": vip,
 }
-_MOST_OUTPUTS = 8
-_FEWEST_SPECTRA, _USUAL_SPECTRA = 3, 60
+_MAX_OUTPUTS = 8
+_MIN_SPECTRA, _USUAL_SPECTRA = 3, 60
 # Runs of the model for each technique that moves one input at a time. A count, unlike a time,
 # gives the same answer on every machine.
 _RUNS, _RUNS_WITH_SCALOGRAM = 60_000, 10_000
@@ -111,7 +111,7 @@ def explain(
             "The gradients are approximate. The model ends in nearest neighbours, or in a graph "
             "whose float Keras network is not at hand, so each input was moved in turn."
         )
-    chosen = _spread_over(answered, min(max(count or affordable, _FEWEST_SPECTRA), MOST_SPECTRA))
+    chosen = _spread_over(answered, min(max(count or affordable, _MIN_SPECTRA), MAX_SPECTRA))
     differenced = _spread_over(chosen, count or max(gradients, 4))
     study = Study(model, function, data, chosen.values, differenced.values, seed, progress)
     names = [name for name in TITLES if name in techniques or not techniques]
@@ -136,12 +136,12 @@ def _outputs(model: Model, names: Sequence[str], notes: list[str]) -> list[Outpu
             known = ", ".join(dict.fromkeys(each.label or each.target.name for each in every))
             raise InputError(f"The model has no target or class {name!r}. It has: {known}.")
         chosen += [each for each in found if each not in chosen]
-    if len(chosen) > _MOST_OUTPUTS:
+    if len(chosen) > _MAX_OUTPUTS:
         notes.append(
-            f"Only the first {_MOST_OUTPUTS} of {len(chosen)} outputs are explained. "
+            f"Only the first {_MAX_OUTPUTS} of {len(chosen)} outputs are explained. "
             "Choose others with --target."
         )
-    return chosen[:_MOST_OUTPUTS]
+    return chosen[:_MAX_OUTPUTS]
 
 
 def _answered(
@@ -152,9 +152,9 @@ def _answered(
     sound = results.statuses == "ok"
     kept = np.flatnonzero(sound)
     why = "" if sound.all() else f" The first: {results[int(sound.argmin())].reasons[0].text}"
-    if len(kept) < _FEWEST_SPECTRA or not np.ptp(spectra.values[kept], axis=0).any():
+    if len(kept) < _MIN_SPECTRA or not np.ptp(spectra.values[kept], axis=0).any():
         raise InputError(
-            f"Explaining takes {_FEWEST_SPECTRA} different scans that the model accepts. "
+            f"Explaining takes {_MIN_SPECTRA} different scans that the model accepts. "
             f"Of the {len(spectra)} given, it refuses {len(spectra) - len(kept)}.{why}"
         )
     if why:

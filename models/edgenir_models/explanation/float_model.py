@@ -9,7 +9,7 @@ import numpy as np
 from edgenir.modelfile.manifest import Head
 from edgenir.operators import Operator, Resample, Scalogram, run
 from edgenir_devices.signals import Floats
-from edgenir_models.explanation.differences import scaled_steps, slopes_at
+from edgenir_models.explanation.finite_differences import scaled_steps, slopes_at
 from edgenir_models.explanation.pullbacks import PULLBACKS, inputs_along, pull_back
 
 _PROBE_REACH = 0.2  # of an output's spread: well above the rounding of integers

@@ -15,7 +15,7 @@ from edgenir_devices.signals import Floats
 
 _SCALINGS = (keras.layers.Rescaling, keras.layers.Normalization, keras.layers.BatchNormalization)
 _LEADING = (*_SCALINGS, keras.layers.InputLayer, keras.layers.Reshape)
-_FEWEST_POSITIONS = 16  # along the spectrum: a coarser feature map cannot tell bands apart
+_MIN_POSITIONS = 16  # along the spectrum: a coarser feature map cannot tell bands apart
 
 
 @dataclass(eq=False, repr=False)
@@ -112,7 +112,7 @@ def _last_maps(calls: list[_Call]) -> list[Any]:
     for _, inputs, output in reversed(calls):
         first, shape = calls[0].output.shape, list(getattr(output, "shape", ()))
         if id(output) not in leads_to_map:
-            if len(shape) != len(first) or shape[-2] < min(_FEWEST_POSITIONS, first[-2]):
+            if len(shape) != len(first) or shape[-2] < min(_MIN_POSITIONS, first[-2]):
                 continue
             maps.append(output)
         leads_to_map.update(map(id, inputs))

@@ -87,7 +87,7 @@ def _snv(snv: operators.Snv, rows: Floats, gradient: Floats) -> Floats:
     return pulled
 
 
-def _floor(floor: operators.Floor, rows: Floats, gradient: Floats) -> Floats:
+def _floor(floor: operators.MinMax, rows: Floats, gradient: Floats) -> Floats:
     if floor.stretch:
         lifted = rows - rows.min(axis=1, keepdims=True)
         gradient = _normalize(operators.Normalize(0), lifted, gradient)

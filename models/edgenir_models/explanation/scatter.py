@@ -6,9 +6,9 @@ spectra, so SHAP would share it out as huge values of both signs that only cance
 
 import numpy as np
 
-from edgenir_converters.steps.library import polynomials
+from edgenir_converters.preprocessing.library import polynomials
 from edgenir_devices.signals import Floats
-from edgenir_models.explanation.differences import Function
+from edgenir_models.explanation.finite_differences import Function
 
 _UNNOTICED = 0.01  # of the answers' spread
 # The baseline's terms and whether there is a gain, the most thorough first.

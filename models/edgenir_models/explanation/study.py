@@ -11,7 +11,7 @@ from edgenir.modelfile.manifest import Target
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 from edgenir_models.explanation import shapley
-from edgenir_models.explanation.differences import scaled_steps, slopes_at
+from edgenir_models.explanation.finite_differences import scaled_steps, slopes_at
 from edgenir_models.explanation.float_model import FloatModel
 from edgenir_models.explanation.scatter import without_scatter
 from edgenir_models.methods.base import Progress

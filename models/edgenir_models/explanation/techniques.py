@@ -7,4 +7,4 @@ TITLES = {
     "grad-cam": "Grad-CAM",
     "vip": "VIP",
 }
-MOST_SPECTRA = 500
+MAX_SPECTRA = 500

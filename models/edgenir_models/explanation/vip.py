@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.cross_decomposition import PLSRegression
 
 from edgenir.operators import run
-from edgenir_converters.labelled import label
-from edgenir_converters.steps import fit_steps, parse_steps
+from edgenir_converters.building.dataset import label
+from edgenir_converters.preprocessing import fit_steps, parse_steps
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
 from edgenir_models.explanation.float_model import onto_input

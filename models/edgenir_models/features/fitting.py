@@ -9,7 +9,7 @@ from sklearn.model_selection import ParameterGrid, StratifiedGroupKFold
 from sklearn.preprocessing import StandardScaler
 
 from edgenir.operators import Affine
-from edgenir_converters.calibration.samples import Indices
+from edgenir_converters.building.samples import Indices
 from edgenir_devices.signals import Floats
 from edgenir_models.features.classifiers import INNER_FOLDS, Classifier
 from edgenir_models.features.table import GradedTable

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edgenir_converters.calibration.samples import Indices, count_samples
-from edgenir_converters.labelled import MAX_CLASSES, Notify
+from edgenir_converters.building.dataset import MAX_CLASSES, Notify
+from edgenir_converters.building.samples import Indices, count_samples
 from edgenir_devices.errors import InputError
 from edgenir_devices.features import Features, split_name
 from edgenir_devices.readers import find_column
@@ -19,7 +19,7 @@ from edgenir_devices.readers.cells import (
 )
 from edgenir_devices.signals import Floats
 
-FEWEST_OF_A_GRADE = 8
+MIN_OF_A_GRADE = 8
 MAX_FEATURES = 100
 MAX_ROWS = 20_000
 
@@ -129,12 +129,12 @@ def _fruit_numbers(ids: Sequence[str] | None, values: Floats) -> Indices:
 
 def _require_enough(data: GradedTable) -> None:
     for label, grade in enumerate(data.grades):
-        if (count := count_samples(data.groups[data.labels == label])) < FEWEST_OF_A_GRADE:
+        if (count := count_samples(data.groups[data.labels == label])) < MIN_OF_A_GRADE:
             raise InputError(
                 f"The grade {grade!r} has {count} fruit, and validating takes at least "
-                f"{FEWEST_OF_A_GRADE} of each. Check its spelling, add fruit, or leave it out. "
+                f"{MIN_OF_A_GRADE} of each. Check its spelling, add fruit, or leave it out. "
                 + _GRADES_ONLY
-                * (len(data.grades) > len(data.labels) / FEWEST_OF_A_GRADE)
+                * (len(data.grades) > len(data.labels) / MIN_OF_A_GRADE)
             )
     for name, values in zip(data.names, data.values.T, strict=True):
         if values.min() == values.max():

@@ -10,13 +10,13 @@ from edgenir.inference.pipeline import Pipeline
 from edgenir.model import Model
 from edgenir.modelfile.manifest import Checks, FeatureInput, Head, Limit, Manifest, Target
 from edgenir.version import __version__
-from edgenir_converters.assembly import make_probe
-from edgenir_converters.calibration.checks import tail_limit
-from edgenir_converters.calibration.figures import class_figures
-from edgenir_converters.calibration.limits import parse_limits
-from edgenir_converters.calibration.samples import count_samples
-from edgenir_converters.calibration.targets import with_class_figures
-from edgenir_converters.labelled import Notify
+from edgenir_converters.building.assembly import make_probe
+from edgenir_converters.building.checks import tail_limit
+from edgenir_converters.building.dataset import Notify
+from edgenir_converters.building.limits import parse_limits
+from edgenir_converters.building.metrics import classification_metrics
+from edgenir_converters.building.samples import count_samples
+from edgenir_converters.building.targets import with_class_metrics
 from edgenir_devices.errors import ModelError
 from edgenir_devices.features import Features
 from edgenir_devices.readers.source import notify as log_warning
@@ -29,8 +29,8 @@ from edgenir_models.features.table import GradedTable, read_graded
 from edgenir_models.methods.base import Progress
 
 FOLDS = 5
-_LEAST_AGREEMENT = 0.995
-_LEAST_VARIANCE = 0.01  # a volume that is computed from length and width leaves none
+_MIN_AGREEMENT = 0.995
+_MIN_VARIANCE = 0.01  # a volume that is computed from length and width leaves none
 
 
 def train_grader(
@@ -57,7 +57,7 @@ def train_grader(
             "finds every fruit inconclusive. Leave out --limit, or try random-forest or svm."
         )
     progress("Fitting", FOLDS, FOLDS + 1)
-    return assemble(name, search(classifier, data, seed), data, validated, method, seed)
+    return build_model(name, search(classifier, data, seed), data, validated, method, seed)
 
 
 def validate(
@@ -75,21 +75,21 @@ def validate(
         progress("Cross-validating", done, FOLDS + 1)
         outputs = search(classifier, data[training], seed).probabilities(data.values[tested])
         probabilities[tested] = outputs
-        by_fold.append(class_figures(data.labels[tested], outputs.argmax(axis=1), grades))
+        by_fold.append(classification_metrics(data.labels[tested], outputs.argmax(axis=1), grades))
     target = Target(name, classes=data.grades, limit=limit)
-    target = with_class_figures(target, data.labels, probabilities, data.groups)
-    figures: Mapping[str, Any] = {
-        **target.figures,
+    target = with_class_metrics(target, data.labels, probabilities, data.groups)
+    metrics: Mapping[str, Any] = {
+        **target.metrics,
         "protocol": f"{FOLDS}-fold cross-validation by fruit, with the grid search inside it",
         "samples": count_samples(data.groups),
         "scans": len(data.labels),
         "folds": FOLDS,
         "over_folds": over_folds(by_fold),
     }
-    return target._replace(figures=figures)
+    return target._replace(metrics=metrics)
 
 
-def assemble(
+def build_model(
     name: str, fitted: Fit, data: GradedTable, target: Target, method: str, seed: int
 ) -> Model:
     front, checks = (fitted.scaling,), _checks(fitted, data)
@@ -115,19 +115,19 @@ def _checks(fitted: Fit, data: GradedTable) -> Checks:
     """Mahalanobis distance over all the features, so there is no residual, and no signal."""
     rows = fitted.scaling(fitted.kept.values)
     variances, components = np.linalg.eigh(rows.T @ rows / (len(rows) - 1))
-    weights = 1 / np.maximum(variances, _LEAST_VARIANCE)
+    weights = 1 / np.maximum(variances, _MIN_VARIANCE)
     distances = (fitted.scaling(data.values) @ components) ** 2 @ weights
     # A rare grade may lie far from the rest, and a typical fruit of it is no outlier.
     typical = max(np.median(distances[data.labels == label]) for label in range(len(data.grades)))
     return Checks(
-        most_power=sys.float_info.max,
-        least_variance=-sys.float_info.max,
+        max_power=sys.float_info.max,
+        min_variance=-sys.float_info.max,
         snv=False,
         centre=np.zeros(len(data.names)),
         components=np.ascontiguousarray(components.T),
         weights=weights,
-        distance_limit=max(tail_limit(distances, data.groups), 2 * float(typical)),
-        residual_limit=1.0,
+        t2_limit=max(tail_limit(distances, data.groups), 2 * float(typical)),
+        q_limit=1.0,
     )
 
 
@@ -138,7 +138,7 @@ def _require_same_labels(model: Model, fitted: Fit, data: GradedTable, method: s
     rows = np.vstack([data.values, nearby])
     on_device = model.predict(Features(dict(zip(data.names, rows.T, strict=True)))).raw
     agreement = np.mean(on_device.argmax(axis=1) == fitted.estimator.predict(fitted.scaling(rows)))
-    if agreement < _LEAST_AGREEMENT:
+    if agreement < _MIN_AGREEMENT:
         raise ModelError(
             f"On the device, {method} would give scikit-learn's grade for only {agreement:.1%} of "
             "fruit, which happens when many have equal features. Add a feature, or change method."

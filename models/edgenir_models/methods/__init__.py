@@ -16,8 +16,8 @@ METHODS = {
     "pls-2d": "pls:fit_on_cwt",
     "knn": "knn:fit",
     "knn-2d": "knn:fit_on_cwt",
-    "ann": "ann:fit",
-    "ann-2d": "ann:fit_on_cwt",
+    "ann": "mlp:fit",
+    "ann-2d": "mlp:fit_on_cwt",
 }
 USUAL_BUDGET = 60.0
 _SEARCHES = ("auto", "ann", "ann-2d")

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from edgenir.modelfile.manifest import Head
-from edgenir_converters.calibration.samples import Indices
-from edgenir_converters.calibration.targets import HeldOut
-from edgenir_converters.labelled import Labelled
-from edgenir_converters.steps import Step
+from edgenir_converters.building.dataset import Dataset
+from edgenir_converters.building.samples import Indices
+from edgenir_converters.building.targets import HeldOut
+from edgenir_converters.preprocessing import Step
 
 # Called with what is being done, how much of it is done, and the total.
 Progress: TypeAlias = Callable[[str, float, float | None], None]
@@ -30,7 +30,7 @@ class Settings(NamedTuple):
     tested_outside: bool = False  # so `held_out` will not be read, and need cost no time
 
 
-class Fitted(NamedTuple):
+class FitResult(NamedTuple):
     """`held_out` was not used to fit or choose anything. `notes` go on the model card.
 
     A method that refits quickly leaves `held_out` None, and is cross-validated as a whole.
@@ -44,4 +44,4 @@ class Fitted(NamedTuple):
     folds: Sequence[Indices] = ()  # rows of `held_out`
 
 
-Method: TypeAlias = Callable[[Labelled, Settings], Fitted]
+Method: TypeAlias = Callable[[Dataset, Settings], FitResult]

@@ -7,15 +7,15 @@ import numpy as np
 
 from edgenir.modelfile.manifest import target_columns
 from edgenir.operators import Operator, run
-from edgenir_converters.calibration.samples import Indices, sample_folds
-from edgenir_converters.labelled import Labelled
-from edgenir_converters.steps import Step, parse_steps
+from edgenir_converters.building.dataset import Dataset
+from edgenir_converters.building.samples import Indices, group_kfold
+from edgenir_converters.preprocessing import Step, parse_steps
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
 
 Chain: TypeAlias = tuple[Operator, ...]
 
-MOST_NUMBERS = 2**27  # a gigabyte, of which a fit makes a few copies
+MAX_NUMBERS = 2**27  # a gigabyte, of which a fit makes a few copies
 _NEGLIGIBLE = 1e-13  # of the largest variance
 
 
@@ -23,44 +23,42 @@ class Examples(NamedTuple):
     """`wanted` has one column for a number, or a column of 0 and 1 for each class."""
 
     features: Floats
-    wanted: Floats
+    y: Floats
     groups: Indices
     classes: bool
     seed: int
 
     def at(self, rows: Indices) -> "Examples":
-        return self._replace(
-            features=self.features[rows], wanted=self.wanted[rows], groups=self.groups[rows]
-        )
+        return self._replace(features=self.features[rows], y=self.y[rows], groups=self.groups[rows])
 
     def folds(self, count: int = 5) -> list[tuple[Indices, Indices]]:
-        order = self.wanted.argmax(axis=1).astype(float) if self.classes else None
-        return sample_folds(self.groups, count, self.seed, order_by=order)
+        order = self.y.argmax(axis=1).astype(float) if self.classes else None
+        return group_kfold(self.groups, count, self.seed, order_by=order)
 
 
 Learner: TypeAlias = Callable[[Examples], Chain]
 
 
-def wanted_outputs(data: Labelled, position: int) -> Floats:
+def encode_target(data: Dataset, position: int) -> Floats:
     references, classes = data.references[:, position], data.targets[position].classes
     return np.eye(len(classes))[references.astype(int)] if classes else references[:, None]
 
 
-def examples_of(data: Labelled, position: int, features: Floats, seed: int) -> Examples:
+def examples_of(data: Dataset, position: int, features: Floats, seed: int) -> Examples:
     classes = bool(data.targets[position].classes)
-    return Examples(features, wanted_outputs(data, position), data.groups, classes, seed)
+    return Examples(features, encode_target(data, position), data.groups, classes, seed)
 
 
-def output_columns(data: Labelled, position: int) -> tuple[int, ...]:
+def output_columns(data: Dataset, position: int) -> tuple[int, ...]:
     columns = target_columns(data.targets)[position]
     return tuple(range(columns.start, columns.stop))
 
 
 def features_of(chain: Sequence[Operator], scans: Floats) -> Floats:
     width = run(chain, scans[:1]).size
-    if len(scans) * width > MOST_NUMBERS:
+    if len(scans) * width > MAX_NUMBERS:
         raise InputError(
-            f"{len(scans)} scans of {width} values each are more than the {MOST_NUMBERS} numbers "
+            f"{len(scans)} scans of {width} values each are more than the {MAX_NUMBERS} numbers "
             "allowed. Shorten them, as with --steps resample:points=200,cwt:scales=2-64/4."
         )
     with np.errstate(all="ignore"):

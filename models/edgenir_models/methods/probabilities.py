@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from edgenir.operators import Dense, Softmax
-from edgenir_converters.calibration.samples import scan_weights
+from edgenir_converters.building.samples import scan_weights
 from edgenir_devices.signals import Floats
 from edgenir_models.methods.examples import Chain, Examples
 
@@ -18,9 +18,9 @@ def as_probabilities(examples: Examples, held_out: Floats) -> Chain:
     if not examples.classes:
         return ()
     weights = scan_weights(examples.groups)
-    classes = examples.wanted.shape[1]
-    doubt = (examples.wanted @ (1 / (weights @ examples.wanted + 2)))[:, None]
-    aim = examples.wanted * (1 - doubt) + (1 - examples.wanted) * doubt / (classes - 1)
+    classes = examples.y.shape[1]
+    doubt = (examples.y @ (1 / (weights @ examples.y + 2)))[:, None]
+    aim = examples.y * (1 - doubt) + (1 - examples.y) * doubt / (classes - 1)
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
         probabilities = Softmax()(parameters[0] * held_out + parameters[1:])

@@ -16,20 +16,20 @@ import numpy as np
 from edgenir.modelfile.codec import encode
 from edgenir.modelfile.manifest import Head, target_columns
 from edgenir.operators import run
-from edgenir_converters.calibration.samples import Indices, count_samples, sample_folds
-from edgenir_converters.calibration.targets import HeldOut
+from edgenir_converters.building.dataset import Dataset
+from edgenir_converters.building.samples import Indices, count_samples, group_kfold
+from edgenir_converters.building.targets import HeldOut
 from edgenir_converters.folding import fold
-from edgenir_converters.labelled import Labelled
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
 from edgenir_models.methods import USUAL_BUDGET
-from edgenir_models.methods.base import Fitted, Settings
+from edgenir_models.methods.base import FitResult, Settings
 from edgenir_models.methods.examples import (
     Chain,
     Learner,
+    encode_target,
     examples_of,
     output_columns,
-    wanted_outputs,
 )
 
 _FOLDS = 5
@@ -49,7 +49,7 @@ class Candidate(NamedTuple):
     name: str
     prepare: Callable[[], Fitter]
     refits: bool = True
-    least_seconds: float = 0.0
+    min_seconds: float = 0.0
 
 
 class Plan(NamedTuple):
@@ -75,21 +75,21 @@ class _Trial(NamedTuple):
     chains: list[Chain]
 
 
-def plain_plan(data: Labelled, seed: int) -> Plan:
-    folds = [held for _, held in sample_folds(data.groups, _FOLDS, seed, data.references[:, 0])]
+def plain_plan(data: Dataset, seed: int) -> Plan:
+    folds = [held for _, held in group_kfold(data.groups, _FOLDS, seed, data.references[:, 0])]
     return Plan(folds, list(combinations(range(len(folds)), 1)), None)
 
 
-def nested_plan(data: Labelled, seed: int) -> Plan:
+def nested_plan(data: Dataset, seed: int) -> Plan:
     """Makes the same choice as the plain plan, from three times the fits."""
     folds, singles, _ = plain_plan(data, seed)
     left_out = [*combinations(range(len(folds)), 2), *singles]
     return Plan(folds, left_out, f"nested {len(folds)}-fold cross-validation by sample")
 
 
-def single_fit_plan(data: Labelled, seed: int) -> Plan:
+def single_fit_plan(data: Dataset, seed: int) -> Plan:
     """A quarter is held out, and each half of it scores the choice made on the other."""
-    folds = [held for _, held in sample_folds(data.groups, _EIGHTHS, seed, data.references[:, 0])]
+    folds = [held for _, held in group_kfold(data.groups, _EIGHTHS, seed, data.references[:, 0])]
     return Plan(folds[:2], [(0, 1)], "samples held out from fitting and from the choice")
 
 
@@ -102,7 +102,7 @@ def deadline_of(settings: Settings) -> float:
 
 
 def learner_fitter(
-    data: Labelled, preprocess: Callable[[Indices], tuple[Chain, Floats]], learn: Learner, seed: int
+    data: Dataset, preprocess: Callable[[Indices], tuple[Chain, Floats]], learn: Learner, seed: int
 ) -> Fitter:
     """`preprocess` fits a chain on some rows, and gives it with the features of all rows."""
 
@@ -115,28 +115,28 @@ def learner_fitter(
 
 
 def search(
-    data: Labelled,
+    data: Dataset,
     settings: Settings,
     candidates: Sequence[Candidate],
     plan: Plan,
     weigh: Weigher,
-    most_members: int = 1,
-    most_bytes: float = np.inf,
-) -> Fitted:
+    max_members: int = 1,
+    max_bytes: float = np.inf,
+) -> FitResult:
     """`most_members` and `most_bytes` are for each target."""
-    trials, tried = _try_in_order(data, settings, candidates, plan, most_members)
+    trials, tried = _try_in_order(data, settings, candidates, plan, max_members)
     settings.progress("Fitting the best", 0, None)
     outputs = np.empty(trials[0].outputs.shape[1:])
     heads: list[Head] = []
     members: list[dict[str, Any]] = []
     for position, target in enumerate(data.targets):
         choice = _Choice(data, position, trials, plan, weigh)
-        for most in range(most_members, 0, -1):
-            chosen = choice.heads(most)
-            if _bytes_of(list(chosen.values())) <= most_bytes:
+        for max_count in range(max_members, 0, -1):
+            chosen = choice.heads(max_count)
+            if _bytes_of(list(chosen.values())) <= max_bytes:
                 break
         if plan.protocol:
-            outputs[:, target_columns(data.targets)[position]] = choice.tested_outputs(most)
+            outputs[:, target_columns(data.targets)[position]] = choice.held_out_outputs(max_count)
         heads += chosen.values()
         members += [
             {"candidate": name, "target": target.name, "weight": head.weight}
@@ -144,15 +144,15 @@ def search(
         ]
     notes = {"candidates": tried, "candidates_in_all": len(candidates), "members": members}
     if not plan.protocol:
-        return Fitted(heads, None, notes)
+        return FitResult(heads, None, notes)
     scored = np.sort(np.concatenate(plan.folds))
     held_out = HeldOut(data[scored], outputs[scored], plan.protocol)
     folds = [np.searchsorted(scored, rows) for rows in plan.folds]
-    return Fitted(heads, held_out, notes, folds=folds if len(plan.left_out) > 1 else ())
+    return FitResult(heads, held_out, notes, folds=folds if len(plan.left_out) > 1 else ())
 
 
 def _try_in_order(
-    data: Labelled, settings: Settings, candidates: Sequence[Candidate], plan: Plan, members: int
+    data: Dataset, settings: Settings, candidates: Sequence[Candidate], plan: Plan, members: int
 ) -> tuple[list[_Trial], int]:
     deadline, slowest, tried = deadline_of(settings), 0.0, 0
     trials: list[_Trial] = []
@@ -163,7 +163,7 @@ def _try_in_order(
         began = time.monotonic()
         at_worst = nlargest(members, [*refit_seconds, slowest * candidate.refits])
         final_fits = _FINAL_FIT * sum(at_worst) / len(plan.left_out)
-        if trials and began + max(slowest, candidate.least_seconds) + final_fits > deadline:
+        if trials and began + max(slowest, candidate.min_seconds) + final_fits > deadline:
             break
         settings.progress("Trying candidates", tried, len(candidates))
         try:
@@ -180,7 +180,7 @@ def _try_in_order(
     return trials, tried
 
 
-def _try(data: Labelled, candidate: Candidate, plan: Plan) -> _Trial:
+def _try(data: Dataset, candidate: Candidate, plan: Plan) -> _Trial:
     fit, columns = candidate.prepare(), target_columns(data.targets)
     outputs = np.zeros((len(plan.folds), len(data), columns[-1].stop))
     chains = []
@@ -200,34 +200,34 @@ class _Choice:
     """Weighs the trials for one target."""
 
     def __init__(
-        self, data: Labelled, position: int, trials: list[_Trial], plan: Plan, weigh: Weigher
+        self, data: Dataset, position: int, trials: list[_Trial], plan: Plan, weigh: Weigher
     ) -> None:
         self._data, self._position, self._trials = data, position, trials
         self._folds, self._weigh = plan.folds, weigh
         columns = target_columns(data.targets)[position]
         self._outputs = np.stack([trial.outputs[:, :, columns] for trial in trials], axis=-1)
-        self._wanted = wanted_outputs(data, position)
+        self._wanted = encode_target(data, position)
         self._chains: dict[int, Chain] = {}
 
-    def heads(self, most: int) -> dict[str, Head]:
+    def heads(self, max_count: int) -> dict[str, Head]:
         every = np.concatenate([self._outputs[at, rows] for at, rows in enumerate(self._folds)])
-        weights = self._weights(every, np.concatenate(self._folds), most)
+        weights = self._weights(every, np.concatenate(self._folds), max_count)
         columns = output_columns(self._data, self._position)
         return {
             self._trials[at].candidate.name: Head(self._chain(at), columns, float(weights[at]))
             for at in np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
         }
 
-    def tested_outputs(self, most: int) -> Floats:
+    def held_out_outputs(self, max_count: int) -> Floats:
         tested = np.zeros(self._wanted.shape)
         for outputs, rows in zip(self._outputs, self._folds, strict=True):
             others = np.setdiff1d(np.concatenate(self._folds), rows)
-            tested[rows] = outputs[rows] @ self._weights(outputs[others], others, most)
+            tested[rows] = outputs[rows] @ self._weights(outputs[others], others, max_count)
         return tested
 
-    def _weights(self, outputs: Floats, rows: Indices, most: int) -> Floats:
+    def _weights(self, outputs: Floats, rows: Indices, max_count: int) -> Floats:
         errors = (outputs - self._wanted[rows, :, None]).reshape(-1, len(self._trials))
-        return self._weigh(errors, count_samples(self._data.groups[rows]), most)
+        return self._weigh(errors, count_samples(self._data.groups[rows]), max_count)
 
     def _chain(self, at: int) -> Chain:
         if at not in self._chains:

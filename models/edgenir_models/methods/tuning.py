@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from edgenir.modelfile.manifest import Head
-from edgenir_converters.labelled import Labelled
-from edgenir_converters.steps import Step, describe_steps, fit_steps, parse_steps
-from edgenir_models.methods.base import Fitted, Settings
+from edgenir_converters.building.dataset import Dataset
+from edgenir_converters.preprocessing import Step, describe_steps, fit_steps, parse_steps
+from edgenir_models.methods.base import FitResult, Settings
 from edgenir_models.methods.examples import (
     Chain,
     Examples,
@@ -26,8 +26,8 @@ class Tuned(NamedTuple):
 
 
 def tune(
-    data: Labelled, settings: Settings, tuner: Callable[[Examples], Tuned], cwt: bool
-) -> Fitted:
+    data: Dataset, settings: Settings, tuner: Callable[[Examples], Tuned], cwt: bool
+) -> FitResult:
     """Holds nothing out: the caller cross-validates the whole search."""
     if cwt:
         options = [with_cwt(parse_steps("snv") if settings.steps is None else settings.steps)]
@@ -45,10 +45,10 @@ def tune(
     for position, (tuned, steps, chain) in best.items():
         heads.append(Head((*chain, *tuned.fit()), output_columns(data, position)))
         notes[data.targets[position].name] = f"{describe_steps(steps)} with {tuned.setting}"
-    return Fitted(heads, None, {"chosen": notes})
+    return FitResult(heads, None, {"chosen": notes})
 
 
-def usual_steps(data: Labelled) -> list[list[Step]]:
+def usual_steps(data: Dataset) -> list[list[Step]]:
     points = len(data.spectra.axis)
     window = max(11, points // 50 | 1)
     texts = ["raw", "snv"]

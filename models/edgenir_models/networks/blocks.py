@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from edgenir_converters.deep import keras
-from edgenir_models.networks.float_network import FEATURE_MAP
+from edgenir_models.networks.keras_file import FEATURE_MAP
 
 layers = keras.layers
 
@@ -14,7 +14,7 @@ Size: TypeAlias = int | tuple[int, ...]
 
 _STEM_SCALES = 4
 _STEM_POINTS = {1: 128, 2: 64}  # by the number of dimensions
-_MOST_FLATTENED_POINTS = 300
+_MAX_FLATTENED_POINTS = 300
 
 
 def _sized(kind: str, features: Tensor) -> Any:
@@ -47,7 +47,7 @@ def average_pool(features: Tensor, size: Size = 2) -> Tensor:
     return _sized("AveragePooling", features)(size, padding="same")(features)
 
 
-def wide_stride(inputs: Tensor, filters: int, least_kernel: int) -> Tensor:
+def wide_stride(inputs: Tensor, filters: int, min_kernel: int) -> Tensor:
     """Neighbouring scales and points are nearly alike, so the stride grows with the axis.
 
     The kernel spans the stride, and so skips no value.
@@ -55,7 +55,7 @@ def wide_stride(inputs: Tensor, filters: int, least_kernel: int) -> Tensor:
     *scales, points = inputs.shape[1:-1]
     stride = max(4, math.ceil(points / _STEM_POINTS[1 + len(scales)]))
     across = [max(1, count // _STEM_SCALES) for count in scales]
-    kernel = (*across, max(least_kernel, stride + 3))
+    kernel = (*across, max(min_kernel, stride + 3))
     return convolve(inputs, filters, kernel, (*across, stride), use_bias=False)
 
 
@@ -84,8 +84,8 @@ def add_shortcut(features: Tensor, change: Tensor, stride: int = 1) -> Tensor:
 def flatten(features: Tensor) -> Tensor:
     """A very long axis is averaged down first, which bounds the dense layer that follows."""
     *scales, points = features.shape[1:-1]
-    if points > _MOST_FLATTENED_POINTS:
-        size = math.ceil(points / _MOST_FLATTENED_POINTS)
+    if points > _MAX_FLATTENED_POINTS:
+        size = math.ceil(points / _MAX_FLATTENED_POINTS)
         features = average_pool(features, (*[1] * len(scales), size))
     return layers.Flatten()(layers.Identity(name=FEATURE_MAP)(features))
 

@@ -7,23 +7,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgenir_converters.calibration.samples import sample_folds
+from edgenir_converters.building.dataset import Dataset
+from edgenir_converters.building.samples import group_kfold
 from edgenir_converters.deep import keras, tf
-from edgenir_converters.labelled import Labelled
-from edgenir_converters.steps import Step
+from edgenir_converters.preprocessing import Step
 from edgenir_devices.errors import ModelError
 from edgenir_devices.signals import Floats
 from edgenir_models.methods.base import Settings
 from edgenir_models.networks.architectures import ARCHITECTURES
+from edgenir_models.networks.batches import BatchGenerator
 from edgenir_models.networks.inputs import Inputs, fit_inputs
-from edgenir_models.networks.lessons import Lessons
 from edgenir_models.networks.outputs import Outputs
 
 _USUAL_UPDATES = 2400
 _USUAL_EPOCHS = (30, 1000)  # the fewest and most
 _EXPLORING = 3  # one epoch in so many
 _WARM_UPDATES = 20
-_LEAST_PATIENCE = 10
+_MIN_PATIENCE = 10
 _WATCHED = (8, 300)  # one sample in so many, but only about so many scans
 
 
@@ -60,8 +60,8 @@ class Learner:
         """Once `settled`, the network runs as on the device: fixed statistics, and no dropout."""
         self._update(batch, wanted, np.array(rate, np.float32), not settled)
 
-    def loss(self, lessons: Lessons) -> float:
-        losses = [(self._measure(*batch), len(batch[0])) for batch in lessons.as_they_are()]
+    def loss(self, batches: BatchGenerator) -> float:
+        losses = [(self._measure(*batch), len(batch[0])) for batch in batches.unaugmented()]
         return float(np.average([loss for loss, _ in losses], weights=[n for _, n in losses]))
 
     def _batch_loss(self, batch: Any, wanted: Any, training: bool = False) -> Any:
@@ -87,49 +87,47 @@ def _joined(arrays: list[Any]) -> Any:
 class Training:
     """One network, trained on `data` as it is made."""
 
-    def __init__(
-        self, data: Labelled, outputs: Outputs, recipe: Recipe, settings: Settings
-    ) -> None:
+    def __init__(self, data: Dataset, outputs: Outputs, recipe: Recipe, settings: Settings) -> None:
         self._started = time.monotonic()
         self._data, self._recipe, self._settings = data, recipe, settings
         self._random = np.random.default_rng(settings.seed)
         self.outputs = outputs
         self.inputs: Inputs = fit_inputs(recipe.steps, data.spectra)
-        self.lessons = self._lessons_on(data)
+        self.batches = self._lessons_on(data)
 
         architecture, sizes = ARCHITECTURES[recipe.method], dict(recipe.choices)
         self.rate: float = sizes.pop("rate", architecture.rate)
         keras.utils.set_random_seed(settings.seed)
-        shape = next(self.lessons.as_they_are())[0].shape[1:-1]
+        shape = next(self.batches.unaugmented())[0].shape[1:-1]
         self.network = architecture.build(shape, outputs.width, **sizes)
         self._learner = Learner(self.network, outputs.loss)
 
-        usual = int(np.clip(_USUAL_UPDATES // self.lessons.batches_per_epoch, *_USUAL_EPOCHS))
-        self.most_epochs: int = settings.epochs or usual
+        usual = int(np.clip(_USUAL_UPDATES // self.batches.batches_per_epoch, *_USUAL_EPOCHS))
+        self.max_epochs: int = settings.epochs or usual
         self.epochs = 0
-        patience = max(_LEAST_PATIENCE, usual // _EXPLORING // 2)
-        kept = self._explore(math.ceil(self.most_epochs / _EXPLORING), patience)
-        self._settle(min((_EXPLORING - 1) * kept, self.most_epochs - self.epochs))
+        patience = max(_MIN_PATIENCE, usual // _EXPLORING // 2)
+        kept = self._explore(math.ceil(self.max_epochs / _EXPLORING), patience)
+        self._settle(min((_EXPLORING - 1) * kept, self.max_epochs - self.epochs))
         if not all(np.isfinite(weights).all() for weights in self.network.get_weights()):
             raise ModelError(f"Training {recipe.method} diverged. Try another --seed or --steps.")
 
-    def loss(self, data: Labelled) -> float:
-        return self._learner.loss(Lessons(data, self.inputs, self.outputs))
+    def loss(self, data: Dataset) -> float:
+        return self._learner.loss(BatchGenerator(data, self.inputs, self.outputs))
 
-    def _lessons_on(self, data: Labelled) -> Lessons:
-        return Lessons(data, self.inputs, self.outputs, self._recipe.augmentation)
+    def _lessons_on(self, data: Dataset) -> BatchGenerator:
+        return BatchGenerator(data, self.inputs, self.outputs, self._recipe.augmentation)
 
     def _explore(self, epochs: int, patience: int) -> int:
         """Trains at the full rate, and returns the epoch whose weights the network is left with."""
-        data, (one_in, most_scans) = self._data, _WATCHED
-        folds = max(one_in, len(data) // most_scans)
-        rest, watched = sample_folds(data.groups, folds, 0, data.references[:, 0])[0]
-        lessons = self._lessons_on(data[rest])
-        watch = Lessons(data[watched], self.inputs, self.outputs)
+        data, (one_in, max_scans) = self._data, _WATCHED
+        folds = max(one_in, len(data) // max_scans)
+        rest, watched = group_kfold(data.groups, folds, 0, data.references[:, 0])[0]
+        batches = self._lessons_on(data[rest])
+        watch = BatchGenerator(data[watched], self.inputs, self.outputs)
         best_loss, best_epoch, best_weights = math.inf, 0, self.network.get_weights()
         updates = 0
         while self.epochs < epochs:
-            for batch in lessons.epoch(self._random):
+            for batch in batches.epoch(self._random):
                 updates += 1
                 rate = self.rate * min(1, updates / _WARM_UPDATES)
                 self._learner.update(*batch, rate, settled=False)
@@ -145,15 +143,15 @@ class Training:
 
     def _settle(self, epochs: int) -> None:
         """The rate falls to zero, while the watched samples are learned from too."""
-        rates = iter(falling_rates(self.rate, epochs * self.lessons.batches_per_epoch))
+        rates = iter(falling_rates(self.rate, epochs * self.batches.batches_per_epoch))
         for _ in range(epochs):
-            for batch in self.lessons.epoch(self._random):
+            for batch in self.batches.epoch(self._random):
                 self._learner.update(*batch, next(rates), settled=True)
             self._count_epoch()
 
     def _count_epoch(self) -> None:
         self.epochs += 1
-        self._settings.progress("Training", self.epochs, self.most_epochs)
+        self._settings.progress("Training", self.epochs, self.max_epochs)
 
 
 def falling_rates(peak: float, updates: int) -> list[float]:

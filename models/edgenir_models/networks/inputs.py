@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from edgenir.operators import Affine, Operator, Scalogram, run
+from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.folding import fold
-from edgenir_converters.labelled import Labelled
-from edgenir_converters.steps import Step, fit_steps, parse_steps
+from edgenir_converters.preprocessing import Step, fit_steps, parse_steps
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
@@ -35,7 +35,7 @@ class Inputs(NamedTuple):
         return run(self.imaging, prepared)[..., None].astype(np.float32, copy=False)
 
 
-def choose_steps(data: Labelled, wanted: Floats) -> list[Step]:
+def choose_steps(data: Dataset, wanted: Floats) -> list[Step]:
     """The usual preprocessing under which kernel ridge cross-validates best."""
     points = len(data.spectra.axis)
     window = max(11, points // 50 | 1)

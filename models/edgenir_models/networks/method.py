@@ -3,22 +3,22 @@
 from functools import partial
 from typing import Any
 
-from edgenir_converters.assembly import run_heads
-from edgenir_converters.calibration.intervals import CONFORMAL_SAMPLES
-from edgenir_converters.calibration.samples import Indices, sample_folds
-from edgenir_converters.calibration.targets import HeldOut
-from edgenir_converters.labelled import Labelled
-from edgenir_converters.quantisation import PRECISIONS
-from edgenir_converters.steps import describe_steps
+from edgenir_converters.building.assembly import run_heads
+from edgenir_converters.building.dataset import Dataset
+from edgenir_converters.building.intervals import CONFORMAL_SAMPLES
+from edgenir_converters.building.samples import Indices, group_kfold
+from edgenir_converters.building.targets import HeldOut
+from edgenir_converters.preprocessing import describe_steps
+from edgenir_converters.quantization import PRECISIONS
 from edgenir_devices.errors import InputError
-from edgenir_models.methods.base import Fitted, Method, Settings
-from edgenir_models.networks import float_network
+from edgenir_models.methods.base import FitResult, Method, Settings
+from edgenir_models.networks import keras_file
 from edgenir_models.networks.augmentation import MIX, parse_augmentation
 from edgenir_models.networks.fitting import Recipe, Training
 from edgenir_models.networks.inputs import choose_steps, complete_steps
 from edgenir_models.networks.outputs import Outputs
-from edgenir_models.networks.shipping import Shipping
-from edgenir_models.networks.teacher import MOST_ROWS
+from edgenir_models.networks.quantize import Shipping
+from edgenir_models.networks.teacher import MAX_ROWS
 
 
 def method_for(name: str) -> Method:
@@ -26,7 +26,7 @@ def method_for(name: str) -> Method:
     return partial(_fit, name)
 
 
-def _fit(name: str, data: Labelled, settings: Settings) -> Fitted:
+def _fit(name: str, data: Dataset, settings: Settings) -> FitResult:
     _check(settings)
     fit_rows, held_rows = hold_out(data, settings.seed)
     data, held = data[fit_rows], data[held_rows]
@@ -48,27 +48,27 @@ def _fit(name: str, data: Labelled, settings: Settings) -> Fitted:
     shipping = Shipping(training, data, held)
     shipped = shipping.graph(settings.precision)
     heads = outputs.heads((*shipping.before, shipped.network))
-    keras_file = float_network.keras_file(training.network)
+    saved = keras_file.to_bytes(training.network)
     notes |= {
         "epochs": training.epochs,
-        "most_epochs": training.most_epochs,
-        float_network.CHECKSUM_NOTE: float_network.checksum(keras_file),
+        "most_epochs": training.max_epochs,
+        keras_file.CHECKSUM_NOTE: keras_file.checksum(saved),
         "precisions": shipped.table,
     }
     answers = run_heads(heads, held.spectra.values)
     held_out = HeldOut(held, answers, "samples held out from training")
-    return Fitted(heads, held_out, notes, {float_network.SUFFIX: keras_file})
+    return FitResult(heads, held_out, notes, {keras_file.SUFFIX: saved})
 
 
-def hold_out(data: Labelled, seed: int) -> tuple[Indices, Indices]:
+def hold_out(data: Dataset, seed: int) -> tuple[Indices, Indices]:
     """A fifth of the samples, or up to a third if that reaches a conformal interval."""
     folds = data.samples // CONFORMAL_SAMPLES
     folds = min(folds, 5) if folds >= 3 else 4
-    return sample_folds(data.groups, folds, seed, order_by=data.references[:, 0])[0]
+    return group_kfold(data.groups, folds, seed, order_by=data.references[:, 0])[0]
 
 
-def _recipe(name: str, data: Labelled, outputs: Outputs, settings: Settings) -> Recipe:
-    usual = MIX if len(data) <= MOST_ROWS else "none"  # past that, the teacher sees only a part
+def _recipe(name: str, data: Dataset, outputs: Outputs, settings: Settings) -> Recipe:
+    usual = MIX if len(data) <= MAX_ROWS else "none"  # past that, the teacher sees only a part
     augmentation = parse_augmentation(usual if settings.augment is None else settings.augment)
     steps = settings.steps
     if steps is None:

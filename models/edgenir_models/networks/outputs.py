@@ -7,9 +7,9 @@ import numpy as np
 
 from edgenir.modelfile.manifest import Head, target_columns
 from edgenir.operators import Dense, Operator, Softmax
-from edgenir_converters.assembly import run_heads
+from edgenir_converters.building.assembly import run_heads
+from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.deep import tf
-from edgenir_converters.labelled import Labelled
 from edgenir_devices.signals import Floats
 
 
@@ -18,7 +18,7 @@ class Outputs(Operator):
 
     kind = "outputs"
 
-    def __init__(self, data: Labelled) -> None:
+    def __init__(self, data: Dataset) -> None:
         self._spans = list(zip(data.targets, target_columns(data.targets), strict=True))
         self._classes = [span for target, span in self._spans if target.classes]
         self._numbers = [span.start for target, span in self._spans if not target.classes]

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from edgenir_converters.deep import keras, tf
-from edgenir_converters.quantisation.rungs import integer_input_range
+from edgenir_converters.quantization.variants import integer_input_range
 from edgenir_devices.signals import Floats
 from edgenir_models.networks.augmentation import mix
+from edgenir_models.networks.batches import BATCH
 from edgenir_models.networks.fitting import Learner, falling_rates
-from edgenir_models.networks.lessons import BATCH
 
 layers = keras.layers
 

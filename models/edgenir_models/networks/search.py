@@ -11,9 +11,9 @@ from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from optuna.trial import TrialState
 
 from edgenir.version import __version__
-from edgenir_converters.calibration.samples import sample_folds
+from edgenir_converters.building.dataset import Dataset
+from edgenir_converters.building.samples import group_kfold
 from edgenir_converters.deep import keras
-from edgenir_converters.labelled import Labelled
 from edgenir_devices.errors import InputError, ModelError
 from edgenir_devices.storage import home_folder
 from edgenir_models.methods.base import Settings
@@ -43,11 +43,11 @@ def suggest(trial: optuna.Trial, method: str) -> dict[str, Any]:
     return trial.params
 
 
-def search(data: Labelled, outputs: Outputs, recipe: Recipe, settings: Settings) -> Found:
+def search(data: Dataset, outputs: Outputs, recipe: Recipe, settings: Settings) -> Found:
     """Runs until the storage holds `settings.trials` finished trials, whoever ran them."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = _open_study(_study_name(data, recipe, settings), settings.storage)
-    folds = sample_folds(data.groups, _FOLDS, settings.seed, data.references[:, 0])
+    folds = group_kfold(data.groups, _FOLDS, settings.seed, data.references[:, 0])
     unwatched = Settings(epochs=settings.epochs, seed=settings.seed)
 
     def finished() -> list[optuna.trial.FrozenTrial]:
@@ -76,7 +76,7 @@ def search(data: Labelled, outputs: Outputs, recipe: Recipe, settings: Settings)
     return Found(min(counted, key=lambda trial: trial.values[0]).params, len(counted))
 
 
-def _study_name(data: Labelled, recipe: Recipe, settings: Settings) -> str:
+def _study_name(data: Dataset, recipe: Recipe, settings: Settings) -> str:
     """Trials are shared only between runs that would score them alike."""
     digest = sha256(repr((__version__, recipe, settings.epochs, settings.seed)).encode())
     for array in (data.spectra.axis, data.spectra.values, data.references, data.groups):

@@ -4,30 +4,30 @@ import numpy as np
 from sklearn.metrics.pairwise import euclidean_distances
 
 from edgenir.operators import Kernel
-from edgenir_converters.calibration.samples import Indices, sample_folds
+from edgenir_converters.building.samples import Indices, group_kfold
 from edgenir_devices.signals import Floats
 
-MOST_ROWS = 1000
+MAX_ROWS = 1000
 _FOLDS = 5
 _GAMMAS = (0.003, 0.03, 0.3)  # over the mean squared distance between spectra
 _RIDGES = 10.0 ** np.arange(-7, 1)
 
 
-def spread_rows(count: int, most: int) -> Indices:
+def spread_rows(count: int, max_count: int) -> Indices:
     """At most `most` of `count` rows, evenly spread."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
+    return np.linspace(0, count - 1, min(count, max_count)).round().astype(np.intp)
 
 
 class Teacher:
     """`error` is the mean squared error of its cross-validation by sample."""
 
     def __init__(self, rows: Floats, wanted: Floats, groups: Indices) -> None:
-        kept = spread_rows(len(rows), MOST_ROWS)
+        kept = spread_rows(len(rows), MAX_ROWS)
         rows, self._mean = rows[kept], wanted.mean(axis=0)
         wanted = wanted[kept] - self._mean
         distances = euclidean_distances(rows, squared=True)
         gammas = np.divide(_GAMMAS, distances.mean() or 1)
-        folds = sample_folds(groups[kept], _FOLDS, seed=0)
+        folds = group_kfold(groups[kept], _FOLDS, seed=0)
         errors = np.array([_errors(np.exp(-gamma * distances), wanted, folds) for gamma in gammas])
         best_gamma, best_ridge = np.unravel_index(errors.argmin(), errors.shape)
         self.error = float(errors.min())

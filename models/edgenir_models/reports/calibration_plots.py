@@ -11,26 +11,26 @@ from matplotlib.colors import Normalize
 from matplotlib.lines import Line2D
 
 from edgenir.modelfile.manifest import Target
-from edgenir_converters.labelled import Labelled
+from edgenir_converters.building.dataset import Dataset
 from edgenir_devices.signals import UNKNOWN, Floats
 from edgenir_models.reports.canvas import BLUE, GREY, ORANGE, dots, label, spectral_axis
 
-_MOST_LINES = 60
-_MOST_POINTS = 600
-_MOST_KEYS = 10
+_MAX_LINES = 60
+_MAX_POINTS = 600
+_MAX_KEYS = 10
 
 
-def spectra(axes: Axes, data: Labelled, coloured: bool) -> None:
+def spectra(axes: Axes, data: Dataset, coloured: bool) -> None:
     """An even spread over the first reference value, shuffled so that no class hides another."""
     target, references = data.targets[0], data.references[:, 0]
-    places = np.linspace(0, len(data) - 1, min(len(data), _MOST_LINES)).astype(int)
+    places = np.linspace(0, len(data) - 1, min(len(data), _MAX_LINES)).astype(int)
     rows = np.random.default_rng(0).permutation(np.argsort(references, kind="stable")[places])
-    stride = 1 + len(data.spectra.axis) // _MOST_POINTS
+    stride = 1 + len(data.spectra.axis) // _MAX_POINTS
     curves = [
         np.column_stack([data.spectra.axis, row])[::stride] for row in data.spectra.values[rows]
     ]
     lines = LineCollection(curves, linewidths=0.7, alpha=0.8, colors=BLUE, rasterized=True)
-    if coloured and 0 < len(target.classes) <= _MOST_KEYS:
+    if coloured and 0 < len(target.classes) <= _MAX_KEYS:
         palette = colormaps["tab10"](range(len(target.classes)))
         lines.set_color(palette[references[rows].astype(int)].tolist())
         keys = [Line2D([], [], color=colour) for colour in palette]

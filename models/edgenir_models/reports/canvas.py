@@ -36,7 +36,7 @@ _STYLE: Any = {
 }
 _WIDTH = 9.6  # inches, for the page's whole width
 _LONGEST_LABEL = 40
-_MOST_VECTOR_DOTS = 1500
+_MAX_VECTOR_DOTS = 1500
 
 
 def plot(
@@ -71,7 +71,7 @@ def label(text: str, longest: int = _LONGEST_LABEL) -> str:
 
 
 def dots(axes: Axes, across: Floats, up: Floats, colour: str = BLUE) -> None:
-    crowd = len(across) > _MOST_VECTOR_DOTS
+    crowd = len(across) > _MAX_VECTOR_DOTS
     size, alpha = (2, 0.3) if crowd else (4.5, 0.6)
     axes.plot(across, up, "o", color=colour, markersize=size, alpha=alpha, mew=0, rasterized=crowd)
 

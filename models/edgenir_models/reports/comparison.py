@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from edgenir_converters.calibration.targets import calibrate_targets
+from edgenir_converters.building.targets import calibrate_targets
 from edgenir_models.evaluation.comparison import Comparison
 from edgenir_models.evaluation.significance import ALPHA
 from edgenir_models.reports import calibration_plots as plots
@@ -16,20 +16,20 @@ from edgenir_models.reports import validation
 from edgenir_models.reports.canvas import BLUE, ORANGE, plot
 from edgenir_models.reports.data import data_section
 from edgenir_models.reports.page import Block, Facts, Heading, Page, Section, Table, shown
-from edgenir_models.reports.validation import figure_label
+from edgenir_models.reports.validation import metric_label
 
-_MOST_FOR_ALL_PAIRS = 8  # entries; with more, only the pairs with the best are listed
+_MAX_FOR_ALL_PAIRS = 8  # entries; with more, only the pairs with the best are listed
 
 
 def report(found: Comparison, files: Sequence[Path] = (), notices: Sequence[str] = ()) -> str:
     """`files` held the data, and `notices` are what the comparison told of them."""
     target, best = found.data.targets[0], found.entries[0]
-    shown_figures = ("balanced_accuracy", "accuracy") if target.classes else ("rmse", "r2", "rpd")
+    shown_metrics = ("balanced_accuracy", "accuracy") if target.classes else ("rmse", "r2", "rpd")
     sections = [
-        Section("Ranking", list(_ranking(found, shown_figures))),
+        Section("Ranking", list(_ranking(found, shown_metrics))),
         Section("Tests", list(_tests(found))),
         Section("The best entry", list(_best(found))),
-        Section("Stress tests", list(_stress_tests(found, shown_figures[0]))),
+        Section("Stress tests", list(_stress_tests(found, shown_metrics[0]))),
         data_section(found.data, files, notices),
     ]
     alarm = f"Even the best entry is useless for {target.name}. Their order means little."
@@ -42,8 +42,8 @@ def report(found: Comparison, files: Sequence[Path] = (), notices: Sequence[str]
     ).html()
 
 
-def _ranking(found: Comparison, figures: Sequence[str]) -> Iterator[Block]:
-    first, *others = figures
+def _ranking(found: Comparison, metrics: Sequence[str]) -> Iterator[Block]:
+    first, *others = metrics
     names = [entry.name for entry in found.entries]
     rivals = [
         names[pair.second] for pair in found.pairs if pair.first == 0 and pair.wilcoxon_q >= ALPHA
@@ -57,25 +57,25 @@ def _ranking(found: Comparison, figures: Sequence[str]) -> Iterator[Block]:
     rows = [
         [
             entry.name + " (useless)" * entry.useless,
-            entry.figures[first],
-            validation.over_folds(entry.figures, first),
-            *(entry.figures[name] for name in others),
+            entry.metrics[first],
+            validation.over_folds(entry.metrics, first),
+            *(entry.metrics[name] for name in others),
             group,
         ]
         for entry, group in zip(found.entries, found.groups, strict=True)
     ]
-    header = ["Entry", figure_label(first), "95 % over folds", *map(figure_label, others), "Duncan"]
+    header = ["Entry", metric_label(first), "95 % over folds", *map(metric_label, others), "Duncan"]
     caption = "Duncan's test does not tell apart the entries that share a letter."
     yield Table(header, rows, range(1, len(header) - 1), marked=[0], caption=caption)
     by_fold = np.array([[fold[first] for fold in entry.by_fold] for entry in found.entries])
-    overall = np.array([entry.figures[first] for entry in found.entries])
+    overall = np.array([entry.metrics[first] for entry in found.entries])
     yield plot(
         partial(
             plots.fold_spread,
             names=names,
             by_fold=by_fold,
             overall=overall,
-            figure=figure_label(first),
+            figure=metric_label(first),
         ),
         "Fold by fold",
         "A dot is a fold, and the bar is all scans together.",
@@ -92,12 +92,12 @@ def _tests(found: Comparison) -> Iterator[Block]:
     yield Facts(
         [("One-way ANOVA", "nothing varies" if p is None else f"F {shown(f)}, p {shown(p)}")]
     )
-    few = len(found.entries) <= _MOST_FOR_ALL_PAIRS
+    few = len(found.entries) <= _MAX_FOR_ALL_PAIRS
     pairs = [pair for pair in found.pairs if few or pair.first == 0]
     yield Table(
         ["Better", "Worse", "Paired t, p", "Wilcoxon, p", "Wilcoxon, q"],
         [[found.entries[a].name, found.entries[b].name, *rest] for a, b, *rest in pairs],
-        figures=(2, 3, 4),
+        metrics=(2, 3, 4),
         marked=[at for at, pair in enumerate(pairs) if pair.wilcoxon_q < ALPHA],
         caption=(
             "Two-sided, on each fold's error. q is p after Benjamini and Hochberg's adjustment "
@@ -112,13 +112,13 @@ def _best(found: Comparison) -> Iterator[Block]:
     held_out = best.tested.held_out
     yield f"{best.name}. It was picked by these same figures, which flatters them a little."
     yield from validation.outcomes(calibrate_targets(found.data, held_out, {})[0], held_out, 0)
-    yield validation.figures_table(best.figures)
+    yield validation.metrics_table(best.metrics)
 
 
 def _stress_tests(found: Comparison, figure: str) -> Iterator[Block]:
     if shuffled := found.y_randomisation:
         scores = [each[figure] for each in shuffled["rounds"] if figure in each]
-        true_score = found.entries[0].figures[figure]
+        true_score = found.entries[0].metrics[figure]
         yield Heading("Shuffled references")
         yield plot(
             partial(_draw_shuffled, scores=scores, true_score=true_score, figure=figure),
@@ -148,14 +148,14 @@ def _rows_table(rows: Sequence[Mapping[str, Any]], caption: str) -> Table:
     """The first column is a share."""
     share, *others = rows[0]
     cells = [[f"{100 * row[share]:g} %", *map(row.get, others)] for row in rows]
-    return Table(list(map(figure_label, rows[0])), cells, range(len(rows[0])), caption=caption)
+    return Table(list(map(metric_label, rows[0])), cells, range(len(rows[0])), caption=caption)
 
 
 def _draw_shuffled(axes: Axes, scores: Sequence[float], true_score: float, figure: str) -> None:
     axes.hist(scores, 60, range=(min(true_score, *scores), max(true_score, *scores)), color=BLUE)
     axes.axvline(true_score, color=ORANGE, linewidth=2)
     axes.locator_params("y", integer=True)
-    axes.set(xlabel=figure_label(figure), ylabel="Rounds")
+    axes.set(xlabel=metric_label(figure), ylabel="Rounds")
 
 
 def _draw_learning(axes: Axes, rows: Sequence[Mapping[str, Any]], figure: str) -> None:
@@ -166,4 +166,4 @@ def _draw_learning(axes: Axes, rows: Sequence[Mapping[str, Any]], figure: str) -
         color=BLUE,
     )
     axes.set_ylim(bottom=0, top=1.1 * axes.get_ylim()[1])
-    axes.set(xlabel="Samples to fit on", ylabel=figure_label(figure))
+    axes.set(xlabel="Samples to fit on", ylabel=metric_label(figure))

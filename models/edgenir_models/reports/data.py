@@ -6,23 +6,23 @@ from pathlib import Path
 
 import numpy as np
 
-from edgenir_converters.calibration.samples import count_samples
-from edgenir_converters.labelled import Labelled
+from edgenir_converters.building.dataset import Dataset
+from edgenir_converters.building.samples import count_samples
 from edgenir_devices.axes import describe_range
 from edgenir_models.reports import calibration_plots as plots
 from edgenir_models.reports.canvas import plot
 from edgenir_models.reports.page import Block, Facts, Section, Table
 
-_MOST_FILES = 5
+_MAX_FILES = 5
 
 
 def data_section(
-    data: Labelled, files: Sequence[Path], notices: Sequence[str], labelled: bool = True
+    data: Dataset, files: Sequence[Path], notices: Sequence[str], labelled: bool = True
 ) -> Section:
     """`notices` are what the command told of its data. A screen's rows are not `labelled`."""
     spectra = data.spectra
-    names = [file.name for file in files[:_MOST_FILES]]
-    names += [f"and {len(files) - _MOST_FILES} more"] * (len(files) > _MOST_FILES)
+    names = [file.name for file in files[:_MAX_FILES]]
+    names += [f"and {len(files) - _MAX_FILES} more"] * (len(files) > _MAX_FILES)
     span = describe_range(spectra.axis, spectra.axis_unit)
     facts: list[tuple[str, object]] = [("read from", names)] if names else []
     facts += [
@@ -39,7 +39,7 @@ def data_section(
     return Section("Data", blocks)
 
 
-def _references(data: Labelled) -> list[Table]:
+def _references(data: Dataset) -> list[Table]:
     numbers: list[list[object]] = []
     classes: list[list[object]] = []
     for target, values in zip(data.targets, data.references.T, strict=True):

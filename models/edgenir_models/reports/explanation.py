@@ -71,7 +71,7 @@ def _band_table(explained: Explained, unit: str) -> Table:
     ]
     header = ["Technique", f"Peak ({unit})", f"Band ({unit})", "Share", "What absorbs there"]
     caption = "The highest peaks first. A band's share is of the importance of all wavelengths."
-    return Table(header, rows, figures=(1, 2, 3), caption=caption)
+    return Table(header, rows, metrics=(1, 2, 3), caption=caption)
 
 
 def _plots(technique: str, explained: Explained, spectra: Spectra) -> Iterator[Plot]:

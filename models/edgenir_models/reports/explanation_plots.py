@@ -8,8 +8,8 @@ from scipy import stats
 
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
+from edgenir_models.explanation.attribution import THRESHOLD, above_threshold
 from edgenir_models.explanation.bands import Band
-from edgenir_models.explanation.slopes import THRESHOLD, above_threshold
 from edgenir_models.reports.canvas import BLUE, GREY, ORANGE, label, spectral_axis, unit_text
 
 _TOP_WAVELENGTHS = 10

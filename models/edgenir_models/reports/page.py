@@ -28,7 +28,7 @@ class Table(NamedTuple):
 
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
-    figures: Sequence[int] = ()
+    metrics: Sequence[int] = ()
     marked: Sequence[int] = ()
     caption: str = ""
     diagonal: bool = False

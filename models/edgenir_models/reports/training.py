@@ -20,7 +20,7 @@ from edgenir_models.reports.data import data_section
 from edgenir_models.reports.page import Block, Facts, Heading, Page, Section, Table, Tiles, shown
 from edgenir_models.training import Trained
 
-_MOST_CHECKED = 2000  # scans; a network may take milliseconds for each
+_MAX_CHECKED = 2000  # scans; a network may take milliseconds for each
 _TABLES = {
     "members": ("Members", "The model is their weighted average."),
     "precisions": (
@@ -36,7 +36,7 @@ def report(trained: Trained, files: Sequence[Path] = (), notices: Sequence[str] 
     """`files` held the data, and `notices` are what training told of them."""
     model, data = trained.model, trained.data
     card = describe(model)
-    results = model.predict(data.spectra[:: 1 + len(data) // (_MOST_CHECKED + 1)])
+    results = model.predict(data.spectra[:: 1 + len(data) // (_MAX_CHECKED + 1)])
     sections = [
         Section(target.name, list(_target(trained, position, results)))
         for position, target in enumerate(model.targets)
@@ -74,17 +74,17 @@ def _target(trained: Trained, position: int, results: Results) -> Iterator[Block
         )
     elif trained.held_out:
         yield from validation.outcomes(target, trained.held_out, position)
-        yield validation.figures_table(target.figures)
+        yield validation.metrics_table(target.metrics)
 
 
 def _headlines(target: Target) -> Iterator[tuple[str, str, str]]:
-    figures = target.figures
+    metrics = target.metrics
     for name in ("rmse", "r2", "rpd", "accuracy", "balanced_accuracy"):
-        if figures.get(name) is not None:
-            value, spread = shown(figures[name]), validation.over_folds(figures, name)
+        if metrics.get(name) is not None:
+            value, spread = shown(metrics[name]), validation.over_folds(metrics, name)
             value = wording.with_unit(value, target) if name == "rmse" else value
-            remark = figures.get("rpd_class") if name == "rpd" else spread and f"folds: {spread}"
-            yield validation.figure_label(name), value, remark or ""
+            remark = metrics.get("rpd_class") if name == "rpd" else spread and f"folds: {spread}"
+            yield validation.metric_label(name), value, remark or ""
     if target.interval and not target.classes:
         yield "95 % interval", f"± {_amount(target.interval.margin, target)}", "for a single scan"
     if target.detection:
@@ -94,14 +94,14 @@ def _headlines(target: Target) -> Iterator[tuple[str, str, str]]:
             "for a single scan",
         )
     for name, kind in (("caught", "adulterated"), ("accepted", "authentic")):
-        if target.screen and (rate := figures.get(name)):
+        if target.screen and (rate := metrics.get(name)):
             yield name.capitalize(), f"{rate['right']} of {rate['samples']}", f"{kind} samples"
 
 
 def _terms(target: Target) -> Iterator[tuple[str, str]]:
-    if target.figures:
-        yield "tested by", "{protocol}: {samples} samples, {scans} scans".format(**target.figures)
-    if steps := target.figures.get("steps"):
+    if target.metrics:
+        yield "tested by", "{protocol}: {samples} samples, {scans} scans".format(**target.metrics)
+    if steps := target.metrics.get("steps"):
         yield "steps", steps
     if interval := target.interval:
         basis = f"{interval.method}, from {interval.samples} held-out samples"
@@ -182,7 +182,7 @@ def _model(model: Model, card: Mapping[str, Any]) -> Iterator[Block]:
         yield Table(
             [_words(key).capitalize() for key in rows[0]],
             [list(map(row.get, rows[0])) for row in rows],
-            figures=[at for at, cell in enumerate(rows[0].values()) if not isinstance(cell, str)],
+            metrics=[at for at, cell in enumerate(rows[0].values()) if not isinstance(cell, str)],
             marked=[at for at, row in enumerate(rows) if row.get("gate") == "chosen"],
             caption=caption,
         )

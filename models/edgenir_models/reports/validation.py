@@ -8,10 +8,10 @@ import numpy as np
 
 from edgenir.formatting import wording
 from edgenir.modelfile.manifest import Target, target_columns
-from edgenir_converters.calibration.targets import HeldOut
-from edgenir_converters.labelled import Labelled, sample_names
+from edgenir_converters.building.dataset import Dataset, sample_names
+from edgenir_converters.building.targets import HeldOut
 from edgenir_devices.signals import Floats
-from edgenir_models.commands.figures import LABELS
+from edgenir_models.cli.metrics import LABELS
 from edgenir_models.reports import calibration_plots as plots
 from edgenir_models.reports.canvas import plot
 from edgenir_models.reports.page import Block, Table, shown
@@ -32,31 +32,31 @@ _MEANINGS = {
 _LARGEST_ERRORS = 5
 
 
-def figure_label(name: str) -> str:
+def metric_label(name: str) -> str:
     label = LABELS.get(name, name)
     return label[0].upper() + label[1:]
 
 
-def over_folds(figures: Mapping[str, Any], name: str) -> str | None:
-    spread = figures.get("over_folds", {}).get(name)
+def over_folds(metrics: Mapping[str, Any], name: str) -> str | None:
+    spread = metrics.get("over_folds", {}).get(name)
     return f"{shown(spread['low'])} to {shown(spread['high'])}" if spread else None
 
 
-def figures_table(figures: Mapping[str, Any]) -> Table:
+def metrics_table(metrics: Mapping[str, Any]) -> Table:
     rows = []
-    for name in (name for name in LABELS if name in figures):
+    for name in (name for name in LABELS if name in metrics):
         meaning = _MEANINGS.get(name, "")
-        if name == "rpd" and figures.get("rpd_class"):
-            meaning += f" Its class: {figures['rpd_class']}."
-        mean = figures.get("over_folds", {}).get(name, {}).get("mean")
-        rows.append([figure_label(name), figures[name], mean, over_folds(figures, name), meaning])
+        if name == "rpd" and metrics.get("rpd_class"):
+            meaning += f" Its class: {metrics['rpd_class']}."
+        mean = metrics.get("over_folds", {}).get(name, {}).get("mean")
+        rows.append([metric_label(name), metrics[name], mean, over_folds(metrics, name), meaning])
     header = ["Figure", "All scans", "Mean of folds", "95 % interval", "Meaning"]
     caption = (
-        f"The interval is Student's, for the mean of {figures.get('folds')} folds, or of parts of "
+        f"The interval is Student's, for the mean of {metrics.get('folds')} folds, or of parts of "
         "a single test set, widened if need be to reach the figure for all scans. Folds"
         " share training samples, so it is somewhat too narrow."
     )
-    return Table(header, rows, figures=(1, 2, 3), caption=caption)
+    return Table(header, rows, metrics=(1, 2, 3), caption=caption)
 
 
 def outcomes(target: Target, held_out: HeldOut, position: int) -> Iterator[Block]:
@@ -85,7 +85,7 @@ def outcomes(target: Target, held_out: HeldOut, position: int) -> Iterator[Block
 
 
 def _confusion(target: Target) -> Table:
-    columns = (target.figures[name] for name in ("confusion", "precision", "recall", "f1"))
+    columns = (target.metrics[name] for name in ("confusion", "precision", "recall", "f1"))
     rows = [
         [name, *counts, *rates]
         for name, counts, *rates in zip(target.classes, *columns, strict=True)
@@ -98,10 +98,10 @@ def _confusion(target: Target) -> Table:
         "F1",
     ]
     caption = "The confusion matrix, in held-out scans."
-    return Table(header, rows, figures=range(1, len(header)), caption=caption, diagonal=True)
+    return Table(header, rows, metrics=range(1, len(header)), caption=caption, diagonal=True)
 
 
-def _largest_errors(target: Target, data: Labelled, reference: Floats, predicted: Floats) -> Table:
+def _largest_errors(target: Target, data: Dataset, reference: Floats, predicted: Floats) -> Table:
     errors = predicted - reference
     by_size = np.argsort(-np.abs(errors))
     firsts = np.sort(np.unique(data.groups[by_size], return_index=True)[1])

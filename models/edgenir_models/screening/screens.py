@@ -7,17 +7,23 @@ import numpy as np
 
 from edgenir.modelfile.manifest import Head, Limit, Target
 from edgenir.operators import run
-from edgenir_converters.calibration.detection import alarm_rates
-from edgenir_converters.calibration.figures import beats_chance
-from edgenir_converters.calibration.samples import sample_folds
-from edgenir_converters.labelled import Labelled, Notify, column_header, label, rising_wavelengths
-from edgenir_converters.steps import Step, describe_steps, parse_steps
+from edgenir_converters.building.dataset import (
+    Dataset,
+    Notify,
+    column_header,
+    label,
+    rising_wavelengths,
+)
+from edgenir_converters.building.detection import alarm_rates
+from edgenir_converters.building.metrics import beats_chance
+from edgenir_converters.building.samples import group_kfold
+from edgenir_converters.preprocessing import Step, describe_steps, parse_steps
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import is_unknown, label_key
 from edgenir_devices.spectra import Spectra
 from edgenir_models.screening.simca import fit_simca
 
-FEWEST_AUTHENTIC = 8
+MIN_AUTHENTIC = 8
 _TEST_FOLDS = 15
 _MARK = "authentic?"
 _NAME = "authenticity"
@@ -28,7 +34,7 @@ class Screening(NamedTuple):
 
     head: Head
     target: Target
-    authentic: Labelled
+    authentic: Dataset
 
 
 def screen_alone(
@@ -58,14 +64,14 @@ def screen_beside(
     return _train(data, name, first_column, None, notify)
 
 
-def _marked(spectra: Spectra, authentic: str | None, group: str | None, notify: Notify) -> Labelled:
+def _marked(spectra: Spectra, authentic: str | None, group: str | None, notify: Notify) -> Dataset:
     """`authentic` is `COLUMN=VALUE`, or None if every row is."""
     marked = spectra.replace(columns={**spectra.columns, _MARK: _marks(spectra, authentic)})
     return rising_wavelengths(label(marked, [_MARK], group=group, notify=notify))
 
 
 def _train(
-    data: Labelled, name: str, first_column: int, steps: list[Step] | None, notify: Notify
+    data: Dataset, name: str, first_column: int, steps: list[Step] | None, notify: Notify
 ) -> Screening:
     """Rows that are not marked as authentic only test the screen."""
     adulterated = data.references[:, 0] == 0
@@ -75,20 +81,20 @@ def _train(
             "Give each mixture its own sample name, or name that column with --group."
         )
     pure = data[np.flatnonzero(~adulterated)]
-    if pure.samples < FEWEST_AUTHENTIC:
+    if pure.samples < MIN_AUTHENTIC:
         raise InputError(
-            f"A screen needs {FEWEST_AUTHENTIC} authentic samples, and there are {pure.samples}."
+            f"A screen needs {MIN_AUTHENTIC} authentic samples, and there are {pure.samples}."
         )
     steps = _usual_steps(len(data.spectra.axis)) if steps is None else steps
     chain = fit_simca(pure.spectra, pure.groups, steps, notify)
 
     distances = run(chain, data.spectra.values)[:, 0]
-    folds = sample_folds(pure.groups, _TEST_FOLDS, seed=1)
+    folds = group_kfold(pure.groups, _TEST_FOLDS, seed=1)
     for fit, held_out in folds:
         fold_chain = fit_simca(pure.spectra[fit], pure.groups[fit], steps)
         unseen = run(fold_chain, pure.spectra.values[held_out])[:, 0]
         distances[np.flatnonzero(~adulterated)[held_out]] = unseen
-    figures = {
+    metrics = {
         **alarm_rates(adulterated, distances - 1, data.groups),
         "steps": describe_steps(steps),
         "protocol": f"{len(folds)}-fold cross-validation of the authentic samples",
@@ -99,7 +105,7 @@ def _train(
         1 * adulterated, 1 * (distances > 1), data.groups
     )
     limit = Limit("typical of authentic samples", high=1.0)
-    target = Target(name, limit=limit, useless=bool(blind), figures=figures, screen=True)
+    target = Target(name, limit=limit, useless=bool(blind), metrics=metrics, screen=True)
     return Screening(Head(chain, (first_column, first_column + 1)), target, pure)
 
 

@@ -6,25 +6,25 @@ import numpy as np
 from scipy import stats
 
 from edgenir.operators import Operator, Screen, run
-from edgenir_converters.calibration.checks import principal_components, rounding_variance
-from edgenir_converters.calibration.nonsense import nonsense
-from edgenir_converters.calibration.samples import (
+from edgenir_converters.building.checks import principal_components, rounding_variance
+from edgenir_converters.building.corruption import corrupted_spectra
+from edgenir_converters.building.dataset import Notify, name_row
+from edgenir_converters.building.samples import (
     Indices,
     count_samples,
+    group_kfold,
     mean_and_spread,
-    sample_folds,
     sample_quantile,
 )
-from edgenir_converters.labelled import Notify, name_row
-from edgenir_converters.steps import Step, fit_steps
+from edgenir_converters.preprocessing import Step, fit_steps
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 
 FALSE_ALARMS = 0.05
-_MOST_COMPONENTS = 20
+_MAX_COMPONENTS = 20
 _SAMPLES_PER_COMPONENT = 2
-_LEAST_GAIN = 0.15  # of the held-out Q; a component of noise takes less
+_MIN_GAIN = 0.15  # of the held-out Q; a component of noise takes less
 _GROSS = 20  # times the upper quartile of the held-out Q
 _PRECISION = 1e-12  # Q is a difference of squares, and under this share of them it is rounding
 _FOLDS = 15
@@ -33,8 +33,8 @@ _FOLDS = 15
 class _Distances(NamedTuple):
     """T² and Q, with a row for each scan and a column for each number of components."""
 
-    inside: Floats
-    outside: Floats
+    score_distance: Floats
+    orthogonal_distance: Floats
 
 
 def fit_simca(
@@ -47,7 +47,7 @@ def fit_simca(
         raise InputError("A screen works on spectra. Leave cwt out of its steps.")
     held_out = _held_out_distances(rows, groups)
     # One spoilt scan would stretch the limit until every adulterant fits under it.
-    residuals = held_out.outside[:, -1]
+    residuals = held_out.orthogonal_distance[:, -1]
     gross = residuals > _GROSS * sample_quantile(residuals, groups, 0.75 * count_samples(groups))
     if gross.any():
         notify(
@@ -57,20 +57,26 @@ def fit_simca(
         spectra, rows, groups = spectra[np.flatnonzero(~gross)], rows[~gross], groups[~gross]
         held_out = _held_out_distances(rows, groups)
 
-    count = _supported_components(held_out.outside)
-    inside, outside = (distances[:, count - 1] for distances in held_out)
-    inside_freedom, outside_freedom = degrees_of_freedom(inside), degrees_of_freedom(outside)
-    inside_weight, outside_weight = inside_freedom / inside.mean(), outside_freedom / outside.mean()
+    count = _supported_components(held_out.orthogonal_distance)
+    score_distance, orthogonal_distance = (distances[:, count - 1] for distances in held_out)
+    sd_freedom, od_freedom = (
+        degrees_of_freedom(score_distance),
+        degrees_of_freedom(orthogonal_distance),
+    )
+    sd_weight, od_weight = (
+        sd_freedom / score_distance.mean(),
+        od_freedom / orthogonal_distance.mean(),
+    )
     limit = max(
-        acceptance_limit(inside_freedom, outside_freedom),
-        _prediction_limit(inside_weight * inside + outside_weight * outside, groups),
+        acceptance_limit(sd_freedom, od_freedom),
+        _prediction_limit(sd_weight * score_distance + od_weight * orthogonal_distance, groups),
     )
     centre, components, variances = principal_components(rows, count)
     screen = Screen(
         centre,
         components,
-        score_weights=inside_weight / variances / limit,
-        residual_weight=float(outside_weight / limit),
+        score_weights=sd_weight / variances / limit,
+        residual_weight=float(od_weight / limit),
         likeness_limit=_likeness_limit(chain, spectra.values.mean(axis=0), rows),
     )
     return (*chain, screen)
@@ -80,31 +86,33 @@ def degrees_of_freedom(distances: Floats) -> int:
     return int(np.clip(np.round(2 * distances.mean() ** 2 / distances.var(ddof=1)), 1, 250))
 
 
-def acceptance_limit(inside_freedom: int, outside_freedom: int) -> float:
-    return float(stats.chi2.ppf(1 - FALSE_ALARMS, inside_freedom + outside_freedom))
+def acceptance_limit(sd_freedom: int, od_freedom: int) -> float:
+    return float(stats.chi2.ppf(1 - FALSE_ALARMS, sd_freedom + od_freedom))
 
 
 def _held_out_distances(rows: Floats, groups: Indices) -> _Distances:
-    most = min(
-        _MOST_COMPONENTS, count_samples(groups) // _SAMPLES_PER_COMPONENT, rows.shape[1] // 3
+    max_count = min(
+        _MAX_COMPONENTS, count_samples(groups) // _SAMPLES_PER_COMPONENT, rows.shape[1] // 3
     )
     floor = rounding_variance(rows)
-    count = max(1, int(np.sum(principal_components(rows, max(most, 1))[2] > floor)))
-    inside, outside = np.empty((2, len(rows), count))
-    for fit, held_out in sample_folds(groups, _FOLDS, seed=0):
+    count = max(1, int(np.sum(principal_components(rows, max(max_count, 1))[2] > floor)))
+    score_distance, orthogonal_distance = np.empty((2, len(rows), count))
+    for fit, held_out in group_kfold(groups, _FOLDS, seed=0):
         centre, components, variances = principal_components(rows[fit], count)
         centred = rows[held_out] - centre
         squares, total = (centred @ components.T) ** 2, np.sum(centred**2, axis=1, keepdims=True)
-        inside[held_out] = np.cumsum(squares / variances, axis=1)
-        outside[held_out] = np.maximum(total - np.cumsum(squares, axis=1), _PRECISION * total)
-    return _Distances(inside, outside)
+        score_distance[held_out] = np.cumsum(squares / variances, axis=1)
+        orthogonal_distance[held_out] = np.maximum(
+            total - np.cumsum(squares, axis=1), _PRECISION * total
+        )
+    return _Distances(score_distance, orthogonal_distance)
 
 
-def _supported_components(outside: Floats) -> int:
+def _supported_components(orthogonal_distance: Floats) -> int:
     """Honest variation that is left in Q hides an adulterant, however small its share of all."""
-    left = outside.mean(axis=0)
+    left = orthogonal_distance.mean(axis=0)
     counts = np.arange(2, len(left) + 1)
-    return int(counts[left[1:] < (1 - _LEAST_GAIN) * left[:-1]].max(initial=1))
+    return int(counts[left[1:] < (1 - _MIN_GAIN) * left[:-1]].max(initial=1))
 
 
 def _prediction_limit(totals: Floats, groups: Indices) -> float:
@@ -117,7 +125,7 @@ def _prediction_limit(totals: Floats, groups: Indices) -> float:
 
 def _likeness_limit(chain: tuple[Operator, ...], scan: Floats, rows: Floats) -> float:
     """Halfway to the nearest kind of nonsense, so that nonsense is refused and not failed."""
-    spoilt = np.vstack([*nonsense(scan[None]), np.full_like(scan, scan.mean())])
+    spoilt = np.vstack([*corrupted_spectra(scan[None]), np.full_like(scan, scan.mean())])
     centre = rows.mean(axis=0)
     with np.errstate(all="ignore"):
         nearest = np.nanmin(np.sum((run(chain, spoilt) - centre) ** 2, axis=1))

@@ -23,12 +23,12 @@ from edgenir import operators
 from edgenir.modelfile.manifest import Head
 from edgenir.operators import Activation, Dense, run
 from edgenir.operators.learners import ACTIVATIONS
-from edgenir_converters.assembly import assemble
+from edgenir_converters.building.assembly import build_model
+from edgenir_converters.building.dataset import label
 from edgenir_converters.conversion import convert, export
 from edgenir_converters.deep import keras
 from edgenir_converters.export.emitters import emit
-from edgenir_converters.labelled import label
-from edgenir_converters.steps import fit_steps, parse_steps
+from edgenir_converters.preprocessing import fit_steps, parse_steps
 from edgenir_devices.errors import InputError, ModelError
 from edgenir_models.training import train
 from tests.converters.importers.meat import STEPS, TEST, TRAIN, cnn, numbers
@@ -115,7 +115,7 @@ def test_the_layers_of_the_ann(tmp_path, function, suffix):
     )
     head = Head((*fit_steps(parse_steps(STEPS), TRAIN), hidden, Activation(function), last), (0,))
     targets = fitted(PLSRegression(5), "raw").targets
-    model = assemble("a", label(TRAIN, ["fat"]), [head], targets, {})
+    model = build_model("a", label(TRAIN, ["fat"]), [head], targets, {})
     assert_exports(model, tmp_path / f"a.{suffix}")
 
 
@@ -164,7 +164,7 @@ def test_a_convolution_folded_into_the_cwt(tmp_path, suffix):
     weights = operators.Dense(random.normal(size=(np.prod(stem.shape), 1)), np.zeros(1))
     heads = [Head((*before, stem, operators.Activation("tanh"), weights), (0,))]
     data = label(TRAIN, ["fat"])
-    assert_exports(assemble("stem", data, heads, data.targets, {}), tmp_path / f"a.{suffix}")
+    assert_exports(build_model("stem", data, heads, data.targets, {}), tmp_path / f"a.{suffix}")
 
 
 @pytest.mark.parametrize(("to", "suffixes"), [("onnx", ["onnx"]), ("tflite", ["tflite", "onnx"])])

@@ -7,7 +7,7 @@ import numpy as np
 
 import edgenir
 from edgenir.operators import run
-from edgenir_converters.steps import fit_steps, parse_steps
+from edgenir_converters.preprocessing import fit_steps, parse_steps
 
 _ALL = edgenir.read(str(files("edgenir_devices") / "data" / "tecator.csv"))
 _FAT = np.array(_ALL.columns["fat"], dtype=float)

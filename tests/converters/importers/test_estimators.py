@@ -184,7 +184,7 @@ def test_validation_may_lack_a_class_but_not_bring_a_new_one():
     pipeline = scaled(linear_model.LogisticRegression()).fit(TRAIN.values, TRAIN.columns["grade"])
     no_medium = TEST[np.array(TEST.columns["grade"]) != "Medium"]
     model = convert(pipeline, TRAIN, "grade", validation=no_medium)
-    assert model.targets[0].figures["accuracy"] > 0.85
+    assert model.targets[0].metrics["accuracy"] > 0.85
     strange = TEST.replace(columns={**TEST.columns, "grade": ["offal"] * len(TEST)})
     with pytest.raises(InputError, match="'offal'"):
         convert(pipeline, TRAIN, "grade", validation=strange)

@@ -11,8 +11,8 @@ from edgenir import Spectra
 from edgenir_converters.conversion import convert, export
 from edgenir_converters.deep import keras
 from edgenir_converters.importers.tracing import trace_keras
-from edgenir_converters.quantisation import PRECISIONS
-from edgenir_converters.quantisation.rungs import RungBuilder
+from edgenir_converters.quantization import PRECISIONS
+from edgenir_converters.quantization.variants import VariantBuilder
 
 HERE = Path(__file__).parent
 
@@ -30,13 +30,13 @@ network = keras.Sequential(
 inputs = np.random.default_rng(0).normal(size=(24, 48)).astype(np.float32)
 outputs = np.asarray(network(inputs.reshape(-1, 3, 16, 1)))
 exact = trace_keras(network, "tflite")
-build = RungBuilder(exact, inputs, lambda rung: 0)
+build = VariantBuilder(exact, inputs, lambda variant: 0)
 for precision in PRECISIONS:
-    rung = exact if precision == "float32" else build(precision)
-    (HERE / f"{precision}.tflite").write_bytes(rung.graph)
+    variant = exact if precision == "float32" else build(precision)
+    (HERE / f"{precision}.tflite").write_bytes(variant.graph)
 
 recurrent = keras.Sequential([keras.Input((3, 16)), layers.LSTM(4), layers.Dense(1)])
-looped = RungBuilder(trace_keras(recurrent, "tflite"), inputs, lambda rung: 0)("int8-weights")
+looped = VariantBuilder(trace_keras(recurrent, "tflite"), inputs, lambda variant: 0)("int8-weights")
 (HERE / "recurrent.tflite").write_bytes(looped.graph)
 
 columns = {"y": [str(value) for value in outputs[:, 0]]}

@@ -28,7 +28,7 @@ def test_the_export_feeds_train(scan_mixtures, tmp_path, records):
     assert np.array_equal(column(table, "Fat (%)"), column(spectra, "fat"))
     run = edgenir_cli("train", export, "--target", "fat", "--method", "pls", "-o", model)
     assert run.exit_code == 0, run.output
-    assert edgenir.load(model).targets[0].figures["rmse"] < 1
+    assert edgenir.load(model).targets[0].metrics["rmse"] < 1
     assert not chain.verify(records).problems
 
 

@@ -4,7 +4,7 @@ import pytest
 from edgenir.operators import run
 from edgenir_converters.conversion import convert
 from edgenir_converters.deep import keras
-from edgenir_converters.steps import fit_steps, parse_steps
+from edgenir_converters.preprocessing import fit_steps, parse_steps
 from edgenir_devices.errors import InputError
 from edgenir_models.explanation.explaining import explain
 from edgenir_models.explanation.keras_network import KerasNetwork

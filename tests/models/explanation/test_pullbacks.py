@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from edgenir import operators as op
-from edgenir_converters.steps import fit_steps, parse_steps
+from edgenir_converters.preprocessing import fit_steps, parse_steps
 from edgenir_devices.resampling import Resampler
-from edgenir_models.explanation.differences import scaled_steps, slopes_at
+from edgenir_models.explanation.finite_differences import scaled_steps, slopes_at
 from edgenir_models.explanation.pullbacks import PULLBACKS, inputs_along, pull_back
 from tests.helpers import AXIS, mixtures
 
@@ -19,8 +19,8 @@ CHAINS = {text: fit_steps(parse_steps(text), SPECTRA) for text in [*STEPS, "cwt"
     "by point": [*fit_steps(parse_steps("cwt"), SPECTRA), op.Flatten(by_point=True)],
     "resample": [op.Resample(GRID.points, GRID.weights)],
     "baseline": [op.AsymmetricBaseline(1e4, 0.01, 30)],
-    "floor": [op.Floor(stretch=False)],
-    "stretch": [op.Floor(stretch=True)],
+    "floor": [op.MinMax(stretch=False)],
+    "stretch": [op.MinMax(stretch=True)],
     **{f"norm {order}": [op.Normalize(order)] for order in (0, 1, 2)},
     **{
         name: [op.Kernel(name, SPECTRA.values[3:], 0.01, 0.2, 3)]

@@ -15,7 +15,7 @@ from edgenir_devices.errors import InputError
 from edgenir_models.explanation.bands import top_bands
 from edgenir_models.explanation.explaining import explain
 from edgenir_models.explanation.float_model import FloatModel
-from edgenir_models.explanation.originals import whole_heads
+from edgenir_models.explanation.float_network import whole_heads
 from edgenir_models.explanation.shapley import sampled_orders
 from edgenir_models.training import train
 from tests.helpers import AXIS, column

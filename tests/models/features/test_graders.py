@@ -31,7 +31,7 @@ def test_the_device_gives_scikit_learns_labels(method, grades):
     data = read_graded(Features({**FRUIT, "grade": labels}), "grade")
     estimator, grid = classifiers(0)[method]
     fitted = fitting.fit(estimator, {name: each[-1] for name, each in grid.items()}, data)
-    model = training.assemble("m", fitted, data, Target("grade", classes=data.grades), method, 0)
+    model = training.build_model("m", fitted, data, Target("grade", classes=data.grades), method, 0)
     unseen = Features(graded_fruit(500, seed=1))
     scaled = StandardScaler().fit(fitted.kept.values).transform(unseen.matrix(data.names))
     called = model.predict(unseen).raw.argmax(axis=1)
@@ -52,10 +52,10 @@ def test_outliers_and_scaling_are_learnt_from_training_folds_and_every_fruit_is_
         scaler = StandardScaler().fit(values[kept])
         fitted = clone(knn).fit(scaler.transform(values[kept]), data.labels[rows][kept])
         expected[tested] = fitted.predict(scaler.transform(data.values[tested]))
-    figures = training.validate(Classifier(knn, {}), data, "grade", 0, lambda *_: None).figures
-    assert figures["accuracy"] == pytest.approx(accuracy_score(data.labels, expected))
+    metrics = training.validate(Classifier(knn, {}), data, "grade", 0, lambda *_: None).metrics
+    assert metrics["accuracy"] == pytest.approx(accuracy_score(data.labels, expected))
     np.testing.assert_allclose(
-        [figures[name] for name in ("precision", "recall", "f1")],
+        [metrics[name] for name in ("precision", "recall", "f1")],
         precision_recall_fscore_support(data.labels, expected)[:3],
     )
 
@@ -72,7 +72,7 @@ def test_repeats_of_one_fruit_do_not_make_noise_look_useful(named):
     columns["grade"] = list("AB" * 90)
     names = [f"F{row % 60}" for row in range(180)] if named else None
     (target,) = training.train_grader(Features(columns, names), "grade", method="knn").targets
-    assert (target.useless, target.figures["samples"]) == (True, 60)
+    assert (target.useless, target.metrics["samples"]) == (True, 60)
 
 
 def test_a_model_that_could_never_pass_a_fruit_says_so():
@@ -82,7 +82,7 @@ def test_a_model_that_could_never_pass_a_fruit_says_so():
     assert set(model.predict(Features(FRUIT)).verdicts()) == {"inconclusive"}
     assert "every fruit inconclusive" in said[0]
     failing = sum(str(grade) not in ("1", "2") for grade in FRUIT["grade"])
-    assert model.targets[0].figures["failing_samples"] == failing > 0
+    assert model.targets[0].metrics["failing_samples"] == failing > 0
 
 
 def test_columns_that_only_give_the_grade_away_are_not_features():

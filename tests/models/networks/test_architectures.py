@@ -9,7 +9,7 @@ from edgenir.operators import Network, run
 from edgenir.operators.strided import to_whole_scalogram
 from edgenir_models.networks.architectures import ARCHITECTURES
 from edgenir_models.networks.catalogue import NETWORK_METHODS
-from edgenir_models.networks.float_network import FEATURE_MAP, load_float_network
+from edgenir_models.networks.keras_file import FEATURE_MAP, load_float_network
 from edgenir_models.training import train_in_full
 from tests.helpers import mixtures
 from tests.models.networks.meat import graded

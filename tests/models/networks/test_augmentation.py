@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import savgol_filter
 
-from edgenir_converters.labelled import label
-from edgenir_models.networks import augmentation, lessons
+from edgenir_converters.building.dataset import label
+from edgenir_models.networks import augmentation, batches
 from edgenir_models.networks.augmentation import CHANGES, parse_augmentation, vary
 from edgenir_models.networks.teacher import Teacher
 from edgenir_models.training import train_in_full
@@ -70,13 +70,13 @@ def test_the_teacher_labels_mixtures_as_the_laboratory_would():
 
 
 def test_no_scan_of_a_held_out_sample_is_varied_mixed_or_taught(monkeypatch):
-    seen, real = [], lessons.Lessons.epoch
+    seen, real = [], batches.BatchGenerator.epoch
 
     def epoch(self, random):
         seen.extend(scan.tobytes() for scan in self._scans)
         return real(self, random)
 
-    monkeypatch.setattr(lessons.Lessons, "epoch", epoch)
+    monkeypatch.setattr(batches.BatchGenerator, "epoch", epoch)
     spectra = mixtures(24, scans=3)
     options = {"method": "dnn", "epochs": 3, "precision": "float32"}
     trained = train_in_full(spectra, "fat", augment="mix,puree,scatter", **options)

@@ -61,12 +61,12 @@ def test_train_reports_the_models_own_figures_and_what_was_left_out(table, tmp_p
     write_table(table, with_columns(fat=["", *DATA.columns["fat"][1:]]))
     assert "Saved fat.html" in train_fat(table).stderr
     model, report = edgenir.load("fat.enir"), Report(tmp_path / "fat.html")
-    figures = model.targets[0].figures
-    low, high = (shown(figures["over_folds"]["rmse"][end]) for end in ("low", "high"))
+    metrics = model.targets[0].metrics
+    low, high = (shown(metrics["over_folds"]["rmse"][end]) for end in ("low", "high"))
     for words in [
-        f"RMSE {shown(figures['rmse'])}",
+        f"RMSE {shown(metrics['rmse'])}",
         f"{low} to {high}",
-        figures["protocol"],
+        metrics["protocol"],
         "Left out 1 of 60 scans",
         "59 scans of 59 physical samples",
         "scans.csv",
@@ -87,7 +87,7 @@ def test_a_useless_model_is_called_useless_before_any_figure():
 def test_classes_get_their_confusion_matrix():
     grades = np.where(column(DATA, "fat") > 20, "rich", "lean")
     (target,), report = report_on(with_columns(grade=grades), "grade")
-    for name, (lean, rich) in zip(target.classes, target.figures["confusion"], strict=True):
+    for name, (lean, rich) in zip(target.classes, target.metrics["confusion"], strict=True):
         assert f"{name} {lean} {rich}" in report.text
     assert "Called lean Called rich Precision Recall F1" in report.text
 
@@ -112,9 +112,9 @@ def test_a_screen_alone_has_a_report():
 
 def test_the_precision_ladder_marks_the_rung_that_ships():
     trained = train_in_full(DATA, "fat", method="pls", steps="raw")
-    ladder = [{"precision": "float32", "gate": "passes"}, {"precision": "int8", "gate": "chosen"}]
+    graphs = [{"precision": "float32", "gate": "passes"}, {"precision": "int8", "gate": "chosen"}]
     manifest = trained.model.manifest
-    model = trained.model.of(manifest._replace(origin={**manifest.origin, "precisions": ladder}))
+    model = trained.model.of(manifest._replace(origin={**manifest.origin, "precisions": graphs}))
     html = training.report(trained._replace(model=model))
     assert "Precision ladder" in html
     assert re.findall(r'marked">(\w+)<', html) == ["int8", "chosen"]

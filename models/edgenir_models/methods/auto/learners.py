@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from edgenir.operators import Dense, Kernel
-from edgenir_converters.calibration.samples import count_samples
+from edgenir_converters.building.samples import count_samples
 from edgenir_models.methods.auto.relevance import MILD, SHARP, Focus, band_weights, score_weights
 from edgenir_models.methods.auto.ridge import kernel_ridge, ridge
 from edgenir_models.methods.examples import Chain, Examples, Learner
@@ -15,11 +15,11 @@ from edgenir_models.methods.projections import pls_scores, principal_scores
 
 _WHITENING = 0.3
 _GAMMAS = (0.0015, 0.015, 0.15)  # for scores of unit size: from nearly linear to clearly curved
-_FEWEST_STORED, _MOST_STORED = 200, 600
+_MIN_STORED, _MAX_STORED = 200, 600
 
 
 def pls(examples: Examples) -> Chain:
-    return choose_components(examples, most=25).fit()
+    return choose_components(examples, max_count=25).fit()
 
 
 def banded_ridge(examples: Examples, focus: Focus = MILD) -> Chain:
@@ -35,19 +35,19 @@ def banded_kernel(examples: Examples, focus: Focus = MILD) -> Chain:
 
 
 def process_on_pca(examples: Examples) -> Chain:
-    most = _at_most(20, count_samples(examples.groups) - 2)
-    return _gaussian_process(principal_scores(examples.features, 0.5, most), examples, 0.7)
+    max_count = _at_most(20, count_samples(examples.groups) - 2)
+    return _gaussian_process(principal_scores(examples.features, 0.5, max_count), examples, 0.7)
 
 
 def process_on_bands(examples: Examples) -> Chain:
-    most = _at_most(12, count_samples(examples.groups) - 2)
-    scores = principal_scores(examples.features, 0.5, most, band_weights(examples))
+    max_count = _at_most(12, count_samples(examples.groups) - 2)
+    scores = principal_scores(examples.features, 0.5, max_count, band_weights(examples))
     return _gaussian_process(scores, examples, 0.7)
 
 
 def process_on_pls(examples: Examples) -> Chain:
-    most = _at_most(12, count_samples(examples.groups) // 2)
-    scores = pls_scores(examples.features, examples.wanted, 0.5, most)
+    max_count = _at_most(12, count_samples(examples.groups) // 2)
+    scores = pls_scores(examples.features, examples.y, 0.5, max_count)
     return _gaussian_process(scores, examples, 1.5)
 
 
@@ -62,9 +62,9 @@ def _gaussian_process(scores: Dense, examples: Examples, freedom: float) -> Chai
 
 def _best_kernel(projection: Dense, examples: Examples, gammas: tuple[float, ...]) -> Chain:
     scores = stored = projection(examples.features)
-    most = int(np.clip(len(scores) // 10, _FEWEST_STORED, _MOST_STORED))
-    if len(scores) > 1.4 * most:  # until then, storing every row is quicker as well as exact
-        stored = np.random.default_rng(examples.seed).permutation(scores)[:most]
+    max_count = int(np.clip(len(scores) // 10, _MIN_STORED, _MAX_STORED))
+    if len(scores) > 1.4 * max_count:  # until then, storing every row is quicker as well as exact
+        stored = np.random.default_rng(examples.seed).permutation(scores)[:max_count]
     kernels = [Kernel("rbf", stored, gamma) for gamma in gammas]
     solved = [(kernel, kernel_ridge(kernel, scores, examples)) for kernel in kernels]
     kernel, best = min(solved, key=lambda pair: pair[1].loss)

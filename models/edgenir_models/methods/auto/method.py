@@ -7,16 +7,22 @@ from importlib.util import find_spec
 import numpy as np
 
 from edgenir.operators import ConvertSignal, run
-from edgenir_converters.calibration.samples import Indices
-from edgenir_converters.labelled import Labelled
-from edgenir_converters.steps import Step, describe_steps, fit_steps, learns_from_data, parse_steps
+from edgenir_converters.building.dataset import Dataset
+from edgenir_converters.building.samples import Indices
+from edgenir_converters.preprocessing import (
+    Step,
+    describe_steps,
+    fit_steps,
+    learns_from_data,
+    parse_steps,
+)
 from edgenir_devices.signals import UNKNOWN, Floats
 from edgenir_devices.spectra import Spectra
 from edgenir_models.methods import find_method
 from edgenir_models.methods.auto.learners import LEARNERS
 from edgenir_models.methods.auto.recipes import recipes
 from edgenir_models.methods.auto.stacking import stack
-from edgenir_models.methods.base import Fitted, Settings
+from edgenir_models.methods.base import FitResult, Settings
 from edgenir_models.methods.examples import Chain, Examples, Learner, features_of
 from edgenir_models.methods.search import (
     Candidate,
@@ -30,17 +36,17 @@ from edgenir_models.methods.search import (
     single_fit_plan,
 )
 
-MOST_MEMBERS = 10  # shared by the targets: each costs the device some tens of microseconds
-MOST_BYTES = 4_000_000  # of the members, which leaves room under 5 MB for the checks
+MAX_MEMBERS = 10  # shared by the targets: each costs the device some tens of microseconds
+MAX_BYTES = 4_000_000  # of the members, which leaves room under 5 MB for the checks
 MANY_SAMPLES = 600  # from here a held-out quarter is test enough, and a network has a chance
-_FEWEST_MEMBERS = 3
-_MOST_POINTS = 400
-_MOST_SCANS = 50  # of one sample: leaving it out costs their cube
+_MIN_MEMBERS = 3
+_MAX_POINTS = 400
+_MAX_SCANS = 50  # of one sample: leaving it out costs their cube
 _NETWORKS = ("cnn", "multi-block")
 _NETWORK_SECONDS = 90.0
 
 
-def fit(data: Labelled, settings: Settings) -> Fitted:
+def fit(data: Dataset, settings: Settings) -> FitResult:
     settings = settings._replace(started=settings.started or time.monotonic())
     many = data.samples >= MANY_SAMPLES
     candidates = _candidates(data, settings)
@@ -51,11 +57,11 @@ def fit(data: Labelled, settings: Settings) -> Fitted:
         ]
     folded_plan = plain_plan if settings.tested_outside else nested_plan
     plan = (single_fit_plan if many else folded_plan)(data, settings.seed)
-    members = max(_FEWEST_MEMBERS, MOST_MEMBERS // len(data.targets))
-    return search(data, settings, candidates, plan, stack, members, MOST_BYTES / len(data.targets))
+    members = max(_MIN_MEMBERS, MAX_MEMBERS // len(data.targets))
+    return search(data, settings, candidates, plan, stack, members, MAX_BYTES / len(data.targets))
 
 
-def _candidates(data: Labelled, settings: Settings) -> list[Candidate]:
+def _candidates(data: Dataset, settings: Settings) -> list[Candidate]:
     """Given steps are the only preprocessing, so that only the learners are tried."""
     tries: list[tuple[str, Chain, Spectra, list[Step], str]]
     if settings.steps is not None:
@@ -79,7 +85,7 @@ def _candidates(data: Labelled, settings: Settings) -> list[Candidate]:
 
 
 def _fitter(
-    data: Labelled, before: Chain, spectra: Spectra, steps: list[Step], learn: Learner, seed: int
+    data: Dataset, before: Chain, spectra: Spectra, steps: list[Step], learn: Learner, seed: int
 ) -> Fitter:
     """`spectra` are the data's after `before`. Steps that learn nothing are applied only once."""
 
@@ -102,7 +108,7 @@ def _may_be_light(spectra: Spectra) -> bool:
 def _shortened(spectra: Spectra, logarithm: bool) -> tuple[Chain, Spectra]:
     """A long axis is averaged down: near-infrared bands are far wider than its step."""
     chain: Chain = (ConvertSignal("reflectance", "absorbance"),) if logarithm else ()
-    axis, stride = spectra.axis, -(-len(spectra.axis) // _MOST_POINTS)
+    axis, stride = spectra.axis, -(-len(spectra.axis) // _MAX_POINTS)
     if stride > 1:
         axis = np.linspace(axis[0], axis[-1], -(-len(axis) // stride))
         steps = f"savgol:window={stride + 1 | 1}:order=1,resample:points={len(axis)}"
@@ -111,15 +117,15 @@ def _shortened(spectra: Spectra, logarithm: bool) -> tuple[Chain, Spectra]:
 
 
 def _on_few_scans(learn: Learner, examples: Examples) -> Chain:
-    if np.bincount(examples.groups).max() <= _MOST_SCANS:
+    if np.bincount(examples.groups).max() <= _MAX_SCANS:
         return learn(examples)
     rows = np.random.default_rng(examples.seed).permutation(len(examples.groups))
     rows = rows[np.argsort(examples.groups[rows], kind="stable")]
     rank = np.arange(len(rows)) - np.searchsorted(examples.groups[rows], examples.groups[rows])
-    return learn(examples.at(rows[rank < _MOST_SCANS]))
+    return learn(examples.at(rows[rank < _MAX_SCANS]))
 
 
-def _network_fitter(name: str, data: Labelled, settings: Settings) -> Fitter:
+def _network_fitter(name: str, data: Dataset, settings: Settings) -> Fitter:
     deadline = deadline_of(settings)
 
     def watch(task: str, done: float, total: float | None) -> None:
@@ -129,7 +135,7 @@ def _network_fitter(name: str, data: Labelled, settings: Settings) -> Fitter:
 
     def fit_network(position: int, rows: Indices, others: Indices) -> tuple[Chain, Floats]:
         one = slice(position, position + 1)
-        alone = Labelled(data.spectra, data.targets[one], data.references[:, one], data.groups)
+        alone = Dataset(data.spectra, data.targets[one], data.references[:, one], data.groups)
         (head,) = find_method(name)(alone[rows], settings._replace(progress=watch, trials=0)).heads
         return head.chain, run(head.chain, data.spectra.values[others])
 

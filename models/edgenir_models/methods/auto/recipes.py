@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 from scipy.stats import qmc
 
-from edgenir_converters.steps import Step
+from edgenir_converters.preprocessing import Step
 from edgenir_devices.signals import Floats
 
 _SPREAD_COUNT = 110
-_FEWEST_POINTS = 12  # in a window of the spectrum
+_MIN_POINTS = 12  # in a window of the spectrum
 _NARROWEST = 0.2  # of the axis
 
 # The order of the derivative, and the filter's width as a multiple of the usual one.
@@ -30,13 +30,13 @@ class Recipe(NamedTuple):
 
     def steps(self, axis: Floats) -> list[Step]:
         points = len(axis)
-        kept = min(points, max(_FEWEST_POINTS, round((self.stop - self.start) * points)))
+        kept = min(points, max(_MIN_POINTS, round((self.stop - self.start) * points)))
         first = min(round(self.start * points), points - kept)
         low, high = sorted(float(f"{end:.6g}") for end in axis[[first, first + kept - 1]])
         crop = [Step("crop", {"low": low, "high": high})] if kept < points else []
         window = min(max(5, int(max(7, points // 50) * self.width)), kept // 2) | 1
         options = {"window": window, "deriv": self.derivative}
-        savgol = [Step("savgol", options)] if points >= _FEWEST_POINTS else []
+        savgol = [Step("savgol", options)] if points >= _MIN_POINTS else []
         snv = [Step("snv", {})] if self.snv else []
         return [*crop, *snv, *savgol] if self.snv == "first" else [*savgol, *crop, *snv]
 

@@ -8,12 +8,12 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
-from edgenir_converters.calibration.samples import sample_means
+from edgenir_converters.building.samples import sample_means
 from edgenir_devices.signals import Floats
 from edgenir_models.methods.auto.ridge import ridge
 from edgenir_models.methods.examples import Examples
 
-_MOST_SAMPLES = 200  # the evidence costs their cube
+_MAX_SAMPLES = 200  # the evidence costs their cube
 _EVALUATIONS = 30
 
 
@@ -48,30 +48,30 @@ def score_weights(scores: Floats, examples: Examples, freedom: float) -> Floats:
     `freedom` is the prior spread of their logarithms. Repeat scans share one reference, which
     would pass for a perfect fit, so each sample enters as its mean.
     """
-    scores, wanted = (sample_means(rows, examples.groups) for rows in (scores, examples.wanted))
-    some = np.random.default_rng(examples.seed).permutation(len(scores))[:_MOST_SAMPLES]
-    scores, wanted = scores[some], wanted[some] - wanted[some].mean(axis=0)
-    wanted /= wanted.std() or 1
-    width = wanted.shape[1]
+    scores, y = (sample_means(rows, examples.groups) for rows in (scores, examples.y))
+    some = np.random.default_rng(examples.seed).permutation(len(scores))[:_MAX_SAMPLES]
+    scores, y = scores[some], y[some] - y[some].mean(axis=0)
+    y /= y.std() or 1
+    width = y.shape[1]
 
-    def improbability(logs: Floats) -> tuple[float, Floats]:
+    def negative_log_likelihood(logs: Floats) -> tuple[float, Floats]:
         weighted, (signal, noise) = scores * np.exp(logs[:-2]), np.exp(logs[-2:])
         shared = signal * np.exp(-cdist(weighted, weighted, "sqeuclidean"))
         factor, _ = lapack.dpotrf(shared + (noise + 1e-8 * signal) * np.eye(len(shared)), lower=1)
         inverse, _ = lapack.dpotri(factor, lower=1)
         inverse += np.tril(inverse, -1).T
-        amounts = inverse @ wanted
+        amounts = inverse @ y
         slack = inverse - amounts @ amounts.T / width
         pull = slack * shared
         apart = (logs[:-2] - logs[:-2].mean()) / freedom
-        value = np.sum(wanted * amounts) / width + apart @ apart
+        value = np.sum(y * amounts) / width + apart @ apart
         by_weight = np.sum(weighted * (pull @ weighted), axis=0) - pull.sum(axis=0) @ weighted**2
         slopes = [*(2 * by_weight + apart / freedom), pull.sum() / 2, noise * slack.trace() / 2]
         return value / 2 + np.log(factor.diagonal()).sum(), np.array(slopes)
 
     start = np.log([*[0.1] * scores.shape[1], 30, 0.05])
     found = minimize(
-        improbability,
+        negative_log_likelihood,
         start,
         jac=True,
         method="L-BFGS-B",

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgenir.operators import Dense, Kernel
-from edgenir_converters.calibration.samples import Indices
+from edgenir_converters.building.samples import Indices
 from edgenir_devices.signals import Floats
 from edgenir_models.methods.examples import Examples, leading_eigenvectors, principal
 
@@ -31,7 +31,7 @@ def ridge(features: Floats, examples: Examples, whitening: float = 0.0) -> Solut
     directions, energies, loadings = principal(features - centre)
     amounts, held_out, loss = _solve(directions, energies ** (1 - whitening), examples)
     matrix = loadings @ (amounts / np.sqrt(energies)[:, None])
-    return Solution(Dense(matrix, examples.wanted.mean(axis=0) - centre @ matrix), held_out, loss)
+    return Solution(Dense(matrix, examples.y.mean(axis=0) - centre @ matrix), held_out, loss)
 
 
 def kernel_ridge(kernel: Kernel, scores: Floats, examples: Examples) -> Solution:
@@ -48,14 +48,14 @@ def kernel_ridge(kernel: Kernel, scores: Floats, examples: Examples) -> Solution
     amounts, held_out, loss = _solve(directions, energies, examples)
     matrix = directions @ (amounts / energies[:, None])
     matrix -= matrix.mean(axis=0)
-    return Solution(Dense(matrix, examples.wanted.mean(axis=0) - centre @ matrix), held_out, loss)
+    return Solution(Dense(matrix, examples.y.mean(axis=0) - centre @ matrix), held_out, loss)
 
 
 def _solve(
     directions: Floats, energies: Floats, examples: Examples
 ) -> tuple[Floats, Floats, float]:
     """How much of each direction the best fit takes, its held-out outputs, and their loss."""
-    centred = examples.wanted - examples.wanted.mean(axis=0)
+    centred = examples.y - examples.y.mean(axis=0)
     amounts = directions.T @ centred
     kept = energies / (energies + energies.sum() * _PENALTIES[:, None])
     fitted = np.tensordot(directions, kept[:, :, None] * amounts, (1, 1))
@@ -76,7 +76,7 @@ def _solve(
     losses = np.mean(residuals**2, axis=(1, 2)) + np.finfo(float).tiny
     # A penalty whose neighbours also do well is safer than a lucky dip.
     best = np.convolve(np.pad(np.log(losses), 1, "edge"), [1, 2, 1], "valid").argmin()
-    return kept[best, :, None] * amounts, examples.wanted - residuals[best], float(losses[best])
+    return kept[best, :, None] * amounts, examples.y - residuals[best], float(losses[best])
 
 
 def _samples_by_size(groups: Indices) -> list[Indices]:

@@ -10,7 +10,7 @@ _SUM_TO_ONE = 100.0
 _STEPS_EACH = 1000  # SciPy allows 3, too few when some candidates are far worse than others
 
 
-def stack(errors: Floats, samples: int, most: int) -> Floats:
+def stack(errors: Floats, samples: int, max_count: int) -> Floats:
     """At most `most` positive weights that sum to 1, and give the least blended error.
 
     A penalty spreads the weight over the good candidates, since few samples cannot rank them.
@@ -33,6 +33,6 @@ def stack(errors: Floats, samples: int, most: int) -> Floats:
         weights = np.zeros(len(losses))
         weights[kept] = nnls(system[:, kept], aim, maxiter=_STEPS_EACH * len(kept))[0]
         used = np.count_nonzero(weights)
-        if used <= most:
+        if used <= max_count:
             return weights / weights.sum()  # type: ignore[no-any-return]
-        kept = np.argsort(-weights, kind="stable")[: max(most, used * 3 // 4)]
+        kept = np.argsort(-weights, kind="stable")[: max(max_count, used * 3 // 4)]

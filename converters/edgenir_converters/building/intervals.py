@@ -1,0 +1,47 @@
+"""95 % intervals and prediction sets, from errors on samples that the model never saw."""
+
+import numpy as np
+from scipy import stats
+
+from edgenir.modelfile.manifest import Interval, Target
+from edgenir_converters.building.samples import (
+    Indices,
+    count_samples,
+    sample_quantile,
+    scan_weights,
+)
+from edgenir_devices.signals import Floats
+
+COVERAGE = 0.95
+CONFORMAL_SAMPLES = 19  # with fewer, the 95 % rank lies past the largest error
+
+
+def regression_interval(errors: Floats, groups: Indices) -> Interval:
+    samples = count_samples(groups)
+    if samples >= CONFORMAL_SAMPLES:
+        return _conformal(np.abs(errors), groups)
+    rms = np.sqrt(np.average(errors**2, weights=scan_weights(groups)))
+    return Interval(float(stats.t.ppf((1 + COVERAGE) / 2, samples) * rms), "student-t", samples)
+
+
+def class_interval(
+    target: Target, labels: Indices, probabilities: Floats, groups: Indices
+) -> Interval:
+    """Holds on each side of a limit too, or all the 5 % of misses may fall on rare bad samples."""
+    samples = count_samples(groups)
+    if samples < CONFORMAL_SAMPLES:
+        return Interval(1.0, "too-few-samples", samples)  # no class can be ruled out
+    margin = _conformal(1 - probabilities[np.arange(len(labels)), labels], groups).margin
+    if target.limit:
+        passing = np.isin(target.classes, target.limit.classes)
+        for side in (passing, ~passing):
+            if (rows := side[labels]).any():
+                doubts = 1 - probabilities[rows][:, side].max(axis=1)
+                margin = max(margin, _conformal(doubts, groups[rows]).margin)
+    return Interval(margin, "conformal", samples)
+
+
+def _conformal(scores: Floats, groups: Indices) -> Interval:
+    """Samples are exchangeable and scans are not, so the rank counts samples."""
+    samples = count_samples(groups)
+    return Interval(sample_quantile(scores, groups, COVERAGE * (samples + 1)), "conformal", samples)

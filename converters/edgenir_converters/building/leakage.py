@@ -1,0 +1,56 @@
+"""Keeps validation honest: only samples that the model never saw may stay in it."""
+
+import numpy as np
+from sklearn.metrics import pairwise_distances_argmin_min
+
+from edgenir.inference.alignment import SpectrumAligner
+from edgenir.modelfile.manifest import SpectrumInput
+from edgenir_converters.building.dataset import Dataset, Notify, sample_names
+from edgenir_devices.errors import InputError
+from edgenir_devices.spectra import Spectra
+
+_SAME_SPECTRUM = 1e-3  # of the data's spread, so that a copy saved with fewer digits is found
+
+
+def on_grid_of(spectra: Spectra, validation: Spectra) -> Spectra:
+    """As the device would bring them to the model."""
+    aligner = SpectrumAligner(
+        SpectrumInput(spectra.axis, spectra.axis_unit, spectra.signal), validation
+    )
+    if aligner.refusal:
+        raise InputError(f"The validation spectra do not suit the data. {aligner.refusal.text}")
+    values = aligner(validation.values)
+    return validation.replace(
+        axis=spectra.axis, axis_unit=spectra.axis_unit, signal=spectra.signal, values=values
+    )
+
+
+def drop_training_samples(
+    validation: Dataset, data: Dataset, group: str | None, notify: Notify
+) -> Dataset:
+    """A sample is seen if the data hold one of its spectra, or its name with its references."""
+    centre = data.spectra.values.mean(axis=0)
+    known, new = data.spectra.values - centre, validation.spectra.values - centre
+    _, distances = pairwise_distances_argmin_min(new, known)
+    copies = distances <= _SAME_SPECTRUM * np.median(np.linalg.norm(known, axis=1))
+    named = set(_identities(data, group)) - {None}
+    namesakes = np.array([identity in named for identity in _identities(validation, group)])
+    seen = np.isin(validation.groups, validation.groups[copies | namesakes])
+    if seen.all():
+        raise InputError(
+            f"All {len(seen)} validation scans are of samples that are also in the data. "
+            "Validation takes samples that the model never saw."
+        )
+    if seen.any():
+        notify(
+            f"Left {seen.sum()} of {len(seen)} scans out of the validation: {copies.sum()} are "
+            f"also in the data, and {(seen & ~copies).sum()} are other scans of its samples."
+        )
+    return validation[np.flatnonzero(~seen)]
+
+
+def _identities(data: Dataset, group: str | None) -> list[tuple[object, ...] | None]:
+    """The references count too, as two files may each number their samples from 1."""
+    names = [str(name).strip().casefold() for name in sample_names(data.spectra, group)]
+    pairs = zip(names or [""] * len(data), data.references.tolist(), strict=True)
+    return [(name, *references) if name else None for name, references in pairs]

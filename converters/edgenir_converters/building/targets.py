@@ -1,0 +1,103 @@
+"""Gives each target its range, interval, limit and validation figures."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from edgenir.modelfile.manifest import Limit, Target, target_columns
+from edgenir_converters.building import intervals, metrics
+from edgenir_converters.building.dataset import Dataset
+from edgenir_converters.building.detection import alarm_rates, detection_limits
+from edgenir_converters.building.extremes import metrics_without_extremes
+from edgenir_converters.building.samples import Indices, count_samples
+from edgenir_devices.errors import ModelError
+from edgenir_devices.signals import Floats
+
+_MARGIN_WITHOUT_INTERVAL = 0.1  # of the calibration range
+
+
+class HeldOut(NamedTuple):
+    """The model's outputs for samples that it was not fitted on, and how they were held out."""
+
+    data: Dataset
+    outputs: Floats
+    protocol: str
+
+
+def calibrate_targets(
+    data: Dataset, held_out: HeldOut | None, limits: Mapping[str, Limit]
+) -> tuple[Target, ...]:
+    """Without held-out samples there is no interval, and so no limit."""
+    targets = tuple(
+        target if target.classes else target._replace(calibrated=(values.min(), values.max()))
+        for target, values in zip(data.targets, data.references.T, strict=True)
+    )
+    if held_out is None:
+        return tuple(map(with_accepted_range, targets))
+    return revalidated(
+        tuple(each._replace(limit=limits.get(each.name)) for each in targets), held_out
+    )
+
+
+def revalidated(targets: tuple[Target, ...], held_out: HeldOut) -> tuple[Target, ...]:
+    """The targets with intervals and figures from these errors alone. Useless ones stay so."""
+    return tuple(
+        with_accepted_range(_validated(targets[at], at, held_out.outputs[:, columns], held_out))
+        for at, columns in enumerate(target_columns(targets))
+    )
+
+
+def with_accepted_range(target: Target) -> Target:
+    if target.calibrated is None:
+        return target
+    low, high = target.calibrated
+    margin = target.interval.margin if target.interval else _MARGIN_WITHOUT_INTERVAL * (high - low)
+    return target._replace(accepted=(low - margin, high + margin))
+
+
+def _validated(target: Target, position: int, outputs: Floats, held_out: HeldOut) -> Target:
+    answered = np.isfinite(outputs).all(axis=1)  # the device refuses the others as well
+    if not answered.any():
+        raise ModelError(f"The model gave no finite {target.name} for any held-out sample.")
+    outputs, groups = outputs[answered], held_out.data.groups[answered]
+    reference = held_out.data.references[answered, position]
+    if target.classes:
+        tested = with_class_metrics(target, reference.astype(int), outputs, groups)
+    else:
+        found = metrics_without_extremes(reference, outputs[:, 0], groups)
+        interval = intervals.regression_interval(outputs[:, 0] - reference, groups)
+        tested = target._replace(
+            interval=interval, useless=metrics.is_useless(found), metrics=found
+        )
+    facts = {"protocol": held_out.protocol, "samples": count_samples(groups), "scans": len(groups)}
+    tested = tested._replace(
+        useless=tested.useless or target.useless, metrics={**tested.metrics, **facts}
+    )
+    return with_detection(tested, reference, outputs[:, 0], groups)
+
+
+def with_class_metrics(
+    target: Target, labels: Indices, probabilities: Floats, groups: Indices
+) -> Target:
+    """With its prediction set, figures and usefulness, from held-out probabilities."""
+    called = probabilities.argmax(axis=1)
+    found = metrics.classification_metrics(labels, called, len(target.classes))
+    if target.limit:
+        failing = ~np.isin(target.classes, target.limit.classes)[labels]
+        found["failing_samples"] = count_samples(groups[failing])
+    return target._replace(
+        interval=intervals.class_interval(target, labels, probabilities, groups),
+        useless=not metrics.beats_chance(labels, called, groups),
+        metrics=found,
+    )
+
+
+def with_detection(target: Target, reference: Floats, predicted: Floats, groups: Indices) -> Target:
+    """An adulterant's limits and alarm rates, from held-out predictions."""
+    useful = target.adulterant and not target.useless
+    limits = detection_limits(reference, predicted, groups) if useful else None
+    if limits is None:
+        return target._replace(detection=None)
+    rates = alarm_rates(reference > 0, predicted - limits.decision_limit, groups)
+    return target._replace(detection=limits, metrics={**target.metrics, **rates})

@@ -1,0 +1,160 @@
+"""From a trained network to the one graph that ships: build, measure, gate and choose."""
+
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from edgenir.modelfile.manifest import target_columns
+from edgenir.operators import Network, Operator, run
+from edgenir.timing import interleaved_seconds
+from edgenir_converters.building.dataset import Dataset
+from edgenir_converters.quantization import DRIFT_TOLERANCE, PRECISIONS, gate
+from edgenir_converters.quantization.variants import VariantBuilder, integer_input_range
+from edgenir_devices.errors import InputError, ModelError
+from edgenir_devices.signals import Floats
+
+_HOPELESS = 4.0  # a full int8 strain that keeping a few layers in float will not mend
+_UNDISTURBED = 0.1  # this quantile of the times is steady on a busy machine
+
+
+class Quantized(NamedTuple):
+    """`table` has a row for each precision that was tried, for the model card."""
+
+    network: Network
+    table: list[dict[str, object]]
+
+
+def select_precision(
+    network: Any,
+    before: Sequence[Operator],
+    after: Sequence[Operator],
+    calibration: Floats,
+    scored: Dataset,
+    *,
+    to: str = "tflite",
+    precision: str | None = None,
+    tolerance: float = DRIFT_TOLERANCE,
+    every_variant: bool = False,
+) -> Quantized:
+    """`network` is a Keras model, or a float `Network`, which keeps its format.
+
+    `before` turns spectra into its inputs, and `after` its outputs into the model's. Ranges and
+    drift come from the `calibration` spectra alone; `scored` gives the float RMSE that drift is
+    measured in, and the table's errors. Without `every_rung`, those that cannot win are skipped.
+    """
+    if precision not in (None, *PRECISIONS):
+        raise InputError(f"There is no precision {precision!r}. They are: {', '.join(PRECISIONS)}.")
+    if not isinstance(network, Network):
+        from edgenir_converters.importers.tracing import trace_keras
+
+        network = trace_keras(network, to)
+    inputs, scored_inputs = run(before, calibration), run(before, scored.spectra.values)
+    errors = gate.float_errors(scored, run([network, *after], scored_inputs))
+    trials = np.clip(gate.trial_inputs(inputs), *integer_input_range(inputs))
+    exact = run([network, *after], trials)
+
+    @cache
+    def drift_ratio(candidate: Network) -> float:
+        rounded = run([candidate, *after], trials)
+        return gate.drift_ratio(exact, rounded, scored.targets, errors, tolerance)
+
+    build = VariantBuilder(network, inputs, drift_ratio)
+    built: dict[str, Network | None] = {"float32": network}
+    for name in [precision] if precision else PRECISIONS:
+        drift_ratios = {name: drift_ratio(variant) for name, variant in built.items() if variant}
+        if name not in built and (precision or every_variant or _can_win(name, drift_ratios)):
+            built[name] = _attempt(build, name, trials)
+    graphs = [variant for variant in built.values() if variant]
+    times = interleaved_seconds([partial(variant, trials[:1]) for variant in graphs])
+    variants = {
+        variant.precision: gate.QuantizedVariant(
+            variant, float(np.quantile(seconds, _UNDISTURBED)), drift_ratio(variant)
+        )
+        for variant, seconds in zip(graphs, times, strict=True)
+    }
+    if precision:
+        chosen = _forced(variants.get(precision), precision, tolerance)
+    else:
+        chosen = gate.choose(list(variants.values()))
+    table = []
+    for name, variant in variants.items():
+        outputs = run([variant.network, *after], scored_inputs)
+        table.append(_row(name, variant, _errors(scored, outputs), chosen, variants["float32"]))
+    unbuilt = {**dict.fromkeys(table[0]), "gate": "cannot be built"}
+    table += [{**unbuilt, "precision": name} for name in built if name not in variants]
+    return Quantized(chosen.network, table)
+
+
+def _can_win(precision: str, drift_ratios: dict[str, float]) -> bool:
+    if precision == "int8-mixed":
+        return drift_ratios.get("int8", 0) < _HOPELESS
+    if precision == "float16":
+        return all(
+            drift_ratio > 1 for name, drift_ratio in drift_ratios.items() if name == "int8-weights"
+        )
+    return precision != "int16-activations"  # it is the size of int8 weights, and slower
+
+
+def _attempt(build: VariantBuilder, precision: str, trials: Floats) -> Network | None:
+    """None if the format's quantizer or engine lacks one of the layers at this precision."""
+    try:
+        network = build(precision)
+        network(trials[:1])
+    except Exception:  # their errors share no narrower base
+        return None
+    return network
+
+
+def _forced(
+    variant: gate.QuantizedVariant | None, precision: str, tolerance: float
+) -> gate.QuantizedVariant:
+    if variant is None or not np.isfinite(variant.drift_ratio):
+        raise ModelError(
+            f"As {precision}, this network cannot be built, or gives constant or no answers. "
+            "Leave out --precision to have one chosen."
+        )
+    if not variant.passes:
+        needed = np.ceil(100 * variant.drift_ratio * tolerance) / 100
+        raise ModelError(
+            f"{precision} fails the precision gate: it moves the answers {variant.drift_ratio:.2f} times "
+            f"as far as --tolerance {tolerance:g} allows. Leave out --precision to have one "
+            f"chosen, or accept the loss with --tolerance {needed:g}."
+        )
+    return variant
+
+
+def _errors(data: Dataset, outputs: Floats) -> dict[str, float | None]:
+    errors = {}
+    rmses = gate.float_errors(data, outputs)
+    for at, columns in enumerate(target_columns(data.targets)):
+        target = data.targets[at]
+        if target.classes:
+            wrong = outputs[:, columns].argmax(axis=1) != data.references[:, at]
+            errors[f"{target.name} % wrong"] = _rounded(100 * wrong.mean())
+        else:
+            errors[f"{target.name} RMSE"] = _rounded(rmses[at])
+    return errors
+
+
+def _row(
+    name: str,
+    variant: gate.QuantizedVariant,
+    errors: dict[str, Any],
+    chosen: gate.QuantizedVariant,
+    exact: gate.QuantizedVariant,
+) -> dict[str, object]:
+    verdict = "passes, slower" if variant.slower_than(exact) else "passes"
+    return {
+        "precision": name,
+        "bytes": len(variant.network.graph),
+        "milliseconds": _rounded(variant.seconds * 1e3),
+        **errors,
+        "strain": _rounded(variant.drift_ratio),
+        "gate": "chosen" if variant is chosen else verdict if variant.passes else "fails",
+    }
+
+
+def _rounded(figure: float) -> float | None:
+    return float(f"{figure:.4g}") if np.isfinite(figure) else None

@@ -1,0 +1,68 @@
+"""What adjustment and transfer share: a changed model needs a new probe and a record of why."""
+
+from collections.abc import Iterable, Sequence
+
+from edgenir.inference.pipeline import Pipeline
+from edgenir.model import Model
+from edgenir.modelfile.manifest import Manifest, Target
+from edgenir_converters.building.assembly import make_probe
+from edgenir_converters.building.dataset import Notify
+from edgenir_converters.building.metrics import is_useless
+from edgenir_devices.errors import InputError
+from edgenir_devices.spectra import Spectra
+
+UNNAMED = "an unnamed instrument"
+
+
+def revised(manifest: Manifest, change: str) -> Model:
+    pipeline = Pipeline(manifest.front, manifest.checks, manifest.heads)
+    probe = make_probe(pipeline, manifest.heads, manifest.targets, manifest.probe.inputs)
+    adjustment = "; then ".join(filter(None, [manifest.adjustment, change]))
+    # What `validate` showed was true of the model before the change.
+    origin = {name: fact for name, fact in manifest.origin.items() if name != "validated_on"}
+    return Model.of(manifest._replace(probe=probe, adjustment=adjustment, origin=origin))
+
+
+def instruments_of(spectra: Spectra) -> tuple[str, ...]:
+    names: Iterable[str] = spectra.instruments or ()
+    return tuple(sorted({name.strip() for name in names} - {""}))
+
+
+def corrected_for(spectra: Spectra, others: Sequence[str], notify: Notify) -> tuple[str, ...]:
+    """What the new model lists: the scans' instrument, since the correction would bias `others`."""
+    names = instruments_of(spectra)
+    if len(names) > 1:
+        raise InputError(
+            f"A correction suits one instrument, and the scans name {len(names)}: "
+            f"{', '.join(names[:8])}. Make a model for each, from its own scans."
+        )
+    if names or not others:
+        return names
+    notify(
+        f"The scans name no instrument, so the new model gives no verdict on {', '.join(others)}, "
+        "or on any other that names itself. To list one, add an `instrument` column to the scans."
+    )
+    return (UNNAMED,)
+
+
+def reference_variance(target: Target) -> float:
+    """Of the samples that the target's R² was measured on, or else a guess from its range."""
+    rmse, r2 = target.metrics.get("rmse"), target.metrics.get("r2")
+    if rmse and r2 is not None and r2 < 1:
+        return float(rmse**2 / (1 - r2))
+    low, high = target.calibrated or (0, 1)
+    return ((high - low) / 4) ** 2
+
+
+def with_error(target: Target, rmse: float, sep: float, **facts: object) -> Target:
+    """For an error that was not measured over the model's range: R² keeps its old variance."""
+    found = {"rmse": rmse, "sep": sep, "r2": 1 - rmse**2 / reference_variance(target), **facts}
+    return target._replace(metrics=found, useless=target.useless or is_useless(found))
+
+
+def require_numbers(model: Model, action: str) -> None:
+    if others := [target.name for target in model.targets if target.width > 1]:
+        raise InputError(
+            f"Only numbers can be {action}, and {others[0]} is a class or a screen. "
+            "Train the model again, with scans from this instrument."
+        )
