@@ -43,10 +43,11 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def save_json(name: str, record: Any) -> None:
-    """Store a named tuple in the data folder."""
+    """Store a named tuple or a dict in the data folder."""
     path = home_folder() / f"{name}.json"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, json.dumps(record._asdict(), indent=1).encode())
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    fields = record if isinstance(record, dict) else record._asdict()
+    write_atomically(path, json.dumps(fields, indent=1).encode())
 
 
 def load_json(name: str, kind: type[_Record]) -> _Record | None:
@@ -57,4 +58,4 @@ def load_json(name: str, kind: type[_Record]) -> _Record | None:
     except FileNotFoundError:
         return None
     except (TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged. Remove it, and calibrate again.") from error
+        raise InputError(f"{path} is damaged. Delete it to start afresh.") from error

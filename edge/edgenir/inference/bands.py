@@ -13,14 +13,25 @@ _BAND_EDGE = 0.3  # of the highest contribution
 _SMOOTHING = 50  # over one part in this many of the axis
 
 
-def outlier_bands(manifest: Manifest, row: Floats, by_residual: bool) -> str:
+Span = tuple[float, float]
+
+
+def describe_spans(manifest: Manifest, spans: Sequence[Span]) -> str:
+    """Name the bands in a sentence that can follow another, or return "" if there are none."""
+    names = ("-".join(dict.fromkeys(f"{end:.0f}" for end in span)) for span in spans)
+    return f" It differs most at {', '.join(names)} {manifest.input.axis_unit}." if spans else ""
+
+
+def outlier_spans(manifest: Manifest, row: Floats, by_residual: bool) -> list[Span]:
+    """Return the bands that add most to an aligned scan's Q, or to its T²."""
     checks = manifest.checks
     chain = (*manifest.front, Snv()) if checks.snv else manifest.front
     weights = (0 * checks.weights, 1.0) if by_residual else (checks.weights, 0.0)
     return _bands(manifest, chain, row, checks.centre, checks.components, *weights)
 
 
-def screen_bands(manifest: Manifest, row: Floats) -> str:
+def screen_spans(manifest: Manifest, row: Floats) -> list[Span]:
+    """Return the bands that add most to an aligned scan's distance from authentic samples."""
     *chain, screen = next(head.chain for head in manifest.heads if head.chain[-1].kind == "screen")
     assert isinstance(screen, Screen)
     weights = screen.score_weights, screen.residual_weight
@@ -37,7 +48,7 @@ def _bands(
     components: Floats,
     score_weights: Floats,
     residual_weight: float,
-) -> str:
+) -> list[Span]:
     """Each point's contribution is a square, and together they make up the distance."""
     with np.errstate(all="ignore"):
         centred = run(chain, row[None])[0] - centre
@@ -45,11 +56,10 @@ def _bands(
         contributions = ((scores * np.sqrt(score_weights)) @ components) ** 2
         contributions += residual_weight * (centred - scores @ components) ** 2
     if not np.isfinite(contributions).all() or not contributions.any():
-        return ""
+        return []
     axis = run([step for step in chain if isinstance(step, Resample)], manifest.input.axis[None])[0]
-    spans = [sorted((axis[first], axis[last])) for first, last in _peaks(contributions)]
-    names = ("-".join(dict.fromkeys(f"{end:.0f}" for end in span)) for span in spans)
-    return f" It differs most at {', '.join(names)} {manifest.input.axis_unit}."
+    ends = (axis[[first, last]].tolist() for first, last in _peaks(contributions))
+    return [(min(pair), max(pair)) for pair in ends]
 
 
 def _peaks(contributions: Floats) -> list[tuple[int, int]]:

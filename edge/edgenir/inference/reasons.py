@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgenir.inference.alignment import SpectrumAligner
-from edgenir.inference.bands import outlier_bands
+from edgenir.inference.bands import describe_spans, outlier_spans
 from edgenir.inference.decision import FINITE
 from edgenir.inference.pipeline import OUTPUTS, POWER, T2, Pipeline, Q
 from edgenir.modelfile.manifest import Manifest, Target, target_columns
@@ -42,12 +42,12 @@ def bad_scan(
 def outlier(manifest: Manifest, row: Floats, readings: list[float]) -> list[Reason]:
     """`row` is the scan on the model's grid."""
     if not readings[Q] <= 1:
-        bands = outlier_bands(manifest, row, by_residual=True)
+        bands = describe_spans(manifest, outlier_spans(manifest, row, by_residual=True))
         text = f"The spectrum has features that no calibration sample had.{bands}"
         advice = f"Check that it is the right product. {_ELSE_LABORATORY}"
         return [Reason("unlike-calibration", f"{text} {advice}")]
     if not readings[T2] <= 1:
-        bands = outlier_bands(manifest, row, by_residual=False)
+        bands = describe_spans(manifest, outlier_spans(manifest, row, by_residual=False))
         text = f"The spectrum is more extreme than the calibration samples.{bands}"
         return [Reason("extreme", f"{text} {_ELSE_LABORATORY}")]
     reasons, outputs = [], readings[OUTPUTS:]

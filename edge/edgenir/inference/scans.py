@@ -90,7 +90,8 @@ class SpectrumReasons(ReasonSource):
 
     def alarm(self, row: int) -> Reason:
         scan = self._on_grid[np.searchsorted(self._rows, row)]
-        return reasons.atypical(bands.screen_bands(self._model.manifest, scan))
+        manifest = self._model.manifest
+        return reasons.atypical(bands.describe_spans(manifest, bands.screen_spans(manifest, scan)))
 
     def refusal_kinds(self, readings: Floats, status: NDArray[np.intp]) -> NDArray[np.intp]:
         kinds = np.arange(self.count)
