@@ -48,6 +48,7 @@ class _File:
     stamp: _Stamp
     still_since: float
     is_read: bool = False
+    is_overdue: bool = False  # it has settled, and still looks like an unfinished export
     ends_its_lines: bool = False
     held: Counter[int] = field(default_factory=Counter)  # when it was last read
     #: Fingerprints of every row that it has held, so that a rewritten table repeats none.
@@ -68,14 +69,33 @@ class ExportFolder:
         self._path, self._settle_s, self._stated = path, settle_s, stated
         self._pattern = _in_either_case(pattern)
         self._started = False
+        self._unread: list[_File] = []  # at the last look
         self._files: dict[Path, _File] = {}
         self._families: dict[tuple[Path, str], list[Path]] = defaultdict(list)
         self._usual_points = 0
+        self._export_suffixes = {".csv"}  # and those of the files that have held scans
+        #: When the newest file that has been read arrived, on the folder's own clock.
+        self.read_until_ns = 0
         self._next_look = 0.0
         self._ready: deque[Spectra | DeviceError] = deque()
 
+    @property
+    def is_receiving(self) -> bool:
+        """Whether an export has arrived whose scan, or error, is yet to be given."""
+        return bool(self._ready) or any(file.is_overdue for file in self._unread)
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether all that has arrived has been given."""
+        return not self._ready and all(file.is_read for file in self._unread)
+
+    def scans_since(self, time_ns: int) -> list[Path]:
+        """Return the files with scans that arrived or changed after that time, oldest first."""
+        arrivals = {path: _arrival_ns(path) for path, file in self._files.items() if file.rows}
+        return sorted((p for p in arrivals if arrivals[p] > time_ns), key=arrivals.__getitem__)
+
     def start(self) -> None:
-        """The first call takes all that is there as old. Later ones only check the folder."""
+        """Check the folder. The first call also takes all that is there as old."""
         self._look()
         if self._started:
             return
@@ -84,7 +104,7 @@ class ExportFolder:
                 content = self._content(path)
                 self._new_rows(path, self._parse(path, content))
                 file.ends_its_lines = not _is_mid_line(content)
-            file.is_read = True
+            self._mark_read(path)
         self._started = True
 
     def next_scan(self) -> Spectra | None:
@@ -116,7 +136,9 @@ class ExportFolder:
                 file.held = left[stamp].held
                 file.rows |= file.held
                 file.scans |= left[stamp].scans
-        return [path for path in stamps if not self._files[path].is_read]
+        changed = [path for path in stamps if not self._files[path].is_read]
+        self._unread = [self._files[path] for path in changed]
+        return changed
 
     def _stamps(self) -> dict[Path, _Stamp]:
         if not self._path.is_dir():
@@ -161,21 +183,39 @@ class ExportFolder:
             blocks = self._parse(path, content)
             status = path.stat()
         except (InputError, OSError) as error:
+            is_empty = content is not None and _is_only_begun(content)
+            if is_empty:
+                is_export = path.suffix.lower() in self._export_suffixes
+            else:
+                is_export = bool(file.held) or not isinstance(error, NotSpectraError)
             if may_grow:
+                file.is_overdue = is_export and not self._has_twin(path)
                 return
-            if not (isinstance(error, NotSpectraError) or _is_only_begun(content)):
-                self._report(path, error)
+            if is_export:
+                self._report(path, InputError(f"{path.name} holds no scan.") if is_empty else error)
         else:
             was_written_to = (status.st_mtime_ns, status.st_size) != file.stamp[:2]
             is_short = any(len(block.axis) < self._usual_points for block in blocks)
             if was_written_to or (may_grow and (is_short or _is_mid_line(content))):
+                file.is_overdue = not self._has_twin(path)
                 return
             file.ends_its_lines = not _is_mid_line(content)
             self._ready += (block[row] for block, row in self._new_rows(path, blocks))
-        file.is_read = True
+        self._mark_read(path)
+
+    def _mark_read(self, path: Path) -> None:
+        file = self._files[path]
+        file.is_read, file.is_overdue = True, False
+        self.read_until_ns = max(self.read_until_ns, _arrival_ns(path))
+        if file.rows:
+            self._export_suffixes.add(path.suffix.lower())
+
+    def _has_twin(self, path: Path) -> bool:
+        """Whether another file has given the scan that this one is named for."""
+        return scan_key(path) in map(scan_key, self._only_in_twins(path).values())
 
     def _report(self, path: Path, error: Exception) -> None:
-        if scan_key(path) in map(scan_key, self._only_in_twins(path).values()):
+        if self._has_twin(path):
             mention_damaged_twin(error)
         else:
             self._ready.append(DeviceError("bad-file", str(error)))
@@ -255,6 +295,14 @@ def _is_mid_line(content: bytes) -> bool:
     return b"\0" not in content and not content.endswith((b"\n", b"\r"))
 
 
-def _is_only_begun(content: bytes | None) -> bool:
-    """Empty, or a table's header with no row yet."""
-    return content is not None and b"\0" not in content and len(content.splitlines()) <= 1
+def _is_only_begun(content: bytes) -> bool:
+    """Whether it is empty, or a table's header with no row yet."""
+    return b"\0" not in content and len(content.strip().splitlines()) <= 1
+
+
+def _arrival_ns(path: Path) -> int:
+    """A copied file keeps its time of modification, so its status time counts instead."""
+    with suppress(OSError):
+        status = path.stat()  # on Windows, the status time is that of the file's creation
+        return max(status.st_ctime_ns, status.st_mtime_ns * (os.name == "nt"))
+    return 0

@@ -1,4 +1,6 @@
+import os
 import threading
+import time
 from types import SimpleNamespace
 
 import numpy as np
@@ -142,12 +144,39 @@ def test_a_half_written_row_of_unicode_text_waits(tmp_path, arrivals, encoding, 
 
 def test_a_damaged_file_is_reported_once_and_other_files_never(tmp_path, device, arrivals, golden):
     (tmp_path / "log.txt").write_text("started\nready\n")
-    (tmp_path / "begun.csv").write_text(HEADER)
+    (tmp_path / "program.lock").touch()
     (tmp_path / "draft.csv.tmp").write_text(two_columns(0.3))
     (tmp_path / "cut.dat").write_bytes(golden("01_ti_gui_column.dat")[:5000])
     with device_error("bad-file", "cut.dat"):
         arrivals(device)
     assert arrivals(device) == []
+
+
+@pytest.mark.parametrize("name", ["new.csv", "NEW.CSV", "old.csv"])
+@pytest.mark.parametrize("text", ["", HEADER, HEADER + "\n\n", "wavelength,absorbance\r\n"])
+def test_an_export_with_no_scan_is_reported_once(tmp_path, device, arrivals, name, text):
+    (tmp_path / name).write_text(text)
+    assert (arrivals(device, 1), device.is_receiving) == ([], True)
+    with device_error("bad-file", f"{name} holds no scan"):
+        arrivals(device)
+    assert (arrivals(device), device.is_receiving) == ([], False)
+
+
+def test_files_that_came_while_it_was_stopped_are_named_once(tmp_path, arrivals, caplog):
+    def missed_at_start():
+        with open_device(f"watch:{tmp_path}") as device:
+            return device.missed and device.missed.text
+
+    with open_device(f"watch:{tmp_path}") as device:
+        (tmp_path / "answered.csv").write_text(two_columns(0.3))
+        assert names(arrivals(device)) == ["answered"]
+    time.sleep(0.02)  # a tick of the file system's clock
+    (tmp_path / "late.csv").write_text(two_columns(0.4))
+    os.utime(tmp_path / "late.csv", (0, 0))  # as a copy of an old file is
+    (tmp_path / "log.txt").write_text("started\nready\n")
+    assert "not answered: 'late.csv'." in missed_at_start()
+    assert "late.csv" in caplog.text
+    assert missed_at_start() is None
 
 
 @given(
