@@ -10,7 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from edgenir_devices.camera import CameraSource
 from edgenir_devices.camera.opencv import MAX_PIXELS, Image, cv2
+from edgenir_devices.camera.pi import PiCamera, module_numbers
+from edgenir_devices.drivers.faults import for_this_system
 from edgenir_devices.errors import DeviceError, InputError
 from edgenir_devices.stderr import native_stderr_to
 
@@ -96,20 +99,41 @@ def video_frames(path: Path) -> Iterator[Image]:
             raise InputError(f"{path} is damaged or cut short after {count} frames. Copy it again.")
 
 
-def camera_frames(number: int) -> Iterator[Image]:
-    """Without end, at 640x480 if the camera has that size. Not yet run on hardware."""
-    with _capture(number) as capture:
-        capture.set(cv2.CAP_PROP_FRAME_WIDTH, 640)
-        capture.set(cv2.CAP_PROP_FRAME_HEIGHT, 480)
-        for _ in range(_WARM_UP_FRAMES):
-            capture.grab()
-        while (frame := capture.read()[1]) is not None:
-            yield frame
-    raise DeviceError(
-        "no-camera",
-        f"Camera {number} gives no picture. Check its cable, that no other program is using it, "
-        "and that you are in the video group.",
+def camera_frames(camera: CameraSource) -> Iterator[Image]:
+    """Yield a camera's frames without end, or those of a video that stands in for one."""
+    if isinstance(camera, Path):
+        return video_frames(camera)
+    return _usb_frames(camera) if isinstance(camera, int) else _pi_frames(camera)
+
+
+def _pi_frames(camera: PiCamera) -> Iterator[Image]:
+    for jpeg in camera.jpegs():
+        frame: Image | None = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)
+        if frame is None:
+            raise DeviceError("no-camera", "The Pi camera sent a damaged frame. Try again.")
+        yield frame
+
+
+def _usb_frames(number: int) -> Iterator[Image]:
+    """At 640x480, if the camera has that size."""
+    modules = module_numbers()
+    if number not in modules:
+        with _capture(number) as capture:
+            capture.set(cv2.CAP_PROP_FRAME_WIDTH, 640)
+            capture.set(cv2.CAP_PROP_FRAME_HEIGHT, 480)
+            for _ in range(_WARM_UP_FRAMES):
+                capture.grab()
+            while (frame := capture.read()[1]) is not None:
+                yield frame
+    permission = for_this_system(
+        linux="you are in the video group",
+        macos="your terminal is allowed in System Settings, Privacy & Security, Camera",
+        windows="desktop apps are allowed in Settings, Privacy & security, Camera",
     )
+    advice = f"Check its cable, that no other program is using it, and that {permission}."
+    if modules:
+        advice = "A number means a USB camera. For this Pi's camera module, give --camera pi."
+    raise DeviceError("no-camera", f"Camera {number} gives no picture. {advice}")
 
 
 @contextmanager

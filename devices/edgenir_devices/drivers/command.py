@@ -1,9 +1,9 @@
 """A program of the owner's, such as a bridge to a maker's SDK, that prints one spectrum."""
 
-import hashlib
 import os
 import shlex
 import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 from signal import Signals
@@ -11,7 +11,7 @@ from tempfile import TemporaryFile
 from typing import IO
 
 from edgenir_devices.drivers.deadline import Deadline
-from edgenir_devices.drivers.device import Device
+from edgenir_devices.drivers.device import Device, private_name
 from edgenir_devices.drivers.settings import stated
 from edgenir_devices.errors import DeviceError, InputError
 from edgenir_devices.readers import read_bytes
@@ -20,7 +20,6 @@ from edgenir_devices.spectra import Spectra
 MAX_OUTPUT_BYTES = 16 * 2**20
 _OUTPUT = "output"  # the name that messages give to what it printed
 _POLL_S = 0.01
-_IS_POSIX = os.name == "posix"
 
 
 class Command(Device):
@@ -36,15 +35,16 @@ class Command(Device):
     ) -> None:
         super().__init__(address)
         try:
-            self._words = shlex.split(address if _IS_POSIX else address.replace("\\", "\\\\"))
+            self._words = shlex.split(
+                address.replace("\\", "\\\\") if sys.platform == "win32" else address
+            )
         except ValueError as error:
             raise InputError(f"Check the quotes in the command {address!r}: {error}.") from error
         if not self._words:
             raise InputError("Name the program that prints a spectrum: command:PROGRAM.")
-        program, *arguments = self._words
-        # Arguments tell two instruments apart, but may hold a password: records get a digest.
-        digest = hashlib.sha256(ascii(arguments).encode()).hexdigest()[:8]
-        self.source = f"command:{Path(program).name}" + (f" {digest}" if arguments else "")
+        program = Path(self._words[0])
+        where = program.absolute() if program.parent.name else program
+        self.source = private_name(f"command:{program.name}", str(where), *self._words[1:])
         self._name = f"program {self._words[0]}"
         self._timeout_s = timeout_s
         self._stated = stated(axis_unit, signal)
@@ -115,7 +115,7 @@ class Command(Device):
 
 def _stop(process: "subprocess.Popen[bytes]") -> None:
     """End a program that is still running, with its children, which may hold the instrument."""
-    if process.poll() is None and _IS_POSIX:
+    if sys.platform != "win32" and process.poll() is None:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, Signals.SIGKILL)
     process.kill()

@@ -1,5 +1,6 @@
 """What every instrument offers, with the recovery and reference rules that all share."""
 
+import hashlib
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -26,6 +27,11 @@ class NoScanCameError(DeviceError):
     """The operator started no scan in time; the instrument itself is well."""
 
 
+def private_name(label: str, *details: str) -> str:
+    """Return `label` with a digest of `details`, which tell devices apart but may be secret."""
+    return f"{label} {hashlib.sha256(ascii(details).encode()).hexdigest()[:8]}"
+
+
 class Device:
     """One instrument. A driver fills in `_measure`, and the other `_` methods that it needs.
 
@@ -48,7 +54,7 @@ class Device:
         #: Model and serial number, once connected and where known.
         self.instrument = ""
         #: For a device that may name no instrument: a name that is the same at every start.
-        self.source = ""
+        self.source = "" if self.simulated else private_name(type(self).__name__.lower(), address)
         self.references = ReferenceBook()
         self._lock = RLock()
         self._connected = False
@@ -164,7 +170,7 @@ class Device:
     def _described(self, spectra: Spectra) -> Spectra:
         kinds = [step.kind for step in self.reference_steps]
         self.references.temperature_c = spectra.meta.get("temperature_c")
-        source = {"device": self.source} if self.source else {}
+        source = {"device": self.source} if self.source and not self.instrument else {}
         return spectra.replace(
             instruments=[self.instrument] if self.instrument else spectra.instruments,
             meta={**spectra.meta, **source, **self.references.ages(kinds)},

@@ -1,7 +1,14 @@
 """The errors that any instrument can have, each with its code and its advice."""
 
+import sys
+
 from edgenir_devices.errors import DeviceError
 from edgenir_devices.spectra import Reason
+
+
+def for_this_system(*, linux: str, macos: str, windows: str) -> str:
+    """Return the advice that fits the operating system."""
+    return {"darwin": macos, "win32": windows}.get(sys.platform, linux)
 
 
 def unplugged(name: str) -> DeviceError:

@@ -1,4 +1,4 @@
-"""A fruit's weight, from a load cell or a serial scale. Not yet run on hardware."""
+"""A fruit's weight, from a load cell or a serial scale."""
 
 from edgenir_devices.scale.weighing import Scale, Weight, open_scale
 

@@ -18,19 +18,19 @@ from edgenir_devices.scale.sensor import Sensor
 from edgenir_devices.scale.serial_scale import SerialScale
 
 _SENSORS: dict[str, type] = {"hx711": Hx711, "serial": SerialScale}
-_LEAST_SPAN = 100  # a known weight must move the reading by this many times its noise
-_MOST_CORRECTION = 0.1  # for a scale that reads grams itself
+_MIN_SPAN = 100  # a known weight must move the reading by this many times its noise
+_MAX_CORRECTION = 0.1  # for a scale that reads grams itself
 
 
 class Weight(NamedTuple):
-    """`grams` is not to be trusted unless it has `settled`."""
+    """A weight, which is not to be trusted unless it has `settled`."""
 
     grams: float
     settled: bool
 
 
 class Calibration(NamedTuple):
-    """In the sensor's own units. `noise` is the standard deviation of the empty scale."""
+    """Zero and span in the sensor's units. `noise` is the empty scale's standard deviation."""
 
     zero: float = 0.0
     noise: float = 0.0
@@ -38,7 +38,7 @@ class Calibration(NamedTuple):
 
 
 class Scale:
-    """Its tare and calibration are kept in the data folder."""
+    """Gives settled weights from a sensor. Its tare and calibration are kept in the data folder."""
 
     def __init__(self, sensor: Sensor) -> None:
         self._sensor = sensor
@@ -57,7 +57,7 @@ class Scale:
         storage.save_json(self._key, known._replace(zero=zero, noise=noise))
 
     def calibrate(self, grams: float) -> None:
-        """After a tare, with a known weight on the scale."""
+        """Set the span from a known weight on the scale, after a tare."""
         if not 0 < grams < math.inf:
             raise InputError(f"The known weight is a number of grams above 0, not {grams}.")
         known = self._calibration()
@@ -65,13 +65,13 @@ class Scale:
             raise DeviceError("no-tare", "Empty the scale and run `edgenir weigh --tare` first.")
         reading, noise = self._steady_reading(known._replace(per_gram=None))
         span = reading - known.zero
-        if self._sensor.reads_grams and abs(span / grams - 1) > _MOST_CORRECTION:
+        if self._sensor.reads_grams and abs(span / grams - 1) > _MAX_CORRECTION:
             raise DeviceError(
                 "bad-calibration",
                 f"The scale reads {span:.1f} g, too far from {grams:g} g to correct. "
                 "Check the weight and the tare.",
             )
-        if not self._sensor.reads_grams and abs(span) < _LEAST_SPAN * max(noise, known.noise, 1):
+        if not self._sensor.reads_grams and abs(span) < _MIN_SPAN * max(noise, known.noise, 1):
             raise DeviceError(
                 "bad-calibration",
                 "The reading has hardly moved since the tare. Put the known weight on the scale, "
@@ -143,7 +143,7 @@ class Scale:
 
 
 def open_scale(uri: str) -> Scale:
-    """`hx711[:FOLDER]` or `serial:PORT`, with any options after a question mark."""
+    """Open `hx711` or `serial:PORT`, with any options after a question mark."""
     name, address, query = split_uri(uri)
     check_choice("The kind of scale", name.lower(), _SENSORS)
     sensor = _SENSORS[name.lower()]

@@ -1,5 +1,9 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from edgenir import EdgenirError
 from edgenir_devices.scale import Scale, hx711, open_scale
@@ -97,12 +101,51 @@ def test_a_noisy_cell_weighs_truly_and_a_shaken_one_keeps_its_tare():
         ("T   20.0 g", None),
         ("352", None),
         ("12 pcs", None),
+        ("+0352.10 G S", 352.1),  # Kern EW and Shinko
+        ("+0352.10 G U", None),
+        ("+0352.10 G E", None),
+        ("S    352.10 g", 352.1),  # A&D's MT format
+        ("SD   352.10 g", None),
+        ("ST,+000.1278,  g", 0.1278),  # A&D's CSV format
+        ("SI       18.5 kg ", 18500),  # Radwag, Kern KET
+        ("SI ?     18.5 kg ", None),
+        ("SI ^      999.99 g", None),
+        ("v -  999.99 g", None),
+        ("UL,GS,  -0.352,kg", None),
+        ("ST,TR,+012.3456  kg", None),
+        ("12.00 g     N", 12),  # Ohaus
+        ("12.00 g     T", None),
+        ("12.00 g    PT", None),
+        ("0.35 lb G MO", None),
+        ("\x02ST,GS,+  0.352kg\x03", 352),
         ("1 lb 4 oz", None),
         ("2027-01-04 12:00", None),
     ],
 )
 def test_only_a_steady_weight_with_its_unit_is_read(line, expected):
     assert parse_weight(line) == pytest.approx(expected)
+
+
+@given(st.text("ABCDEFHIJKLMPQRUXYZ?^*~<>!#/", min_size=1, max_size=3), st.booleans())
+def test_a_line_with_an_unknown_mark_is_no_weight(mark, leads):
+    assert parse_weight(f"{mark} 352.1 g" if leads else f"352.1 g {mark}") is None
+
+
+@pytest.mark.parametrize("line", ["+   352.10", "+   352.10    ", "N        352.10    "])
+def test_a_blank_where_the_unit_belongs_means_moving(line):
+    assert parse_weight(line, "g") is None
+    assert parse_weight("+00352.10", "g") == 352.1
+
+
+def test_bare_numbers_do_not_count_from_a_scale_that_prints_units():
+    with serial_scale(b"100.0 g\r\n", b"100.0 g\r\n", *[b"352.0\r\n"] * 40) as uri:
+        scale = open_scale(f"{uri}?unit=g&timeout=0.3")
+        while not scale._sensor._prints_unit:
+            scale._sensor.read()
+        seen = []
+        with scale, suppress(EdgenirError):
+            scale.weigh(seen.append)
+    assert all(weight == (100, False) for weight in seen)
 
 
 @pytest.mark.parametrize(
