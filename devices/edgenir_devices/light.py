@@ -22,7 +22,7 @@ _CLIPPED = 0.98  # of full scale
 def light_fault(
     counts: Floats, dark: Floats | float, full_scale: float, faintest: float
 ) -> Reason | None:
-    """`faintest` is the least signal, in counts above the dark, that stands clear of noise."""
+    """Return the fault, if any. `faintest` is the lowest usable signal, in counts above dark."""
     if counts.max() >= _CLIPPED * full_scale:
         return SATURATED
     if np.median(counts - dark) < faintest:
@@ -31,6 +31,6 @@ def light_fault(
 
 
 def reflectance(counts: Floats, dark: Floats | float, white: Floats) -> Floats:
-    """Not a number wherever the white standard gave no light."""
+    """Return reflectance, which is NaN wherever the white standard gave no light."""
     with np.errstate(all="ignore"):
         return np.where(white > dark, (counts - dark) / (white - dark), np.nan)

@@ -4,13 +4,13 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
-from edgenir_devices.drivers import driver_names, load_driver, open_device
+from edgenir_devices.drivers import driver_names, load_driver
 from edgenir_devices.errors import EdgenirError
 from edgenir_devices.storage import home_folder
 
@@ -68,18 +68,16 @@ square = bytes.fromhex(  # the graph y = Mul(x, x)
 assert open_engine("onnx", square)(np.float32([[2, 3]])).tolist() == [[4, 9]], "wrong answer"
 print(sys.modules["onnxruntime"].__version__)
 """,
-    "pip install --force-reinstall 'onnxruntime!=1.21.0'",
+    'pip install --force-reinstall "onnxruntime!=1.21.0"',
 )
 
 
-def diagnose(device_uris: Sequence[str] = ()) -> Iterator[Finding]:
-    """Only the network instruments in `device_uris` are contacted."""
+def diagnose(suggest_device: bool = True) -> Iterator[Finding]:
+    """Test this computer and its USB instruments. Nothing is sought on a network or by radio."""
     yield from _engines()
-    yield from _attached_instruments()
-    yield from map(_named_instrument, device_uris)
     yield _data_folder()
-    if sys.platform == "linux":
-        yield _usb_access()
+    yield from _usb_access()
+    yield from _attached_instruments(suggest_device)
 
 
 def _engines() -> Iterator[Finding]:
@@ -88,12 +86,12 @@ def _engines() -> Iterator[Finding]:
     if find_spec("onnxruntime"):
         yield _try_engine(_ONNX)
     else:
-        fix = "In edgenir's folder, run: pip install '.[onnx]'"
+        fix = 'In edgenir\'s folder, run: pip install ".[onnx]"'
         yield Finding("engines", _ONNX.name, NOTE, "not installed; only ONNX models need it", fix)
 
 
 def _try_engine(engine: _Engine) -> Finding:
-    """In a process of its own, since an engine built for another processor ends the process."""
+    """Run its trial in a child process, since an engine built for another processor crashes."""
     command = [sys.executable, "-P", "-c", engine.trial]
     try:
         trial = subprocess.run(
@@ -115,7 +113,7 @@ def _last_line(text: str) -> str:
     return text.strip().rpartition("\n")[2]
 
 
-def _attached_instruments() -> list[Finding]:
+def _attached_instruments(suggest_device: bool) -> list[Finding]:
     findings, attached = [], []
     for name in driver_names():
         try:
@@ -128,23 +126,10 @@ def _attached_instruments() -> list[Finding]:
     for uri, instrument, problem in attached:
         state, detail = (PROBLEM, "found, but unusable") if problem else (OK, "answers")
         findings.append(Finding("instruments", uri, state, f"{instrument} {detail}", problem))
-    if not attached:
-        fix = "Plug one in, or name one on the network with --device."
+    if suggest_device and not attached:
+        fix = "Plug one in, or name a network or Bluetooth instrument with --device."
         findings.append(Finding("instruments", "USB", NOTE, "no instrument found", fix))
     return findings
-
-
-def _named_instrument(uri: str) -> Finding:
-    try:
-        with open_device(uri) as device:
-            due = " and ".join(step.kind for step in device.references_due())
-    except EdgenirError as error:
-        return Finding("instruments", uri, PROBLEM, "unusable", str(error))
-    detail = f"{device.instrument} opens".strip()
-    if due:
-        fix = "`edgenir scan` guides you through it."
-        return Finding("instruments", uri, NOTE, f"{detail}; {due} reference due", fix)
-    return Finding("instruments", uri, OK, detail)
 
 
 def _data_folder() -> Finding:
@@ -159,8 +144,10 @@ def _data_folder() -> Finding:
     return Finding("permissions", "data folder", OK, f"{folder} is writable")
 
 
-def _usb_access() -> Finding:
-    import grp  # not on Windows
+def _usb_access() -> list[Finding]:
+    if sys.platform != "linux":
+        return []
+    import grp
 
     groups = [group.gr_name for group in grp.getgrall() if group.gr_gid in os.getgroups()]
     if not UDEV_RULES.exists():
@@ -170,5 +157,5 @@ def _usb_access() -> Finding:
         detail = f"you are not in the group {_USB_GROUP}; USB instruments need it"
         fix = f"Run `sudo usermod -aG {_USB_GROUP} $USER`, and log in again."
     else:
-        return Finding("permissions", "USB", OK, "the udev rules are installed and apply to you")
-    return Finding("permissions", "USB", NOTE, detail, fix)
+        return [Finding("permissions", "USB", OK, "the udev rules are installed and apply to you")]
+    return [Finding("permissions", "USB", NOTE, detail, fix)]

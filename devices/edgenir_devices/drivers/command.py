@@ -23,7 +23,7 @@ _POLL_S = 0.01
 
 
 class Command(Device):
-    """The address is the program and its arguments, quoted as in a shell but run without one."""
+    """Runs a program for each scan. The address is quoted as in a shell, but none is used."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Every wait has one."""
+"""A time limit for a wait on an instrument."""
 
 import time
 

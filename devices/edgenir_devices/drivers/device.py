@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import dropwhile
 from threading import RLock
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from edgenir_devices.drivers.references import Reference, ReferenceBook, ReferenceStep
+from edgenir_devices.drivers.transcript import Call, Traffic
 from edgenir_devices.errors import DeviceError, InputError
 from edgenir_devices.spectra import Spectra
 
@@ -45,6 +46,8 @@ class Device:
     waits_for_operator: ClassVar[bool] = False
     #: Whether `button_scan` can ever give a scan.
     has_button: ClassVar[bool] = False
+    #: Whether its transport is opened through `traffic`, so that a transcript can be saved.
+    has_transcript: ClassVar[bool] = False
     _how_to_start: ClassVar[str] = "Press the instrument's button briefly."
     #: The references that this instrument takes, in order.
     reference_steps: tuple[ReferenceStep, ...] = ()
@@ -56,6 +59,7 @@ class Device:
         #: For a device that may name no instrument: a name that is the same at every start.
         self.source = "" if self.simulated else private_name(type(self).__name__.lower(), address)
         self.references = ReferenceBook()
+        self.traffic = Traffic()
         self._lock = RLock()
         self._connected = False
         self._closed = False
@@ -69,7 +73,7 @@ class Device:
 
     @classmethod
     def attached(cls) -> list[Attached]:
-        """The instruments that can be found without being given an address."""
+        """List the instruments that can be found without being given an address."""
         return []
 
     @property
@@ -87,27 +91,29 @@ class Device:
         yield
 
     def connect(self) -> None:
+        """Connect now, instead of at the first use."""
         with self._session():
             pass
 
     def close(self) -> None:
+        """Release the instrument. The device cannot be used again."""
         with self._lock:
             self._closed = True
             self._drop()
 
     def scan(self) -> Spectra:
-        """One new spectrum. Too little or too much light is in its `faults`, and not raised."""
+        """Measure one spectrum. Too little or too much light is in its `faults`, not raised."""
         with self._session():
             return self._described(self._measure())
 
     def button_scan(self) -> Spectra | None:
-        """The scan made by a press of the instrument's own button, if any. Ask every 0.1 s."""
+        """Return the scan made by a press of the instrument's button, if any. Ask every 0.1 s."""
         with self._session():
             spectra = self._poll_button()
             return None if spectra is None else self._described(spectra)
 
     def wait_for_button(self, timeout_s: float = 600) -> Spectra:
-        """The next scan that the operator starts on the instrument."""
+        """Wait for the next scan that the operator starts on the instrument."""
         ends = time.monotonic() + timeout_s
         while (spectra := self.button_scan()) is None:
             if time.monotonic() > ends:
@@ -118,7 +124,7 @@ class Device:
         return spectra
 
     def references_due(self) -> list[ReferenceStep]:
-        """The steps to take before a scan can earn a verdict: one that is due, and all after it."""
+        """Return the references to take before a verdict: the first that is due, and the rest."""
         with self._session():
             is_due = self.references.is_due
             return list(dropwhile(lambda step: not is_due(step.kind), self.reference_steps))
@@ -132,8 +138,12 @@ class Device:
         with self._session():
             self.references.keep(kind, self._measure_reference(kind))
 
+    def anonymise(self, calls: list[Call]) -> dict[str, Any]:
+        """Blank all that is private in recorded calls, and return the keywords to replay with."""
+        raise NotImplementedError
+
     def _measure(self) -> Spectra:
-        """One row. A `temperature_c` in its `meta` is compared with the references'."""
+        """Return one row. A `temperature_c` in its `meta` is compared with the references'."""
         raise NotImplementedError
 
     def _connect(self) -> None:

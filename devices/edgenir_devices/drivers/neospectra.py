@@ -1,7 +1,8 @@
-"""Si-Ware's NeoSpectra Micro development kit. Experimental, and not yet run on hardware."""
+"""Si-Ware's NeoSpectra Micro development kit. Experimental."""
 
 import struct
 from enum import IntEnum
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from edgenir_devices.drivers import faults, tcp
 from edgenir_devices.drivers.deadline import Deadline
 from edgenir_devices.drivers.device import Device
 from edgenir_devices.drivers.references import REFERENCE_MINUTES, WHITE, Reference, ReferenceBook
+from edgenir_devices.drivers.transcript import Call
 from edgenir_devices.errors import DeviceError, InputError
 from edgenir_devices.light import NO_LIGHT
 from edgenir_devices.signals import Floats
@@ -32,8 +34,9 @@ class Operation(IntEnum):
 
 
 class NeoSpectra(Device):
-    """Requests go to the address's port. Replies come from the next, or from `reply_port`."""
+    """A NeoSpectra kit. Requests go to the address's port, and replies come from the next."""
 
+    has_transcript = True
     reference_steps = (WHITE,)
 
     def __init__(
@@ -46,15 +49,21 @@ class NeoSpectra(Device):
         reference_minutes: float = REFERENCE_MINUTES,
     ) -> None:
         super().__init__(address)
-        self._host, self._port = tcp.host_and_port(address, 5000, "neospectra")
-        self._reply_port = reply_port or self._port + 1
+        host, port = tcp.host_and_port(address, 5000, "neospectra")
+        self._endpoint = host, port, reply_port or port + 1
         if scan_ms < 1:
             raise InputError(f"scan_ms is at least 1, not {scan_ms}.")
         self._scan_ms = scan_ms
         self._timeout_s = timeout_s
         self.references = ReferenceBook(reference_minutes)
 
+    def anonymise(self, calls: list[Call]) -> dict[str, Any]:
+        if calls and calls[0].received:
+            calls[0].received = b"0\0"  # the module's id
+        return {"address": "//neospectra.invalid", "scan_ms": self._scan_ms}
+
     def _connect(self) -> None:
+        self._kit = self.traffic.open(lambda: _Kit(*self._endpoint))
         module = self._ask(Operation.MODULE_ID).partition(b"\0")[0].decode("ascii", "replace")
         self.instrument = f"{_NAME} {module.strip()}"
         self.references.open(self.instrument, self._scan_ms)
@@ -89,16 +98,22 @@ class NeoSpectra(Device):
         words = (Operation(operation), 0, 0, _ZERO_PADDING_32K, self._scan_ms, _GRID_4096)
         deadline = Deadline(_NAME, self._timeout_s + self._scan_ms / 1000)
         try:
-            return self._exchange(struct.pack("<6I168x", *words), deadline)
+            return self._kit.exchange(struct.pack("<6I168x", *words), deadline)
         except DeviceError as error:
             if error.code == "unplugged":
                 self.references.forget(WHITE.kind)  # lost with the module's power
             raise
 
-    def _exchange(self, request: bytes, deadline: Deadline) -> bytes:
+
+class _Kit(NamedTuple):
+    host: str
+    port: int
+    reply_port: int
+
+    def exchange(self, request: bytes, deadline: Deadline) -> bytes:
         with (
-            tcp.connection(self._host, self._port, deadline, _ADVICE) as requests,
-            tcp.connection(self._host, self._reply_port, deadline, _ADVICE) as replies,
+            tcp.connection(self.host, self.port, deadline, _ADVICE) as requests,
+            tcp.connection(self.host, self.reply_port, deadline, _ADVICE) as replies,
         ):
             requests.sendall(request)
             requests.close()  # no reply comes while it is open
@@ -110,7 +125,7 @@ class NeoSpectra(Device):
 
 
 def parse_spectrum(body: bytes) -> tuple[Floats, Floats]:
-    """Wavenumbers and values, from two arrays of fixed-point numbers."""
+    """Return wavenumbers and values, from two arrays of fixed-point numbers."""
     _check_status(int.from_bytes(body[:4], "little"))
     count = int.from_bytes(body[4:8], "little")
     if len(body) != _SPECTRUM_BYTES or not 2 <= count <= _POINTS:

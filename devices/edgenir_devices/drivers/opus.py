@@ -1,9 +1,9 @@
-"""Bruker FT-NIR, through the OPUS program on its PC. Not yet run on hardware."""
+"""Bruker FT-NIR, through the OPUS program on its PC."""
 
 import re
 from contextlib import suppress
-from functools import partial
 from pathlib import PureWindowsPath
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,24 +18,37 @@ from edgenir_devices.drivers.references import (
     ReferenceStep,
 )
 from edgenir_devices.drivers.settings import check_choice
+from edgenir_devices.drivers.transcript import Call
 from edgenir_devices.errors import DeviceError, InputError
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 
 _NAME = "OPUS program"
 _ADVICE = "Check the network, and that OPUS is logged in and was started with /HTTPSERVER=ON."
-_BLOCKS = {"AB": "absorbance", "TR": "transmittance", "Refl": "reflectance", "KM": "kubelka-munk"}
+_BLOCKS = {
+    "AB": "absorbance",
+    "lgRefl": "absorbance",
+    "TR": "transmittance",
+    "Refl": "reflectance",
+    "KM": "kubelka-munk",
+}
 _ENCODING = "cp1252"
 _MAX_REPLY_BYTES = 8_000_000
 _PROMPT_REPLY_S = 15
 # OPUS has no way to escape these, and could take what follows them as a command.
 _UNSAFE = re.compile(r"['{},%\x00-\x1f]")
+_OK = re.compile(rb"\s*(OK)?\s*")
+_OK_OR_NUMBER = re.compile(rb"\s*(OK|[-+.\deE]*)\s*")
 _NO_INSTRUMENT, _READY, _ERRORS = "-1", "0", "2"
 
 
 class Opus(Device):
-    """`experiment` is the full path of an .xpm file on the PC, and `block` the result it saves."""
+    """A Bruker instrument, through OPUS's HTTP server.
 
+    `experiment` is the full path of an .xpm file on the PC, and `block` the result that it saves.
+    """
+
+    has_transcript = True
     reference_steps = (
         ReferenceStep("white", "Remove the sample, and present the background standard if any."),
     )
@@ -54,20 +67,34 @@ class Opus(Device):
         check_choice("block", block, _BLOCKS)
         self._experiment = _experiment_path(experiment)
         self._block = block
-        self._send = partial(_exchange, host, port)
+        self._endpoint = host, port
         self._timeout_s = timeout_s
         self.references = ReferenceBook(reference_minutes)
         self.references.open(f"OPUS {host}:{port}", str(self._experiment).casefold())
 
+    def anonymise(self, calls: list[Call]) -> dict[str, Any]:
+        experiment = PureWindowsPath(r"C:\edgenir\test.xpm")
+        replacements = dict(zip(_commands(self._experiment), _commands(experiment), strict=True))
+        for call in calls:
+            command = str(call.sent[0])
+            call.sent = [replacements.get(command, command)]
+            if call.received and command not in ("GET_VERSION_EXTENDED", "READ_PARAMETER INS"):
+                lines = call.received.split(b"\n")
+                public = _OK if command == "READ_PARAMETER SRN" else _OK_OR_NUMBER
+                call.received = b"\n".join(
+                    line if public.fullmatch(line) else b'"private" 1' for line in lines
+                )
+        return {"address": "//opus.invalid", "experiment": str(experiment), "block": self._block}
+
     def _connect(self) -> None:
+        self._server = self.traffic.open(lambda: _Server(*self._endpoint))
         self._version = self._lines("GET_VERSION_EXTENDED")[0]
         self._instrument_warns()
 
     def _measure(self) -> Spectra:
         self.references.require("white")
         warns = self._instrument_warns()
-        settings = f"EXP='{self._experiment.name}', XPP='{self._experiment.parent}'"
-        reply = self._ask(f"COMMAND_LINE MeasureSample (0, {{{settings}}});", measures=True)
+        reply = self._run(_commands(self._experiment).sample)
         if len(reply) < 3 or not reply[2].isdecimal():
             raise faults.bad_reply(_NAME, "did not name the file that it measured")
         file_id = reply[2]
@@ -88,9 +115,15 @@ class Opus(Device):
     def _measure_reference(self, kind: str) -> Reference:
         self._instrument_warns()
         self.references.forget(kind)  # OPUS holds it, and a failed attempt may replace it
-        if self._ask(f"TAKE_REFERENCE {self._experiment}", measures=True)[:1] != ["0"]:
+        # One of Bruker's manuals shows a 0 after OK, and the other nothing.
+        if self._run(_commands(self._experiment).reference)[:1] not in ([], ["0"]):
             raise faults.bad_reply(_NAME, "did not confirm the background")
         return Reference()
+
+    def _run(self, measurement: str) -> list[str]:
+        # Another client may have left COMMAND_MODE on, in which OPUS answers before it measures.
+        self._lines("REQUEST_MODE")
+        return self._ask(measurement, measures=True)
 
     def _instrument_warns(self) -> bool:
         status = "".join(self._ask("DIAG_STATUS")[:1])
@@ -107,7 +140,7 @@ class Opus(Device):
         return rest[0] if first == "OK" and rest else ""
 
     def _ask(self, command: str, measures: bool = False) -> list[str]:
-        """The lines after OK. Anything else in its place is an error message."""
+        """Return the lines after OK. Anything else in its place is an error message."""
         first, *rest = self._lines(command, measures)
         if first != "OK":
             raise DeviceError(
@@ -119,7 +152,7 @@ class Opus(Device):
 
     def _lines(self, command: str, measures: bool = False) -> list[str]:
         timeout_s = self._timeout_s if measures else min(self._timeout_s, _PROMPT_REPLY_S)
-        text = self._send(command, timeout_s).decode(_ENCODING, "replace")
+        text = self._server.send(command, timeout_s).decode(_ENCODING, "replace")
         # A last line with no end may have been cut in the middle of a number.
         whole = text.split("\n")[: -1 if command == "READ_DATA" and "\n" in text else None]
         if lines := [line.strip() for line in whole if line.strip()]:
@@ -128,7 +161,7 @@ class Opus(Device):
 
 
 def parse_data(lines: list[str]) -> tuple[Floats, Floats]:
-    """The axis and values from READ_DATA: count, first x, last x, scale, values, perhaps OK."""
+    """Return the axis and values of READ_DATA: count, first x, last x, scale, values, maybe OK."""
     try:
         count = int(lines[0])
         first, last, scale, *values = numbers = [float(line) for line in lines[1 : count + 4]]
@@ -145,13 +178,29 @@ def parse_data(lines: list[str]) -> tuple[Floats, Floats]:
     return np.linspace(first, last, count), np.array(values) * scale
 
 
-def _exchange(host: str, port: int, command: str, timeout_s: float) -> bytes:
-    """The reply has no HTTP status line or headers, so no HTTP library can read it."""
-    deadline = Deadline(_NAME, timeout_s)
-    request = f"GET /OpusCommand.htm?{command.replace(' ', '%20')}\r\n\r\n"
-    with tcp.connection(host, port, deadline, _ADVICE) as link:
-        link.sendall(request.encode(_ENCODING))
-        return tcp.receive(link, _MAX_REPLY_BYTES, deadline)
+class _Server(NamedTuple):
+    host: str
+    port: int
+
+    def send(self, command: str, timeout_s: float) -> bytes:
+        """Return the reply, which has no status line or headers, so no HTTP library can read it."""
+        deadline = Deadline(_NAME, timeout_s)
+        request = f"GET /OpusCommand.htm?{command.replace(' ', '%20')}\r\n\r\n"
+        with tcp.connection(self.host, self.port, deadline, _ADVICE) as link:
+            link.sendall(request.encode(_ENCODING))
+            return tcp.receive(link, _MAX_REPLY_BYTES, deadline)
+
+
+class _Commands(NamedTuple):
+    reference: str
+    sample: str
+
+
+def _commands(experiment: PureWindowsPath) -> _Commands:
+    settings = f"EXP='{experiment.name}', XPP='{experiment.parent}'"
+    return _Commands(
+        f"TAKE_REFERENCE {experiment}", f"COMMAND_LINE MeasureSample (0, {{{settings}}});"
+    )
 
 
 def _experiment_path(text: str) -> PureWindowsPath:

@@ -39,7 +39,7 @@ def _this_boot() -> str:
 
 @dataclass(frozen=True)
 class Reference:
-    """`counts` is empty where the instrument keeps the reference itself."""
+    """A measured reference. `counts` is empty where the instrument keeps the reference itself."""
 
     counts: list[float] = field(default_factory=list)
     gain: int = 1
@@ -67,7 +67,7 @@ class ReferenceBook:
         self._kept: dict[str, Reference] = {}
 
     def open(self, instrument: str, configuration: object) -> None:
-        """Turn to this instrument's references. Until then, none outlives the process."""
+        """Use this instrument's stored references. Until then, they are kept in memory only."""
         self._owner = hashlib.sha256(f"{instrument}\n{configuration}".encode()).hexdigest()[:16]
 
     def keep(self, kind: str, reference: Reference) -> None:

@@ -12,7 +12,7 @@ from edgenir_devices.errors import InputError
 
 _GROUP = "edgenir.drivers"
 _URI = re.compile(r"([^:?]*)(?::(.*?))?(?:\?([\w-]+=.*))?", re.DOTALL)
-_LARGEST_NUMBER = 1_000_000
+_MAX_NUMBER = 1_000_000
 
 
 def driver_names() -> list[str]:
@@ -27,7 +27,7 @@ def load_driver(name: str) -> type[Device]:
 
 
 def open_device(uri: str, **options: Any) -> Device:
-    """The device at `uri`. Keyword options override the URI's.
+    """Return the device at `uri`. Keyword options override the URI's.
 
     It connects on entering a `with` block or on first use, and again after each error.
     """
@@ -37,7 +37,7 @@ def open_device(uri: str, **options: Any) -> Device:
 
 
 def split_uri(uri: str) -> tuple[str, ...]:
-    """The driver's name, the address and the options."""
+    """Return the driver's name, the address and the options."""
     parts = _URI.fullmatch(uri.strip())
     if not parts:
         raise InputError(f"A device is written driver[:address][?option=value], not {uri!r}.")
@@ -74,7 +74,7 @@ def _convert(name: str, text: str, kind: type) -> Any:
         number = kind(text)
     except ValueError:
         number = math.nan
-    if not 0 <= number <= _LARGEST_NUMBER:
+    if not 0 <= number <= _MAX_NUMBER:
         wanted = "a whole number" if kind is int else "a number"
-        raise InputError(f"{name} is {wanted} from 0 to {_LARGEST_NUMBER}, not {text!r}.")
+        raise InputError(f"{name} is {wanted} from 0 to {_MAX_NUMBER}, not {text!r}.")
     return number

@@ -13,7 +13,7 @@ def check_choice(option: str, value: str, choices: Collection[str]) -> None:
 
 
 def stated(axis_unit: str | None, signal: str | None) -> dict[str, str | None]:
-    """What the user says about spectra that are read as files, checked before the first comes."""
+    """Check the options that describe files, and return them as keywords for the reader."""
     check_choice("axis_unit", axis_unit or AXIS_UNITS[0], AXIS_UNITS)
     check_choice("signal", signal or UNKNOWN, SIGNALS)
     return {"axis_unit": axis_unit, "signal": signal}

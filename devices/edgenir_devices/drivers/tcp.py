@@ -23,7 +23,7 @@ def host_and_port(address: str, default_port: int, driver: str) -> tuple[str, in
 
 @contextmanager
 def connection(host: str, port: int, deadline: Deadline, advice: str) -> Iterator[socket.socket]:
-    """`advice` says what to check when the other side cannot be reached."""
+    """Open a connection. `advice` says what to check when the other side cannot be reached."""
     lost = DeviceError("unplugged", f"Nothing answers at {host}, port {port}. {advice}")
     timeout_s = min(deadline.remaining_s(), _CONNECT_S)
     try:
@@ -41,12 +41,12 @@ def connection(host: str, port: int, deadline: Deadline, advice: str) -> Iterato
             raise lost from error
 
 
-def receive(link: socket.socket, at_most: int, deadline: Deadline) -> bytes:
-    """`at_most` bytes, or fewer if the other side closes first."""
+def receive(link: socket.socket, max_bytes: int, deadline: Deadline) -> bytes:
+    """Read `max_bytes` bytes, or fewer if the other side closes first."""
     content = bytearray()
-    while len(content) < at_most:
+    while len(content) < max_bytes:
         link.settimeout(deadline.remaining_s())
-        piece = link.recv(min(at_most - len(content), 65_536))
+        piece = link.recv(min(max_bytes - len(content), 65_536))
         if not piece:
             break
         content += piece

@@ -1,6 +1,7 @@
 """Finding and claiming USB instruments, and what the system's refusals mean."""
 
 import errno
+import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
@@ -19,20 +20,20 @@ def find_usb(vendor: int, products: Collection[int], backend: Any) -> list[Any]:
     try:
         found = usb.core.find(find_all=True, idVendor=vendor, backend=backend)
     except usb.core.NoBackendError as error:
-        raise DeviceError(
-            "no-libusb",
-            "USB instruments need libusb. On Debian and Raspberry Pi OS, run: "
-            "sudo apt install libusb-1.0-0",
-        ) from error
+        advice = faults.for_this_system(
+            linux="On Debian and Raspberry Pi OS, run: sudo apt install libusb-1.0-0",
+            macos="Run: brew install libusb",
+            windows="Put libusb-1.0.dll in a folder on your PATH.",
+        )
+        raise DeviceError("no-libusb", f"This USB instrument needs libusb. {advice}") from error
     return [device for device in found if device.idProduct in products]
 
 
 def claim(device: Any) -> bool:
     """Take the device's interface. True if the kernel's own driver had to let go of it."""
     detached = False
-    with suppress(NotImplementedError):  # only Linux has such drivers
-        if detached := device.is_kernel_driver_active(0):
-            device.detach_kernel_driver(0)
+    if sys.platform == "linux" and (detached := device.is_kernel_driver_active(0)):
+        device.detach_kernel_driver(0)
     usb.util.claim_interface(device, 0)
     return detached
 
@@ -45,6 +46,8 @@ def usb_errors(name: str) -> Iterator[None]:
         raise
     except OSError as error:
         raise _explain(error, name) from error
+    except NotImplementedError as error:  # how pyusb reports a device that has no WinUSB driver
+        raise _explain(OSError(errno.EACCES, str(error)), name) from error
 
 
 def open_matching(
@@ -89,11 +92,14 @@ def probe(
 
 def _explain(error: OSError, name: str) -> DeviceError:
     if error.errno in (errno.EACCES, errno.EPERM):
-        return DeviceError(
-            "no-permission",
-            f"You are not allowed to use the {name}. Copy edge/deploy/70-edgenir.rules to "
-            "/etc/udev/rules.d, run `sudo usermod -aG plugdev $USER`, log in again and replug it.",
+        advice = faults.for_this_system(
+            linux="Copy edge/deploy/70-edgenir.rules to /etc/udev/rules.d, run "
+            "`sudo usermod -aG plugdev $USER`, log in again and replug it.",
+            macos="Close any other program that uses it, and leave out any transport= option.",
+            windows="Close any other program that uses it, and check in Device Manager that it "
+            "has a driver: WinUSB, for an Ocean spectrometer.",
         )
+        return DeviceError("no-permission", f"You are not allowed to use the {name}. {advice}")
     if error.errno in (errno.EBUSY, errno.EAGAIN):
         return DeviceError(
             "busy", f"Another program is using the {name}. Close that program, then scan again."

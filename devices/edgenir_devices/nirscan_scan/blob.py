@@ -4,6 +4,7 @@ The errors here are clauses, which the file reader and the driver each put into 
 """
 
 import math
+import re
 import struct
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from edgenir_devices.nirscan_scan.scan import COLUMN, Scan, Section, text_field
 from edgenir_devices.signals import Floats
 
 BLOB_BYTES = 3822
+HEADER_BYTES = 245  # the samples begin here, or later
 MAX_SAMPLES = 864
 _MAX_SECTIONS = 5
 _LAST_MIRROR = 853
@@ -52,6 +54,29 @@ _MANY_SECTIONS = _Layout(
     header_at=56,
     samples_at=330,
 )
+# Where each image holds names, dates and serial numbers.
+_PRIVATE = {
+    _ONE_SECTION.images[0]: ((85, 112), (172, 180), (188, 236)),
+    _MANY_SECTIONS.images[0]: ((60, 87), (147, 155)),
+    _SIMPLE: ((34, 82),),
+    _SLEW: ((31, 79),),
+}
+
+
+def is_known_image(content: bytes) -> bool:
+    """Whether `content` begins as a scan or a configuration does."""
+    return content.startswith(tuple(_PRIVATE))
+
+
+def anonymised(content: bytes) -> bytes:
+    """Blank the names, dates and serial numbers of each scan and configuration in `content`."""
+    result = bytearray(content)
+    for image, fields in _PRIVATE.items():
+        for found in re.finditer(re.escape(image), content):
+            for start, stop in fields:
+                field = slice(found.start() + start, found.start() + stop)
+                result[field] = bytes(len(result[field]))
+    return bytes(result)
 
 
 def is_blob(content: bytes) -> bool:

@@ -1,4 +1,4 @@
-"""What the commands that use an instrument share: their options, and the talk with the operator."""
+"""The options and the operator prompts of the commands that use an instrument."""
 
 import sys
 import time
@@ -21,8 +21,8 @@ device_option = click.option(
     "--device",
     "uri",
     metavar="URI",
-    help="sim, sim:FILE, nirscan[:SERIAL], opus://HOST, neospectra://HOST, ocean, watch:FOLDER "
-    "or command:PROGRAM.",
+    help="sim, sim:FILE, nirscan[:SERIAL], nirscan-ble[:NAME], opus://HOST, "
+    "neospectra://HOST, ocean, watch:FOLDER or command:PROGRAM.",
 )
 operator_option = click.option(
     "--operator",
@@ -35,7 +35,7 @@ operator_option = click.option(
 
 
 def device_uri(uri: str | None, *model_paths: str) -> str:
-    """Only the demo gets the simulator without asking for it."""
+    """Return the device to use. The simulator is the default for the demo model only."""
     if uri is None and set(model_paths) - {"demo"}:
         raise click.UsageError("Name the instrument with --device. `edgenir doctor` lists them.")
     return uri or "sim"
@@ -58,7 +58,7 @@ class Dialogue:
         self.trouble = ""
 
     def samples(self, name: str, count: int | None) -> Iterator[Sample]:
-        """`name` is that of every counted sample, or of the first if the operator is asked."""
+        """Yield each sample's scans. `name` names all `count` samples, or else only the first."""
         if count is None and (self._on_terminal or self._waits):
             yield from self._until_stopped(name or None)
             return
@@ -67,9 +67,9 @@ class Dialogue:
             yield name, [self._scan() for _ in range(self._repeats)]
 
     def scan_standard(self, instruction: str) -> Spectra:
-        """A scan of something that the operator must fetch."""
+        """Ask the operator to present something, and scan it."""
         if self._on_terminal and not self._waits:
-            _ask_or_quit(f"{instruction}, then press Enter: ")
+            ask_or_quit(f"{instruction}, then press Enter: ")
             self._standard_in_place = False
         return self._scan()
 
@@ -85,10 +85,10 @@ class Dialogue:
 
     def _agrees_to(self, step: ReferenceStep) -> bool:
         question = f"{step.instruction} Enter takes the {step.kind} reference, s skips: "
-        answer = _ask_or_quit(question).lower()
+        answer = ask_or_quit(question).lower()
         # A name typed out of habit means that a sample is in place, and not the standard.
         while self._on_terminal and answer not in ("", "s"):
-            answer = _ask_or_quit(question).lower()
+            answer = ask_or_quit(question).lower()
         return answer != "s"
 
     def _until_stopped(self, name: str | None) -> Iterator[Sample]:
@@ -120,7 +120,7 @@ class Dialogue:
         if self.trouble and self._waits:
             time.sleep(_RETRY_S)
         elif self.trouble:
-            _ask_or_quit("Enter tries again, q quits: ")
+            ask_or_quit("Enter tries again, q quits: ")
 
     def _advise(self, error: DeviceError) -> None:
         if not self._waits or str(error) != self.trouble:
@@ -130,13 +130,13 @@ class Dialogue:
             self._guides = self._on_terminal  # it cannot be skipped after all
 
     def _ask_for_sample(self) -> str:
-        answer = _ask_or_quit("Present a sample. Type its name, or only Enter, to scan; q quits: ")
+        answer = ask_or_quit("Present a sample. Type its name, or only Enter, to scan; q quits: ")
         self._standard_in_place = False
         return answer
 
     def _scan(self) -> Spectra:
         if self._standard_in_place and not self._waits:
-            _ask_or_quit("Present the sample, then press Enter: ")
+            ask_or_quit("Present the sample, then press Enter: ")
         self._standard_in_place = False
         if self._on_terminal and not (self._waits and self.trouble):
             click.secho(
@@ -145,8 +145,8 @@ class Dialogue:
         return self._device.wait_for_button() if self._button else self._device.scan()
 
 
-def _ask_or_quit(question: str) -> str:
-    """On standard error, so that results can be piped. Raises EOFError at q or the input's end."""
+def ask_or_quit(question: str) -> str:
+    """Ask on standard error, so that results can be piped. Raises EOFError at q or end of input."""
     click.echo(question, nl=False, err=True)
     answer = sys.stdin.readline()
     if not answer:

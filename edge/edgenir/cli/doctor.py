@@ -1,12 +1,16 @@
+"""The `doctor` command."""
+
 import csv
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import groupby
+from pathlib import Path
 
 import click
 
 from edgenir.cli import options
+from edgenir.cli.dialogue import ask_or_quit
 from edgenir.diagnosis import NOTE, OK, PROBLEM, Finding, diagnose
 from edgenir.formatting.text import printable, spreadsheet_safe
 
@@ -14,21 +18,56 @@ _COLOURS = {OK: "green", NOTE: "yellow", PROBLEM: "red"}
 
 
 @click.command()
-@click.option("--device", "uris", metavar="URI", multiple=True, help="Also try this instrument.")
+@click.option(
+    "--device",
+    "uris",
+    metavar="URI",
+    multiple=True,
+    help="Also take this instrument through an acceptance test.",
+)
+@click.option(
+    "--transcript",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Save the test's traffic, without names, addresses or serial numbers, in this new file.",
+)
 @options.format_option
-def doctor(uris: tuple[str, ...], output_format: str) -> None:
+def doctor(uris: tuple[str, ...], transcript: Path | None, output_format: str) -> None:
     """Test the engines, instruments and permissions, and give the fix for each problem."""
-    findings = list(diagnose(uris))
+    if transcript and len(uris) != 1:
+        raise click.UsageError("--transcript needs one --device.")
+    if transcript and (transcript.exists() or not transcript.parent.is_dir()):
+        raise click.UsageError(f"--transcript needs a new file in an existing folder: {transcript}")
+    states = set()
+
+    def findings() -> Iterator[Finding]:
+        for finding in _examine(uris, transcript):
+            states.add(finding.state)
+            yield finding
+
     if output_format == "json":
-        for finding in findings:
+        for finding in findings():
             click.echo(json.dumps(finding._asdict()))
     elif output_format == "csv":
-        rows = (map(spreadsheet_safe, finding) for finding in findings)
+        rows = (map(spreadsheet_safe, finding) for finding in findings())
         csv.writer(sys.stdout, lineterminator="\n").writerows([Finding._fields, *rows])
     else:
-        _print_report(findings)
-    if any(finding.state == PROBLEM for finding in findings):
+        _print_report(findings())
+    if PROBLEM in states:
         sys.exit(1)
+
+
+def _examine(uris: tuple[str, ...], transcript: Path | None) -> Iterator[Finding]:
+    yield from diagnose(suggest_device=not uris)
+    for uri in uris:
+        from edgenir.acceptance import try_instrument
+
+        has_operator = sys.stdin.isatty() or transcript is not None
+        yield from try_instrument(uri, _ask if has_operator else None, transcript)
+
+
+def _ask(instruction: str) -> None:
+    while ask_or_quit(f"{instruction} Enter goes on, q stops: "):
+        pass
 
 
 def _print_report(findings: Iterable[Finding]) -> None:

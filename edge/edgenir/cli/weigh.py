@@ -1,3 +1,5 @@
+"""The `weigh` command."""
+
 import sys
 
 import click

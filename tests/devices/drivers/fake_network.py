@@ -54,6 +54,7 @@ class FakeOpus(Server):
         self.values = np.linspace(0.4, 0.8, 1001)
         self.gap = "\n\r\n"
         self.overrides = {}
+        self.command_mode = False
 
     def exchange(self, link):
         request = b""
@@ -71,11 +72,16 @@ class FakeOpus(Server):
                 return "8.2 Build: 8, 2, 28 20190310\n"
             case ["DIAG_STATUS" | "TAKE_REFERENCE", *_]:
                 return "OK|0\n"
+            case ["REQUEST_MODE"]:
+                self.command_mode = False
+                return "OK\n"
+            case ["MeasureSample", *_] if self.command_mode:
+                return "OK|1\n"  # at once, with the number of a thread
             case ["MeasureSample", *_]:
                 return 'OK|1\n"C:\\Data\\milk.0" 1\n654|0\n'
             case ["READ_FROM_FILE", "654"]:
                 return 'OK|"C:\\Data\\milk.0" 1\n654\n'
-            case ["READ_FROM_BLOCK", "AB"] | ["FILE_PARAMETERS"] | ["Unload", *_]:
+            case ["READ_FROM_BLOCK", "AB" | "lgRefl"] | ["FILE_PARAMETERS"] | ["Unload", *_]:
                 return "OK\n"
             case ["READ_FROM_BLOCK", _]:
                 return "Block not found\n"

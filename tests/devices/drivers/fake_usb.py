@@ -121,9 +121,14 @@ class FakeNirScan(Unit):
         self.replies = {0x81: deque()}
         self.requests = []
         self.errors = self.polls_left = self.scans = 0
-        self.bluetooth = self.files_end_early = False
+        self.bluetooth = self.button_locked = self.files_end_early = False
         self.next_failure = None  # the error flags of a scan that leaves the old one in place
         self.on_start = lambda: None
+
+    def press_button(self):
+        if not self.button_locked:
+            self.button_locked = True
+            self.start_scan()
 
     def start_scan(self):
         self.polls_left = 2
@@ -131,7 +136,7 @@ class FakeNirScan(Unit):
         if self.next_failure is not None:
             self.errors, self.next_failure = self.next_failure, None
             return
-        self.scans += 1
+        self.scans, self.button_locked = self.scans + 1, False
         blob = bytearray(self.sample)
         struct.pack_into("<I", blob, header_at(blob) + 39, self.scans)
         self.files[0] = bytes(blob)
@@ -183,11 +188,47 @@ class FakeNirScan(Unit):
                 self.errors = 0
             case 0x40, 0x0218, 0:
                 self.start_scan()
-            case (0x40, 0x030E, 0) | (0x40, 0x022E, _, _):
+            case 0x40, 0x022E, _, _:
                 pass
             case _:
                 raise AssertionError(f"Unexpected command {code:#06x} with {parameters}")
         return b""
+
+
+class FakeHid:
+    """The module `hid`, of the package hidapi. macOS opens a device for one program only."""
+
+    def __init__(self, unit, exclusive):
+        self.unit, self.exclusive = unit, exclusive
+
+    def enumerate(self, vendor, product):
+        found = self.unit.plugged and (vendor, product) == (self.unit.vendor, self.unit.product)
+        return [{"path": b"DevSrvsID:4294969316"}] if found else []
+
+    def device(self):
+        return self
+
+    def open_path(self, path):
+        if self.exclusive and self.unit.claimed:
+            raise OSError("open failed")
+        self.unit.claimed = True
+
+    def write(self, report):
+        assert report[0] == 0  # the report's number
+        if not self.unit.plugged:
+            return -1
+        self.unit.receive(report[1:])
+        return len(report)
+
+    def read(self, max_length, timeout_ms):
+        assert timeout_ms > 0
+        if not self.unit.plugged:
+            raise OSError("read error")
+        waiting = self.unit.replies[0x81]
+        return list(waiting.popleft()[:max_length]) if waiting else []
+
+    def close(self):
+        self.unit.claimed = False
 
 
 def header_at(blob):

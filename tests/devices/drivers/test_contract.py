@@ -13,6 +13,7 @@ import pytest
 from edgenir_devices.drivers import Device, driver_names, open_device
 from edgenir_devices.errors import InputError
 from tests.devices.drivers.checks import codes, device_error
+from tests.devices.drivers.fake_bluetooth import Air
 from tests.devices.drivers.fake_usb import FakeBus, FakeNirQuest
 
 SPECTRUM = "wavelength,absorbance\n" + "".join(f"{nm},0.{nm}\n" for nm in range(900, 1000, 5))
@@ -64,6 +65,12 @@ def nirscan_rig(nano):
 
 
 @pytest.fixture
+def nirscan_ble_rig(handheld):
+    device = open_device("nirscan-ble?search_s=0&timeout_s=1", backend=Air(handheld).backend)
+    return fake_rig(device, handheld)
+
+
+@pytest.fixture
 def ocean_rig():
     pytest.importorskip("seabreeze")
     unit = FakeNirQuest()
@@ -111,7 +118,7 @@ def command_rig(tmp_path):
 
 @pytest.fixture(params=driver_names())
 def rig(request):
-    rig = request.getfixturevalue(f"{request.param}_rig")
+    rig = request.getfixturevalue(f"{request.param.replace('-', '_')}_rig")
     with rig.device:
         yield rig
 

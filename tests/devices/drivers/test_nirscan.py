@@ -1,7 +1,10 @@
 import os
+import sys
 import threading
+import time
 import tty
 from contextlib import suppress
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,23 +12,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgenir_devices.drivers import WHITE, open_device
-from edgenir_devices.drivers.nirscan import NirScan, transports
+from edgenir_devices.drivers.nirscan import NirScan, driver, transports
 from edgenir_devices.drivers.nirscan.protocol import Command, Link
 from edgenir_devices.errors import DeviceError
 from tests.devices.drivers.checks import codes, device_error
-from tests.devices.drivers.fake_usb import FakeBus, FakeNirScan, relit, stored_configuration
+from tests.devices.drivers.fake_usb import (
+    FakeBus,
+    FakeHid,
+    FakeNirScan,
+    relit,
+    stored_configuration,
+)
 
 FACTORY = "nirscan?reference=factory"
 
 
 def plug_in(*units, uri=FACTORY):
     return open_device(uri, backend=FakeBus(*units))
-
-
-@pytest.fixture(scope="module")
-def exported(golden):
-    """The absorbance that TI's program exported for the scan that `nano` serves."""
-    return np.loadtxt(golden("01_ti_gui_column.csv").splitlines()[22:], delimiter=",")[:, 1]
 
 
 def test_the_fakes_replies_equal_a_real_capture(golden):
@@ -199,6 +202,69 @@ def test_the_button_gives_one_scan_for_each_press(nano, exported):
         scans = [scan for _ in range(5) if (scan := device.button_scan())]
     assert len(scans) == 1
     np.testing.assert_allclose(scans[0].values[0], exported, atol=1e-6, rtol=0)
+
+
+def test_a_failed_button_scan_does_not_leave_the_button_locked(nano):
+    with plug_in(nano) as device:
+        nano.next_failure = 0x001
+        nano.press_button()
+        with device_error("scan-failed", "off and on.$"):
+            device.wait_for_button(1)
+        device.connect()
+        nano.press_button()
+        assert codes(device.wait_for_button(1)) == []
+        nano.on_start = lambda: setattr(nano, "next_failure", 0x001)
+        nano.press_button()
+        with device_error("scan-failed", "button stays locked"):
+            device.wait_for_button(1)
+
+
+def test_it_is_kept_awake_only_while_it_is_open(nano, monkeypatch):
+    monkeypatch.setattr(driver, "KEEP_AWAKE_S", 0.002)
+    with plug_in(nano) as device:
+        nano.requests.clear()
+        ends = time.monotonic() + 20
+        while len(nano.requests) < 3 and time.monotonic() < ends:
+            time.sleep(0.01)
+        assert set(nano.requests) == {bytes.fromhex("C0 0200 0304")}
+        assert codes(device.scan()) == []
+    nano.requests.clear()
+    time.sleep(0.02)
+    assert not nano.requests
+
+
+@pytest.mark.parametrize("system", ["darwin", "win32"])
+def test_a_laptop_uses_hidapi_for_one_program_at_a_time(
+    nano, exported, system, monkeypatch, tmp_path
+):
+    import fcntl
+
+    def locking(file, mode, count):
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+    monkeypatch.setitem(sys.modules, "hid", FakeHid(nano, exclusive=system == "darwin"))
+    monkeypatch.setitem(sys.modules, "msvcrt", SimpleNamespace(locking=locking, LK_NBLCK=2))
+    monkeypatch.setattr(transports, "sys", SimpleNamespace(platform=system))
+    monkeypatch.setattr(transports, "gettempdir", lambda: tmp_path)
+    monkeypatch.delattr(transports, "find_usb")
+    assert [each.uri for each in NirScan.attached()] == ["nirscan:5510004"]
+    with open_device(FACTORY) as device:
+        np.testing.assert_allclose(device.scan().values[0], exported, atol=1e-6, rtol=0)
+        with device_error("busy"):
+            open_device(FACTORY).connect()
+        nano.on_start = lambda: setattr(nano, "plugged", False)
+        with device_error("unplugged"):
+            device.scan()
+        nano.plugged, nano.on_start = True, lambda: None
+        assert codes(device.scan()) == []
+
+
+@pytest.mark.parametrize("system", ["darwin", "win32"])
+def test_a_laptop_gets_no_advice_for_linux(nano, system, monkeypatch):
+    monkeypatch.setattr("edgenir_devices.drivers.faults.sys", SimpleNamespace(platform=system))
+    nano.forbidden = True
+    with device_error("no-permission", "^(?!.*(udev|sudo)).*Close any other program"):
+        plug_in(nano).connect()
 
 
 def test_a_unit_is_chosen_by_its_serial_number(nano, golden):

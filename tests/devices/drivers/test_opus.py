@@ -24,8 +24,10 @@ def test_the_requests_are_exactly_these(opus, device):
         "GET_VERSION_EXTENDED",
         "DIAG_STATUS",
         "DIAG_STATUS",
+        "REQUEST_MODE",
         r"TAKE_REFERENCE%20C:\My%20XPM\milk.xpm",
         "DIAG_STATUS",
+        "REQUEST_MODE",
         r"COMMAND_LINE%20MeasureSample%20(0,%20{EXP='milk.xpm',%20XPP='C:\My%20XPM'});",
         "READ_FROM_FILE%20654",
         "READ_FROM_BLOCK%20AB",
@@ -36,6 +38,16 @@ def test_the_requests_are_exactly_these(opus, device):
         "COMMAND_LINE%20Unload%20([654],%20{});",
     ]
     assert opus.requests == [f"GET /OpusCommand.htm?{c}\r\n\r\n".encode() for c in commands]
+
+
+def test_log_reflectance_from_an_old_opus_that_was_left_in_command_mode(opus):
+    opus.overrides["TAKE_REFERENCE"] = "OK\n"
+    with open_device(opus.uri, block="lgRefl") as device:
+        device.take_reference("white")
+        opus.command_mode = True
+        spectra = device.scan()
+    np.testing.assert_allclose(spectra.values[0], opus.values)
+    assert spectra.signal == "absorbance"
 
 
 @pytest.mark.parametrize("gap", ["\n", "\n\r\n", "\r\n\r\n\n"])

@@ -1,4 +1,4 @@
-"""The TI NIRscan Nano and InnoSpectra's units. Not yet run on hardware."""
+"""The TI NIRscan Nano and InnoSpectra's units, over USB or Bluetooth."""
 
 from edgenir_devices.drivers.nirscan.driver import NirScan
 

@@ -1,16 +1,18 @@
-"""Requests and replies, over any transport."""
+"""The USB requests and replies, over any transport."""
 
 import struct
 from enum import Enum
-from typing import Any
+from itertools import groupby
 
 from edgenir_devices.drivers import faults
 from edgenir_devices.drivers.deadline import Deadline
+from edgenir_devices.drivers.nirscan.base import NAME
 from edgenir_devices.drivers.nirscan.transports import REPORT_BYTES, Transport
+from edgenir_devices.drivers.transcript import Call
 from edgenir_devices.drivers.usb_access import usb_errors
 from edgenir_devices.errors import DeviceError
+from edgenir_devices.nirscan_scan.blob import HEADER_BYTES, anonymised
 
-NAME = "NIRscan"
 LATEST_SCAN, FACTORY_REFERENCE = 0, 2  # the instrument's files
 
 _READ, _WRITE = 0xC0, 0x40
@@ -36,7 +38,6 @@ class Command(Enum):
     SERIAL_NUMBER = (_READ, 0x0233)
     SCAN_TIME = (_READ, 0x0237)
     BATTERY = (_READ, 0x030A)
-    ALLOW_SLEEP = (_WRITE, 0x030E)
     STATUS = (_READ, 0x0403)
     ERRORS = (_READ, 0x0404)
     CLEAR_ERRORS = (_WRITE, 0x0405)
@@ -79,15 +80,15 @@ class Link:
             )
         return payload
 
-    def ask_number(self, command: Command, layout: str = "<I", parameters: bytes = b"") -> Any:
-        """The number that a reply begins with. Some firmware sends more after it."""
+    def ask_number(self, command: Command, layout: str = "<I", parameters: bytes = b"") -> int:
+        """Return the number that a reply begins with. Some firmware sends more after it."""
         payload = self.ask(command, parameters)
         if len(payload) < struct.calcsize(layout):
             raise faults.bad_reply(NAME, "sent a reply that was too short")
-        return struct.unpack_from(layout, payload)[0]
+        return int(struct.unpack_from(layout, payload)[0])
 
-    def read_file(self, number: int, at_most: int = _MAX_FILE_BYTES) -> bytes:
-        size = min(self.ask_number(Command.OPEN_FILE, parameters=bytes([number])), at_most)
+    def read_file(self, number: int, max_bytes: int = _MAX_FILE_BYTES) -> bytes:
+        size = min(self.ask_number(Command.OPEN_FILE, parameters=bytes([number])), max_bytes)
         content = b""
         while len(content) < size:
             piece = self.ask(Command.READ_FILE)
@@ -113,3 +114,30 @@ class Link:
         if len(report) != REPORT_BYTES:
             raise faults.bad_reply(NAME, f"sent a report of {len(report)} bytes")
         return report
+
+
+def anonymise(calls: list[Call]) -> None:
+    """Blank names, dates and serial numbers, and what is left of scans from before the test."""
+    request, has_scanned = None, False
+    for method, group in groupby(calls, lambda call: call.method):
+        reports = list(group)
+        if method == "write":
+            sent = reports[-1].sent[0]
+            assert isinstance(sent, bytes)
+            request = Command(struct.unpack_from("<B3xH", sent))
+            has_scanned |= request is Command.START_SCAN
+            continue
+        reply = anonymised(b"".join(call.received or b"" for call in reports))
+        kept = len(reply)
+        if request is None:  # left over from another program
+            kept = 0
+        elif request is Command.SERIAL_NUMBER:
+            kept = _HEADER.size
+        elif request is Command.READ_FILE and not has_scanned:
+            kept = _HEADER.size + HEADER_BYTES
+        elif len(reply) >= _HEADER.size and reply[1] == sent[1]:
+            kept = _HEADER.size + _HEADER.unpack_from(reply)[2]  # the padding is old replies
+        reply = reply[:kept].ljust(len(reply), b"\0")
+        for call in reports:
+            if call.received:
+                call.received, reply = reply[: len(call.received)], reply[len(call.received) :]

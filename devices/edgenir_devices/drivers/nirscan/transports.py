@@ -1,23 +1,25 @@
-"""Two ways to move the instrument's 64-byte reports: libusb, and Linux's hidraw."""
+"""Three ways to move the instrument's 64-byte reports: libusb, Linux's hidraw, and hidapi."""
 
 import errno
+import hashlib
 import math
 import os
 import select
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
+from tempfile import gettempdir
 from typing import Any, Protocol
 
 import usb.core
 import usb.util
 
 from edgenir_devices.drivers.usb_access import claim, find_usb
-from edgenir_devices.errors import DeviceError
+from edgenir_devices.errors import DeviceError, MissingExtraError
 
-TRANSPORTS = ("auto", "usb", "hidraw")
+TRANSPORTS = ("auto", "usb", "hidraw", "hidapi")
 REPORT_BYTES = 64
 HIDRAW_CLASS = Path("/sys/class/hidraw")
 DEVICE_FILES = Path("/dev")
@@ -30,18 +32,31 @@ class Transport(Protocol):
     def write(self, report: bytes) -> None: ...
 
     def read(self, timeout_s: float) -> bytes:
-        """One report, or nothing if none came in time."""
+        """Return one report, or nothing if none came in time."""
 
     def close(self) -> None: ...
 
 
 def find_transports(kind: str, backend: Any) -> list[Callable[[], Transport]]:
-    """A way to open each attached unit. `auto` is libusb where it is installed."""
+    """Return a way to open each attached unit.
+
+    `auto` is hidapi on macOS and Windows, where libusb needs root or a DLL. On Linux it is libusb,
+    or hidraw if that is not installed.
+    """
+    if kind == "hidapi" or (kind == "auto" and backend is None and sys.platform != "linux"):
+        try:
+            import hid
+        except ImportError as error:
+            raise MissingExtraError(
+                "This transport needs hidapi. Run: pip install hidapi"
+            ) from error
+        paths = dict.fromkeys(unit["path"] for unit in hid.enumerate(_VENDOR, _PRODUCT))
+        return [partial(HidApi, hid.device(), path) for path in paths]
     if kind != "hidraw":
         try:
             return [partial(LibUsb, unit) for unit in find_usb(_VENDOR, [_PRODUCT], backend)]
         except DeviceError:
-            if kind == "usb" or sys.platform != "linux":
+            if kind == "usb":
                 raise
     return [
         partial(Hidraw, DEVICE_FILES / description.parents[1].name)
@@ -75,12 +90,9 @@ class LibUsb:
 
 class Hidraw:
     def __init__(self, path: Path) -> None:
-        import fcntl  # not on Windows
-
-        self._file = os.open(path, os.O_RDWR | os.O_NOCTTY)
+        self._file = os.open(path, os.O_RDWR)
         try:
-            # The kernel lets two programs share the device, and each would get the other's replies.
-            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            _lock(self._file)
         except OSError:
             self.close()
             raise
@@ -97,3 +109,44 @@ class Hidraw:
 
     def close(self) -> None:
         os.close(self._file)
+
+
+class HidApi:
+    def __init__(self, device: Any, path: bytes) -> None:
+        self._device = device
+        with ExitStack() as stack:
+            if sys.platform == "win32":  # macOS gives a device to one program only
+                name = f"edgenir-{hashlib.sha256(path).hexdigest()[:16]}.lock"
+                _lock(stack.enter_context(Path(gettempdir(), name).open("ab")).fileno())
+            try:
+                device.open_path(path)
+            except OSError as error:  # hidapi gives no reason, and the device was just listed
+                raise OSError(errno.EBUSY, str(error)) from error
+            stack.callback(device.close)
+            self._opened = stack.pop_all()
+
+    def write(self, report: bytes) -> None:
+        if self._device.write(b"\0" + report) < 0:
+            raise OSError(errno.ENODEV, "The device has gone")
+
+    def read(self, timeout_s: float) -> bytes:
+        # Rounded up, since hidapi too takes 0 to mean for ever.
+        return bytes(self._device.read(REPORT_BYTES, math.ceil(timeout_s * 1000)))
+
+    def close(self) -> None:
+        self._opened.close()
+
+
+def _lock(file: int) -> None:
+    """Keep a second edgenir out. The system would let it in, and each would get both replies."""
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(file, msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        raise OSError(errno.EBUSY, "The device is in use") from error
