@@ -16,7 +16,6 @@ import numpy as np
 from edgenir import Features
 from edgenir.grading.graders import ModelGrader
 from edgenir.grading.sizing import FruitSizer
-from edgenir.grading.station import judge
 from edgenir.grading.vision.annotation import annotated
 from edgenir.grading.vision.calibration import VolumeFit
 from edgenir.modelfile.manifest import Target
@@ -57,7 +56,7 @@ def speed() -> None:
     frame, _ = fruit.render(370, 245, 25, on=(235, 232, 230), spots=[(0.2, 10, 16)], noise=2)
 
     def ours() -> object:
-        return judge(grader, sizer.measure(frame).weighing(WEIGHT_G)).predictions["grade"].value
+        return grader.grade(sizer.measure(frame).weighing(WEIGHT_G)).predictions["grade"].value
 
     def paper() -> object:
         row = fitted.scaling(np.array([paper_features(frame, volume)]))

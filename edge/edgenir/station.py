@@ -1,20 +1,34 @@
 """From scans to a recorded answer. The command line and the kiosk both go through here."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from edgenir.formatting import wording
+from edgenir.formatting.text import storable
 from edgenir.inference.result import Result
 from edgenir.inference.results import Results
 from edgenir.model import Model
-from edgenir.quality import check_sample, noise, qc_status
-from edgenir.records import CHECK, NOISE, SCAN, Record, Records, Selection
+from edgenir.quality import check_sample, noise
+from edgenir.quality.chart import MAX_POINTS, Chart, load_series
+from edgenir.quality.details import CHECK_SAMPLE
+from edgenir.quality.history import CheckHistory, InstrumentId
+from edgenir.quality.status import CheckPolicy, QcStatus, qc_status
+from edgenir.records import CHECK, NOISE, SCAN, Kind, Record, Records, Selection
+from edgenir.records.record import Shown
+from edgenir.records.store import EVERYTHING
 from edgenir_devices.errors import DeviceError, InputError
 from edgenir_devices.spectra import Spectra, stack
 
+if TYPE_CHECKING:
+    from edgenir_devices.drivers import Device
+
 MAX_REPEATS = 50
 
-_LONGEST = {"sample": 200, "operator": 200, "note": 2000}
+#: Takes one scan of a standard, given how many are done and how many are wanted. It may guide the
+#: operator, and may raise to cancel: nothing is then recorded.
+NextScan: TypeAlias = Callable[[int, int], Spectra]
+
+_MAX_LENGTHS = {"sample": 200, "operator": 200, "note": 2000}
 
 
 class Label(NamedTuple):
@@ -25,60 +39,97 @@ class Label(NamedTuple):
     note: str = ""
 
     def checked(self) -> "Label":
-        for (name, longest), text in zip(_LONGEST.items(), self, strict=True):
+        """Return it trimmed, or raise if a part is too long."""
+        for (name, longest), text in zip(_MAX_LENGTHS.items(), self, strict=True):
             if len(text) > longest:
                 raise InputError(f"The {name} has {len(text)} characters; {longest} are allowed.")
-        return Label(*(_storable(text.strip()) for text in self))
+        return Label(*(storable(text.strip()) for text in self))
 
 
 class Answer(NamedTuple):
+    """A sample's result, and its record."""
+
     results: Results
     record: Record
 
 
 class Station:
-    """Nothing is returned until it is on the disk, so no one can show an unrecorded verdict."""
+    """Answers samples, and checks the instrument. Each result is stored before it is returned."""
 
     def __init__(self, records: Records) -> None:
         self.records = records
 
-    def answer(
-        self,
-        model: Model,
-        scans: Sequence[Spectra],
-        label: Label,
-        amend: Callable[[Record, Results], Record] = lambda record, _: record,
-    ) -> Answer:
-        """One result for the repeat scans of a sample. Unnamed, it takes its record's number.
+    def answer(self, model: Model, scans: Sequence[Spectra], label: Label) -> Answer:
+        """Give and store one result for the repeat scans of a sample.
 
-        `amend` adds whatever else is known of the sample, before the record is stored.
+        A sample that neither the label nor the instrument names takes its record's number.
+        """
+        with self.records.database.transaction():
+            results, record = self.evaluate(model, scans, label)
+            return Answer(results, self.records.add(record))
+
+    def evaluate(self, model: Model, scans: Sequence[Spectra], label: Label) -> Answer:
+        """Give the answer without storing it, for a caller that adds to the record first.
+
+        Call this and `Records.add` within one transaction.
         """
         record = _record_of(SCAN, scans, label)
-        with self.records.database.transaction():
-            name = record.sample or _own_name(scans[0]) or str(self.records.last_number() + 1)
-            failed = qc_status.cautions(
-                self.records, record.instrument, record.simulated, model.name
-            )
-            spectra = _scans_of(record)
-            spectra = spectra.replace(
-                samples=[name] * len(spectra), cautions=spectra.cautions + failed
-            )
-            results = predict_repeats(model, spectra)
-            record = _with_result(record._replace(sample=name, scans=spectra), model, results[0])
-            record = self.records.add(amend(record, results))
+        name = record.sample or _own_name(scans[0]) or str(self.records.next_number())
+        cautions = self.qc_status(InstrumentId.of_record(record), model.name).cautions
+        spectra = _scans_of(record)
+        spectra = spectra.replace(
+            samples=[name] * len(spectra), cautions=spectra.cautions + cautions
+        )
+        results = predict_repeats(model, spectra)
+        record = _with_result(record._replace(sample=name, scans=spectra), model, results[0])
         return Answer(results, record)
 
+    def rerun(
+        self, model: Model, selection: Selection = EVERYTHING, always_pooled: bool = False
+    ) -> Iterator[Answer]:
+        """Answer stored spectra with another model, and yield each with its unchanged record.
+
+        With `always_pooled`, a single scan is also reported as a set of repeats.
+        """
+        for record in self.records.select(selection._replace(kind=selection.kind or SCAN)):
+            if record.scans:
+                yield Answer(predict_repeats(model, record.scans, always_pooled), record)
+
+    def run_check(
+        self,
+        device: "Device",
+        model: Model,
+        label: Label,
+        restart: bool = False,
+        next_scan: NextScan | None = None,
+    ) -> Record:
+        """Scan the check sample, then judge and store the check."""
+        (scan,) = _scan_standard(device, CHECK, 1, next_scan)
+        return self.check(model, scan, label, restart)
+
+    def run_noise_test(
+        self,
+        device: "Device",
+        label: Label,
+        restart: bool = False,
+        limit_uau: float | None = None,
+        next_scan: NextScan | None = None,
+    ) -> Record:
+        """Scan the white standard ten times, then judge and store the test."""
+        scans = _scan_standard(device, NOISE, noise.SCANS, next_scan)
+        return self.test_noise(scans, label, restart, limit_uau)
+
     def check(self, model: Model, scan: Spectra, label: Label, restart: bool = False) -> Record:
-        """Judge a scan of the check sample. `restart` begins a new chart."""
+        """Judge and store a scan of the check sample. `restart` begins a new chart."""
         _require_reference(scan)
-        label = label._replace(sample=label.sample or qc_status.CHECK_SAMPLE)
         record = _record_of(CHECK, [scan], label)
-        result = model.predict(scan.replace(samples=[record.sample]))[0]
-        record = _with_result(record, model, result)
+        record = record._replace(sample=record.sample or CHECK_SAMPLE)
+        result = _without_verdicts(model.predict(scan.replace(samples=[record.sample]))[0])
         with self.records.database.transaction():
-            earlier = [] if restart else self.series(record)
-            judgement = check_sample.judge(model, result, earlier, self._began_failed(earlier))
-            return self._conclude(record, judgement)
+            record = _with_result(record, model, result)._replace(number=self.records.next_number())
+            history = CheckHistory(self.records, InstrumentId.of_record(record))
+            judgement = check_sample.judge(history, model, record, result, restart)
+            return self.records.add(judgement.applied_to(record))
 
     def test_noise(
         self,
@@ -87,77 +138,91 @@ class Station:
         restart: bool = False,
         limit_uau: float | None = None,
     ) -> Record:
-        """Judge repeated scans of the white standard."""
+        """Judge and store repeated scans of the white standard. `restart` forgets the limits."""
         record = _record_of(NOISE, scans, label._replace(sample="white standard"))
         _require_reference(_scans_of(record))
         with self.records.database.transaction():
-            earlier = [] if restart else self.series(record)
-            return self._conclude(record, noise.judge(_scans_of(record), earlier, limit_uau))
+            history = CheckHistory(self.records, InstrumentId.of_record(record))
+            previous = None if restart else history.latest(NOISE)
+            judgement = noise.judge(_scans_of(record), previous, limit_uau)
+            return self.records.add(judgement.applied_to(record))
+
+    def qc_status(self, instrument: InstrumentId, product: str) -> QcStatus:
+        """Say whether an instrument's checks allow verdicts for a product, and if not, why."""
+        return qc_status(CheckHistory(self.records, instrument), product, CheckPolicy.load())
 
     def series(self, like: Record) -> list[Record]:
-        """The checks on one chart: of one sample, on one instrument, through one model file."""
-        selection = Selection(
-            kind=like.kind,
-            sample=like.sample,
-            model_checksum=like.model_checksum,
-            instrument=like.instrument,
-            simulated=like.simulated,
-        )
-        return qc_status.series(self.records, selection)
+        return self.records.latest(Selection(kind=CHECK, model=like.model), MAX_POINTS)[::-1]
 
-    def _began_failed(self, series: list[Record]) -> bool:
-        if not series:
-            return False
-        first = series[0]
-        then = Selection(
-            instrument=first.instrument, simulated=first.simulated, before=first.number
-        )
-        return qc_status.failed_check(self.records, then, first.model) is not None
+    def check_samples(self, instrument: InstrumentId, product: str) -> list[str]:
+        """Return the names of a product's check samples, the latest used first."""
+        return CheckHistory(self.records, instrument).sample_names(product)
 
-    def _conclude(self, record: Record, judgement: qc_status.Judgement) -> Record:
-        details = {**record.details, "check": judgement.to_dict()}
-        return self.records.add(record._replace(outcome=judgement.outcome, details=details))
+    def charts(
+        self, instrument: InstrumentId, model: Model, sample: str | None = None
+    ) -> list[Chart]:
+        """Return a chart for each value of a check sample: by default, the one last used."""
+        history = CheckHistory(self.records, instrument)
+        if not sample:
+            last = history.latest(CHECK, "model = ?", model.name)
+            sample = last.sample if last else CHECK_SAMPLE
+        return load_series(history, model, sample, MAX_POINTS).charts(model)
 
 
 def predict_repeats(model: Model, spectra: Spectra, always_pooled: bool = False) -> Results:
-    """One result for all the rows, which are named scans of one sample."""
+    """Give one result for all the rows, which are named scans of one sample."""
     pooled = always_pooled or len(spectra) > 1
     return model.predict(spectra, groups=spectra.samples if pooled else None)
 
 
-def _record_of(kind: str, scans: Sequence[Spectra], label: Label) -> Record:
+def _scan_standard(
+    device: "Device", kind: Kind, count: int, next_scan: NextScan | None
+) -> list[Spectra]:
+    with device.present_standard(kind):
+        return [next_scan(done, count) if next_scan else device.scan() for done in range(count)]
+
+
+def _record_of(kind: Kind, scans: Sequence[Spectra], label: Label) -> Record:
     spectra = stack(scans)
     instruments = set(spectra.instruments or ()) - {""}
     if len(instruments) > 1:
         raise InputError("The instrument changed between repeat scans. Scan the sample again.")
-    readings = [{name: _storable(value) for name, value in scan.meta.items()} for scan in scans]
+    readings = [{name: storable(value) for name, value in scan.meta.items()} for scan in scans]
+    details = {"readings": readings, "reference_age_s": scans[-1].meta.get("reference_age_s")}
+    if device := readings[0].get("device"):
+        details["device"] = device
     return Record(
         kind,
         *label.checked(),
-        instrument=_storable("".join(instruments)),
+        instrument=storable("".join(instruments)),
         simulated=any(scan.meta.get("simulated") for scan in scans),
-        details={"readings": readings, "reference_age_s": scans[-1].meta.get("reference_age_s")},
+        details=details,
         scans=spectra,
     )
 
 
 def _with_result(record: Record, model: Model, result: Result) -> Record:
-    """Keeps the limits in force and the words shown, so that it can be read without its model."""
+    """Add a result, with the limits in force and the words shown, so that it needs no model."""
     shown = {
-        target.name: {
-            "text": wording.value_text(result.predictions[target.name], target),
-            "decimals": len(wording.number(0, target).partition(".")[2]),
-            "limit": target.limit._asdict() if target.limit else None,
-        }
+        target.name: Shown(
+            wording.value_text(result.predictions[target.name], target),
+            len(wording.number(0, target).partition(".")[2]),
+            target.limit._asdict() if target.limit else None,
+        )._asdict()
         for target in model.targets
     }
-    return record._replace(
+    return record.with_details(shown=shown)._replace(
         model=model.name,
         model_checksum=model.checksum,
         outcome=result.outcome,
         results=(result.to_dict(),),
-        details={**record.details, "shown": shown},
     )
+
+
+def _without_verdicts(result: Result) -> Result:
+    """The product's limits say nothing about a check."""
+    predictions = {name: each._replace(verdict=None) for name, each in result.predictions.items()}
+    return result._replace(verdict=None, predictions=predictions)
 
 
 def _scans_of(record: Record) -> Spectra:
@@ -166,15 +231,10 @@ def _scans_of(record: Record) -> Spectra:
 
 
 def _own_name(scan: Spectra) -> str:
-    return str(_storable(scan.samples[0])) if scan.samples else ""
+    return str(storable(scan.samples[0])) if scan.samples else ""
 
 
 def _require_reference(scan: Spectra) -> None:
     """A check on a stale reference would judge the reference, and not the instrument."""
     for reason in scan.cautions:
         raise DeviceError(reason.code, f"The check was not counted. {reason.text}")
-
-
-def _storable(value: Any) -> Any:
-    """A file name or an argument may hold bytes that are not text."""
-    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value

@@ -10,16 +10,22 @@ from edgenir.cli import options
 from edgenir.cli.dialogue import Dialogue, device_option, device_uri, operator_option
 from edgenir.cli.report import print_report
 from edgenir.formatting.text import printable
-from edgenir.model import load
-from edgenir.quality import check_sample, noise, rules
-from edgenir.quality.practice import standard_presented
-from edgenir.quality.qc_status import BASELINE, FAIL, PASS
+from edgenir.model import Model, load
+from edgenir.quality import noise, rules
+from edgenir.quality.chart import BASELINE_SCANS, Chart, Limits
+from edgenir.quality.details import CheckDetails, CheckOutcome
+from edgenir.quality.status import MAX_INTERVAL_HOURS, CheckPolicy, InstrumentId, QcState, QcStatus
 from edgenir.records import CHECK, NOISE, Record, Records, Selection
 from edgenir.station import Label, Station
 from edgenir_devices.drivers import open_device
 from edgenir_devices.errors import InputError
+from edgenir_devices.spectra import Spectra
 
-_COLOURS = {PASS: "green", FAIL: "red", BASELINE: "cyan"}
+_COLOURS: dict[str, str] = {
+    CheckOutcome.PASS: "green",
+    CheckOutcome.FAIL: "red",
+    CheckOutcome.BASELINE: "cyan",
+}
 _CELLS_PER_SD = 5
 _CHART_SDS = 4
 
@@ -38,6 +44,18 @@ _CHART_SDS = 4
     metavar="µAU",
     help="With --noise: the most that the mean noise may be, from now on.",
 )
+@click.option("--status", is_flag=True, help="Say whether verdicts are allowed, without scanning.")
+@click.option(
+    "--every",
+    type=click.FloatRange(1, MAX_INTERVAL_HOURS),
+    metavar="HOURS",
+    help="Set how often a check is due, without scanning. At first, 24.",
+)
+@click.option(
+    "--binding/--no-binding",
+    default=None,
+    help="Set whether a missing or overdue check withholds verdicts, without scanning.",
+)
 @operator_option
 @options.format_option
 def check(
@@ -49,6 +67,9 @@ def check(
     chart_only: bool,
     noise_test: bool,
     limit: float | None,
+    status: bool,
+    every: float | None,
+    binding: bool | None,
     operator: str,
     output_format: str,
 ) -> None:
@@ -59,55 +80,105 @@ def check(
     """
     if (limit is not None and not noise_test) or (chart_only and noise_test):
         raise click.UsageError("--limit goes with --noise, and --chart goes without it.")
+    if every is not None or binding is not None:
+        _set_policy(every, binding)
+        return
     label = Label(sample or "", operator).checked()
     with Records() as records:
-        station = Station(records)
-        if chart_only:
-            done = [_latest_check(records, load(model_path).checksum, sample)]
-        elif noise_test:
+        station, charts = Station(records), []
+        if status:
+            _report_status(station, load(model_path), device_uri(uri, model_path), output_format)
+            return
+        if noise_test:
             done = [_test_noise(station, device_uri(uri, model_path), label, restart, limit)]
         else:
-            done = _check(station, model_path, device_uri(uri, model_path), label, count, restart)
-        charts = [] if noise_test else check_sample.chart(station.series(done[-1]))
+            model = load(model_path)
+            if chart_only:
+                done = [_latest_check(records, model, sample)]
+            else:
+                done = _check(station, model, device_uri(uri, model_path), label, count, restart)
+            charts = station.charts(InstrumentId.of_record(done[-1]), model, done[-1].sample)
     _report(done, charts, output_format)
-    if any(record.outcome == FAIL for record in done):
+    if any(record.outcome == CheckOutcome.FAIL for record in done):
         sys.exit(options.NOT_ALL_CLEAR)
 
 
 def _check(
-    station: Station, model_path: str, uri: str, label: Label, count: int, restart: bool
+    station: Station, model: Model, uri: str, label: Label, count: int, restart: bool
 ) -> list[Record]:
-    model = load(model_path)
-    with open_device(uri) as device, standard_presented(device, CHECK):
-        dialogue, done = Dialogue(device), []
-        for number in range(count):
+    with open_device(uri) as device:
+        dialogue = Dialogue(device)
+        done: list[Record] = []
+
+        def next_scan(*_: int) -> Spectra:
             dialogue.take_references()
-            scan = dialogue.scan_standard("Present the check sample" + " afresh" * bool(number))
-            done.append(station.check(model, scan, label, restart and not number))
+            return dialogue.scan_standard(f"Present the check sample{' afresh' if done else ''}")
+
+        while len(done) < count:
+            done.append(station.run_check(device, model, label, restart and not done, next_scan))
     return done
 
 
 def _test_noise(
     station: Station, uri: str, label: Label, restart: bool, limit: float | None
 ) -> Record:
-    with open_device(uri) as device, standard_presented(device, NOISE):
+    with open_device(uri) as device:
         dialogue = Dialogue(device)
-        dialogue.take_references()
-        first = dialogue.scan_standard(f"Present the white standard for {noise.SCANS} scans")
-        scans = [first, *(device.scan() for _ in range(noise.SCANS - 1))]
-    return station.test_noise(scans, label, restart, limit)
+
+        def next_scan(done: int, _: int) -> Spectra:
+            if done:
+                return device.scan()
+            dialogue.take_references()
+            return dialogue.scan_standard(f"Present the white standard for {noise.SCANS} scans")
+
+        return station.run_noise_test(device, label, restart, limit, next_scan)
 
 
-def _latest_check(records: Records, checksum: str, sample: str | None) -> Record:
-    for record in records.latest(Selection(kind=CHECK, model_checksum=checksum, sample=sample), 1):
+def _latest_check(records: Records, model: Model, sample: str | None) -> Record:
+    for record in records.latest(Selection(kind=CHECK, model=model.name, sample=sample), 1):
         return record
     raise InputError("This model has no checks yet. Run `edgenir check` without --chart.")
 
 
-def _report(done: list[Record], charts: list[dict[str, Any]], output_format: str) -> None:
+def _set_policy(every: float | None, binding: bool | None) -> None:
+    old = CheckPolicy.load()
+    policy = CheckPolicy(every or old.interval_hours, old.binding if binding is None else binding)
+    policy.save()
+    click.echo(_policy_text(policy), err=True)
+
+
+def _policy_text(policy: CheckPolicy) -> str:
+    effect = "withholds verdicts" if policy.binding else "is shown, and withholds no verdict"
+    return f"A check is due every {policy.interval_hours:g} hours. A late one {effect}."
+
+
+def _report_status(station: Station, model: Model, uri: str, output_format: str) -> None:
+    with open_device(uri) as device:
+        status = station.qc_status(InstrumentId.of_device(device), model.name)
+    print_report(status.to_dict(), output_format, lambda: _print_status(status))
+    if status.blocks:
+        sys.exit(options.NOT_ALL_CLEAR)
+
+
+def _print_status(status: QcStatus) -> None:
+    colour = "red" if status.blocks else "green" if status.state == QcState.OK else "yellow"
+    click.secho(f"Checks: {status.state.replace('-', ' ')}", fg=colour, bold=True)
+    lines = [caution.text for caution in status.cautions]
+    for name, last in (("check", status.last_check), ("noise test", status.last_noise)):
+        if last:
+            lines.append(f"Last {name}: {last.local_time:%Y-%m-%d %H:%M}, {last.outcome}.")
+            lines += [f"  {line}" for line in _findings(last)]
+    for line in (*lines, _policy_text(status.policy)):
+        click.echo(printable(line))
+
+
+def _report(done: list[Record], charts: list[Chart], output_format: str) -> None:
+    for warning in done[-1].warnings:
+        click.secho(warning.text, fg="yellow", err=True)
     if output_format == "json":
         for record in done:
-            click.echo(json.dumps(_facts(record) | {"chart": charts if record is done[-1] else []}))
+            shown = [chart.to_dict() for chart in charts if record is done[-1]]
+            click.echo(json.dumps(_facts(record) | {"chart": shown}))
         return
     facts = {str(record.number): _facts(record) for record in done}
     print_report(facts, output_format, lambda: _print_for_people(done[-1], charts))
@@ -116,44 +187,48 @@ def _report(done: list[Record], charts: list[dict[str, Any]], output_format: str
 def _facts(record: Record) -> dict[str, Any]:
     names = ("time", "kind", "sample", "instrument", "simulated", "model", "outcome")
     own = {name: getattr(record, name) for name in names}
-    return {"record": record.number, **own, **record.details["check"]}
+    findings = CheckDetails.of(record)._replace(baseline=None, previous=None, open_failures=None)
+    return {"record": record.number, **own, **findings.to_dict()}
 
 
-def _print_for_people(record: Record, charts: list[dict[str, Any]]) -> None:
+def _print_for_people(record: Record, charts: list[Chart]) -> None:
     for chart in charts:
         _print_chart(chart)
-    facts = record.details["check"]
-    if record.kind == NOISE:
-        for name, value in facts["values"].items():
-            limit = f", limit {facts['limits'][name]:.3g}" if name in facts["limits"] else ""
-            click.echo(f"{name} noise {value:.3g} µAU{limit}")
-    name = printable(record.sample) + " (simulated)" * record.simulated
+    name = printable(record.sample) + (" (simulated)" if record.simulated else "")
     click.secho(f"{name}: {record.outcome.upper()}", fg=_COLOURS[record.outcome], bold=True)
-    for reason in facts["reasons"]:
-        click.echo(printable(reason["text"]))
+    for line in _findings(record):
+        click.echo(printable(line))
 
 
-def _print_chart(chart: dict[str, Any]) -> None:
-    """A line for each check, between its warning (:) and action (!) limits."""
-    limits = chart["limits"]
-    scale = "centre {centre:.4g}, SD {sd:.2g}".format(**limits) if limits else "no limits yet"
-    click.secho(f"{printable(chart['name'])}: {scale}", bold=True)
-    for point in chart["points"]:
-        value, outcome = point["value"], point["outcome"]
-        day = Record(time=point["time"]).local_time
+def _findings(record: Record) -> list[str]:
+    details, lines = CheckDetails.of(record), []
+    for name, value in details.values.items() if record.kind == NOISE else ():
+        limit = f", limit {details.limits[name]:.3g}" if name in details.limits else ""
+        lines.append(f"{name} noise {value:.3g} µAU{limit}")
+    return [*lines, *(reason.text for reason in details.reasons)]
+
+
+def _print_chart(chart: Chart) -> None:
+    """Print a line for each check, between its warning (:) and action (!) limits."""
+    scale = f"no limits yet, {chart.baseline_scans} of {BASELINE_SCANS} scans"
+    if limits := chart.limits:
+        low, high = limits.band(rules.ACTION)
+        scale = f"centre {limits.centre:.4g}, SD {limits.sd:.2g}, limits {low:.4g} to {high:.4g}"
+    click.secho(f"{printable(chart.name)}: {scale}", bold=True)
+    for _, time, outcome, value in chart.points:
         reading = "-" if value is None else f"{value:#.4g}"
-        lane = _lane(limits, value) if limits else ""
+        scale = _position(limits, value) if limits else ""
         word = click.style(outcome, fg=_COLOURS[outcome])
-        click.echo(f"  {day:%Y-%m-%d %H:%M} {reading:>10}  {lane}{word}")
+        click.echo(f"  {Record(time=time).local_time:%Y-%m-%d %H:%M} {reading:>10}  {scale}{word}")
     click.echo()
 
 
-def _lane(limits: dict[str, float], value: float | None) -> str:
+def _position(limits: Limits, value: float | None) -> str:
     middle = _CHART_SDS * _CELLS_PER_SD
     cells = [" "] * (2 * middle + 1)
     for distance, mark in ((0, "|"), (rules.WARNING, ":"), (rules.ACTION, "!")):
         cells[middle - distance * _CELLS_PER_SD] = cells[middle + distance * _CELLS_PER_SD] = mark
     if value is not None:
-        score = min(max((value - limits["centre"]) / limits["sd"], -_CHART_SDS), _CHART_SDS)
+        score = min(max((value - limits.centre) / limits.sd, -_CHART_SDS), _CHART_SDS)
         cells[middle + round(score * _CELLS_PER_SD)] = "o"
     return "".join(cells) + "  "

@@ -12,6 +12,7 @@ import click
 
 from edgenir.formatting.text import printable
 from edgenir.grading.fruit import Fruit
+from edgenir_devices.camera import CameraSource, parse_camera
 
 if TYPE_CHECKING:
     from edgenir.grading.sizing import FruitSizer
@@ -25,20 +26,15 @@ def _together(*options: Any) -> Callable[[Any], Any]:
     return lambda command: reduce(lambda done, option: option(done), reversed(options), command)
 
 
-def _camera(text: str) -> int | Path:
-    if text.isdecimal() and len(text) <= 2:
-        return int(text)
-    if not Path(text).is_file():
-        raise ValueError(f"{text!r} is neither a number from 0 to 99 nor a video file.")
-    return Path(text)
-
-
 scale_option = click.option(
-    "--scale", "scale_uri", metavar="URI", help="hx711[:FOLDER] or serial:PORT[?baud=9600]."
+    "--scale", "scale_uri", metavar="URI", help="hx711[?dout=5&sck=6] or serial:PORT[?baud=9600]."
 )
 camera_options = _together(
     click.option(
-        "--camera", type=_camera, metavar="N", help="A camera, usually 0, or a video in its place."
+        "--camera",
+        type=parse_camera,
+        metavar="CAMERA",
+        help="pi for a Pi camera module, a USB camera's number such as 0, or a video.",
     ),
     click.option("--mm-per-pixel", type=float, help="Default: the fitted pixel scale."),
     click.option(
@@ -106,29 +102,23 @@ class Line:
         return cls(*(settings.pop(field.name) for field in fields(cls)))
 
     def station(self, stack: ExitStack, records: "Records") -> "GradingStation":
-        """Its scale and gates are closed with `stack`."""
-        from edgenir.grading import gates, graders, rules, station, weights
+        """Open the line. Its scale and gates are closed with `stack`."""
+        from edgenir.grading import graders, rules, station
         from edgenir.model import load
-        from edgenir_devices.scale import open_scale
 
         model = load(self.model_path) if self.model_path else None
         if model and self.rules:
             raise click.UsageError("Grade by either --rules or a model.")
         grader = graders.ModelGrader(model) if model else rules.load_rules(self.rules or "cat-chu")
-        made = station.GradingStation(grader, records)
-        if self.scale_uri:
-            made.weigher = weights.from_scale(stack.enter_context(open_scale(self.scale_uri)))
-        if self.gates:
-            pins = gates.parse_gates(self.gates, grader.grades, self.gate_delay)
-            made.gates = stack.enter_context(gates.Gates(pins, self.gate_pulse))
-        return made
+        parts = self.scale_uri, self.gates, self.gate_delay, self.gate_pulse
+        return stack.enter_context(station.open_line(grader, records, *parts))
 
 
 @dataclass
 class Pictures:
     """The values of `picture_options`, or of `camera_options` alone."""
 
-    camera: int | Path | None
+    camera: "CameraSource | None"
     mm_per_pixel: float | None
     skin: str
     frames: int | None
@@ -156,8 +146,16 @@ class Pictures:
 
 
 def note_unmeasured(station: "GradingStation", available: Sequence[str]) -> None:
-    if missing := station.unmeasured(available):
-        click.echo(printable(f"Not measured, so not graded on: {', '.join(missing)}."), err=True)
+    """Say, before the first fruit, which of the grader's features will be missing."""
+    missing = station.unmeasured(available)
+    if skipped := [name for name in missing if name in station.grader.optional]:
+        click.echo(printable(f"Not measured, so not graded on: {', '.join(skipped)}."), err=True)
+    if needed := [name for name in missing if name not in skipped]:
+        text = (
+            f"Not measured, so no fruit can pass: {', '.join(needed)}. Measure that too, or give "
+            "--rules a table without it."
+        )
+        click.secho(printable(text), fg="yellow", err=True)
 
 
 def _until_interrupted(fruits: Iterator[Fruit]) -> Iterator[Fruit]:

@@ -1,5 +1,6 @@
+"""`edgenir grade`: grade and record fruit."""
+
 import sys
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import islice
@@ -29,7 +30,6 @@ from edgenir.model import Model, load
 from edgenir.records import Records
 from edgenir.station import Label
 from edgenir_devices.drivers import Device, open_device
-from edgenir_devices.drivers.sim import Simulator
 from edgenir_devices.features import find_feature, read_features
 from edgenir_devices.readers.cells import is_doubtful, is_number, number
 
@@ -98,6 +98,7 @@ def grade(
             station.weigher = weights.from_table(weight_table, units)
         device = stack.enter_context(open_device(uri)) if uri else None
         tables = bool(files) and all(file.suffix.lower() in _TABLES for file in files)
+        pictured = not tables and (bool(files) or pictures.camera is not None)
         if typed or (station.weigher and not files and pictures.camera is None):
             if files or pictures.camera is not None:
                 raise click.UsageError("--feature takes the place of files and a camera.")
@@ -115,18 +116,15 @@ def grade(
         if tables and not (device or line.scale_uri or line.gates):
             answers = station.grade_rows(fruits, label)
         else:
-            answers = (
-                station.grade(fruit, label, nir_model, [device.scan()] if device else [])
-                for fruit in fruits
-            )
-        all_clear = _print(answers, station, nir_model, pictures, output_format)
+            answers = station.grade_each(fruits, label, nir_model, device)
+        all_clear = _print(answers, station, nir_model, pictures, pictured, output_format)
     if not all_clear:
         sys.exit(options.NOT_ALL_CLEAR)
 
 
 def _scans_at_once(device: Device) -> bool:
-    """It would scan whatever lies on it for each file, with no pause to change the fruit."""
-    return not (device.waits_for_operator or isinstance(device, Simulator))
+    """Say whether it would scan for each file with no pause to change the fruit."""
+    return not (device.waits_for_operator or device.simulated)
 
 
 def _only_one(fruits: Iterable[Fruit]) -> list[Fruit]:
@@ -160,24 +158,9 @@ def _table_fruit(
 ) -> Iterator[Fruit]:
     for file in files:
         table = read_features(file, units)
-        note_unmeasured(station, list(table.columns))
         fruits = list(table_fruit(table, station.grader.features, file.name))
-        _note_empty_cells(station, fruits)
+        note_unmeasured(station, list(table.columns))
         yield from fruits
-
-
-def _note_empty_cells(station: GradingStation, fruits: list[Fruit]) -> None:
-    """Rules pass over an empty cell, so its fruit may get a better grade than it deserves."""
-    wanted = _not_weighed(station)
-    empty = Counter(
-        name
-        for fruit in fruits
-        for name, value in fruit.features.items()
-        if value is None and name in wanted and not fruit.refusal
-    )
-    if empty and not station.grader.needs_all:
-        counts = ", ".join(f"{name} in {rows} of {len(fruits)}" for name, rows in empty.items())
-        click.echo(printable(f"Empty, so not graded on: {counts} rows."), err=True)
 
 
 def _not_weighed(station: GradingStation) -> list[str]:
@@ -191,21 +174,25 @@ def _print(
     station: GradingStation,
     nir_model: Model | None,
     pictures: Pictures,
+    pictured: bool,
     output_format: str,
 ) -> bool:
     printer, grader, all_clear = FruitPrinter(output_format), station.grader, True
     for graded in answers:
-        fruit, outside, inside = graded[:3]
-        cells: dict[str, Any] = {"sample": outside.sample, "result": graded.record.outcome}
-        cells |= {grader.target: outside.predictions[grader.target].value, "lane": graded.lane}
+        fruit, outside, inside, record = graded
+        details = graded.details
+        cells: dict[str, Any] = {"sample": outside.sample, "result": record.outcome}
+        cells |= {grader.target: details.grade, "lane": details.lane}
         cells |= {name: fruit.get(name) for name in grader.features}
         if inside and nir_model:
             for target in nir_model.targets:
                 cells[f"nir_{target.name}"] = wording.value_text(
                     inside.predictions[target.name], target
                 )
-        printer.show(graded.to_dict(), cells, graded.reasons)
-        if not graded.in_time:  # now, while the fruit can still be found
+        if pictured:
+            cells["video"] = "yes" if details.video else "no"
+        printer.show(graded.to_dict(), cells, [*record.reasons, *record.warnings])
+        if details.gate_missed:  # now, while the fruit can still be found
             alarm = f"GATE MISSED: move {outside.sample} to lane {graded.lane} by hand."
             click.secho(printable(alarm), fg="red", bold=True, err=True)
         pictures.save(fruit)

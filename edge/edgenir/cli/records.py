@@ -1,7 +1,7 @@
 """`edgenir records`: the history of scans and checks."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -12,17 +12,20 @@ from edgenir.cli import options
 from edgenir.cli.progress import progress_bar
 from edgenir.formatting import wording
 from edgenir.formatting.text import printable
-from edgenir.records import KINDS, SCAN, Record, Records, Selection, chain
+from edgenir.grading.record import FruitDetails, fruit_columns, record_dict
+from edgenir.inference.decision import Outcome
+from edgenir.quality.details import CheckOutcome
+from edgenir.records import SCAN, Kind, Record, Records, Selection, chain, recovery
 from edgenir.records.export import csv_lines, json_lines
 from edgenir_devices.errors import InputError
 
 _NUMBER = click.IntRange(1, 10**12)
-_OUTCOMES = [*wording.COLOURS, "baseline"]
+_OUTCOMES = [outcome.value for outcome in (*Outcome, CheckOutcome.BASELINE)]
 _FILTERS: dict[str, dict[str, Any]] = {
     "sample": {"metavar": "ID", "help": "This sample, in any letter case."},
     "search": {"metavar": "TEXT", "help": "Samples whose name holds this."},
     "outcome": {"type": click.Choice(_OUTCOMES, case_sensitive=False)},
-    "kind": {"type": click.Choice(KINDS, case_sensitive=False)},
+    "kind": {"type": click.Choice([kind.value for kind in Kind], case_sensitive=False)},
     "model": {"metavar": "NAME"},
     "instrument": {"metavar": "NAME"},
     "operator": {"metavar": "NAME"},
@@ -53,7 +56,7 @@ def _filters(command: Callable[..., None]) -> Callable[..., None]:
 )
 @click.pass_context
 def records(context: click.Context, file: Path | None) -> None:
-    """List, export, verify and back up the record of every scan."""
+    """List, export, verify, back up and restore the record of every scan."""
     context.obj = context.with_resource(Records(file))
 
 
@@ -64,6 +67,7 @@ def records(context: click.Context, file: Path | None) -> None:
 @click.pass_obj
 def list_latest(store: Records, limit: int, selection: Selection, output_format: str) -> None:
     """Show the latest records, with the newest at the bottom."""
+    store.database.require_whole()
     page = store.latest(selection, limit)[::-1]
     if not page:
         click.echo("No record matches.", err=True)
@@ -71,8 +75,7 @@ def list_latest(store: Records, limit: int, selection: Selection, output_format:
         _print_table(page)
     else:
         selection = selection._replace(after=page[0].number - 1, before=page[-1].number + 1)
-        lines = json_lines if output_format == "json" else csv_lines
-        _write(lines(store, selection, False))
+        _export(store, selection, output_format, spectra=False)
 
 
 @records.command()
@@ -89,10 +92,8 @@ def list_latest(store: Records, limit: int, selection: Selection, output_format:
 @click.pass_obj
 def export(store: Records, output_format: str, spectra: bool, selection: Selection) -> None:
     """Print every record, or those that the filters choose."""
-    if output_format == "json":
-        _write(json_lines(store, selection, spectra))
-    else:
-        _write(csv_lines(store, selection, spectra, lambda text: click.echo(text, err=True)))
+    with recovery.sound_part(store) as sound:
+        _export(sound, selection, output_format, spectra)
 
 
 @records.command()
@@ -113,6 +114,25 @@ def backup(store: Records, file: Path) -> None:
     click.echo(f"Wrote {printable(str(file))}.", err=True)
     with Records(file) as copy:
         _report_verification(copy, "", "table")
+
+
+@records.command()
+@click.argument(
+    "backup", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path)
+)
+@click.option("--by", default="", metavar="NAME", help="Who restores them.")
+@click.pass_obj
+def restore(store: Records, backup: Path | None, by: str) -> None:
+    """Go back to a BACKUP or, without one, keep the sound records of a damaged file.
+
+    The replaced file is kept. No number is used twice, and verdicts wait for a check.
+    """
+    from edgenir.station import Label
+
+    record, replaced = recovery.restore(store, backup, Label(operator=by).checked().operator)
+    click.echo(f"{record.reasons[0].text} Run `edgenir check`.", err=True)
+    if replaced:
+        click.echo(printable(f"The replaced file is now {replaced}."), err=True)
 
 
 @records.command()
@@ -158,16 +178,14 @@ def rerun(store: Records, model_path: str, selection: Selection, output_format: 
     """Answer the stored spectra again with MODEL. The records stay as they are."""
     from edgenir.cli.output import result_printer
     from edgenir.model import load
-    from edgenir.station import predict_repeats
+    from edgenir.station import Station
 
     model, all_clear, answered = load(model_path), True, 0
     same_columns = output_format != "json"  # for records with repeats and without
     with result_printer(model, output_format) as show:
-        for record in store.select(selection._replace(kind=selection.kind or SCAN)):
-            if record.scans:
-                results = predict_repeats(model, record.scans, same_columns)
-                show(results, None)
-                all_clear, answered = all_clear and results.all_clear, answered + 1
+        for results, _ in Station(store).rerun(model, selection, same_columns):
+            show(results, None)
+            all_clear, answered = all_clear and results.all_clear, answered + 1
     if not answered:
         raise InputError("No record with a spectrum matches. See `edgenir records list`.")
     if not all_clear:
@@ -186,12 +204,13 @@ def _report_verification(store: Records, head: str, output_format: str) -> None:
     from edgenir.cli.report import print_report
 
     with progress_bar() as progress:
-        total = store.last_number()
-        found = chain.verify(store, head, lambda done: progress("Verifying", done, total))
+        found = chain.verify(
+            store, head, lambda done: progress("Verifying", done, store.last_number())
+        )
     sound = [f"The chain of {_counted(found.records)} is sound.", f"Head: {found.head}"]
     if not found.records:  # a lost file must not be called sound
         sound = [f"There are no records in {store.database.path}."]
-    text = "\n".join(map(printable, found.problems or sound))
+    text = "\n".join(map(printable, [*(found.problems or sound), *found.notes]))
     print_report(found._asdict(), output_format, lambda: click.echo(text))
     if found.problems:
         sys.exit(1)
@@ -209,12 +228,15 @@ def _print_table(page: list[Record]) -> None:
 
 
 def _cells(record: Record) -> list[str]:
-    laboratory = record.laboratory or record.details.get("laboratory", {})
+    fruit = FruitDetails.of(record)
     remarks = [
         "simulated" if record.simulated else "",
         "" if record.kind == SCAN else record.kind,
         "adjusted" if any(result.get("adjustment") for result in record.results) else "",
-        *(f"lab {name} {value}" for name, value in laboratory.items()),
+        f"lane {fruit.lane}" if fruit else "",
+        "video" if fruit and fruit.video else "",
+        *(reason.code for reason in (*record.incidents, *record.warnings)),
+        *(f"lab {name} {value}" for name, value in record.laboratory.items()),
         record.operator,
         record.note,
     ]
@@ -224,17 +246,17 @@ def _cells(record: Record) -> list[str]:
         record.sample,
         record.model,
         record.outcome,
-        ", ".join(_values(record)),
+        ", ".join(_values(record, fruit)),
         ", ".join(filter(None, remarks)),
     ]
 
 
-def _values(record: Record) -> Iterator[str]:
-    predictions = record.results[0].get("predictions", {}) if record.results else {}
-    for name, shown in record.details.get("shown", {}).items():
-        text, prediction = shown["text"], predictions.get(name, {})
+def _values(record: Record, fruit: FruitDetails | None) -> Iterator[str]:
+    shown = list(record.shown.items())
+    for name, (text, decimals, _) in shown[1:] if fruit and not fruit.grade else shown:
+        prediction = record.predictions.get(name, {})
         if prediction.get("detected") is False:
-            limit = f"{prediction['detection_limit']:.{shown['decimals']}f}"
+            limit = f"{prediction['detection_limit']:.{decimals}f}"
             text += f" (detection limit {' '.join(filter(None, [limit, prediction['unit']]))})"
         if text != "-":
             yield f"{name} {text}"
@@ -244,7 +266,11 @@ def _counted(count: int) -> str:
     return f"{count} record{'' if count == 1 else 's'}"
 
 
-def _write(lines: Iterable[str]) -> None:
-    """As UTF-8 whatever the terminal's encoding, since the output is meant for a file."""
+def _export(store: Records, selection: Selection, output_format: str, spectra: bool) -> None:
+    """Write UTF-8 whatever the terminal's encoding, since the output is meant for a file."""
+    if output_format == "json":
+        lines = json_lines(store, selection, spectra, record_dict)
+    else:
+        lines = csv_lines(store, selection, spectra, fruit_columns)
     sys.stdout.buffer.writelines(line.encode() for line in lines)
     sys.stdout.buffer.flush()

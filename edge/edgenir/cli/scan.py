@@ -1,3 +1,5 @@
+"""`edgenir scan`: scan samples, and record each answer."""
+
 import sys
 
 import click
@@ -5,11 +7,11 @@ import click
 from edgenir.cli import options
 from edgenir.cli.dialogue import Dialogue, device_option, device_uri, operator_option
 from edgenir.cli.output import result_printer
+from edgenir.formatting.text import printable
 from edgenir.model import load
 from edgenir.records import Records
 from edgenir.station import MAX_REPEATS, Label, Station
 from edgenir_devices.drivers import open_device
-from edgenir_devices.drivers.sim import Simulator
 
 
 @click.command()
@@ -51,13 +53,15 @@ def scan(
         result_printer(model, output_format, cards=True) as show,
     ):
         station, dialogue = Station(records), Dialogue(device, button, repeat)
-        if isinstance(device, Simulator):
+        if device.simulated:
             click.secho("The instrument is simulated: it replays old scans.", fg="yellow", err=True)
         if reference:
             dialogue.take_references(forced=True)
         for name, scans in dialogue.samples(sample, count):
             results, record = station.answer(model, scans, label._replace(sample=name))
             show(results, record.typical_scan())
+            for warning in record.warnings:
+                click.secho(printable(warning.text), fg="yellow", err=True)
             all_clear &= results.all_clear
     if dialogue.trouble:
         sys.exit(1)

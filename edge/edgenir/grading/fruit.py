@@ -4,18 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from math import isnan
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from edgenir_devices.errors import InputError
 from edgenir_devices.features import Features, find_feature, split_name
 from edgenir_devices.spectra import Reason
 
 if TYPE_CHECKING:
-    pass
+    from edgenir.grading.vision.tracking import FruitMeasurement
 
 SCALED = ("length_mm", "width_mm", "defect_cm2")  # these take a pixel scale
 SEEN = (*SCALED, "defect_share", "volume_ml")
 WEIGHT = "weight_g"
-if TYPE_CHECKING:
-    from edgenir.grading.vision.tracking import FruitMeasurement
-
 REJECT = "reject"  # the lane of a fruit that earns no grade
 
 
@@ -29,11 +27,13 @@ class Fruit(NamedTuple):
     sighting: "FruitMeasurement | None" = None
     #: When the camera had finished with it, on the monotonic clock.
     seen_at: float | None = None
-    #: Features that the camera should have given and could not, with the cause.
+    #: Why a feature that should have been measured was not.
     gaps: Mapping[str, Reason] = {}
+    #: Whether a video file stood in for the camera.
+    from_video: bool = False
 
     def get(self, name: str) -> float | None:
-        """In the unit that `name` states."""
+        """Return a feature in the unit that `name` states."""
         found = find_feature(tuple(self.features), name)
         if found is None or (value := self.features[found[0]]) is None:
             return None
@@ -49,7 +49,7 @@ class Fruit(NamedTuple):
         return self._replace(features={**others, WEIGHT: grams})
 
     def to_dict(self) -> dict[str, Any]:
-        """The form that `measure --format json` prints."""
+        """Return the form that `measure --format json` prints."""
         return {
             "file": self.file,
             "sample": self.sample,
@@ -60,17 +60,39 @@ class Fruit(NamedTuple):
         }
 
 
+def not_measured(name: str) -> Reason:
+    return Reason("not-measured", f"The {name} is missing. Measure it, or grade the fruit by hand.")
+
+
 def table_fruit(table: Features, wanted: Sequence[str], file: str) -> Iterator[Fruit]:
-    """A fruit for each row, with those of the `wanted` features that the table has."""
+    """Yield a fruit for each row, with those of the `wanted` features that the table has."""
     columns = {name: values.tolist() for name in wanted if (values := table.get(name)) is not None}
+    for name in wanted:
+        if name not in columns:
+            _refuse_unread_column(table, name, file)
+        elif split_name(name)[0] == "volume" and all(map(isnan, columns[name])):
+            del columns[name]  # `measure` leaves it empty until a volume is fitted
     refusals = table.columns.get("status", ["ok"] * len(table))  # as `measure` writes them
     for row in range(len(table)):
         features = {
             name: None if isnan(cells[row]) else cells[row] for name, cells in columns.items()
         }
-        fruit = Fruit(
-            table.samples[row] if table.samples else f"{file}:{row + 1}", features, file=file
-        )
+        gaps = {name: not_measured(name) for name, value in features.items() if value is None}
+        sample = table.samples[row] if table.samples else f"{file}:{row + 1}"
+        fruit = Fruit(sample, features, file=file, gaps=gaps)
         if refusals[row] == "bad-scan":
             fruit = fruit.refused(Reason("not-measured", "The table says that it was refused."))
         yield fruit
+
+
+def _refuse_unread_column(table: Features, name: str, file: str) -> None:
+    """Raise if a column seems to hold a missing feature, under a name that was not understood."""
+    quantity, unit = split_name(name)
+    for header in table.columns:
+        other, other_unit = split_name(header)
+        if other.startswith(quantity) and not (other == quantity and other_unit):
+            raise InputError(
+                f"The column {header!r} of {file} is not understood, and {name} is missing. "
+                f"If it holds that, name it so{', or with another known unit' if unit else ''}. "
+                "Otherwise remove it."
+            )

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
+from edgenir.formatting.text import storable
 from edgenir.grading.fruit import SCALED, SEEN, Fruit
 from edgenir.grading.vision import refusals, tracking
 from edgenir.grading.vision.calibration import PixelScale, VolumeFit
 from edgenir.grading.vision.colours import find_segmenter
 from edgenir.grading.vision.tracking import MAX_FRAMES, FruitMeasurement, FruitTracker
 from edgenir_devices import storage
-from edgenir_devices.camera import sources
+from edgenir_devices.camera import CameraSource, sources
 from edgenir_devices.camera.opencv import Image
 from edgenir_devices.errors import InputError
 from edgenir_devices.spectra import Reason
@@ -57,20 +58,24 @@ class FruitSizer:
         """The one fruit that all the pictures show. It is refused if any of them is."""
         return self._fruit(tracking.combine(pictures, self.skin), "")
 
-    def follow(self, frames: Iterable[Image], most_frames: int | None = None) -> Iterator[Fruit]:
+    def follow(self, frames: Iterable[Image], max_frames: int | None = None) -> Iterator[Fruit]:
         """Each fruit that passes through the frames of a video or camera, without a name."""
-        passage = FruitTracker(min(most_frames or MAX_FRAMES, MAX_FRAMES))
+        passage = FruitTracker(min(max_frames or MAX_FRAMES, MAX_FRAMES))
         for picture in frames:
             for sighting in passage.add(tracking.sight(picture, self.skin)):
                 yield self._fruit(sighting, "")
         for sighting in passage.finish():
             yield self._fruit(sighting, "")
 
-    def watch(self, camera: int | Path, most_frames: int | None = None) -> Iterator[Fruit]:
-        return self.follow(frames_of(camera), most_frames)
+    def watch(self, camera: CameraSource, max_frames: int | None = None) -> Iterator[Fruit]:
+        """Yield each fruit that passes before a camera, or in a video that stands in for one."""
+        for fruit in self.follow(sources.camera_frames(camera), max_frames):
+            if isinstance(camera, Path):
+                fruit = fruit._replace(file=storable(str(camera)), from_video=True)
+            yield fruit
 
     def read(
-        self, paths: Sequence[Path], one_fruit: bool = False, most_frames: int | None = None
+        self, paths: Sequence[Path], one_fruit: bool = False, max_frames: int | None = None
     ) -> Iterator[Fruit]:
         """A fruit for each picture, and for each that passes in a video.
 
@@ -86,18 +91,18 @@ class FruitSizer:
         for file in files:
             try:
                 if sources.is_video(file):
-                    yield from self._in_video(file, most_frames)
+                    yield from self._in_video(file, max_frames)
                 else:
                     yield _from_file(self.measure(sources.read_picture(file)), file)
             except InputError as error:
                 if len(files) == 1:
                     raise
-                unreadable = Reason("unreadable", _as_text(error))
+                unreadable = Reason("unreadable", storable(str(error)))
                 yield _from_file(Fruit("", dict.fromkeys(SEEN), unreadable), file)
 
-    def _in_video(self, file: Path, most_frames: int | None) -> Iterator[Fruit]:
+    def _in_video(self, file: Path, max_frames: int | None) -> Iterator[Fruit]:
         found = False
-        for number, fruit in zip(count(1), self.follow(sources.video_frames(file), most_frames)):
+        for number, fruit in zip(count(1), self.follow(sources.video_frames(file), max_frames)):
             found = True
             yield _from_file(fruit, file, f"-{number}")
         if not found:
@@ -134,11 +139,7 @@ class FruitSizer:
         )
 
 
-def frames_of(camera: int | Path) -> Iterator[Image]:
-    """Of a camera by its number, or of a video that stands in for one."""
-    if isinstance(camera, Path):
-        return sources.video_frames(camera)
-    return sources.camera_frames(camera)
+frames_of = sources.camera_frames
 
 
 def frame_size(picture: Image) -> list[int]:
@@ -146,10 +147,7 @@ def frame_size(picture: Image) -> list[int]:
 
 
 def _from_file(fruit: Fruit, file: Path, suffix: str = "") -> Fruit:
-    name = _as_text(file)
-    return fruit._replace(sample=Path(name).stem + suffix, file=name)
-
-
-def _as_text(naming_a_file: object) -> str:
-    """A file's name may hold bytes that are not text."""
-    return str(naming_a_file).encode(errors="backslashreplace").decode()
+    name = storable(str(file))
+    return fruit._replace(
+        sample=Path(name).stem + suffix, file=name, from_video=sources.is_video(file)
+    )

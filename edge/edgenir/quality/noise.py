@@ -1,10 +1,8 @@
 """Photometric noise, from repeated scans of the white standard."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from edgenir.quality.qc_status import BASELINE, FAIL, PASS, Judgement
+from edgenir.quality.details import CheckDetails, CheckOutcome, Judgement
 from edgenir.records import Record
 from edgenir_devices.errors import DeviceError, InputError
 from edgenir_devices.signals import UNKNOWN, Floats, convert_signal, convertible
@@ -14,21 +12,25 @@ SCANS = 10
 
 _SEGMENTS = 8
 _ALLOWED_GROWTH = 2  # over the instrument's own first test
-_MOST_WHITE_AU = 0.2
+_MAX_WHITE_AU = 0.2
 _MICRO = 1e6
 
 
-def judge(scans: Spectra, earlier: Sequence[Record], limit_uau: float | None = None) -> Judgement:
-    """Without `limit_uau`, which bounds the mean and stays in force, the first test sets limits."""
-    limits = dict(earlier[-1].details["check"]["limits"]) if earlier else {}
+def judge(scans: Spectra, previous: Record | None, limit_uau: float | None = None) -> Judgement:
+    """Judge a noise test against the limits that the previous one passed on.
+
+    The first test sets them. `limit_uau` bounds the mean instead, and stays in force.
+    """
+    limits = dict(CheckDetails.of(previous).limits) if previous else {}
     if limit_uau is not None:
         limits["mean"] = limit_uau
-    facts = {"first": not earlier, "values": {}, "limits": limits}
+    details = CheckDetails(first=not previous, limits=limits)
     absorbance = _absorbance(scans)
     if scans.faults or not np.isfinite(absorbance).all():
         unlit = Reason("no-light", "A scan has points with no light. Check the lamp.")
-        return Judgement(FAIL, list(dict.fromkeys(scans.faults.values())) or [unlit], facts)
-    if abs(level := np.median(absorbance)) > _MOST_WHITE_AU:
+        reasons = list(dict.fromkeys(scans.faults.values())) or [unlit]
+        return Judgement(CheckOutcome.FAIL, details._replace(reasons=reasons))
+    if abs(level := np.median(absorbance)) > _MAX_WHITE_AU:
         raise DeviceError(
             "not-white",
             f"The absorbance is {level:.2f}, so this is not the white standard, or the reference "
@@ -45,18 +47,18 @@ def judge(scans: Spectra, earlier: Sequence[Record], limit_uau: float | None = N
         for name, limit in limits.items()
         if values[name] > limit
     ]
-    facts["values"] = values
     if failures:
-        return Judgement(FAIL, failures, facts)
-    facts["limits"] = {name: _ALLOWED_GROWTH * value for name, value in values.items()} | limits
+        return Judgement(CheckOutcome.FAIL, details._replace(values=values, reasons=failures))
+    set_now = {name: _ALLOWED_GROWTH * value for name, value in values.items()}
+    details = details._replace(values=values, limits=set_now | limits)
     if limits:
-        return Judgement(PASS, [], facts)
+        return Judgement(CheckOutcome.PASS, details)
     note = Reason("baseline", f"Later tests may reach {_ALLOWED_GROWTH} times this first one.")
-    return Judgement(BASELINE, [note], facts)
+    return Judgement(CheckOutcome.BASELINE, details._replace(reasons=[note]))
 
 
 def segment_noise(absorbance: Floats) -> Floats:
-    """The RMS scatter between scans in each stretch of the axis, less each scan's slow offset."""
+    """Return the RMS scatter between scans in each segment of the axis, less each one's offset."""
     count = max(1, min(_SEGMENTS, absorbance.shape[1] // 10))
     noise = []
     for segment in np.array_split(absorbance - absorbance.mean(axis=0), count, axis=1):

@@ -1,16 +1,16 @@
 """The record of every scan and check: one SQLite file, to which entries are only ever added."""
 
 from edgenir.records.database import RecordsError
-from edgenir.records.record import CHECK, KINDS, LABORATORY, NOISE, SCAN, Record
+from edgenir.records.record import CHECK, LABORATORY, NOISE, SCAN, Kind, Record
 from edgenir.records.selection import Selection
 from edgenir.records.store import Records
 
 __all__ = [
     "CHECK",
-    "KINDS",
     "LABORATORY",
     "NOISE",
     "SCAN",
+    "Kind",
     "Record",
     "Records",
     "RecordsError",

@@ -1,13 +1,17 @@
 """The connection to the SQLite file: durability, migration, and errors in a user's words."""
 
 import sqlite3
+import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from threading import RLock
 from typing import Any
 
+import orjson
+
+from edgenir.records.record import final_outcome
 from edgenir.records.schema import APPLICATION_ID, MIGRATIONS
 from edgenir_devices.errors import EdgenirError
 
@@ -19,26 +23,56 @@ _ADVICE = {
     sqlite3.SQLITE_READONLY: "Run edgenir as their owner, or set EDGENIR_HOME to another folder.",
     sqlite3.SQLITE_CANTOPEN: "Check that the disk has space and that you may write in the folder.",
 }
-_DAMAGED = "The file is damaged. Move it aside and keep it, then restore a backup or start anew."
+_PAGE_BYTES = 4096
 
 
 class RecordsError(EdgenirError):
     """The records cannot be read or written."""
 
 
+class DamagedRecordsError(RecordsError):
+    """The file itself is damaged."""
+
+    def __init__(self, path: Path, finding: object) -> None:
+        super().__init__(
+            f"The records file {path} is damaged ({finding}), and takes no new record. "
+            "`edgenir records restore` keeps its sound records, and `edgenir records restore "
+            "BACKUP` goes back to a backup. Either keeps the damaged file beside the new one."
+        )
+
+
 class Database:
-    """Opened on first use. Calls from several threads run one at a time."""
+    """The connection, opened on first use. Calls from several threads run one at a time.
+
+    An older file is upgraded by the first write, so reading a backup never changes it.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._connection: sqlite3.Connection | None = None
         self._lock = RLock()
+        self._ready_to_write = self._cut_short = False
+        #: Called when the outermost transaction is on the disk.
+        self.on_commit: Callable[[], None] = lambda: None
 
     def close(self) -> None:
         with self._lock:
             if self._connection:
                 self._connection.close()
-            self._connection = None
+            self._connection, self._ready_to_write = None, False
+
+    def is_damaged(self) -> bool:
+        """Read the whole file, and say whether its structure is broken."""
+        try:
+            return self.rows("PRAGMA quick_check(1)") != [("ok",)] or self._cut_short
+        except DamagedRecordsError:
+            return True
+
+    def require_whole(self) -> None:
+        """Raise if the file has lost its end. SQLite would read zeros there, and write on."""
+        with self.connection():
+            if self._cut_short:
+                raise DamagedRecordsError(self.path, "its end has been cut off")
 
     def rows(self, query: str, *parameters: object) -> list[Any]:
         with self.connection() as connection:
@@ -48,29 +82,105 @@ class Database:
     def connection(self) -> Iterator[sqlite3.Connection]:
         with self._lock:
             try:
-                self._connection = self._connection or _open(self.path)
+                if not self._connection:
+                    self._cut_short = _is_cut_short(self.path)
+                    self._connection = _open(self.path)
                 yield self._connection
             except sqlite3.Error as error:
-                advice = _ADVICE.get(_primary_code(error), _DAMAGED)
+                if not (advice := _ADVICE.get(_primary_code(error))):
+                    raise DamagedRecordsError(self.path, error) from error
                 raise RecordsError(
                     f"Cannot use the records in {self.path} ({error}). {advice}"
                 ) from error
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Other writers wait. When the outermost block ends, its changes are on the disk."""
+        """Write as one step, which is on the disk when the outermost block ends."""
         with self.connection() as connection:
             if connection.in_transaction:
                 yield
                 return
-            with connection:
-                connection.execute("BEGIN IMMEDIATE")
-                yield
+            if not self._ready_to_write:
+                self.require_whole()
+                for path in (self.path, *sidecars(self.path)):
+                    make_private(path)
+            with _sole_writer(self.path):
+                if not self._ready_to_write:
+                    _migrate(connection, self.path)
+                    self._ready_to_write = True
+                with connection:
+                    connection.execute("BEGIN IMMEDIATE")
+                    yield
+                self.on_commit()
+
+
+def sidecars(path: Path) -> tuple[Path, Path]:
+    """Return the paths of SQLite's write-ahead log and its index."""
+    return Path(f"{path}-wal"), Path(f"{path}-shm")
+
+
+def make_private(path: Path) -> None:
+    """Let only the owner read a file. A memory stick may have no permissions to set."""
+    with suppress(OSError):
+        path.chmod(0o600)
+
+
+def in_use(path: Path) -> bool:
+    """Say whether any connection has the file open."""
+    try:
+        uri = f"{path.resolve().as_uri()}?mode=rw"
+        with closing(sqlite3.connect(uri, timeout=0, uri=True)) as connection:
+            connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+            connection.execute("BEGIN EXCLUSIVE")
+    except sqlite3.Error as error:
+        return _primary_code(error) == sqlite3.SQLITE_BUSY
+    return False
+
+
+@contextmanager
+def _sole_writer(path: Path) -> Iterator[None]:
+    """Keep other writers out until the commit's checkpoint is over too.
+
+    SQLite before 3.51.3 can corrupt a file when one connection writes while another checkpoints.
+    """
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    ends = time.monotonic() + _PATIENCE_S
+    with ExitStack() as stack:
+        with suppress(FileNotFoundError):  # a new file has no log until its first write
+            log = stack.enter_context(sidecars(path)[0].open("rb", buffering=0))
+            while True:
+                try:
+                    fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                except BlockingIOError:
+                    if time.monotonic() > ends:
+                        advice = _ADVICE[sqlite3.SQLITE_BUSY]
+                        raise RecordsError(f"Cannot use the records in {path}. {advice}") from None
+                    time.sleep(0.002)
+        yield
+
+
+def _is_cut_short(path: Path) -> bool:
+    """A file holds whole pages, unless its log has yet to be copied into it."""
+
+    def size(file: Path) -> int:
+        try:
+            return file.stat().st_size
+        except OSError:
+            return 0
+
+    return size(path) % _PAGE_BYTES != 0 and not size(sidecars(path)[0])
 
 
 def _open(path: Path) -> sqlite3.Connection:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            path.touch(mode=0o600, exist_ok=False)
     except OSError as error:
         raise RecordsError(f"Cannot keep records in {path.parent}: {error.strerror}.") from error
     connection = sqlite3.connect(
@@ -78,9 +188,10 @@ def _open(path: Path) -> sqlite3.Connection:
     )
     try:
         connection.create_function("casefold", 1, _casefold, deterministic=True)
+        connection.create_function("final_outcome", 4, _final_outcome, deterministic=True)
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA fullfsync = ON")
-        if _version(connection, path) < len(MIGRATIONS):
+        if not _version(connection, path):
             _migrate(connection, path)
         _use_write_ahead_log(connection)
     except BaseException:
@@ -91,6 +202,13 @@ def _open(path: Path) -> sqlite3.Connection:
 
 def _casefold(cell: object) -> str:
     return str(cell).casefold()
+
+
+def _final_outcome(stored: str, results: str, lane: str | None, has_incident: bool) -> str:
+    try:
+        return str(final_outcome(stored, orjson.loads(results), lane, has_incident))
+    except (AttributeError, LookupError, TypeError, ValueError):  # reading the record reports it
+        return stored
 
 
 def _version(connection: sqlite3.Connection, path: Path) -> int:
@@ -109,6 +227,8 @@ def _version(connection: sqlite3.Connection, path: Path) -> int:
 
 
 def _migrate(connection: sqlite3.Connection, path: Path) -> None:
+    if _version(connection, path) == len(MIGRATIONS):
+        return
     with connection:
         connection.execute("BEGIN IMMEDIATE")
         # Asked again, because another process may have got here first.
@@ -119,7 +239,7 @@ def _migrate(connection: sqlite3.Connection, path: Path) -> None:
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
-    """For this one change, SQLite does not wait its turn by itself."""
+    """Switch to the write-ahead log. SQLite does not wait for a lock here, so retry."""
     ends = time.monotonic() + _PATIENCE_S
     while True:
         try:

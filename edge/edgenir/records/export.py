@@ -1,12 +1,13 @@
 """Records as lines of JSON or CSV, made one at a time so that memory stays flat."""
 
 import csv
-from collections.abc import Callable, Iterator
-from typing import Any
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from edgenir.formatting.text import spreadsheet_safe
+from edgenir.formatting.text import escaped_json, spreadsheet_safe
 from edgenir.records.record import LABORATORY, SCAN, Axis, Record, to_json
 from edgenir.records.selection import Selection
 from edgenir.records.store import Records
@@ -16,40 +17,52 @@ PREDICTED = "predicted_"  # so that `train --target fat` can only find the labor
 OWN_COLUMNS = (
     *("record", "time", "kind", "sample_id", "operator", "note", "instrument", "simulated"),
     *("reference_age_s", "model", "model_checksum", "adjustment", "outcome", "reasons", "scans"),
+    *("local_time", "warnings"),
 )
 _PARTS = {"": "value", "_low": "low", "_high": "high", "_unit": "unit", "_verdict": "verdict"}
 _ADULTERANT_PARTS = {**_PARTS, "_detection_limit": "detection_limit"}
 
-
-def json_lines(records: Records, selection: Selection, spectra: bool = True) -> Iterator[str]:
-    for record in records.select(selection):
-        yield to_json(record.to_dict(spectra)).decode() + "\n"
+_log = logging.getLogger(__name__)
 
 
-def csv_lines(
+class Columns(NamedTuple):
+    """Further columns of a CSV: their headers, and a function that gives a record's cells."""
+
+    headers: Sequence[str] = ()
+    cells: Callable[[Record], Sequence[object]] = lambda _: ()
+
+
+ExtraColumns: TypeAlias = Callable[[Records, Selection], Columns]
+
+
+def json_lines(
     records: Records,
     selection: Selection,
     spectra: bool = True,
-    notify: Callable[[str], None] = lambda _: None,
+    to_dict: Callable[[Record, bool], dict[str, Any]] = Record.to_dict,
 ) -> Iterator[str]:
-    """With spectra, a row for each scan, as `train` reads it. Else one for each record."""
+    """Yield a line of JSON for each record."""
+    for record in records.select(selection):
+        yield escaped_json(to_json(to_dict(record, spectra)).decode()) + "\n"
+
+
+def csv_lines(
+    records: Records, selection: Selection, spectra: bool = True, extra: ExtraColumns | None = None
+) -> Iterator[str]:
+    """Yield a header, then a row for each record or, with spectra, for each of its scans."""
     selection = records.frozen(selection)
     targets, analyses = _target_parts(records, selection), laboratory_names(records, selection)
     of_kind = selection._replace(kind=selection.kind or SCAN)  # a standard is not a sample
-    axis = _table_axis(records, of_kind, notify) if spectra else None
+    axis = _table_axis(records, of_kind) if spectra else None
     predicted = [f"{PREDICTED}{name}{part}" for name, parts in targets.items() for part in parts]
-    fruit = fruit_columns(records, selection)
+    more = extra(records, selection) if extra else Columns()
     points = _point_headers(axis) if axis else []
-    yield _line([*OWN_COLUMNS, *predicted, *fruit, *analyses, *points]) + "\n"
+    yield _line([*OWN_COLUMNS, *predicted, *more.headers, *analyses, *points]) + "\n"
 
     blank = "," * len(points)
     for record in records.select(selection):
-        cells = [*_own_cells(record), *_predicted_cells(record, targets)]
-        if fruit:
-            known = {**record.details.get("features", {}), "lane": record.details.get("lane")}
-            cells += map(known.get, fruit.values())
-        values = record.laboratory or record.details.get("laboratory", {})
-        start = _line([*cells, *map(values.get, analyses)])
+        cells = [*_own_cells(record), *_predicted_cells(record, targets), *more.cells(record)]
+        start = _line([*cells, *map(record.laboratory.get, analyses)])
         scans = record.scans
         if not (scans and record.kind == of_kind.kind and axis == Axis.of(scans)):
             yield f"{start}{blank}\n"
@@ -70,15 +83,10 @@ def laboratory_names(records: Records, selection: Selection) -> list[str]:
     return [name for (name,) in records.database.rows(query, *parameters)]
 
 
-def fruit_columns(records: Records, selection: Selection) -> dict[str, str]:
-    """The header for each measurement of a graded fruit, and for its lane."""
-    where, parameters = selection.where()
-    query = (
-        f"SELECT DISTINCT feature.key FROM (SELECT details FROM records WHERE {where} "
-        "AND instr(details, '\"features\"')), json_each(details, '$.features') AS feature"
-    )
-    names = [name for (name,) in records.database.rows(query, *parameters)]
-    return {f"fruit_{name}": name for name in [*names, "lane"] if names}
+def fruit_columns(records: Records, selection: Selection) -> Sequence[str]:
+    from edgenir.grading import record
+
+    return record.fruit_columns(records, selection).headers
 
 
 def _target_parts(records: Records, selection: Selection) -> dict[str, dict[str, str]]:
@@ -93,20 +101,18 @@ def _target_parts(records: Records, selection: Selection) -> dict[str, dict[str,
     return {name: _ADULTERANT_PARTS if (name, 1) in found else _PARTS for name, _ in found}
 
 
-def _table_axis(
-    records: Records, selection: Selection, notify: Callable[[str], None]
-) -> Axis | None:
-    """That of the latest scan with a laboratory value, or else of the latest scan."""
+def _table_axis(records: Records, selection: Selection) -> Axis | None:
+    """Return the axis of the latest scan with a laboratory value, or else of the latest scan."""
     where, parameters = selection.where()
     having = f"FROM records WHERE {where} AND axis IS NOT NULL"
     latest = f"SELECT axis {having} {{}} ORDER BY number DESC LIMIT 1"
-    labelled = "AND number IN (SELECT about FROM records WHERE about IS NOT NULL)"
+    labelled = f"AND number IN (SELECT about FROM records WHERE kind = '{LABORATORY}')"
     rows = records.database.rows
     found = rows(latest.format(labelled), *parameters) or rows(latest.format(""), *parameters)
     if not found:
         return None
     if others := rows(f"SELECT count(*) {having} AND axis != ?", *parameters, *found[0])[0][0]:
-        notify(
+        _log.warning(
             f"A table has one axis and signal, so {others} records with another are written "
             "without their spectra. Choose with a filter such as --instrument, --real or --since, "
             "or export JSON."
@@ -120,7 +126,6 @@ def _point_headers(axis: Axis) -> list[str]:
 
 
 def _own_cells(record: Record) -> list[Any]:
-    explained = [record.details["check"]] if "check" in record.details else record.results
     return [
         *(record.number, record.time, record.kind, record.sample, record.operator, record.note),
         record.instrument,
@@ -130,19 +135,21 @@ def _own_cells(record: Record) -> list[Any]:
         record.model_checksum,
         "; ".join(filter(None, (result.get("adjustment") for result in record.results))),
         record.outcome,
-        " ".join(reason["code"] for each in explained for reason in each.get("reasons", ())),
+        " ".join(reason.code for reason in record.reasons),
         len(record.scans or ()),
+        record.local_time.isoformat(" ", "seconds")[:19],
+        " ".join(reason.code for reason in record.warnings),
     ]
 
 
 def _predicted_cells(record: Record, targets: dict[str, dict[str, str]]) -> Iterator[Any]:
-    predictions: dict[str, Any] = {}
-    for result in reversed(record.results):
-        predictions |= result.get("predictions", {})
+    predictions = record.predictions
     for name, parts in targets.items():
         prediction = predictions.get(name, {})
         if prediction.get("detected") is False:
             prediction = {**prediction, "value": "not detected"}
+        if record.kind != SCAN:  # the product's limit says nothing about a check
+            prediction = {**prediction, "verdict": None}
         yield from map(prediction.get, parts.values())
 
 

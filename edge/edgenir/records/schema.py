@@ -2,6 +2,18 @@
 
 APPLICATION_ID = 0x454E4952  # "ENIR"
 
+
+def detail(path: str) -> str:
+    """Return the SQL for one of a record's details. An edited cell gives NULL, and no error."""
+    return f"(CASE WHEN json_valid(details) THEN json_extract(details, '$.{path}') END)"
+
+
+# A query uses an index on one of these only if it has the same expression.
+DEVICE = detail("device")
+CLOCK_BEHIND = detail("clock_behind")
+#: Whose check history a record belongs to.
+INSTRUMENT_KEY = f"coalesce(nullif(instrument, ''), {DEVICE}, '')"
+
 # Entry n takes a file from version n to n + 1. To change the schema, add an entry. It may add
 # columns, tables and indexes, but must leave the cells that are in `record.Row` as they are.
 MIGRATIONS: list[tuple[str, ...]] = [
@@ -39,5 +51,12 @@ MIGRATIONS: list[tuple[str, ...]] = [
             points BLOB NOT NULL
         )""",
         "CREATE TABLE deliveries (destination TEXT PRIMARY KEY, number INTEGER NOT NULL)",
+    ),
+    (
+        f"CREATE INDEX by_instrument ON records (kind, {INSTRUMENT_KEY}, simulated) "
+        "WHERE kind != 'scan'",
+        f"CREATE INDEX by_device ON records ({DEVICE}) "
+        f"WHERE {DEVICE} IS NOT NULL AND instrument != ''",
+        f"CREATE INDEX by_clock ON records ({CLOCK_BEHIND}) WHERE {CLOCK_BEHIND} IS NOT NULL",
     ),
 ]

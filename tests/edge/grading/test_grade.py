@@ -1,9 +1,15 @@
+import csv
 import subprocess
 import sys
 from types import SimpleNamespace
 
+import cv2
 import pytest
 
+from edgenir.grading.fruit import Fruit
+from edgenir.grading.rules import load_rules
+from edgenir.grading.station import open_line
+from edgenir.records import Records
 from edgenir_devices.drivers import Device
 from tests.fruit import backdrop, graded_fruit, render, save, write_columns
 from tests.helpers import edgenir_cli, json_lines, mixtures, write_table
@@ -85,10 +91,45 @@ def test_a_fruit_beyond_the_volume_fit_earns_no_pass(mango, tmp_path):
     assert lanes(grade(mango, small, *SCALE)) == [("1",), ("reject", "beyond-volume-fit")]
 
 
-def test_empty_cells_are_pointed_out(tmp_path):
-    columns = {"length_cm": [15, 15], "defect_cm2": [1, ""], "weight_g": ["", ""]}
-    run = grade(write_columns(tmp_path / "gaps.csv", columns))
-    assert "not graded on: weight_g in 2 of 2, defect_cm2 in 1 of 2 rows" in run.stderr
+def test_a_fruit_with_an_empty_cell_is_inconclusive_and_a_rotten_one_fails(tmp_path):
+    columns = {"length_cm": [15] * 4, "defect_cm2": [1, "", 1, 40], "weight_g": [500, 500, "", ""]}
+    fruit = json_lines(grade(write_columns(tmp_path / "gaps.csv", columns)))
+    assert [(each["outcome"], each["grade"], each["lane"]) for each in fruit] == [
+        ("pass", "1", "1"),
+        ("inconclusive", None, "reject"),
+        ("inconclusive", None, "reject"),
+        ("fail", "reject", "reject"),
+    ]
+
+
+@pytest.mark.parametrize("header", ["defect (sq cm)", "defects_cm2", "weight (grams)"])
+def test_a_column_that_is_not_understood_is_refused(tmp_path, header):
+    run = grade(write_columns(tmp_path / "odd.csv", {"length_cm": [15], header: [40]}))
+    assert (run.exit_code, header in run.stderr, records()) == (1, True, [])
+
+
+def test_every_view_agrees_on_a_fruit_from_a_video(tmp_path):
+    video = tmp_path / "belt.avi"
+    writer = cv2.VideoWriter(str(video), cv2.VideoWriter_fourcc(*"MJPG"), 30, (640, 480))
+    for frame in [render(centre=(100, 240))[0]] * 4 + [backdrop()] * 4 + [render()[0]] * 3:
+        writer.write(frame)
+    writer.release()
+    shown = json_lines(grade("--camera", video, *SCALE, "--nir", "demo", "--device", "sim"))
+    rows = list(csv.DictReader(edgenir_cli("records", "export").stdout.splitlines()))
+    listed = edgenir_cli("records", "list").stdout.splitlines()[1:]
+    assert [each["grade"] for each in shown] == [None, "1"]
+    for fruit, stored, row, line in zip(shown, records(), rows, listed, strict=True):
+        assert fruit["product"] == stored["product"] == row["model"] != fruit["grader"]
+        assert fruit["grade"] == stored["grade"] == (row["fruit_grade"] or None)
+        assert fruit["lane"] == stored["lane"] == row["fruit_lane"]
+        assert (fruit["video"], stored["video"], row["fruit_video"]) == (True, True, "yes")
+        assert f"lane {fruit['lane']}, video" in line
+
+
+def test_a_line_is_assembled_from_python(pulses):
+    with Records() as store, open_line(load_rules("cat-chu"), store, gates=["reject=27"]) as line:
+        graded = line.grade(Fruit("A", {"length_cm": 15, "defect_cm2": 40}))
+    assert (graded.lane, graded.record.outcome, pulses(27)) == ("reject", "fail", [1])
 
 
 def test_a_model_whose_class_is_named_reject_opens_the_reject_gate(tmp_path, pulses):
@@ -103,12 +144,16 @@ def test_a_model_whose_class_is_named_reject_opens_the_reject_gate(tmp_path, pul
     assert pulses(27) != [0]
 
 
-def test_a_missed_gate_is_announced_and_not_recorded(mango, pulses, monkeypatch):
+def test_a_missed_gate_is_announced_and_recorded(mango, pulses, monkeypatch):
     monkeypatch.setattr("edgenir.grading.sizing.time", SimpleNamespace(monotonic=lambda: -100))
     run = grade(mango, *SCALE, *GATES, "--gate-delay", 1)
     assert (lanes(run), run.exit_code, pulses(17)) == ([("1", "gate-missed")], 3, [0])
     assert "GATE MISSED: move mango to lane 1 by hand." in run.stderr
-    assert [(each["lane"], each["reasons"]) for each in records()] == [("1", [])]
+    (stored,) = records()
+    assert (stored["lane"], stored["gate_missed"], stored["outcome"]) == ("1", True, "inconclusive")
+    (row,) = csv.DictReader(edgenir_cli("records", "export").stdout.splitlines())
+    assert (row["fruit_gate_missed"], row["reasons"]) == ("yes", "gate-missed")
+    assert "gate-missed" in edgenir_cli("records", "list", "--outcome", "inconclusive").stdout
 
 
 def test_several_pictures_do_not_share_what_lies_on_the_instrument(mango, monkeypatch):
@@ -180,6 +225,6 @@ def test_rules_need_no_extra_and_a_picture_names_the_one_it_needs(mango):
         )
         for argument in ("--weight=300", mango)
     )
-    assert typed.returncode == 0
+    assert (typed.returncode, "not-measured" in typed.stdout) == (3, True)
     assert pictured.stderr.count("\n") == 1
     assert "pip install '.[camera]'" in pictured.stderr

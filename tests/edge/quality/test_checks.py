@@ -1,15 +1,22 @@
+import csv
+
 import numpy as np
 import pytest
 
 from edgenir import EdgenirError, Spectra
 from edgenir.model import Model
 from edgenir.quality import noise, rules
+from edgenir.quality.details import CheckDetails
+from edgenir.quality.status import InstrumentId
 from edgenir.records import Records
 from edgenir.station import Label, Station
 from edgenir_devices.light import NO_LIGHT
 from edgenir_devices.spectra import Reason
+from edgenir_models.training import train
+from tests.edge.records.clock import set_clock
 from tests.helpers import AXIS, codes, edgenir_cli, json_lines, mixtures
 
+UNIT_1 = InstrumentId("Unit 1")
 FAT_BAND = np.exp(-(((AXIS - 1210) / 45) ** 2)) / 100  # one per cent of fat
 
 
@@ -148,12 +155,126 @@ def test_a_slip_on_a_new_chart_does_not_lift_the_old_charts_failure(bench):
     assert (bench.check(0.8).outcome, bench.result().verdict) == ("baseline", "inconclusive")
 
 
-def test_a_new_model_starts_a_new_chart_and_keeps_the_failure(bench, fat_model):
+@pytest.mark.parametrize("name", ["fat", "better"])
+def test_a_new_model_goes_on_with_the_chart_and_cannot_hide_a_drift(bench, fat_model, name):
     bench.set_limits()
-    bench.check(drift=0.8)
-    newer = Model.of(fat_model.manifest._replace(origin={"seed": 1}))
-    assert bench.check(model=newer).outcome == "baseline"
+    options = {"steps": "savgol:window=11", "limits": ["fat<=20"], "name": name}
+    newer = train(mixtures(80, seed=9), "fat", method="pls", **options)
+    assert [bench.check(1.2, model=newer).outcome for _ in range(11)] == ["fail"] * 11
     assert bench.result(newer).verdict == "inconclusive"
+    assert bench.check(model=newer).outcome == bench.result(newer).verdict == "pass"
+    (chart,) = bench.station.charts(UNIT_1, newer)
+    first_ten = [newer.predict(bench.scan(drift))[0] for drift in [0.2, -0.2] * 5]
+    expected = [result.predictions["fat"].raw for result in first_ten]
+    assert [point.value for point in chart.points[:10]] == pytest.approx(expected)
+    assert chart.limits.centre == pytest.approx(np.mean(expected))
+
+
+def test_a_like_product_can_have_a_check_sample_of_its_own(bench, other_product):
+    bench.set_limits()
+    assert "unlike-other-product" in codes(bench.check(3, model=other_product))
+    assert "still-blocked" in codes(bench.check(3, model=other_product, restart=True))
+    assert bench.result(other_product).verdict == "inconclusive"
+    assert bench.check().outcome == bench.result(other_product).verdict == "pass"
+    assert bench.check(3, model=other_product).outcome == "baseline"
+
+
+def test_a_model_of_something_else_starts_its_own_chart(bench):
+    bench.set_limits()
+    water = train(mixtures(80), "water", method="pls", name="water")
+    assert bench.check(3, model=water).outcome == "baseline"
+
+
+def test_one_good_check_clears_a_dark_first_one(bench):
+    assert bench.check(faults={0: NO_LIGHT}).outcome == "fail"
+    assert (bench.check().outcome, bench.result().verdict) == ("baseline", "pass")
+    (chart,) = bench.station.charts(UNIT_1, bench.model)
+    assert [point.value is None for point in chart.points] == [True, False]
+
+
+def test_three_checks_that_agree_replace_a_wrong_first_one(bench):
+    checks = [bench.check(drift) for drift in (5, 0, 0, 0, *[0] * 8)]
+    assert [each.outcome for each in checks[:5]] == ["baseline", "fail", "fail", "pass", "baseline"]
+    assert "first-check-replaced" in codes(checks[3])
+    assert (checks[-1].outcome, bench.result().verdict) == ("pass", "pass")
+    assert bench.check(5).outcome == "fail"
+
+
+def test_no_run_of_checks_outvotes_two_that_agreed(bench):
+    assert [bench.check(drift).outcome for drift in (0, 0, *[5] * 6)][2:] == ["fail"] * 6
+
+
+def test_a_new_chart_says_how_many_checks_will_clear_a_failure(bench):
+    bench.set_limits()
+    bench.check(0.8)
+    needed = CheckDetails.of(bench.check(0.8, restart=True)).checks_needed
+    for _ in range(needed):
+        assert bench.result().verdict == "inconclusive"
+        bench.check(0.8)
+    assert bench.result().verdict == "pass"
+
+
+def test_a_steady_shift_far_below_the_models_error_warns_and_stops_nothing(bench):
+    for _ in range(10):
+        bench.check()
+    checks = [bench.check(0.13 / 1.15) for _ in range(12)]
+    assert ({each.outcome for each in checks}, codes(checks[-1])) == ({"pass"}, ["small-shift"])
+
+
+def test_each_unnamed_device_has_a_history_of_its_own(bench):
+    def through(source):
+        return {"instrument": "", "meta": {"device": source}}
+
+    for drift in [0.2, -0.2] * 5 + [0.8]:
+        bench.check(drift, **through("watch:/a"))
+    assert bench.check(**through("watch:/b")).outcome == "baseline"
+    verdicts = [bench.result(**through(each)).verdict for each in ("watch:/a", "watch:/b")]
+    assert verdicts == ["inconclusive", "pass"]
+
+
+def test_a_failure_is_known_before_a_folder_has_given_its_instruments_name(bench):
+    bench.check(faults={0: NO_LIGHT}, meta={"device": "watch:/a"})
+    status = bench.station.qc_status(InstrumentId("", "watch:/a"), "fat")
+    assert (status.state, [each.number for each in status.failures]) == ("failed", [1])
+
+
+def test_a_missing_or_late_check_is_shown_and_can_be_made_binding(bench, monkeypatch):
+    def standing():
+        return bench.station.qc_status(UNIT_1, "fat").state, codes(bench.result())
+
+    assert standing() == ("never-checked", [])
+    assert edgenir_cli("check", "--binding", "--every", 8).exit_code == 0
+    assert standing() == ("never-checked", ["never-checked"])
+    with monkeypatch.context() as patch:
+        set_clock(patch, hours=-9)
+        bench.check()
+    assert standing() == ("overdue", ["check-overdue"])
+    bench.check()
+    assert standing() == ("ok", [])
+
+
+def test_a_scan_and_a_check_do_no_more_work_after_many_checks(bench):
+    def steps():
+        ticks = []
+        with bench.station.records.database.connection() as connection:
+            connection.set_progress_handler(lambda: ticks.append(1), 1)
+            bench.result(), bench.result(instrument="Unit 2"), bench.check()
+            connection.set_progress_handler(None, 1)
+        return len(ticks)
+
+    bench.set_limits()
+    check, few = bench.check(), steps()
+    with bench.station.records.database.transaction():
+        for _ in range(2000):
+            bench.station.records.add(check)
+    assert steps() <= 1.1 * few
+
+
+def test_the_csv_gives_a_check_no_product_verdict(bench):
+    bench.set_limits()
+    bench.check(0.8)
+    *_, row = csv.DictReader(edgenir_cli("records", "export").stdout.splitlines())
+    assert (row["outcome"], row["predicted_fat_verdict"]) == ("fail", "")
 
 
 def test_a_wrong_sample_among_the_first_ten_fails_and_does_not_widen_the_limits(bench):
@@ -198,6 +319,7 @@ def test_the_commands_from_first_check_to_failure_and_back():
     assert (run.exit_code, run.stdout.count("baseline"), "PASS" in run.stdout) == (0, 10, True)
     assert check("--device", "sim?fault=no-light").exit_code == 3
     assert verdict() == "inconclusive"
+    assert (check("--status").exit_code, "Checks: failed" in check("--status").stdout) == (3, True)
     assert (check().exit_code, verdict()) == (0, "fail")
     (latest,) = json_lines(check("--chart", "--format", "json"))
     assert len(latest["chart"][0]["points"]) == 13

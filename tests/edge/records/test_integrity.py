@@ -78,7 +78,7 @@ def test_a_log_cut_in_mid_record_keeps_the_earlier_ones(three, tmp_path):
 def test_a_damaged_file_gives_advice_and_no_verdict():
     (home_folder() / "records.sqlite").write_bytes(b"not a database" * 100)
     run = edgenir_cli("scan", "demo")
-    assert (run.exit_code, run.stdout, "Move it aside" in run.stderr) == (1, "", True)
+    assert (run.exit_code, run.stdout, "records restore" in run.stderr) == (1, "", True)
 
 
 def test_kills_lose_no_result_that_was_shown(tmp_path):
@@ -112,7 +112,7 @@ def test_recording_goes_on_once_there_is_space_again(three, fat_model):
             Station(three).answer(fat_model, [mixtures(1)], Label())
     three.database.rows("PRAGMA max_page_count = 100000")
     added = three.add(Record())
-    assert chain.verify(three) == (added.number, added.hash, [])
+    assert chain.verify(three) == (added.number, added.hash, [], [])
 
 
 def test_processes_that_start_together_share_one_chain(records):
@@ -160,6 +160,7 @@ def test_a_migration_runs_once_and_an_older_release_then_refuses_the_file(tmp_pa
     try:
         for _ in range(2):
             with Records(path) as migrated:
+                migrated.add(Record())
                 assert not chain.verify(migrated).problems
     finally:
         schema.MIGRATIONS.pop()

@@ -145,11 +145,11 @@ def test_any_text_is_stored_exported_and_verified(tmp_path_factory, fat_model, t
         assert len(header) == len(row)
 
 
-def test_scans_on_another_axis_are_exported_without_spectra_and_it_is_said(scan_mixtures):
+def test_scans_on_another_axis_are_exported_without_spectra_and_it_is_said(scan_mixtures, caplog):
     edgenir_cli("scan", "demo")
     scan_mixtures(2)
     assert [row["absorbance 900 nm"] != "" for row in exported_rows()] == [False, True, True]
-    assert "another" in edgenir_cli("records", "export").stderr
+    assert "another" in caplog.text
 
 
 def test_rerun_gives_what_the_new_model_gives_for_the_same_spectra(fat_model, fat_model_file):

@@ -7,6 +7,9 @@ EMPTY = Reason(
     "There is no fruit in the picture. Place one in view, and check the light and the colour.",
 )
 TWO_FRUITS = Reason("two-fruits", "There is more than one fruit in view. Show one at a time.")
+CHANGED = Reason(
+    "fruit-changed", "The pictures are not all of one fruit. Leave it in view until it is graded."
+)
 CUT = Reason(
     "cut-by-edge", "The fruit is cut by the edge of the picture. Centre it, or raise the camera."
 )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgenir.grading.vision import refusals
+from edgenir.grading.vision.outline import Outline
 from edgenir.grading.vision.rolling import SkinMap
 from edgenir.grading.vision.view import View, look
 from edgenir_devices.camera.opencv import Image
@@ -14,6 +15,9 @@ from edgenir_devices.spectra import Reason
 
 MAX_FRAMES = 900  # of one fruit
 _GAP_FRAMES = 3  # fewer is a flicker
+# As shares of a fruit's length:
+_MAX_LENGTH_CHANGE = 0.12  # a fruit that rolls on its long axis keeps its length
+_MAX_JUMP = 0.5  # from where its speed would have taken it
 
 
 class FruitMeasurement(NamedTuple):
@@ -77,27 +81,56 @@ class FrameAccumulator:
         )
 
 
+class _Track:
+    """Where a fruit was last seen, and how it was moving, to tell it from the next."""
+
+    def __init__(self, view: View, frame: int) -> None:
+        self._outline, self._frame = view.outline, frame
+        self._velocity: complex | None = None  # in pixels per frame
+
+    def follow(self, view: View, frame: int) -> bool:
+        """Move on to this view and return True, if it can be of the same fruit."""
+        length, frames = self._outline.length, frame - self._frame
+        step = complex(*view.outline.centre) - complex(*self._outline.centre)
+        # A belt may stop, and a fruit first seen has no known speed.
+        expected = frames * (self._velocity or 0)
+        allowed = _MAX_JUMP * length * (2 if self._velocity is None else 1)
+        if min(abs(step - expected), abs(step)) > allowed or _lengths_differ(self._outline, view):
+            return False
+        self._outline, self._frame, self._velocity = view.outline, frame, step / frames
+        return True
+
+
+def _lengths_differ(earlier: Outline, view: View) -> bool:
+    return abs(view.outline.length - earlier.length) > _MAX_LENGTH_CHANGE * earlier.length
+
+
 def combine(pictures: Iterable[Image], skin: str) -> FruitMeasurement:
-    """Pictures that are all of one fruit, in the order of its roll. Each must be measurable."""
-    tally = FrameAccumulator()
+    """Measure one fruit from pictures in the order of its roll. Each must be measurable."""
+    tally, earlier = FrameAccumulator(), None
     for picture in pictures:
-        tally.add(frame := sight(picture, skin))
-        if frame.refusal:
+        frame = sight(picture, skin)
+        if earlier and frame.view and _lengths_differ(earlier, frame.view):
+            frame = FruitMeasurement(picture, refusal=refusals.CHANGED)
+        tally.add(frame)
+        if not frame.view:
             break
+        earlier = frame.view.outline
     return tally.total()
 
 
 class FruitTracker:
     """Takes frames as they come, and answers once for each fruit that passes.
 
-    A fruit is answered when it has left, or when it has been seen whole `most_frames` times.
+    A fruit is answered when it has left, or when it has been seen whole `max_frames` times.
     """
 
-    def __init__(self, most_frames: int = MAX_FRAMES) -> None:
-        self._most_frames = most_frames
-        self._tally: FrameAccumulator | None = (
-            FrameAccumulator()
-        )  # None while an answered fruit is still in view
+    def __init__(self, max_frames: int = MAX_FRAMES) -> None:
+        self._max_frames = max_frames
+        # None while an answered fruit is still in view.
+        self._tally: FrameAccumulator | None = FrameAccumulator()
+        self._track: _Track | None = None
+        self._frame = 0
         self._troubles: Counter[Reason] = Counter()
         self._examples: dict[Reason, FruitMeasurement] = {}
         self._unmeasured = self._empty = 0  # frames in a row
@@ -108,12 +141,17 @@ class FruitTracker:
         # A fruit that turns a rotten side to the camera has not left.
         whole = frame.refusal in (None, refusals.NO_SOUND_SKIN)
         self._unmeasured = 0 if whole else self._unmeasured + 1
+        self._frame += 1
+        if frame.view and not (self._track and self._track.follow(frame.view, self._frame)):
+            if self._track:  # the next fruit has come, with no empty view between them
+                yield from self._gone()
+            self._track = _Track(frame.view, self._frame)
         if whole:
             self._seen_whole = True
             yield from self._refused()
             if self._tally is not None:
                 self._tally.add(frame)
-                if len(self._tally) >= self._most_frames:
+                if len(self._tally) >= self._max_frames:
                     yield self._tally.total()
                     self._tally = None
         elif frame.refusal and not self._empty:
@@ -130,7 +168,7 @@ class FruitTracker:
         self._seen_whole = False
 
     def _gone(self) -> Iterator[FruitMeasurement]:
-        tally, self._tally = self._tally, FrameAccumulator()
+        tally, self._tally, self._track = self._tally, FrameAccumulator(), None
         if tally:
             yield tally.total()
 

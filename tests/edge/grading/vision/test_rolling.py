@@ -41,8 +41,8 @@ def test_the_widest_side_gives_the_width():
     assert (fruit.length, fruit.width) == pytest.approx((150, 100), rel=0.02)
 
 
-def passing(frames, most_frames=900):
-    passage = FruitTracker(most_frames)
+def passing(frames, max_frames=900):
+    passage = FruitTracker(max_frames)
     seen = [each for picture in frames for each in passage.add(sight(picture, "any"))]
     return [
         each.refusal.code if each.refusal else round(each.length, -1)
@@ -76,3 +76,22 @@ def test_fruit_that_is_never_seen_whole_and_alone_is_refused():
 def test_a_fruit_with_a_rotten_side_is_refused_once_and_never_measured(sound, rotten):
     frames = [frame()] * sound + [frame(skin=BLACK)] * rotten + [frame()] * sound
     assert passing([*frames, *[EMPTY] * 3, *crossing(120)]) == ["no-sound-skin", 120]
+
+
+@pytest.mark.parametrize("gap", [0, 1, 2])
+def test_two_fruit_in_turn_stay_two_with_little_or_no_empty_view_between_them(gap):
+    assert passing([frame()] * 4 + [EMPTY] * gap + [frame(length=120)] * 4) == [150, 120]
+    belt = [frame(x, 100) for x in range(70, 260, 30)]
+    assert passing([*belt, *[EMPTY] * gap, *belt]) == [100, 100]
+
+
+def test_a_fruit_that_takes_the_place_of_an_answered_one_is_answered():
+    assert passing([frame()] * 8 + [frame(length=120)] * 8, 5) == [150, 120]
+
+
+def test_a_fast_fruit_that_stops_stays_one():
+    assert passing([frame(x, 100) for x in (70, 150, 230, 230, 230)]) == [100]
+
+
+def test_pictures_of_two_fruit_are_not_combined():
+    assert combine([frame(), frame(length=120)], "any").refusal.code == "fruit-changed"
