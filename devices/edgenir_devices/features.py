@@ -3,14 +3,16 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import SAMPLE_NAMES, find_column, plain_name, to_floats
-from edgenir_devices.readers.files import AnyPath, read_columns
+from edgenir_devices.readers.files import read_columns
+from edgenir_devices.readers.options import AnyPath, ReadOptions
 from edgenir_devices.signals import Floats
+from edgenir_devices.spectra import select_rows
 from edgenir_devices.units import UNITS as UNITS
 from edgenir_devices.units import parse_units, split_unit, unit_key
 
@@ -56,7 +58,26 @@ def _is(header: str, quantity: str) -> bool:
 
 
 class Features:
-    """A column for each feature, of numbers or of a table's text. None or NaN is not measured."""
+    """Named measurements, with a row for each sample.
+
+    Parameters
+    ----------
+    columns : mapping of str to sequence
+        Numbers, or a table's text, for each feature. The name carries the unit, as in `length_cm`
+        or `Length (cm)`. None, NaN or an empty cell means not measured.
+    samples : sequence of str, optional
+        Each row's sample.
+    meta : mapping, optional
+        Facts about the whole table, such as its file.
+
+    Examples
+    --------
+    >>> fruit = Features({"Length (cm)": [14.1, 12.5], "weight_g": [452, None]}, ["A", "B"])
+    >>> fruit.get("length_mm")
+    array([141., 125.])
+    >>> fruit[1].matrix(["length_cm", "weight_kg"])
+    array([[12.5,  nan]])
+    """
 
     def __init__(
         self,
@@ -76,8 +97,30 @@ class Features:
     def __len__(self) -> int:
         return self._count
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of columns."""
+        return len(self), len(self.columns)
+
+    def __getitem__(self, rows: Any) -> "Features":
+        """Return the rows at an index, a slice, a list of indices or a mask."""
+        kept = select_rows(rows, len(self))
+
+        def pick(cells: Sequence[Any]) -> list[Any]:
+            return list(map(list(cells).__getitem__, kept))  # a pandas index is not a position
+
+        return self.replace(
+            columns={name: pick(cells) for name, cells in self.columns.items()},
+            samples=None if self.samples is None else pick(self.samples),
+        )
+
+    def replace(self, **changes: Any) -> "Features":
+        """Return a copy with some of the constructor's arguments changed."""
+        arguments: dict[str, Any] = {"columns": self.columns, "samples": self.samples}
+        return Features(**{**arguments, "meta": self.meta, **changes})
+
     def get(self, name: str) -> Floats | None:
-        """In the unit that `name` states. None if there is no such column."""
+        """Return a feature in the unit that `name` states, or None if there is no such column."""
         found = find_feature(tuple(self.columns), name)
         if found is None:
             return None
@@ -91,7 +134,7 @@ class Features:
         return values if factor == 1 else np.round(values * factor, 9)
 
     def matrix(self, names: Sequence[str]) -> Floats:
-        """A row for each sample. Every name must have a column."""
+        """Return a row for each sample, and a column for each name. Every name must be there."""
         values = np.empty((len(self), len(names)))
         for position, name in enumerate(names):
             column = self.get(name)
@@ -102,9 +145,14 @@ class Features:
         return values
 
 
-def read_features(path: AnyPath, units: Iterable[str] = ()) -> Features:
-    """A CSV or Excel table. `units` are for columns that name none, like `length=cm`."""
-    table, renamed = read_columns(path), {}
+def read_features(
+    path: AnyPath, units: Iterable[str] = (), **options: Unpack[ReadOptions]
+) -> Features:
+    """Read a CSV or Excel table. `units` are for columns that name none, like `length=cm`.
+
+    The options are those of `read_columns`.
+    """
+    table, renamed = read_columns(path, **options), {}
     for name, unit in parse_units(units).items():
         header = find_column(table, name)
         if header is None or split_name(header)[1] or unit_key(unit) not in UNITS:

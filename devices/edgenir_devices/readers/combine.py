@@ -8,12 +8,12 @@ import numpy as np
 from edgenir_devices.axes import convert_axis, describe_range
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import find_column
-from edgenir_devices.readers.source import notify
+from edgenir_devices.readers.source import log
 from edgenir_devices.resampling import Resampler
 from edgenir_devices.signals import Floats, convert_signal, convertible
 from edgenir_devices.spectra import Spectra
 
-_LEAST_SHARED = 0.5  # of each file's range
+_MIN_SHARED = 0.5  # of each file's range
 _ROUNDING = 0.02  # in steps: an axis that ends this little short still covers the end point
 
 
@@ -51,6 +51,8 @@ def combine(blocks: Sequence[Spectra]) -> Spectra:
 
 def shared_axis(blocks: Sequence[Spectra]) -> Floats:
     first = blocks[0]
+    if all(block.axis is first.axis for block in blocks):
+        return first.axis
     covered = np.ones(len(first.axis), dtype=bool)
     slack = _ROUNDING * np.abs(np.gradient(first.axis))
     for block in blocks:
@@ -61,11 +63,12 @@ def shared_axis(blocks: Sequence[Spectra]) -> Floats:
     axis = first.axis[covered]
     for block in blocks:
         whole = np.ptp(convert_axis(block.axis, block.axis_unit, first.axis_unit))
-        if np.ptp(axis) < _LEAST_SHARED * whole:
+        if np.ptp(axis) < _MIN_SHARED * whole:
             shared = describe_range(axis, first.axis_unit)
             raise _little_shared(block, f"only {shared} with the other files")
     if not covered.all():
-        notify(f"Kept {describe_range(axis, first.axis_unit)}, the range that all the files cover.")
+        kept = describe_range(axis, first.axis_unit)
+        log.warning("Kept %s, the range that all the files cover.", kept)
     return axis
 
 
@@ -83,7 +86,9 @@ def _values_like(first: Spectra, axis: Floats, block: Spectra) -> Floats:
             f"{block.meta['file']} is {block.signal}. If they are the same, give --signal."
         )
     values = convert_signal(block.values, block.signal, first.signal)
-    if block.axis_unit == first.axis_unit and np.array_equal(block.axis, axis):
+    if block.axis is axis or (
+        block.axis_unit == first.axis_unit and np.array_equal(block.axis, axis)
+    ):
         return values
     source = convert_axis(block.axis, block.axis_unit, "nm")
     return Resampler(source, convert_axis(axis, first.axis_unit, "nm"))(values)

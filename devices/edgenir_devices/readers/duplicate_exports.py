@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 import numpy as np
 
-from edgenir_devices.readers.source import notify
+from edgenir_devices.readers.source import log
 from edgenir_devices.readers.words import TIMESTAMP
 from edgenir_devices.signals import Floats, convert_signal, convertible
 from edgenir_devices.spectra import Spectra
@@ -38,7 +38,7 @@ def fullest_first(path: PurePath) -> tuple[int, bool]:
 
 
 def mention_damaged_twin(failure: Exception) -> None:
-    notify(f"Left out a twin of a file that was read. {failure}")
+    log.warning("Left out a twin of a file that was read. %s", failure)
 
 
 @dataclass(eq=False, slots=True)

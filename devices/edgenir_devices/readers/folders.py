@@ -15,7 +15,7 @@ from edgenir_devices.readers.duplicate_exports import (
     scan_key,
     sketches,
 )
-from edgenir_devices.readers.source import NotSpectraError, notify
+from edgenir_devices.readers.source import NotSpectraError, log
 from edgenir_devices.spectra import Spectra
 
 _ReadFile: TypeAlias = Callable[[Path], Iterator[Spectra]]
@@ -32,7 +32,7 @@ def read_folder(folder: Path, read_file: _ReadFile, damaged: list[InputError]) -
         if path.is_file():
             families[family_key(path)].append(path)
         else:
-            notify(f"Left out {path.name}: only the files directly in a folder are read.")
+            log.warning("Left out %s: only the files directly in a folder are read.", path.name)
     found = False
     for family in families.values():
         for spectra in _read_family(sorted(family, key=fullest_first), read_file, damaged):
@@ -65,7 +65,7 @@ def _read_family(
             damaged.append(error)
     for path, failure in failures.items():
         if isinstance(failure, NotSpectraError):
-            notify(f"Left out {path.name}: it holds no spectra that edgenir can find.")
+            log.warning("Left out %s: it holds no spectra that edgenir can find.", path.name)
         elif scan_key(path) in map(scan_key, scans):
             mention_damaged_twin(failure)
         else:

@@ -1,5 +1,6 @@
 """What every format's reader shares: the file in hand, and the making of its Spectra."""
 
+import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -7,8 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from edgenir_devices.errors import EdgenirError, InputError
+from edgenir_devices.readers.options import AnyPath, stated_points
 from edgenir_devices.readers.words import file_stem, settle_scale
 from edgenir_devices.signals import UNKNOWN, Floats
 from edgenir_devices.spectra import Reason, Spectra
@@ -17,16 +20,49 @@ COPY_AGAIN = "Copy or export it again."
 _LARGEST_VALUE = 1e12  # far above any detector's counts
 
 
+def _make_printable(record: logging.LogRecord) -> bool:
+    """Keep a file's name or cell from moving the terminal's cursor."""
+    record.msg = "".join(letter if letter.isprintable() else " " for letter in record.getMessage())
+    record.args = ()
+    return True
+
+
+#: Says what was left out of a file. It goes to standard error unless logging is set up.
+log = logging.getLogger("edgenir.readers")
+log.addFilter(_make_printable)
+
+
 class NotSpectraError(InputError):
     """A file that shows no sign of holding spectra, as opposed to a damaged one."""
 
 
 class Source(NamedTuple):
-    """A file's name, with what the user says about its unit and its signal."""
+    """A file's name, with what the user says about it. See `read` for the fields."""
 
     name: str
     axis_unit: str | None = None
     signal: str | None = None
+    layout: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | int | None = None
+    axis: "AnyPath | ArrayLike | None" = None
+
+    def stated_axis(self, count: int) -> Floats:
+        """Return the user's axis for spectra of `count` points. Raises InputError without one."""
+        if self.axis is None:
+            raise InputError(
+                f"It has no axis: its {count} channels are only numbered. Give their wavelengths "
+                "or wavenumbers, like --axis 950:1650 for even steps, or --axis with a file that "
+                "lists them."
+            )
+        points = stated_points(self.axis)
+        if len(points) == 2:
+            return np.linspace(points[0], points[1], count)
+        if len(points) != count:
+            raise InputError(f"--axis gives {len(points)} points, and the spectra have {count}.")
+        return points
 
     def spectra(
         self,
@@ -83,11 +119,7 @@ def _garbage(values: Floats) -> dict[int, Reason]:
 
 
 def notify(text: str) -> None:
-    """Tell the user of something left out. It goes to standard error unless logging is set up."""
-    import logging
-
-    shown = "".join(letter if letter.isprintable() else " " for letter in text)
-    logging.getLogger("edgenir.readers").warning(shown)
+    log.warning("%s", text)
 
 
 @contextmanager

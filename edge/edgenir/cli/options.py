@@ -1,5 +1,9 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
 import click
 
 from edgenir_devices.axes import AXIS_UNITS
@@ -25,3 +29,28 @@ signal_option = click.option(
     type=click.Choice(SIGNALS, case_sensitive=False),
     help="What the values are. Overrides what a file says.",
 )
+
+_TABLE_OPTIONS = {
+    "layout": (
+        "rows|columns|long",
+        "Whether a table has a spectrum in each row, one in each column, or a point in each row.",
+    ),
+    "delimiter": ("SIGN", "What separates a table's cells, such as ';', tab or space."),
+    "decimal": (".|,", "A table's decimal mark. The other mark then groups thousands."),
+    "encoding": ("NAME", "For text that is not UTF-8, UTF-16 or Windows-1252."),
+    "sheet": ("NAME", "A workbook's sheet, by its name or its number from 1."),
+    "axis": ("FIRST:LAST", "The axis of numbered channels: its ends, a list, or a file of them."),
+}
+
+
+def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options that say how to read a table. The command gets those given as `table`."""
+
+    @wraps(command)
+    def with_table(*arguments: Any, **options: Any) -> Any:
+        table = {name: value for name in _TABLE_OPTIONS if (value := options.pop(name, None))}
+        return command(*arguments, table=table, **options)
+
+    for name, (metavar, text) in reversed(_TABLE_OPTIONS.items()):
+        click.option(f"--{name}", metavar=metavar, help=text)(with_table)
+    return with_table

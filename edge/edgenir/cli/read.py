@@ -3,14 +3,21 @@
 import sys
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
 import orjson
 
-from edgenir.cli.options import NOT_ALL_CLEAR, axis_unit_option, format_option, signal_option
+from edgenir.cli.options import (
+    NOT_ALL_CLEAR,
+    axis_unit_option,
+    format_option,
+    signal_option,
+    table_options,
+)
 from edgenir.cli.plot import sparkline
-from edgenir.formatting.text import csv_cell, printable
+from edgenir.formatting.text import printable
 from edgenir_devices import readers
 from edgenir_devices.axes import describe_range
 from edgenir_devices.signals import UNKNOWN
@@ -25,8 +32,13 @@ _NAME_WIDTH = 24
 @format_option
 @axis_unit_option
 @signal_option
+@table_options
 def read(
-    files: tuple[Path, ...], output_format: str, axis_unit: str | None, signal: str | None
+    files: tuple[Path, ...],
+    output_format: str,
+    axis_unit: str | None,
+    signal: str | None,
+    table: dict[str, Any],
 ) -> None:
     """Show the spectra in FILES or folders, or convert them to CSV or JSON.
 
@@ -34,9 +46,9 @@ def read(
     """
     blocks: Iterable[Spectra]
     if output_format == "csv":
-        blocks = [readers.read(files, axis_unit=axis_unit, signal=signal)]
+        blocks = [readers.read(files, axis_unit=axis_unit, signal=signal, **table)]
     else:
-        blocks = readers.iter_spectra(files, axis_unit=axis_unit, signal=signal)
+        blocks = readers.iter_spectra(files, axis_unit=axis_unit, signal=signal, **table)
     faulty = False
     heading = ""
     for spectra in blocks:
@@ -96,19 +108,6 @@ def _print_json(spectra: Spectra) -> None:
 
 
 def _print_csv(spectra: Spectra) -> None:
-    """A table that reads back the same, so its headers carry the signal and the unit."""
-    columns = dict(spectra.columns)
-    if not readers.find_column(columns, "sample_id"):
-        columns = {"sample_id": spectra.samples or (), **columns}
-    if spectra.instruments and not readers.find_column(columns, "instrument"):
-        columns["instrument"] = spectra.instruments
-    signal = "" if spectra.signal == UNKNOWN else f"{spectra.signal} "
-    points = [f"{signal}{point:.10g} {spectra.axis_unit}" for point in spectra.axis]
-    print(",".join([*map(csv_cell, columns), *points]))
-    for row, cells in enumerate(zip(*columns.values(), strict=True)):
-        # orjson writes the shortest exact digits, as repr does, in a tenth of the time.
-        values = orjson.dumps(spectra.values[row].tolist()).decode()[1:-1].replace("null", "nan")
-        if row in spectra.faults:  # written without values, so that it stays a bad scan
-            values = "," * (len(points) - 1)
-            click.echo(printable(f"{cells[0]}: {spectra.faults[row].text}"), err=True)
-        print(",".join([*map(csv_cell, cells), values]))
+    sys.stdout.writelines(spectra.csv_lines())
+    for row, fault in sorted(spectra.faults.items()):
+        click.echo(printable(f"{(spectra.samples or ())[row]}: {fault.text}"), err=True)
