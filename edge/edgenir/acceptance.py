@@ -96,7 +96,7 @@ class _Test:
         yield self._judge_repeat(self._scans("check", 2), white)
 
     def _judge_noise(self, white: Spectra) -> Finding:
-        values = noise.judge(white, []).facts["values"]
+        values = noise.judge(white, None).details.values
         if not values:
             raise DeviceError("no-light", "A scan has points with no light. Check the lamp.")
         if not np.ptp(white.values, axis=0).any():

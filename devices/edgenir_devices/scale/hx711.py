@@ -95,17 +95,16 @@ class _PinReader:
     """Clocks the chip from user space. Linux may pause us at any time, so every pulse is timed."""
 
     def __init__(self, dout: int, sck: int, channel: int) -> None:
-        if sys.platform != "linux":
+        if not (chips := sorted(DEVICE_FILES.glob("gpiochip*"))):
             raise _no_pins()
         with needs_extra("camera", "A load cell"):
             import gpiod
-        from fcntl import ioctl
 
         self._pulses = 25 + channel  # those after the 24 bits choose the next conversion's input
         self._primed = False
         line = gpiod.line
         with _pin_errors(), ExitStack() as stack:
-            for chip in map(str, sorted(DEVICE_FILES.glob("gpiochip*"))):
+            for chip in map(str, chips):
                 with gpiod.Chip(chip) as opened:
                     if opened.get_info().label.startswith(("pinctrl-rp1", "pinctrl-bcm")):
                         break
@@ -119,10 +118,8 @@ class _PinReader:
                 for pin, settings in ((dout, reading), (sck, driving))
             )
             self.close = stack.pop_all().close
-        descriptor = clock.fd
         self._data_is_high: Callable[[], bool] = lambda: data.get_value(dout) == line.Value.ACTIVE
-        # gpiod's own set_value is several calls deep, which costs much of the 50 µs on a Pi.
-        self._set_clock = partial(ioctl, descriptor, _SET_VALUES)
+        self._set_clock = _line_setter(clock.fd)
 
     def read(self) -> int | None:
         """Return the next undisturbed conversion, or None if there is none within a second."""
@@ -162,6 +159,15 @@ class _PinReader:
         self._set_clock(_HIGH)
         time.sleep(_POLL_S)
         self._set_clock(_LOW)
+
+
+def _line_setter(descriptor: int) -> Callable[[bytes], object]:
+    """Go straight to the kernel: gpiod's set_value would use up much of the 50 µs on a Pi."""
+    if sys.platform == "win32":
+        raise _no_pins()
+    from fcntl import ioctl
+
+    return partial(ioctl, descriptor, _SET_VALUES)
 
 
 def _kernel_device(address: str) -> Path | None:
