@@ -42,6 +42,11 @@ def unit_key(unit: str) -> str:
     return "".join(plain.replace("^", "").split())
 
 
+def is_unit(text: str) -> bool:
+    """Return whether `text` is one of `UNITS`, in any spelling."""
+    return unit_key(text) in UNITS
+
+
 def split_unit(header: str) -> tuple[str, str | None]:
     """Split a header into its name and its unit, both as written.
 
@@ -58,7 +63,7 @@ def split_unit(header: str) -> tuple[str, str | None]:
         name, unit = header[: max(start, 0)].rstrip(" _\xa0"), header[start + 1 : -1].strip()
         return (name, unit) if name and unit else (header, None)
     for gap in re.compile(r"[\s_/,]+|(?=%)").finditer(header, max(len(header) - 16, 1)):
-        if unit_key(unit := header[gap.end() :]) in UNITS:
+        if is_unit(unit := header[gap.end() :]):
             return header[: gap.start()], unit
     return header, None
 

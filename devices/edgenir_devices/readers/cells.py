@@ -1,5 +1,6 @@
 """Numbers and names in a table's cells."""
 
+import logging
 import math
 import re
 from collections.abc import Iterable, Sequence
@@ -8,10 +9,12 @@ import numpy as np
 
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
+from edgenir_devices.units import is_unit, split_unit, unit_key
 
 SAMPLE_NAMES = (
     *("sample_id", "sample", "sample_name"),
-    *("sample_no", "sample_number", "sample#", "sample_code", "id", "name"),
+    *("sample_no", "sample_number", "sample_num", "sample_nr"),
+    *("sample#", "sample_code", "id", "name"),
 )
 TOTALS = frozenset(
     word + colon for word in ("total", "totals", "grand total", "sum") for colon in ("", ":")
@@ -21,6 +24,20 @@ _MISSING = frozenset(("", "-", "na", "n/a", "#n/a", "<na>", "nan", "-nan(ind)", 
 # A mark before exactly three digits may be a decimal mark or may group thousands.
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([.,' \xa0\u202f])\d{3}(?:\2\d{3})*)(?!\2)([.,]\d+)?")
+_QUANTITY = re.compile(r"((?:[<>≤≥]=?\s?)?[+-]?[\d.,]{1,30})\s{0,3}([^\d\s.,].{0,11})")
+_BOUND = r"[<>≤≥].+|n\.?\s?d\.?|not detected|b?lo[dq]|bdl"
+
+
+def _make_printable(record: logging.LogRecord) -> bool:
+    """Keep a file's name or cell from moving the terminal's cursor."""
+    record.msg = "".join(letter if letter.isprintable() else " " for letter in record.getMessage())
+    record.args = ()
+    return True
+
+
+#: Says what was left out of a file. It goes to standard error unless logging is set up.
+log = logging.getLogger("edgenir.readers")
+log.addFilter(_make_printable)
 
 
 class _Ambiguous(str):
@@ -28,7 +45,7 @@ class _Ambiguous(str):
 
 
 def number(cell: str, decimal_mark: str | None = None) -> float | None:
-    """A cell's value, or None. Given the table's decimal mark, a doubtful 1,234 is None too."""
+    """Return a cell's value, or None. Given the decimal mark, a doubtful 1,234 is None too."""
     if decimal_mark and decimal_mark not in cell and is_doubtful(cell):
         return None
     if "_" in cell:  # which float() would skip
@@ -45,6 +62,7 @@ def number(cell: str, decimal_mark: str | None = None) -> float | None:
 
 
 def is_doubtful(cell: str) -> bool:
+    """Return whether a cell's mark could be a decimal mark or could group thousands."""
     return _EITHER_WAY.fullmatch(cell) is not None
 
 
@@ -53,9 +71,40 @@ def is_number(cell: str) -> bool:
     return value is not None and math.isfinite(value)
 
 
-def measurement(cell: str, decimal_mark: str) -> float | None:
-    """As `number`, with NaN for a cell that says there is no value."""
-    return math.nan if is_missing_number(cell) else number(cell, decimal_mark)
+def decimal_mark(cells: Iterable[str], delimiter: str) -> str:
+    """Return the mark that most of a table's clear numbers use; a comma wins a tie."""
+    marked = [cell for cell in cells if "," in cell or "." in cell]
+    if not any("," in cell for cell in marked):
+        return "."
+    numbers = [digits for cell in marked if is_number(digits := split_quantity(cell)[0])]
+    clear = [cell for cell in numbers if not is_doubtful(cell)]
+    if not clear and delimiter == ";":
+        clear = numbers
+    commas = sum(cell.rfind(",") > cell.rfind(".") for cell in clear)
+    return "," if commas and commas * 2 >= len(clear) else "."
+
+
+def split_quantity(cell: str) -> tuple[str, str | None]:
+    """Split a cell such as `22.5 %` into its number and its unit, which must be a known one."""
+    parts = _QUANTITY.fullmatch(cell)
+    return (parts[1], parts[2]) if parts and is_unit(parts[2]) else (cell, None)
+
+
+def unit_of_cells(cells: Iterable[str], header: str = "") -> str | None:
+    """Return the unit written in a column's cells, if it holds for every number and the header."""
+    stated = split_unit(header)[1]
+    stated = stated if stated and is_unit(stated) else None
+    quantities = [split_quantity(cell.strip()) for cell in cells]
+    written = next((unit for _, unit in quantities if unit), None)
+    if written is None:
+        return None
+    units = {unit or stated or "" for digits, unit in quantities if unit or is_number(digits)}
+    return written if len(set(map(unit_key, {*units, stated or written}))) == 1 else None
+
+
+def is_bound(cell: str) -> bool:
+    """Return whether a cell gives only a limit, such as `<0.5` or `n.d.`, in place of a value."""
+    return re.fullmatch(_BOUND, cell.strip().lower()) is not None
 
 
 def is_missing_label(cell: str) -> bool:
@@ -72,7 +121,11 @@ is_unknown = is_missing_label
 
 
 def with_decimal_point(cell: str) -> str:
-    """A cell of a decimal-comma table, in a form that `to_floats` can read on its own."""
+    """Return a cell of a decimal-comma table in a form that `to_floats` can read on its own."""
+    digits, unit = split_quantity(cell)
+    if unit:
+        pointed = with_decimal_point(digits)
+        return type(pointed)(cell.replace(digits, pointed, 1))
     if "." in cell and is_doubtful(cell):
         return _Ambiguous(cell)
     if "," in cell and is_number(cell):
@@ -83,22 +136,39 @@ def with_decimal_point(cell: str) -> str:
 
 
 def to_floats(cells: Sequence[str], column: str = "the column") -> Floats:
-    """The numbers in a column that a reader gave, with NaN where a cell is empty or NA."""
+    """Return the numbers in a column that a reader gave, with NaN where a cell is empty or NA.
+
+    The cells may share a unit, as in `22.5 %`. Anything else raises InputError, naming the cell.
+    """
+    has_unit = unit_of_cells(cells, column)
     values = np.empty(len(cells))
     for row, cell in enumerate(cells):
-        value = None if isinstance(cell, _Ambiguous) else measurement(cell.strip(), ".")
-        if value is None or math.isinf(value):
+        digits = split_quantity(cell.strip())[0] if has_unit else cell.strip()
+        value = math.nan if is_missing_number(cell) else number(digits, ".")
+        if value is None or math.isinf(value) or isinstance(cell, _Ambiguous):
             advice = "Write a number, or leave the cell empty."
-            if is_doubtful(cell):
-                advice = "Its mark could group thousands: use one decimal mark in the whole table."
+            if is_doubtful(digits):
+                advice = "Its mark could group thousands: name the decimal mark with --decimal."
+            elif split_quantity(digits)[1]:
+                advice = "Give the whole column in one unit."
             place = f"Row {row + 1} of {column} holds {cell[:40]!r}, counting from below the header"
             raise InputError(f"{place}. {advice}")
         values[row] = value
     return values
 
 
+def reference_values(cells: Sequence[str], column: str = "the column") -> Floats:
+    """Return a laboratory's values as `to_floats` does, but NaN and a note for one like `<0.5`."""
+    if bounds := [row for row, cell in enumerate(cells) if is_bound(cell)]:
+        log.warning(
+            "Left out %d of the values of %s, which give only a limit (first: %r in row %d).",
+            *(len(bounds), column, cells[bounds[0]][:40], bounds[0] + 1),
+        )
+    return to_floats(["" if is_bound(cell) else cell for cell in cells], column)
+
+
 def is_remark(cells: list[str]) -> bool:
-    """A comment, a sentence or a row of totals. Anything else may be what is left of a sample."""
+    """Return whether a row is a comment, a sentence or a total, and not the rest of a sample."""
     if cells[0].startswith(("#", ">>>>>")):
         return not any(cells[1:])
     if len(cells) == 1:
@@ -108,13 +178,13 @@ def is_remark(cells: list[str]) -> bool:
 
 
 def label_key(label: str) -> str | float:
-    """1, 1.0 and 1,0 are one label, and so are Pure and pure."""
+    """Return a label in a form that compares 1, 1.0 and 1,0 as equal, and Pure and pure."""
     value = number(label)
     return value if value is not None and math.isfinite(value) else label.strip().casefold()
 
 
 def distinct_labels(cells: Sequence[str]) -> dict[str | float, str]:
-    """Each label's first spelling, by its key. Numbers come in rising order, then words."""
+    """Return each label's first spelling by its key: numbers in rising order, then words."""
     spellings = {label_key(cell): cell for cell in reversed(cells)}
     numbers = sorted(key for key in spellings if isinstance(key, float))
     words = sorted((key for key in spellings if isinstance(key, str)), key=spellings.__getitem__)
@@ -123,12 +193,12 @@ def distinct_labels(cells: Sequence[str]) -> dict[str | float, str]:
 
 
 def plain_name(name: str) -> str:
-    """A name without its case, spaces and punctuation."""
+    """Return a name without its case, spaces and punctuation."""
     return "".join(filter(str.isalnum, name.casefold()))
 
 
 def find_column(names: Iterable[str], *wanted: str) -> str | None:
-    """The header for the first of `wanted` that is there: "Sample ID" answers to "sample_id"."""
+    """Return the header of the first of `wanted` that is there: "Sample ID" for "sample_id"."""
     names = list(names)
     for name in wanted:
         for form in (str, str.casefold, lambda text: re.sub(r"[\s_.:-]", "", text.casefold())):
@@ -139,7 +209,7 @@ def find_column(names: Iterable[str], *wanted: str) -> str | None:
 
 
 def distinct_names(header: Sequence[str], positions: Iterable[int]) -> list[str]:
-    """A name for each of these columns, so that a blank or repeated header loses no column."""
+    """Return a name for each of these columns, even under a blank or repeated header."""
     names: dict[str, None] = {}
     for position in positions:
         name = header[position] or f"column {position + 1}"

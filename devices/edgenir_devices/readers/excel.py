@@ -1,93 +1,162 @@
-"""Workbooks, through python-calamine. A sheet is read as the table it would be in a text file."""
+"""Workbooks. A sheet is read as the table that its user sees, so 22.5 % is 22.5."""
 
 import io
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from edgenir_devices.errors import InputError
-from edgenir_devices.readers.source import NotSpectraError, Source, notify, parsing
-from edgenir_devices.readers.tables.grid import Grid, Row
-from edgenir_devices.readers.tables.layout import find_layout
-from edgenir_devices.readers.tables.row_layout import Across
-from edgenir_devices.readers.tables.table import named_columns, read_table
+from edgenir_devices.readers.cells import is_number
+from edgenir_devices.readers.source import NotSpectraError, Source, log, parsing
+from edgenir_devices.readers.tables.grid import Grid
+from edgenir_devices.readers.tables.layout import InRows, find_layout
+from edgenir_devices.readers.tables.table import Columns, named_columns, read_spectra
 from edgenir_devices.spectra import Spectra
 
 MAX_UNPACKED_BYTES = 2**30
 MAX_CELLS = 30_000_000
+# What shows that an .xlsx, .xlsb or .ods file may hold a percentage. Formats 9 and 10 are built in.
+_PERCENT_MARKS = {
+    "xl/styles.xml": rb"""%|numFmtId=["'](9|10)["']""",
+    "xl/styles.bin": rb"(?s)0\0%\0|/\x10..[\x09\x0a]\0",
+    "content.xml": rb'value-type="percentage"',
+}
 
 
 def read(source: Source, content: bytes) -> Iterator[Spectra]:
-    """The first sheet that holds spectra: others may be the same scans, treated in some way."""
-    sheets = _sheets(content)
+    """Yield the first sheet that holds spectra: others may be the same scans, preprocessed."""
+    grids = _sheets(source, content)
     passed: list[Grid] = []
     failure: InputError = NotSpectraError("The workbook is empty.")
-    for name, grid in sheets:
+    for name, grid in grids:
         try:
             layout = find_layout(grid)
         except InputError as error:
             passed.append(grid)
             failure = error if isinstance(failure, NotSpectraError) else failure
             continue
-        description = _description(passed, layout) if isinstance(layout, Across) else ""
-        for spectra in read_table(source, grid, layout, description):
+        # A sheet that explains the columns lists the spectral ones by their first point.
+        start = f"{layout.points.axis[0] // 1:.0f}" if isinstance(layout, InRows) else "\n"
+        about = [text for other in passed for _, text in other.head if text.startswith(start)]
+        for spectra in read_spectra(grid, layout, " ".join(about)):
             yield spectra.replace(meta={**spectra.meta, "format": "excel", "sheet": name})
-        _mention_others(source.name, name, sheets)
+        _mention_sheets(source, name, [other for other, _ in grids])
         return
     raise failure
 
 
-def read_columns(file_name: str, content: bytes) -> dict[str, list[str]]:
-    sheets = _sheets(content)
-    for name, grid in sheets:
-        _mention_others(file_name, name, sheets)
-        return named_columns(grid)
-    raise InputError("The workbook is empty.")
+def read_columns(
+    source: Source, content: bytes, rank: Callable[[Columns], float] | None
+) -> Columns:
+    """Return the first of the sheets that have numbers and that `rank` puts highest."""
+    tables: dict[str, Columns] = {}
+    failures: list[InputError] = []
+    for name, grid in _sheets(source, content):
+        try:
+            tables[name] = named_columns(grid)
+        except InputError as error:
+            failures.append(error)
+            tables[name] = {}
+    if not any(tables.values()):
+        raise failures[0] if failures else InputError("The workbook is empty.")
+
+    def merit(name: str) -> tuple[bool, float, bool]:
+        table = tables[name]
+        has_numbers = any(any(map(is_number, cells)) for cells in table.values())
+        return len(table) > 1, rank(table) if rank and table else 0, has_numbers
+
+    chosen = max(tables, key=merit)
+    _mention_sheets(source, chosen, [name for name in tables if name != chosen])
+    return tables[chosen]
 
 
-def _mention_others(file_name: str, name: str, rest: Iterator[tuple[str, Grid]]) -> None:
-    if others := ", ".join(repr(other) for other, _ in rest):
-        notify(
-            f"{file_name}: read the sheet {name!r}. To read {others}, save each as its own file."
-        )
+def _mention_sheets(source: Source, chosen: str, others: list[str]) -> None:
+    if others:
+        names = ", ".join(map(repr, others))
+        log.warning("%s: read the sheet %r. For %s, give --sheet.", source.name, chosen, names)
 
 
-def _description(sheets: list[Grid], layout: Across) -> str:
-    """A sheet that explains the columns lists the spectral ones by their first point."""
-    start = f"{int(layout.axis[0])}"
-    return " ".join(text for grid in sheets for _, text in grid.head if text.startswith(start))
-
-
-def _sheets(content: bytes) -> Iterator[tuple[str, Grid]]:
-    """The visible sheets that are not empty."""
+def _sheets(source: Source, content: bytes) -> Iterator[tuple[str, Grid]]:
+    """Yield the sheet that the user named, or else each visible one that is not empty."""
     with parsing("workbook"):
         if content.startswith(b"PK"):
             _check_size(content)
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        for sheet in book.sheets_metadata:
-            if sheet.visible == SheetVisibleEnum.Visible:
-                loaded = book.get_sheet_by_name(sheet.name, load_merged_cells=False)
-                cells = loaded.to_python(skip_empty_area=False)
-                grid = Grid(_rows(cells), separator="\t")
-                if grid.head:
-                    yield sheet.name, grid
+        visible = SheetVisibleEnum.Visible
+        names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
+        if source.sheet is not None:
+            names = [_named_sheet(source.sheet, book.sheet_names, names)]
+        for name in names:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+            for row, column in _percent_cells(content, name):
+                if type(value := rows[row][column]) in (int, float):
+                    rows[row][column] = float(f"{value * 100:.15g}")
+            mark = source.decimal or "."
+            lines = ("\t".join([_text(cell, mark) for cell in row]) + "\n" for row in rows)
+            grid = Grid(source._replace(delimiter="\t"), lines)
+            if grid.head:
+                yield name, grid
 
 
-def _rows(sheet: list[list[Any]]) -> Iterator[Row]:
-    for line, cells in enumerate(sheet, 1):
-        text = "\t".join(map(_text, cells))
-        if text.strip():
-            yield line, text + "\n"
+def _named_sheet(wanted: str | int, names: list[str], visible: list[str]) -> str:
+    numbered = {str(number): name for number, name in enumerate(visible, 1)}
+    by_name = {name.strip().casefold(): name for name in names}
+    known = numbered if isinstance(wanted, int) else numbered | by_name
+    if name := known.get(str(wanted).strip().casefold()):
+        return name
+    raise InputError(f"There is no sheet {wanted!r}. It has: {', '.join(names)}.")
 
 
-def _text(cell: object) -> str:
+def _text(cell: object, decimal: str) -> str:
     if isinstance(cell, float):
-        return repr(cell).removesuffix(".0")
+        return repr(cell).removesuffix(".0").replace(".", decimal)
     text = str(cell)
     return '"' + text.replace('"', '""') + '"' if re.search('["\t\r\n]', text) else text
+
+
+def _percent_cells(content: bytes, sheet_name: str) -> Iterator[tuple[int, int]]:
+    """Yield the row and column of each number that is shown as a percentage.
+
+    calamine drops number formats, so a slower library reads them where a workbook may have any.
+    """
+    if not content.startswith(b"PK"):
+        import xlrd
+
+        book = xlrd.open_workbook(
+            file_contents=content, formatting_info=True, logfile=io.StringIO()
+        )
+        formats = [book.format_map.get(style.format_key) for style in book.xf_list]
+        scaled = [bool(each) and _is_percent(each.format_str or "") for each in formats]
+        for row, cells in enumerate(book.sheet_by_name(sheet_name).get_rows()):
+            for column, cell in enumerate(cells):
+                if cell.ctype == xlrd.XL_CELL_NUMBER and scaled[cell.xf_index]:
+                    yield row, column
+        return
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        marks = [name for name in archive.namelist() if name in _PERCENT_MARKS]
+        found = [name for name in marks if re.search(_PERCENT_MARKS[name], archive.read(name))]
+    if found and found != ["xl/styles.xml"]:
+        raise InputError("It has percentages, which only .xlsx and .xls keep. Save it as .xlsx.")
+    if found:
+        import openpyxl
+
+        sheet = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)[
+            sheet_name
+        ]
+        sheet.reset_dimensions()  # which some programs state wrongly
+        for cells in sheet.iter_rows():
+            for cell in cells:
+                if isinstance(cell.value, int | float) and _is_percent(cell.number_format):
+                    yield cell.row - 1, cell.column - 1
+
+
+def _is_percent(number_format: str) -> bool:
+    """A percent sign in quotes, or after a backslash, is only text."""
+    return "%" in number_format and "%" in re.sub(r'"[^"]*"|[\\_*].|\[[^]]*]', "", number_format)
 
 
 def _check_size(content: bytes) -> None:

@@ -1,7 +1,7 @@
 """Reading by path: files and folders, in blocks or all at once."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
@@ -13,6 +13,7 @@ from edgenir_devices.readers.options import AnyPath as AnyPath
 from edgenir_devices.readers.options import ReadOptions, check_options
 from edgenir_devices.readers.source import Source
 from edgenir_devices.readers.streams import PEEKED_BYTES, read_stream, read_stream_columns
+from edgenir_devices.readers.tables.table import Columns
 from edgenir_devices.spectra import Spectra
 
 
@@ -84,13 +85,16 @@ def read_bytes(content: bytes, name: str, **options: Unpack[ReadOptions]) -> lis
     return list(read_stream(Source(name, **check_options(options)), stream))
 
 
-def read_columns(path: AnyPath, **options: Unpack[ReadOptions]) -> dict[str, list[str]]:
+def read_columns(
+    path: AnyPath, rank: Callable[[Columns], float] | None = None, **options: Unpack[ReadOptions]
+) -> Columns:
     """Read a plain CSV or Excel table, as text by column. `to_floats` gives a column's numbers.
 
-    Of `read`'s options, `delimiter`, `decimal`, `encoding` and `sheet` apply.
+    Of `read`'s options, `delimiter`, `decimal`, `encoding` and `sheet` apply. Without `sheet`, a
+    workbook gives its first table with numbers in it, of those that `rank` scores highest.
     """
     source = Source(Path(path).name, **check_options(options))
-    return read_stream_columns(source.name, _open(Path(path)))
+    return read_stream_columns(source, _open(Path(path)), rank)
 
 
 def _open(path: Path) -> "io.BufferedReader[Any]":

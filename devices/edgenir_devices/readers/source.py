@@ -1,6 +1,5 @@
 """What every format's reader shares: the file in hand, and the making of its Spectra."""
 
-import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edgenir_devices.errors import EdgenirError, InputError
+from edgenir_devices.readers.cells import log as log
 from edgenir_devices.readers.options import AnyPath, stated_points
 from edgenir_devices.readers.words import file_stem, settle_scale
 from edgenir_devices.signals import UNKNOWN, Floats
@@ -18,18 +18,6 @@ from edgenir_devices.spectra import Reason, Spectra
 
 COPY_AGAIN = "Copy or export it again."
 _LARGEST_VALUE = 1e12  # far above any detector's counts
-
-
-def _make_printable(record: logging.LogRecord) -> bool:
-    """Keep a file's name or cell from moving the terminal's cursor."""
-    record.msg = "".join(letter if letter.isprintable() else " " for letter in record.getMessage())
-    record.args = ()
-    return True
-
-
-#: Says what was left out of a file. It goes to standard error unless logging is set up.
-log = logging.getLogger("edgenir.readers")
-log.addFilter(_make_printable)
 
 
 class NotSpectraError(InputError):

@@ -3,16 +3,17 @@
 import io
 import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from edgenir_devices.errors import InputError, MissingExtraError
 from edgenir_devices.readers.formats import WORKBOOK_MARKS, find_format, has_spectral_suffix
 from edgenir_devices.readers.source import COPY_AGAIN, NotSpectraError, Source, parsing
-from edgenir_devices.readers.tables.first_line import align_first_line
-from edgenir_devices.readers.tables.grid import Grid, text_rows
-from edgenir_devices.readers.tables.table import named_columns, read_text
+from edgenir_devices.readers.tables.grid import Grid
+from edgenir_devices.readers.tables.layout import align_header, find_layout
+from edgenir_devices.readers.tables.table import Columns, named_columns, read_spectra
+from edgenir_devices.readers.text import decode_stream
 from edgenir_devices.readers.words import TIMESTAMP
 from edgenir_devices.spectra import Spectra
 
@@ -33,36 +34,43 @@ def read_stream(source: Source, stream: "io.BufferedReader[Any]") -> Iterator[Sp
         if known := find_format(source.name, content.peek(PEEKED_BYTES)):
             yield from known.read(source, _whole(content))
         else:
-            with _text_grid(source.name, content) as grid:
-                yield from read_text(source, grid)
+            grid = _text_grid(source, content)
+            yield from read_spectra(grid, find_layout(grid))
 
 
-def read_stream_columns(name: str, stream: "io.BufferedReader[Any]") -> dict[str, list[str]]:
-    with _naming(name), _unpacked(stream) as content:
-        if content.peek(PEEKED_BYTES).startswith(WORKBOOK_MARKS):
-            from edgenir_devices.readers import excel
+def read_stream_columns(
+    source: Source, stream: "io.BufferedReader[Any]", rank: Callable[[Columns], float] | None = None
+) -> Columns:
+    """Read a plain table. Of a workbook's sheets, it is the first that `rank` puts highest."""
+    with _naming(source.name), _unpacked(stream) as content:
+        if not content.peek(PEEKED_BYTES).startswith(WORKBOOK_MARKS):
+            return named_columns(_text_grid(source, content))
+        from edgenir_devices.readers import excel
 
-            return excel.read_columns(name, _whole(content))
-        with _text_grid(name, content) as grid:
-            return named_columns(grid)
+        return excel.read_columns(source, _whole(content), rank)
 
 
-@contextmanager
-def _text_grid(name: str, content: "io.BufferedReader[Any]") -> Iterator[Grid]:
-    start = content.peek(PEEKED_BYTES)
-    if not start:
+def _text_grid(source: Source, content: "io.BufferedReader[Any]") -> Grid:
+    if not content.peek(1):
         raise InputError(f"The file is empty. {COPY_AGAIN}")
-    encoding = "utf-16" if start.startswith(UTF16_MARKS) else "utf-8-sig"
-    if "\0" in start[:1024].decode(encoding, "ignore"):
-        if name.lower().endswith(_TABLE_SUFFIXES):
-            raise InputError("It is damaged, or in another encoding. Save it as CSV UTF-8.")
+    if not source.encoding and _is_binary(content.peek(1024)[:1024]):
+        if source.name.lower().endswith(_TABLE_SUFFIXES):
+            raise InputError(
+                "It is damaged, or in another encoding. Save it as CSV UTF-8, or give --encoding."
+            )
         raise NotSpectraError(
             "This is not a format that edgenir reads. Export it as CSV, JCAMP-DX or SPC."
         )
-    with io.TextIOWrapper(content, encoding, "backslashreplace") as text:
-        grid = Grid(text_rows(text))
-        align_first_line(grid)
-        yield grid
+    grid = Grid(source, decode_stream(content, source.encoding))
+    align_header(grid)
+    return grid
+
+
+def _is_binary(start: bytes) -> bool:
+    """Return whether a file is not text. Some instruments pad a line of text with NULs."""
+    if start.startswith(UTF16_MARKS):
+        return start[2:4] == b"\0\0"
+    return b"\0" in start[:4] or (b"\0" in start and bool(re.search(rb"[\1-\10\16-\31]", start)))
 
 
 def _whole(stream: "io.BufferedReader[Any]") -> bytes:

@@ -17,7 +17,7 @@ _UNITS = {
 }
 _AXIS_NAME = (
     r"\W*(x.?axis|axis\b|wave.?(len|num)|wellen|longueur|longitud de|comprimento de|lambda|λ"
-    r"|(x|wl|wn|wvl|wave|nm|nanometers|cm.{1,3}1|1/cm)\s*($|[(\[_]))"
+    r"|(x|wl|wn|wvl|wave|nm|nanometers|cm.{1,3}1|1/cm)\s*($|[()\[\]_]))"
 )
 _SIGNALS = {
     "absorbance": r"absorban|(?<![a-z])abs(?![a-z])|log(10)?\W*1/[rt]",

@@ -11,101 +11,115 @@ from edgenir_devices.readers.cells import (
     SAMPLE_NAMES,
     distinct_names,
     find_column,
+    is_missing_number,
     is_number,
     number,
-    with_decimal_point,
+    plain_name,
 )
-from edgenir_devices.readers.source import COPY_AGAIN, Source, notify, unreadable
-from edgenir_devices.readers.tables.axis_detection import (
+from edgenir_devices.readers.source import COPY_AGAIN, log, unreadable
+from edgenir_devices.readers.tables.grid import Grid
+from edgenir_devices.readers.tables.header import (
     LOWEST_POINT,
     axis_point,
-    continue_spectra,
+    continues_spectra,
+    far_point,
+    is_even_axis,
     is_garbled_point,
+    restates,
+    scan_length,
 )
-from edgenir_devices.readers.tables.column_layout import PROBED_ROWS, SORT_BY_SAMPLE, Down
-from edgenir_devices.readers.tables.grid import Grid, Row
-from edgenir_devices.readers.tables.numbers import RowParser, as_array, looks_cut, table_width
+from edgenir_devices.readers.tables.layout import InColumns
+from edgenir_devices.readers.tables.numbers import (
+    PROBED_ROWS,
+    Block,
+    RowParser,
+    looks_cut,
+    table_width,
+)
 from edgenir_devices.readers.tables.preamble import Preamble
-from edgenir_devices.readers.tables.roles import Roles, find_roles, one_scan_twice
-from edgenir_devices.readers.words import names_axis, unit_in
+from edgenir_devices.readers.words import names_axis, signal_in, unit_in
 from edgenir_devices.signals import UNKNOWN, Floats
 from edgenir_devices.spectra import Reason, Spectra
+from edgenir_devices.units import split_unit
 
 MAX_CELLS = 20_000_000
-_FEW_COLUMNS = 16  # a wider table is quicker a row at a time
+
+# Headers that name a quantity and not a sample, without their units. The first kind found is read.
+_QUANTITIES = (
+    r"absorbance|absorption|abs|log1r|log",
+    r"(percent)?(refl(ect(ance|ion)?)?|transmi(ttance|ssion))(percent)?|kubelkamunk",
+    r"yaxis.*|y|values?|spectrum|data|processed",
+    r"(raw|sample)?(intensity|counts|signal)|raw",
+)
+_REFERENCE = r"(reference|ref|white)(signal|intensity|counts)?"
+_RAW_CHANNEL = r"(?<![a-z])(dark|ref|reference|white|background|target|dn)(?![a-z])"
+_READING = r"index|pixels?|unnamed\d+|(system|detector)?temp(erature)?[cf]?|humidity|time(stamp)?"
+_SYMBOLS = {"A": "absorbance", "R": "reflectance", "T": "transmittance"}
 _NO_LIGHT = Reason(
     "no-light", "The white reference in this file is all zero. Take a new reference and scan again."
 )
 
 
-class _Body(NamedTuple):
-    axis: Floats
-    values: Floats  # a row for each column of values
-    labels: dict[int, list[str]]  # the other columns, by position
-    faults: dict[int, Reason]
-    trailer: str
+class _Roles(NamedTuple):
+    values: list[int]
+    signal: str
+    are_samples: bool  # whether the headers over `values` name samples
+    reference: tuple[int, ...] = ()
 
 
-def read_down(source: Source, grid: Grid, layout: Down) -> Spectra:
-    described = range(layout.header, layout.first)
-    for index in described[1:]:
-        if re.match(r"\d", grid.cell(index, layout.column)):
-            raise _broken_axis(grid.line(index), grid.cell(index, layout.column))
-    if not described and _commas_do_both(grid, layout):
-        raise InputError("Commas seem to mark both cells and decimals. Export it with semicolons.")
+def read_in_columns(grid: Grid, layout: InColumns) -> Spectra:
+    """Read a table whose axis runs down a column. A column that is left out is named."""
+    source, preamble = grid.source, Preamble(grid, layout.header)
     header = _header(grid, layout)
-    if not header[layout.column] and re.fullmatch(r"-?\d+[.,]\d{4,}", header[-1]):
-        raise _broken_axis(grid.line(layout.header), "")  # values, where names should be
-    roles = find_roles(grid, layout, header)
-    if left_out := ", ".join(repr(header[at]) for at in roles.left_out):
-        notify(
-            f"{source.name}: left out {left_out}. If each column is a sample, name none of them "
-            "like a quantity, such as Time or Absorbance."
-        )
-    if layout.first:
-        _check_row_above(grid, layout, roles)
-    unit = unit_in(" ".join(grid.cell(index, layout.column) for index in described))
-    parser = RowParser(grid, header, layout.first, roles.values)
+    roles = _find_roles(grid, layout, header)
+    _check_rows_above(grid, layout, header, roles)
+    unit = unit_in(_words(grid, layout, layout.column)) or preamble.axis_unit
+    parser = RowParser(grid, header, layout.first, [layout.column, *roles.values, *roles.reference])
     rows = list(islice(grid.rows(layout.first), MAX_CELLS // parser.width + 1))
     if len(rows) * parser.width > MAX_CELLS:
-        raise InputError(
-            f"Spectra in columns may fill {MAX_CELLS:,} cells at most. Put them in rows."
-        )
-    body = _plain_body(rows, parser) or _read_body(grid, rows, layout, parser, unit)
-    preamble = Preamble(grid, layout.header)
-    preamble.check_whole(len(body.axis), body.trailer)
-    _check_other_axes(header, body)
-
-    axis, values, faults = body.axis, body.values, body.faults
+        raise InputError(f"Spectra in columns may fill {MAX_CELLS:,} cells. Put them in rows.")
+    block = parser.parse(rows)
+    place = {position: at for at, position in enumerate(parser.positions)}
+    axis, body, trailer = _axis(grid, block, layout.column, place[layout.column], unit)
+    preamble.check_whole(len(axis), trailer)
+    labels = {at: [cells[row] for row in body] for at, cells in block.labels.items()}
+    table = block.values[body].T
+    positions = _without_axes(header, axis, {at: table[place[at]] for at in roles.values}, labels)
     signal = preamble.signal if roles.signal == UNKNOWN else roles.signal
-    points = _points_in_scan(axis, may_overlap=preamble.is_nirscan)
-    samples = None
-    if roles.are_samples:
-        if points < len(axis):
-            raise InputError("The axis repeats. Head the column of values with 'value'.")
-        samples = [header[at] or source.row_name(row) for row, at in enumerate(roles.values)]
-        columns = _described_columns(grid, layout, roles)
-    else:
-        if not described and (absorbance := one_scan_twice(values)) is not None:
-            values, signal, faults = values[absorbance : absorbance + 1], "absorbance", {}
-        columns = _constant_columns(grid, header, body, points) if len(values) == 1 else {}
-        if points < len(axis):
-            faults = dict.fromkeys(range(values.size // points), *faults.values()) if faults else {}
-            axis, values = axis[:points], values.reshape(-1, points)
-        if len(values) == 1:
-            columns |= _described_columns(grid, layout, roles)
-        if (name := find_column(columns, *SAMPLE_NAMES)) and all(columns[name]):
-            samples = columns[name]
-    if roles.reference is not None:
-        reference = np.array([number(cell) or 0 for cell in body.labels[roles.reference]])
-        dark = np.flatnonzero(~reference.reshape(-1, points).any(axis=1))
-        faults = faults | dict.fromkeys(dark.tolist(), _NO_LIGHT)
+    if (
+        not any(header)
+        and (absorbance := _absorbance_among(table[[place[p] for p in positions]])) is not None
+    ):
+        positions, signal = [positions[absorbance]], "absorbance"
+
+    points = len(axis) if preamble.is_nirscan else scan_length(axis)  # its sections may overlap
+    scans = len(axis) // points
+    if scans > 1 and len(positions) > 1 and roles.are_samples:
+        raise InputError("The axis repeats. Head the column of values with 'value'.")
+    values = np.ascontiguousarray(table[[place[at] for at in positions]]).reshape(-1, points)
+    faults = {}
+    for point, row in enumerate(body if block.unclear else ()):
+        for at, cell in block.unclear.get(row, {}).items():
+            if parser.positions[at] in positions:
+                cause = f"Line {rows[row][0]} holds {cell[:40]!r}, which is not a clear number."
+                spectrum = positions.index(parser.positions[at]) * scans + point // points
+                faults[spectrum] = unreadable(cause)
+    for at in roles.reference:
+        is_dark = ~np.nan_to_num(table[place[at]]).reshape(-1, points).any(axis=1)
+        faults |= dict.fromkeys(np.flatnonzero(is_dark).tolist(), _NO_LIGHT)
+
+    columns = _described_columns(grid, layout, positions) if scans == 1 else {}
+    if len(positions) == 1:
+        columns |= _constant_columns(grid, header, labels, points)
+    samples = columns.get(find_column(columns, *SAMPLE_NAMES) or "", [""])
+    if roles.are_samples and scans == 1:
+        samples = [header[at] or source.row_name(row) for row, at in enumerate(positions)]
     return source.spectra(
-        axis,
+        axis[:points] if source.axis is None else source.stated_axis(points),
         values,
-        unit,
+        unit if source.axis is None else None,
         signal,
-        samples=samples,
+        samples=samples if all(samples) else None,
         instrument=preamble.instrument,
         instruments=columns.get(find_column(columns, "instrument") or ""),
         columns=columns,
@@ -114,159 +128,226 @@ def read_down(source: Source, grid: Grid, layout: Down) -> Spectra:
     )
 
 
-def _commas_do_both(grid: Grid, layout: Down) -> bool:
-    """Whether rows such as 901,5,0,031 are two numbers each."""
-    rows = [grid.cells(index) for index in grid.following(layout.first, PROBED_ROWS)]
-    rows = [cells for cells in rows if len(cells) in (3, 4)]
-    if grid.separator != "," or not rows or any("." in "".join(cells) for cells in rows):
-        return False
-    whole_parts = {cells[-2] for cells in rows}
-    return len(whole_parts) <= 3 or any(re.match(r"0\d", cells[-1]) for cells in rows)
-
-
-def _check_row_above(grid: Grid, layout: Down, roles: Roles) -> None:
-    """What seems to be the header's last row may be the first point, damaged."""
-    above = layout.first - 1
-    label, rows = grid.cell(above, layout.column), grid.following(above, 6)
-    if is_garbled_point(label) and continue_spectra(
-        [[grid.cell(row, at) for row in rows] for at in roles.values[:PROBED_ROWS]]
-    ):
-        raise _broken_axis(grid.line(above), label)
-
-
-def _header(grid: Grid, layout: Down) -> list[str]:
-    """A name, perhaps empty, for each column in use."""
-    named = layout.header < layout.first
+def _header(grid: Grid, layout: InColumns) -> list[str]:
+    """Return a name, perhaps empty, for each column in use."""
     header = grid.cells(layout.header)
     width, _ = table_width(grid, header, layout.first)
     if width <= layout.column:
         line = grid.line(layout.header)
         raise InputError(f"Line {line} has fewer cells than the rows below it. {COPY_AGAIN}")
-    return (header + [""] * width)[:width] if named else [""] * width
+    if layout.header < layout.first:
+        return (header + [""] * width)[:width]
+    rows = [grid.cells(index) for index in grid.following(layout.first, PROBED_ROWS)]
+    if grid.delimiter == "," and width in (3, 4) and not any("." in "".join(row) for row in rows):
+        # Rows such as 901,5,0,031 are two numbers each.
+        whole_parts = {tuple(row[-2:-1]) for row in rows}
+        if len(whole_parts) <= 3 or any(re.match(r"0\d", row[-1]) for row in rows):
+            raise InputError("Commas seem to mark both cells and decimals. Export with semicolons.")
+    return [""] * width
 
 
-def _plain_body(rows: list[Row], parser: RowParser) -> _Body | None:
-    """The common case, in one go: an axis and then a few spectra, with no odd cell."""
-    if parser.label_positions != [0] or parser.width > _FEW_COLUMNS:
-        return None
-    table = parser.quick_table(rows)
-    if table is None or table[:, 0].min() < LOWEST_POINT:
-        return None
-    return _Body(table[:, 0], np.ascontiguousarray(table[:, 1:].T), {}, {}, "")
+def _words(grid: Grid, layout: InColumns, position: int) -> str:
+    return " ".join(grid.cell(index, position) for index in range(layout.header, layout.first))
 
 
-def _read_body(
-    grid: Grid, rows: list[Row], layout: Down, parser: RowParser, unit: str | None
-) -> _Body:
-    parse_point = number if unit == "um" else axis_point
-    place = parser.label_positions.index(layout.column)
-    axis, labels, values, last_cells = [], [], [], []
-    faults: dict[int, Reason] = {}
-    trailer = ""
-    for line, text in rows:
-        parsed = parser.quick(text)
-        cells = [] if parsed else grid.split(text)
-        row_labels = [cell.strip() for cell in parsed[0]] if parsed else parser.labels(cells)
-        point = parse_point(row_labels[place])
-        if point is None:
-            if re.match(r"\d", row_labels[place]) or (
-                parsed and is_garbled_point(row_labels[place])
-            ):
-                raise _broken_axis(line, row_labels[place])
-            if not text.startswith(("#", ";")):
-                trailer = trailer or text
-            continue
-        if trailer:
-            raise InputError(
-                f"The data stop at {trailer.strip()[:40]!r} and go on at line {line}. Keep one "
-                "table in a file, with a number in every row of its axis."
+def _find_roles(grid: Grid, layout: InColumns, header: list[str]) -> _Roles:
+    """Tell the spectra from the readings and raw channels beside them."""
+    rows = grid.following(layout.first, PROBED_ROWS)
+    names = {  # pandas and R number a repeated header: Abs, Abs.1
+        at: plain_name(split_unit(re.sub(r"\.+\d+$", "", name))[0])
+        for at, name in enumerate(header)
+        if at != layout.column and not names_axis(name)
+    }
+
+    def holds_values(at: int) -> bool:
+        if any(is_number(grid.cell(index, at).removesuffix("%")) for index in rows):
+            return True
+        cells = [grid.cell(index, at) for index in rows]
+        return bool(names[at]) and all(c.startswith("#") or is_missing_number(c) for c in cells)
+
+    def varies(at: int) -> bool:
+        """A sample too may be called Time, but its values neither stand still nor count."""
+        numbers = np.array([number(grid.cell(index, at)) or 0 for index in rows])
+        counts = re.fullmatch(_READING, names[at]) and np.allclose(np.diff(numbers, 2), 0)
+        return len(set(numbers)) > len(rows) / 2 and not counts
+
+    def signal_of(at: int) -> str:
+        stated = signal_in(_words(grid, layout, at))
+        return "reflectance" if stated == UNKNOWN and names[at] in ("refl", "reflect") else stated
+
+    def leave_out(positions: list[int]) -> None:
+        if positions:
+            log.warning(
+                "%s: left out %s. If each column is a sample, name none of them like a quantity, "
+                "such as Time or Absorbance.",
+                grid.source.name,
+                ", ".join(repr(header[at]) for at in positions),
             )
-        if parsed:
-            values.append(parsed[1])
-        elif parser.fits(cells):
-            packed, bad = parser.careful(cells)
-            values.append(packed)
-            for spectrum, cell in bad.items():
-                cause = f"Line {line} holds {cell[:40]!r}, which is not a clear number."
-                faults.setdefault(spectrum, unreadable(cause))
-        else:
-            raise InputError(
-                f"Line {line} has {len(cells)} cells, not {parser.width}. {COPY_AGAIN}"
-            )
-        axis.append(point)
-        labels.append(row_labels)
-        last_cells.append(text.rpartition(grid.separator)[2].strip('" \n'))
-    if point is not None and not text.endswith("\n") and looks_cut(last_cells):
+
+    numeric = [at for at in names if at > layout.column and holds_values(at)]
+    references = tuple(at for at, name in names.items() if re.fullmatch(_REFERENCE, name))
+    known = "|".join([*_QUANTITIES, _REFERENCE, "sample|dark.*|"])
+    for quantity in (*_QUANTITIES, "sample") if references else _QUANTITIES:
+        if values := [at for at, name in names.items() if re.fullmatch(quantity, name)]:
+            signal = signal_of(values[0])
+            others = [at for at in numeric if not re.fullmatch(known, names[at]) and varies(at)]
+            if signal == UNKNOWN and others:
+                break  # a sample's name, such as raw beside cooked
+            leave_out(others)
+            values = [v for v in values if (names[v], signal_of(v)) == (names[values[0]], signal)]
+            are_samples = len({header[at] for at in values}) > 1
+            return _Roles(values, signal, are_samples, references[: len(values) == 1])
+
+    readings = [at for at in numeric if re.fullmatch(_READING, names[at]) and not varies(at)]
+    values = [at for at in numeric if at not in readings]
+    if not values:
+        raise InputError("There is an axis, but no column of numbers to the right of it.")
+    raw = [header[at] for at in values if re.search(_RAW_CHANNEL, header[at].lower())]
+    is_coded = {"D", "R", "S"} <= set(header) and len(values) <= 4
+    if (is_coded or len(raw) * 3 >= len(values) > 1) and not grid.source.layout:
         raise InputError(
-            f"Line {line} seems cut in its last number, {last_cells[-1]!r}. {COPY_AGAIN}"
+            f"The columns {', '.join(repr(header[at]) for at in values[:6])} could be samples, or "
+            "the raw channels of one scan. Head the scan's result with absorbance or reflectance, "
+            "or give --layout columns if each is a sample."
         )
-    by_position = dict(
-        zip(parser.label_positions, map(list, zip(*labels, strict=True)), strict=True)
+    signals = set(map(signal_of, values))
+    if len(signals - {UNKNOWN}) > 1:
+        raise InputError(f"The columns mix {' and '.join(sorted(signals))}. Keep one kind.")
+    signal = signals.pop() if len(signals) == 1 else UNKNOWN
+    if signal == UNKNOWN:
+        signal = signal_in(_words(grid, layout, layout.column))
+    if len(values) == 1 and signal == UNKNOWN:
+        signal = _SYMBOLS.get(header[values[0]], UNKNOWN)
+    is_quantity = (
+        signal != UNKNOWN or len(names[values[0]]) == 1 or find_column(header, "sample_id")
     )
-    del by_position[layout.column]
-    return _Body(
-        np.array(axis), np.ascontiguousarray(as_array(values).T), by_position, faults, trailer
-    )
+    are_samples = any(header[at] for at in values) and not (len(values) == 1 and is_quantity)
+    leave_out(readings if are_samples else [])
+    return _Roles(values, signal, are_samples)
+
+
+def _check_rows_above(grid: Grid, layout: InColumns, header: list[str], roles: _Roles) -> None:
+    """Refuse a header's row that is really the first point, damaged."""
+    for index in range(layout.header + 1, layout.first):
+        if re.match(r"\d", label := grid.cell(index, layout.column)):
+            raise _broken_axis(grid.line(index), label)
+    label, rows = grid.cell(layout.first - 1, layout.column), grid.following(layout.first - 1, 6)
+    runs = ([grid.cell(row, at) for row in rows] for at in roles.values[:PROBED_ROWS])
+    if layout.first and is_garbled_point(label) and continues_spectra(runs):
+        raise _broken_axis(grid.line(layout.first - 1), label)
+    if not header[layout.column] and re.fullmatch(r"-?\d+[.,]\d{4,}", header[-1]):
+        raise _broken_axis(grid.line(layout.header), "")
+
+
+def _axis(
+    grid: Grid, block: Block, column: int, place: int, unit: str | None
+) -> tuple[Floats, list[int], str]:
+    """Return the axis, the rows that hold its points, and the first line of text below them."""
+    axis = block.values[:, place].copy()
+    parse = number if unit == "um" or grid.source.axis is not None else axis_point
+    end, trailer = len(axis), ""
+    for row in np.flatnonzero(~(axis >= LOWEST_POINT)).tolist():
+        line, text = block.rows[row]
+        cells = grid.split(text)
+        label = "".join(cells[column : column + 1])
+        if (point := parse(label)) is not None and row in block.misfits:
+            width = block.values.shape[1] + len(block.labels)
+            raise InputError(f"Line {line} has {len(cells)} cells, not {width}. {COPY_AGAIN}")
+        has_values = np.isfinite(block.values[row]).any()
+        if point is not None and np.isfinite(point):
+            axis[row] = point
+        elif re.match(r"\d", label) or (has_values and is_garbled_point(label)):
+            raise _broken_axis(line, label)
+        elif not text.startswith(("#", ";")):
+            end, trailer = min(end, row), trailer or text
+            if has_values:
+                log.warning("%s: left out line %d, below the data.", grid.source.name, line)
+    body = np.flatnonzero(~np.isnan(axis)).tolist()
+    if body[-1] > end:
+        raise InputError(
+            f"The data stop at {trailer.strip()[:40]!r} and go on at line "
+            f"{block.rows[next(row for row in body if row > end)][0]}. Keep one table in a file, "
+            "with a number in every row of its axis."
+        )
+    if (far := far_point(axis[body])) is not None:
+        raise _broken_axis(block.rows[body[far]][0], f"{axis[body[far]]:g}")
+    if block.rows[body[-1]][0] == grid.open_line:
+        last = [block.rows[row][1].rpartition(grid.delimiter)[2].strip('" ') for row in body]
+        if looks_cut(last):
+            raise InputError(
+                f"Line {grid.open_line} seems cut in its last number, {last[-1]!r}. {COPY_AGAIN}"
+            )
+    return axis[body], body, trailer
 
 
 def _broken_axis(line: int, cell: str) -> InputError:
-    return InputError(f"Line {line} has {cell[:40]!r} where the axis needs a number. {COPY_AGAIN}")
+    return InputError(f"Line {line} has {cell[:40]!r} where the axis needs a point. {COPY_AGAIN}")
 
 
-def _check_other_axes(header: list[str], body: _Body) -> None:
-    """Some programs write the axis before each spectrum, or once in each unit."""
-    for position, cells in body.labels.items():
-        if names_axis(header[position]) and len(set(cells)) > 1 and is_number(cells[0]):
-            other = np.array([axis_point(cell) or 0 for cell in cells])
-            same = np.allclose(other, body.axis, rtol=1e-5)
-            if not same and not np.allclose(other * body.axis, 1e7, rtol=0.01):
-                raise InputError(
-                    f"Column {position + 1} is another axis, by its name {header[position]!r}. "
-                    "Give each axis its own file, or rename the column if it is a sample."
-                )
+def _without_axes(
+    header: list[str], axis: Floats, values: dict[int, Floats], labels: dict[int, list[str]]
+) -> list[int]:
+    """Return the columns that do not repeat the axis, in any unit. Refuses a different axis."""
+    named = {
+        at: np.array([axis_point(cell) or 0 for cell in cells])
+        for at, cells in labels.items()
+        if names_axis(header[at]) and is_number(cells[0]) and len(set(cells)) > 1
+    }
+    kept = []
+    for at, other in (values | named).items():
+        if len(values) + len(named) == 1:
+            return [at]
+        is_near = 0.5 < other[0] / (axis[0] or 1) < 2
+        is_shifted = is_near and np.abs(other - axis).max() > 1e-5 * axis.max()
+        if restates(axis, other) and not is_shifted:
+            continue
+        is_straight = is_near and is_even_axis(other) and np.corrcoef(axis, other)[0, 1] > 0.9999
+        if at in named or is_straight:
+            raise InputError(
+                f"Column {at + 1} is another axis. Give each axis its own file, or rename the "
+                "column if it is a sample."
+            )
+        kept.append(at)
+    if not kept:
+        raise InputError("Every column repeats the axis, and none holds a spectrum.")
+    return kept
 
 
-def _points_in_scan(axis: Floats, may_overlap: bool) -> int:
-    """The length of one spectrum, where several are stacked. A NIRscan's sections may overlap."""
-    steps = np.diff(axis) * np.sign(np.diff(axis[:8]).sum())
-    if np.count_nonzero(steps) < 0.7 * len(steps):
-        raise InputError(SORT_BY_SAMPLE)
-    turns = np.flatnonzero(steps < 0)
-    if not len(turns) or may_overlap:
-        return len(axis)
-    points = int(turns[0]) + 1
-    if len(axis) % points or (axis.reshape(-1, points) != axis[:points]).any():
-        raise InputError(
-            f"The axis turns back from {axis[points - 1]:g} to {axis[points]:g}. Stacked spectra "
-            "must all have the same axis; otherwise give each its own file."
-        )
-    return points
+def _absorbance_among(values: Floats) -> int | None:
+    """Return which of some unnamed columns is absorbance, if the others only give its light."""
+    if len(values) not in (2, 3):
+        return None
+    with np.errstate(all="ignore"):
+        ratios = [(0, values[1]), (1, values[0])][: 4 - len(values)]
+        ratios += [(0, values[-1] / values[1]), (0, values[1] / values[-1])] * (len(values) == 3)
+        for at, ratio in ratios:
+            if np.isclose(10 ** -values[at], ratio, rtol=1e-3, atol=1e-4).mean() > 0.9:
+                return at
+    return None
 
 
 def _constant_columns(
-    grid: Grid, header: list[str], body: _Body, points: int
+    grid: Grid, header: list[str], labels: dict[int, list[str]], points: int
 ) -> dict[str, list[str]]:
-    """What a long table repeats on every row of a scan, such as its name or its temperature."""
+    """Return what a long table repeats on every row of a scan, such as its name."""
     columns = {}
-    for name, cells in zip(distinct_names(header, body.labels), body.labels.values(), strict=True):
-        starts = range(0, len(cells), points)
-        if all(len(set(cells[start : start + points])) == 1 for start in starts):
-            columns[name] = _tidy(grid, cells[::points])
-        elif find_column([name], *SAMPLE_NAMES) and not is_number(cells[0]):
+    for name, cells in zip(distinct_names(header, labels), labels.values(), strict=True):
+        names_samples = find_column([name], *SAMPLE_NAMES)
+        if all(len(set(cells[at : at + points])) == 1 for at in range(0, len(cells), points)):
+            columns[name] = cells[::points] if names_samples else grid.tidy(cells[::points])
+        elif names_samples and (
+            not is_number(cells[0]) or len(set(cells)) * 8 <= len(cells) > points
+        ):
             raise InputError(f"{name} changes within a spectrum. Sort by sample, then by axis.")
     return columns
 
 
-def _described_columns(grid: Grid, layout: Down, roles: Roles) -> dict[str, list[str]]:
-    """Rows between the names and the data, such as a row of reference values."""
+def _described_columns(grid: Grid, layout: InColumns, positions: list[int]) -> dict[str, list[str]]:
+    """Return the rows between the names and the data, such as a row of reference values."""
     rows = list(range(layout.header, layout.first))
     rows = [index for index in rows if not names_axis(grid.cell(index, layout.column) or "nm")]
     names = [grid.cell(index, layout.column) for index in rows]
     return {
-        name: _tidy(grid, [grid.cell(index, at) for at in roles.values])
+        name: grid.tidy(grid.cell(index, at) for at in positions)
         for name, index in zip(distinct_names(names, range(len(names))), rows, strict=True)
     }
-
-
-def _tidy(grid: Grid, cells: list[str]) -> list[str]:
-    return list(map(with_decimal_point, cells)) if grid.decimal_mark == "," else cells

@@ -1,23 +1,32 @@
-"""A table as a stream of rows, with the separator and decimal mark that it uses."""
+"""A table as a stream of rows, with the delimiter and the decimal mark that it uses."""
 
 import csv
+import io
+import math
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
-from typing import TextIO, TypeAlias
+from itertools import chain, islice
+from typing import TypeAlias
 
 from edgenir_devices.errors import InputError
-from edgenir_devices.readers.cells import is_doubtful, is_number
+from edgenir_devices.readers.cells import (
+    decimal_mark,
+    is_doubtful,
+    is_missing_number,
+    is_number,
+    number,
+    with_decimal_point,
+)
+from edgenir_devices.readers.source import Source
 
 MAX_LINE_LENGTH = 4_000_000
 HEAD_ROWS = 300
 _HEAD_LENGTH = 2_000_000
 _MAX_LINES_IN_CELL = 100
-_MOST_MARKS_IN_PROSE = 10
+_MAX_MARKS_IN_PROSE = 10
 _SAMPLED_ROWS = 8
 _SAMPLED_LENGTH = 1500
-# A comma may be a decimal mark, so it loses a tie.
-_SEPARATORS = ("\t", ";", "|", " ", ",")
+_DELIMITERS = ("\t", ";", "|", " ", ",")  # a comma may be a decimal mark, so it loses a tie
 _PADDING = ",;"
 
 #: A line's number and its text. A named tuple would nearly double the cost of reading a line.
@@ -25,41 +34,65 @@ Row: TypeAlias = tuple[int, str]
 
 
 class Grid:
-    """Rows that are not blank. The layout is found from `head`; `rows` goes on to the end."""
+    """A table's rows, without the blank ones.
 
-    def __init__(self, rows: Iterable[Row], separator: str | None = None) -> None:
-        self._rest = iter(rows)
+    The layout is found from the first rows, `head`. `rows` goes on to the end of the file.
+    """
+
+    def __init__(self, source: Source, text: Iterable[str]) -> None:
+        self.source = source
+        #: The last line's number, if it has no line end and so may have been cut.
+        self.open_line = 0
+        self._rest = _join_quoted_lines(self._lines(text))
+        self._cells: dict[int, list[str]] = {}
         self.head: list[Row] = []
         length = 0
-        for line, text in self._rest:
-            self.head.append((line, text))
-            length += len(text)
-            if len(self.head) == HEAD_ROWS or (length > _HEAD_LENGTH and len(self.head) > 50):
+        for row in islice(self._rest, HEAD_ROWS):
+            self.head.append(row)
+            length += len(row[1])
+            if length > _HEAD_LENGTH and len(self.head) > 50:
                 break
         step = len(self.head) // _SAMPLED_ROWS + 1
-        sample = [_sampled(text) for _, text in self.head[::-step]]
-        self.separator = separator or max(_SEPARATORS, key=lambda mark: _fit(sample, mark))
-        if not separator:
-            self._remove_padding(step)
-        self._cells: dict[int, list[str]] = {}
+        sample = [text for _, text in self.head[::-step]]
+        self.delimiter = source.delimiter or _find_delimiter(sample)
+        if not source.delimiter:
+            self._remove_padding(sample)
         # The first row is left out where it can be: a header's numbers may have the other mark.
-        body = [text[:_SAMPLED_LENGTH] for _, text in self.head[:0:-step]] or sample
-        self.decimal_mark = self._find_decimal_mark(body)
+        body = [text[:_SAMPLED_LENGTH] for _, text in self.head[:0:-step] or self.head]
+        cells = chain.from_iterable(map(self.split, body))
+        self.decimal = source.decimal or decimal_mark(cells, self.delimiter)
 
     def split(self, text: str) -> list[str]:
-        if self.separator == " " and '"' not in text:
-            return text.split()
+        """Return a row's cells, without quotes or the spaces around them."""
         if '"' not in text:
-            return [cell.strip() for cell in text.split(self.separator)]
-        text = text.strip() if self.separator == " " else text
-        reader = csv.reader([text], delimiter=self.separator, skipinitialspace=True)
+            if self.delimiter == " ":
+                return text.split()
+            return [cell.strip() for cell in text.split(self.delimiter)]
+        text = text.strip() if self.delimiter == " " else text
+        reader = csv.reader([text], delimiter=self.delimiter, skipinitialspace=True)
         try:
             cells = [cell.strip() for cell in next(reader)]
         except csv.Error as error:
             raise InputError(f"The row that begins {text[:30]!r} is damaged: {error}.") from error
         # Excel quotes the whole of a row that it could not split, if there are quotes in it.
-        is_wrapped = len(cells) == 1 and '"' in cells[0] and self.separator in cells[0]
+        is_wrapped = len(cells) == 1 and '"' in cells[0] and self.delimiter in cells[0]
         return self.split(cells[0]) if is_wrapped and cells[0] != text else cells
+
+    def value(self, cell: str) -> float | None:
+        """Return a cell's number, NaN if it says that there is none, or None if it is unclear."""
+        if is_missing_number(cell):
+            return math.nan
+        return number(self._ungrouped(cell.removesuffix("%").rstrip()), self.decimal)
+
+    def tidy(self, cells: Iterable[str]) -> list[str]:
+        """Return a column of text in the form that `to_floats` reads."""
+        cells = map(self._ungrouped, cells) if self.source.decimal else cells
+        return list(map(with_decimal_point, cells) if self.decimal == "," else cells)
+
+    def _ungrouped(self, cell: str) -> str:
+        """Once the user has named the decimal mark, the other one in 1.250 groups thousands."""
+        is_grouped = self.source.decimal and self.decimal not in cell and is_doubtful(cell)
+        return cell.replace(",", "").replace(".", "") if is_grouped else cell
 
     def line(self, index: int) -> int:
         return self.head[index][0]
@@ -68,14 +101,15 @@ class Grid:
         return self.head[index][1]
 
     def cells(self, index: int) -> list[str]:
-        """The cells of a row of the head."""
+        """Return the cells of a row of the head; none for an index outside it."""
         if index not in self._cells:
-            self._cells[index] = self.split(self.text(index))
+            inside = 0 <= index < len(self.head)
+            self._cells[index] = self.split(self.text(index)) if inside else []
         return self._cells[index]
 
     def cell(self, index: int, column: int) -> str:
         cells = self.cells(index)
-        return cells[column] if column < len(cells) else ""
+        return cells[column] if 0 <= column < len(cells) else ""
 
     def rewrite(self, index: int, text: str) -> None:
         self.head[index] = self.line(index), text
@@ -87,76 +121,64 @@ class Grid:
     def rows(self, start: int) -> Iterator[Row]:
         return chain(self.head[start:], self._rest)
 
-    def _remove_padding(self, step: int) -> None:
-        """Excel pads a table with its own separator, even one that it could not split."""
-        marks = _PADDING.replace(self.separator, "")
-        probed = [text for _, text in self.head[::-step]]
-        has_both = self.separator == "," and all(";" in text for _, text in self.head)
-        if has_both and any(re.search(r",-?[\d.]+;+[^;\n]", text) for text in probed):
+    def _lines(self, pieces: Iterable[str]) -> Iterator[Row]:
+        line_ends = io.IncrementalNewlineDecoder(None, translate=True)
+        count, rest = 0, ""
+        for piece in pieces:
+            *lines, rest = (rest + line_ends.decode(piece.lstrip("\ufeff"))).split("\n")
+            yield from enumerate(lines, count + 1)
+            count += len(lines)
+            if len(rest) >= MAX_LINE_LENGTH:
+                raise InputError(
+                    f"Line {count + 1} is over the limit of {MAX_LINE_LENGTH:,} characters."
+                )
+        self.open_line = 0 if line_ends.decode("", final=True) else count + 1
+        yield count + 1, rest
+
+    def _remove_padding(self, sample: list[str]) -> None:
+        """Excel pads a table with its own delimiter, even one that it could not split."""
+        marks = _PADDING.replace(self.delimiter, "")
+        has_both = self.delimiter == "," and all(";" in text for _, text in self.head)
+        if has_both and any(re.search(r",-?[\d.]+;+[^;]", text) for text in sample):
             raise InputError("Both commas and semicolons separate its cells. Use only one.")
-        if any(text.rstrip("\n").endswith(tuple(marks)) for text in probed):
-            self.head = [_unpadded(row, marks) for row in self.head]
-            self._rest = (_unpadded(row, marks) for row in self._rest)
-
-    def _find_decimal_mark(self, sample: list[str]) -> str:
-        marked = [
-            cell for text in sample for cell in self.split(text) if "," in cell or "." in cell
-        ]
-        if not any("," in cell for cell in marked):
-            return "."
-        numbers = [cell for cell in marked if is_number(cell)]
-        clear = [cell for cell in numbers if not is_doubtful(cell)]
-        if not clear and self.separator == ";":
-            clear = numbers
-        commas = sum(cell.rfind(",") > cell.rfind(".") for cell in clear)
-        return "," if commas * 2 > len(clear) else "."
+        if any(text.endswith(tuple(marks)) for text in sample):
+            self.head = [(line, text.rstrip(marks)) for line, text in self.head]
+            self._rest = ((line, text.rstrip(marks)) for line, text in self._rest)
 
 
-def _unpadded(row: Row, marks: str) -> Row:
-    line, text = row
-    return line, text.rstrip(marks + "\n") + "\n" * text.endswith("\n")
+def _find_delimiter(sample: list[str]) -> str:
+    """Return the delimiter that sets most numbers free; of equals, the one in most lines."""
+    starts = []
+    for text in sample:
+        start = text[:_SAMPLED_LENGTH]
+        bare = start.rstrip(_PADDING)
+        starts.append(start if is_number(bare) else bare)  # `1,5;` is one number
+
+    def fit(delimiter: str) -> tuple[int, int]:
+        lines = [text.split(delimiter) for text in starts if delimiter in text]
+        numbers = [sum(is_number(cell.strip('" ')) for cell in cells) for cells in lines]
+        if delimiter == " ":  # which also stands between words
+            return sum(count for count in numbers if count > 1), 0
+        return sum(numbers), len(lines)
+
+    return max(_DELIMITERS, key=fit)
 
 
-def _sampled(text: str) -> str:
-    """A row's start, less any padding. That of `1,5;` stays, to show that it is one number."""
-    text = text[:_SAMPLED_LENGTH].strip("\n")
-    bare = text.rstrip(_PADDING)
-    return text if bare == text or is_number(bare) else bare
-
-
-def _fit(sample: list[str], separator: str) -> tuple[int, int]:
-    """How many numbers a separator sets free, and how many lines it splits."""
-    lines = [text.split(separator) for text in sample if separator in text]
-    numbers = [sum(is_number(cell.strip('" ')) for cell in cells) for cells in lines]
-    if separator == " ":  # which also stands between words
-        return sum(count for count in numbers if count > 1), 0
-    return sum(numbers), len(lines)
-
-
-def text_rows(stream: TextIO) -> Iterator[Row]:
-    """Each row with its line number. A quoted cell may run over several lines."""
-    line = 0
-    while text := stream.readline(MAX_LINE_LENGTH):
-        line += 1
-        first = line
+def _join_quoted_lines(lines: Iterator[Row]) -> Iterator[Row]:
+    """Yield the rows that are not blank. A quoted cell may run over several lines."""
+    for first, text in lines:
         while '"' in text and _ends_inside_quotes(text):
-            more = stream.readline(MAX_LINE_LENGTH)
-            if not more and line == first:
+            line, more = next(lines, (0, ""))
+            if not line and "\n" not in text:
                 break
-            is_endless = line - first == _MAX_LINES_IN_CELL or len(text) >= MAX_LINE_LENGTH
-            if not more or is_endless or _are_two_rows(text, more):
+            is_endless = line - first > _MAX_LINES_IN_CELL or len(text) >= MAX_LINE_LENGTH
+            # Two stray quotes, such as ditto marks, would make one row of all that lies between.
+            is_row = any(text.count(m) == more.count(m) > _MAX_MARKS_IN_PROSE for m in ",;\t|")
+            if not line or is_endless or is_row:
                 raise InputError(f"A quote opens on line {first} and never closes. Remove it.")
-            text += more
-            line += 1
-        if len(text) >= MAX_LINE_LENGTH:
-            raise InputError(f"Line {first} is over the limit of {MAX_LINE_LENGTH:,} characters.")
-        if text.lstrip(' \t\n,;|"\x1a'):
+            text += "\n" + more
+        if text.lstrip(' \t,;|"\x1a\xa0'):
             yield first, text
-
-
-def _are_two_rows(text: str, more: str) -> bool:
-    """Two stray quotes, such as ditto marks, would make one row of all that lies between them."""
-    return any(text.count(mark) == more.count(mark) > _MOST_MARKS_IN_PROSE for mark in ",;\t|")
 
 
 def _ends_inside_quotes(text: str) -> bool:

@@ -1,118 +1,330 @@
-"""Decides which way a table lies, or says why it cannot be told."""
+"""Decides which way a table's spectra lie, or says why that cannot be told.
+
+There are two layouts: the axis runs along a header row, or down a column. Each row near the top
+is tried for both. If both fit, the table is refused, unless one run of numbers only counts samples.
+"""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
 
 from edgenir_devices.errors import InputError
-from edgenir_devices.readers.cells import SAMPLE_NAMES, find_column, is_number
-from edgenir_devices.readers.source import NotSpectraError
-from edgenir_devices.readers.tables.axis_detection import (
+from edgenir_devices.readers.cells import SAMPLE_NAMES, find_column, is_doubtful, is_number, number
+from edgenir_devices.readers.options import stated_points
+from edgenir_devices.readers.source import COPY_AGAIN, NotSpectraError
+from edgenir_devices.readers.tables.grid import HEAD_ROWS, Grid
+from edgenir_devices.readers.tables.header import (
     LOWEST_END,
+    LOWEST_POINT,
     MANY_POINTS,
-    WIDE_ROW,
+    MIN_POINTS,
+    RowAxis,
+    axis_in_row,
+    axis_point,
+    channels_in_row,
+    is_axis,
     is_counter,
     is_even_axis,
+    is_spectral,
+    restates,
 )
-from edgenir_devices.readers.tables.column_layout import (
+from edgenir_devices.readers.tables.numbers import (
     PROBED_ROWS,
-    SORT_BY_SAMPLE,
-    Down,
-    axis_down,
-    probe,
+    has_pandas_index,
+    longer_rows,
+    used_width,
 )
-from edgenir_devices.readers.tables.grid import HEAD_ROWS, Grid
-from edgenir_devices.readers.tables.row_layout import Across, axis_across, heads_table, is_spectral
+from edgenir_devices.readers.tables.preamble import Preamble
 from edgenir_devices.readers.words import names_axis, unit_in
+from edgenir_devices.signals import Floats
+
+_MAX_HEADER_ROWS = 30
+_WIDE_ROW = 50
+_CHANNEL = r"(pixel|channel)s?( ?(no|number|index))?\W*$"
 
 
-def find_layout(grid: Grid) -> Across | Down:
-    named: set[int] = set()
+class InRows(NamedTuple):
+    """A spectrum in each row below the row `header`, which is -1 if there is none."""
+
+    header: int
+    points: RowAxis
+
+
+class InColumns(NamedTuple):
+    """An axis down `column`, from the row `first`. The rows from `header` to there describe it."""
+
+    header: int
+    first: int
+    column: int
+
+
+def find_layout(grid: Grid) -> InRows | InColumns:
+    """Return a table's layout. Raises NotSpectraError if it shows no sign of spectra."""
+    layout = grid.source.layout
+    named: set[int] = set()  # the columns with a name such as wavelength, so far
     for index in range(len(grid.head)):
         cells = grid.cells(index)
-        down = axis_down(grid, index, named)
-        across = axis_across(cells, index)
-        if across and not heads_table(grid, across):
-            across = None
-        if across is None or across.positions[0] > 0:
-            labels = cells[: across.positions[0]] if across else cells
+        down = _axis_down(grid, index, named)
+        across = _axis_across(grid, index) if layout in (None, "rows") else None
+        if index == 0 or not _holds_data(grid, index):
+            labels = cells[: min(across.positions)] if across else cells
             named.update(at for at, cell in enumerate(labels) if names_axis(cell))
         if across:
-            corner = cells[0]
-            if not down and (not corner or named):
-                down = axis_down(grid, index + 1, named)
-            if down:
-                return _choose(grid, across, down)
-            if _numbers_samples(grid, across):
-                raise _either_way(grid, across, 0)
-            return across
+            return _choose(grid, InRows(index, across), down or _axis_down(grid, index + 1, named))
         if down:
             return down
-    raise _misplaced_axis(grid, named) or _no_axis(grid)
+    if layout in (None, "rows") and (numbered := _numbered_channels(grid)):
+        axis = grid.source.stated_axis(len(numbered.points.positions))
+        return numbered._replace(points=numbered.points._replace(axis=axis))
+    raise _no_axis(grid)
 
 
-def _choose(grid: Grid, across: Across, down: Down) -> Across | Down:
-    """Numbers run along the header and down a column: one of the two names the samples."""
-    points = probe(grid, down.first, down.column)
-    if not is_spectral(across.words) and not unit_in(across.words):
-        return down  # names such as S101, S102
-    if is_counter(points) != is_counter(across.axis):
-        return across if is_counter(points) else down
-    if down.first == across.header and len(across.axis) < MANY_POINTS <= len(points):
-        return down
-    if points.max() < LOWEST_END:
+def _choose(grid: Grid, across: InRows, down: InColumns | None) -> InRows | InColumns:
+    """Choose the layout, where numbers run along the header and may also run down a column."""
+    points, corner = across.points, grid.cell(across.header, 0)
+    if grid.source.layout:
         return across
-    raise _either_way(grid, across, down.column)
-
-
-def _numbers_samples(grid: Grid, across: Across) -> bool:
-    """Whether the header may name samples, beside an axis under a name that is not known."""
-    if across.positions[0] == 0 or find_column(grid.cells(across.header)[:1], *SAMPLE_NAMES):
-        return False
-    if is_spectral(across.words) and not is_counter(across.axis):
-        return False
-    return is_even_axis(probe(grid, across.header + 1, 0))
-
-
-def _either_way(grid: Grid, across: Across, column: int) -> InputError:
-    return InputError(
+    if down is None:
+        # An even first column under an unknown name may be the axis, beside numbered samples.
+        may_be_names = is_counter(points.axis) or not is_spectral(points.words)
+        is_unknown = min(points.positions) and not find_column([corner], *SAMPLE_NAMES)
+        column = _probe(grid, across.header + 1, 0)
+        if not (may_be_names and is_unknown and is_even_axis(column) and not is_counter(column)):
+            return across
+    else:
+        column = _probe(grid, down.first, down.column)
+        if down.first > across.header and find_column([corner], *SAMPLE_NAMES) and not down.column:
+            return across
+        if not is_spectral(points.words) and not unit_in(points.words):
+            return down  # beside names such as S101, S105
+        if is_counter(column) != is_counter(points.axis):
+            return across if is_counter(column) else down
+        if down.first == across.header and len(points.axis) < MANY_POINTS <= len(column):
+            return down
+        if column.max() < LOWEST_END:
+            return across
+    raise InputError(
         f"The axis could run across line {grid.line(across.header)} or down column "
-        f"{column + 1}. If the spectra are in rows, head their names with sample_id. If they are "
-        "in columns, head the axis with wavelength, and give the samples names with letters."
+        f"{down.column + 1 if down else 1}. Say where the spectra are, with --layout rows or "
+        "--layout columns."
     )
 
 
-def _misplaced_axis(grid: Grid, named: set[int]) -> InputError | None:
-    """An axis that is plainly there, in a form that cannot be read."""
-    first_column = [grid.cell(index, 0) for index in range(len(grid.head))]
-    last_rows = max(len(grid.head) - PROBED_ROWS, 1)
-    for column in named:
-        points = probe(grid, last_rows, column)
-        is_long = len(points) == PROBED_ROWS and len(grid.cells(last_rows)) > 2
-        if is_long and points.min() >= LOWEST_END and len(set(points)) * 2 <= len(points):
-            return InputError(SORT_BY_SAMPLE)
-    worded = axis_across(first_column)
-    words = worded.words if worded and is_even_axis(worded.axis) else ""
-    if worded and words and (is_spectral(words) or unit_in(words)):
-        return InputError(
-            f"Column 1 has the axis with letters, as in {first_column[worded.positions[0]]!r}. "
-            "Leave only the numbers, or put the spectra in rows."
+def _numbers(grid: Grid, index: int, positions: list[int]) -> Floats:
+    return np.array([number(grid.cell(index, at)) for at in positions], dtype=float)
+
+
+def _holds_data(grid: Grid, index: int) -> bool:
+    """Return whether a row is mostly numbers, other than channel numbers."""
+    cells = grid.cells(index)[-PROBED_ROWS:]
+    numbers = np.array([value for cell in cells if (value := number(cell)) is not None])
+    is_numeric = len(numbers) >= max(MIN_POINTS, 0.6 * len(cells))
+    return is_numeric and not cells[0].endswith(":") and not is_counter(numbers)
+
+
+def _axis_across(grid: Grid, index: int) -> RowAxis | None:
+    """Return the axis in a row, unless the row is a setting or one of the data."""
+    cells = grid.cells(index)
+    if len(grid.cells(index - 1)) == len(cells) and _holds_data(grid, index - 1):
+        return None
+    found = axis_in_row(cells)
+    if not found or grid.source.layout:
+        return found
+    axis, below = found.axis, _numbers(grid, index + 1, found.positions)
+    if len(axis) < MANY_POINTS:
+        rows = grid.following(index + 1, MIN_POINTS)
+        fits = all(used_width(grid.cells(row)) <= len(cells) for row in rows)
+        has_values = any(is_number(grid.cell(row, found.positions[-1])) for row in rows)
+        if cells[0].endswith(":") or not (fits and has_values):
+            return None
+    # Raw counts can rise or fall throughout, but then the next row is much like them.
+    is_alike = not found.words and ((below > axis / 2) & (below < axis * 2)).mean() > 0.6
+    if is_alike and not restates(axis, below) and (is_axis(below) or not is_even_axis(axis)):
+        return found if find_column(cells, *SAMPLE_NAMES) else None
+    return found
+
+
+def _probe(grid: Grid, first: int, column: int) -> Floats:
+    """Return the numbers with which a column starts."""
+    points = []
+    for index in grid.following(first, PROBED_ROWS):
+        if (point := axis_point(grid.cell(index, column))) is None:
+            break
+        points.append(point)
+    return np.array(points)
+
+
+def _axis_down(grid: Grid, first: int, named: set[int]) -> InColumns | None:
+    """Return the axis that starts in the row `first`: in a named column, or in the leftmost."""
+    filled = [at for at, cell in enumerate(grid.cells(first)) if cell]
+    if len(filled) < 2 or grid.source.layout == "rows":
+        return None
+    for column in (*sorted(named), filled[0]):
+        start = grid.cell(first, column)
+        if not is_number(start) or is_number(grid.cell(first - 1, column)):
+            continue
+        found = InColumns(_header_above(grid, first, column), first, column)
+        points = _probe(grid, first, column)
+        # What looks like a header may be a damaged row, with data above it.
+        is_interrupted = any(
+            (number(grid.cell(row, column)) or 0) >= LOWEST_POINT
+            and is_number(grid.cell(row, column + 1))
+            for row in range(found.header - MIN_POINTS, found.header)
         )
-    for cell in first_column[:PROBED_ROWS]:
-        if any(axis_across(cell.split(mark)) for mark in ",;" if cell.count(mark) > MANY_POINTS):
-            return InputError(
-                "Each row is all in one cell, as when Excel expects another separator. Use the "
-                "original file, or split the cells with Data > Text to Columns."
-            )
+        if len(points) >= MIN_POINTS and not is_interrupted and _is_axis(grid, found, points):
+            return found
     return None
 
 
-def _no_axis(grid: Grid) -> InputError:
-    advice = (
-        "Head each spectral column with its wavelength in nm or its wavenumber in cm-1, or put "
-        f"the axis in a column headed 'wavelength', within the first {HEAD_ROWS} rows."
-    )
-    rows = [grid.cells(index) for index in range(len(grid.head))][-PROBED_ROWS:]
-    if any(sum(map(is_number, cells)) > WIDE_ROW for cells in rows):
-        return InputError(f"The table has no axis; column numbers such as X1 are not one. {advice}")
-    if is_even_axis(probe(grid, max(len(grid.head) - PROBED_ROWS, 1), 0)):
-        return InputError(
-            f"Column 1 looks like an axis, but its name or an early cell is wrong. {advice}"
+def _is_axis(grid: Grid, down: InColumns, points: Floats) -> bool:
+    """Return whether a column is an axis. Without a name, only an even run shows that it is."""
+    source, start = grid.source, grid.cell(down.first, down.column)
+    label = grid.cell(down.header, down.column) if down.header < down.first else ""
+    runs_one_way = is_axis(points[:MANY_POINTS])
+    if source.axis is not None and runs_one_way and is_counter(points):
+        return bool(source.layout or re.match(_CHANNEL, label.lower()) or names_axis(label))
+    if names_axis(label):
+        is_melted = points.min() >= LOWEST_END and (np.diff(points) == 0).mean() > 0.4
+        is_melted &= grid.cell(len(grid.head) - 1, down.column) != start
+        in_range = points.min() >= LOWEST_POINT or unit_in(label) or is_doubtful(start)
+        return bool((runs_one_way or is_melted) and in_range)
+    if (number(start) or 0) < LOWEST_POINT:
+        return runs_one_way and Preamble(grid, down.first).axis_unit == "um"
+    if source.layout or not is_even_axis(points):
+        return bool(source.layout) and runs_one_way
+    if down.header < down.first:
+        return not is_counter(points) or (not label and points[0] >= LOWEST_END)
+    above, width = grid.cells(down.first - 1), used_width(grid.cells(down.first))
+    if sum(map(bool, above)) > 1 and used_width(above) == width and not above[0].endswith(":"):
+        return False  # the column has some other name
+    return not is_counter(points) or width - down.column <= 4
+
+
+def _header_above(grid: Grid, first: int, column: int) -> int:
+    """Return the row that names the columns, or `first` if there is none."""
+
+    def heads_axis(label: str) -> bool:
+        is_known = names_axis(label) or re.match(_CHANNEL, label.lower())
+        return not label.endswith(":") and bool(
+            is_known or not label or find_column([label], *SAMPLE_NAMES)
         )
+
+    width = used_width(grid.cells(first - 1))
+    for index in range(first - 1, max(first - _MAX_HEADER_ROWS, -1), -1):
+        label, upper = grid.cell(index, column), grid.cell(index - 1, column)
+        if label.endswith(":") or (label and sum(map(bool, grid.cells(index))) == 1):
+            break  # a title
+        if heads_axis(label):
+            same_width = used_width(grid.cells(index - 1)) == used_width(grid.cells(index))
+            return (
+                index - 1
+                if same_width and heads_axis(upper) and (upper or unit_in(label))
+                else index
+            )
+    return first - 1 if grid.source.layout and width == used_width(grid.cells(first)) else first
+
+
+def _numbered_channels(grid: Grid) -> InRows | None:
+    """Return the columns of a table that has no axis: by their numbers, or by --axis alone."""
+    given = grid.source.axis
+    for index in range(len(grid.head) - 1):
+        if _holds_data(grid, index):
+            break
+        cells = grid.cells(index)
+        found = channels_in_row(cells) if given is None else channels_in_row(cells, MIN_POINTS)
+        if found and np.isfinite(_numbers(grid, index + 1, found.positions)).mean() > 0.5:
+            return InRows(index, found)
+    first = next((row for row in range(len(grid.head)) if _holds_data(grid, row)), None)
+    if given is None or first is None:
+        return None
+    cells = grid.cells(first)
+    positions = [at for at, cell in enumerate(cells) if is_number(cell)]
+    if len(stated_points(given)) != len(positions):
+        raise InputError(
+            f"Line {grid.line(first)} has {len(positions)} numbers, and no header says which are "
+            "the spectrum. Give --axis with a point for each, like 950:1650:20, or head the "
+            "spectrum's columns X1, X2 and so on. For spectra in columns, add --layout columns."
+        )
+    has_header = used_width(grid.cells(first - 1)) == used_width(cells)
+    if first and not has_header:
+        raise InputError(f"Line {grid.line(first - 1)} does not name each column. Delete it.")
+    return InRows(first - 1, RowAxis(positions, np.array([]), ""))
+
+
+def _no_axis(grid: Grid) -> InputError:
+    """Say what is wrong with a table in which no axis was found."""
+    preamble = Preamble(grid, len(grid.head))
+    last = max(len(grid.head) - PROBED_ROWS, 1)
+    column = [grid.cell(index, 0) for index in range(len(grid.head))]
+    worded, points = axis_in_row(column), _probe(grid, last, 0)
+    if is_even_axis(points) and not is_counter(points):
+        return InputError(
+            "Column 1 looks like an axis, but its name or an early cell is wrong. Head it with "
+            "'wavelength' or 'wavenumber', or give --layout columns."
+        )
+    words = (
+        worded.words if worded and is_even_axis(worded.axis) and not is_counter(worded.axis) else ""
+    )
+    if worded and words and (is_spectral(words) or unit_in(words)):
+        return InputError(
+            f"Column 1 has the axis with letters, as in {column[worded.positions[0]]!r}. "
+            "Leave only the numbers, or put the spectra in rows."
+        )
+    for cell in column[:PROBED_ROWS]:
+        if any(axis_in_row(cell.split(mark)) for mark in ",;" if cell.count(mark) > MANY_POINTS):
+            return InputError(
+                "Each row is all in one cell, as when Excel expects another delimiter. Use the "
+                "original file, or split the cells with Data > Text to Columns."
+            )
+    if preamble.is_nirscan or preamble.instrument:
+        return InputError(f"It has a scan's header, and no spectrum. {COPY_AGAIN}")
+    is_wide = sum(map(is_number, grid.cells(len(grid.head) - 1))) > _WIDE_ROW
+    is_numbered = any(re.match(_CHANNEL, cell.lower()) for cell in column)
+    advice = (
+        "Head each spectral column with its wavelength in nm or its wavenumber in cm-1, put the "
+        f"axis in a column headed 'wavelength' within the first {HEAD_ROWS} rows, or give --axis."
+    )
+    if is_wide or is_numbered:
+        return InputError(f"The table has no axis. {advice}")
     return NotSpectraError(f"No spectra were found. {advice}")
+
+
+def align_header(grid: Grid) -> None:
+    """Put in line the first row of a table from NumPy, R or pandas."""
+    if len(grid.head) < 2:
+        return
+    text, header = grid.text(0), grid.cells(0)
+    if text.startswith("#"):  # savetxt writes the header as a comment
+        cells = grid.split(text.lstrip("# "))
+        fits = len(cells) == len(grid.cells(1)) and is_number(grid.cell(1, 0))
+        if fits and (names_axis(cells[0]) or (len(cells) > 2 and all(map(is_number, cells)))):
+            grid.rewrite(0, text.lstrip("# "))
+    elif (rows := longer_rows(grid, 0, 1)) and _lacks_first_name(grid, header, rows):
+        grid.rewrite(0, f'""{grid.delimiter}{text}')
+
+
+def _lacks_first_name(grid: Grid, header: list[str], rows: list[list[str]]) -> bool:
+    """Return whether a header that is one cell short leaves out the column of row names."""
+    across, names_samples = axis_in_row(header), find_column(header[:1], *SAMPLE_NAMES)
+    may_be_decimal_commas = grid.delimiter == "," and not any("." in "".join(row) for row in rows)
+    if may_be_decimal_commas and not (across or names_axis(header[0])):
+        return False
+    quotes = 2 * len(header)  # R's write.table quotes every name
+    if grid.text(0).count('"') == quotes > 2 and (not names_samples or rows[0][0].isdigit()):
+        texts = [grid.text(index) for index in range(1, len(rows) + 1)]
+        if all(row[-1] for row in rows) and all(
+            t[0] == '"' and t.count('"') <= quotes for t in texts
+        ):
+            return True
+    if across:
+        are_named = all(cells[0] and number(cells[0]) is None for cells in rows)
+        return min(across.positions) == 0 and (are_named or has_pandas_index(rows))
+    first, second = (
+        is_even_axis(p) and not is_counter(p) for p in (_probe(grid, 1, at) for at in (0, 1))
+    )
+    if names_axis(header[0]):
+        return second and not first
+    may_be_title = len(header) < 2 or grid.delimiter == " " or re.search("[:#]", header[0])
+    may_head_axis = not header[0] or names_samples or (number(header[0]) or 0) >= LOWEST_POINT
+    return first and not (may_be_title or may_head_axis)

@@ -1,124 +1,156 @@
-"""Turns a table's rows into numbers, quickly where they are plain and carefully where not."""
+"""Turns a table's rows into numbers: a block at a time where they are plain, else cell by cell."""
 
-import math
+import re
 import struct
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 import orjson
 
-from edgenir_devices.readers.cells import measurement
+from edgenir_devices.errors import InputError
 from edgenir_devices.readers.tables.grid import Grid, Row
 from edgenir_devices.signals import Floats
 
-_ROWS_FOR_WIDTH = 9
+PROBED_ROWS = 24
+QUOTE_DELIMITERS = "Put quotes around a cell that holds the delimiter, such as a decimal comma."
+_BATCH_LENGTH = 2**16  # characters, whose numbers stay in the processor's cache
+_ROW_END = 1e308
 _CELLS_FOR_PRECISION = 20
 
 
+class Block(NamedTuple):
+    """Parsed rows. `values` is NaN throughout a row of `misfits`, and at each of `unclear`."""
+
+    rows: list[Row]
+    values: Floats
+    labels: dict[int, list[str]]  # the other columns, by position
+    misfits: dict[int, int]  # the number of cells, by row
+    unclear: dict[int, dict[int, str]]  # cells that are no number, by row and column of `values`
+
+
 class RowParser:
-    """Splits a row into its values, as packed doubles, and the text of its other cells.
+    """Splits rows into the numbers at `positions` and the text of the other cells."""
 
-    `header` is padded or cut to the columns in use.
-    """
-
-    def __init__(self, grid: Grid, header: list[str], first: int, positions: Sequence[int]) -> None:
+    def __init__(self, grid: Grid, header: list[str], first: int, positions: Iterable[int]) -> None:
         self._grid = grid
-        self._positions = positions
-        self.width, self._written_width = table_width(grid, header, first)
-        self.width = max(self.width, positions[-1] + 1)
-        self._written_width = max(self._written_width, self.width)
+        self.positions = sorted(positions)
+        start, self._end = self.positions[0], self.positions[-1] + 1
+        self.width, self._written = (max(n, self._end) for n in table_width(grid, header, first))
         self.header = (header + [""] * self.width)[: self.width]
-        self.label_positions = sorted(set(range(self.width)) - set(positions))
-        self._before = positions[0]
-        self._after = self._written_width - positions[-1] - 1
-        self._pack = struct.Struct(f"{len(positions)}d").pack
-        self.blank = self._pack(*[math.nan] * len(positions))
-        self._adjacent = positions[-1] - positions[0] + 1 == len(positions)
+        self.label_positions = sorted(set(range(self.width)) - set(self.positions))
+        self._adjacent = self._end - start == len(self.positions)
 
-    def quick(self, text: str) -> tuple[list[str], bytes] | None:
-        """Values with commas between them are a JSON array, and orjson reads one of those five
-        times faster than NumPy reads the row. None leaves the row to `careful`.
+    def parse(self, rows: list[Row]) -> Block:
+        shape = len(rows), len(self.positions)
+        block = Block(rows, np.empty(shape), {at: [] for at in self.label_positions}, {}, {})
+        labels: Sequence[Sequence[str]]
+        start = 0
+        for batch in batches(rows, _BATCH_LENGTH):
+            texts = [text for _, text in batch]
+            try:
+                labels, block.values[start : start + len(texts)] = self._parse_plain(texts)
+            except (ValueError, struct.error):
+                cells = [self._parse_row(block, *row) for row in enumerate(texts, start)]
+                labels = list(zip(*cells, strict=True))
+            for column, more in zip(block.labels.values(), labels, strict=False):
+                column += more
+            start += len(texts)
+        return block
+
+    def _parse_plain(self, texts: list[str]) -> tuple[list[Sequence[str]], Floats]:
+        """Parse rows of plain numbers at once, or raise ValueError.
+
+        Numbers with commas between them are a JSON array, which orjson reads faster than NumPy or
+        pandas read CSV.
         """
-        separator = self._grid.separator
-        if not self._adjacent or separator == " ":
-            return None
-        if '"' in text:
-            labels, text = self._unquoted(text)
-        else:
-            labels = text.split(separator, self._before)
-            text = labels.pop()
-            if self._after:
-                text, *trailing = text.rsplit(separator, self._after)
-                labels += trailing
-        if len(labels) != self._before + self._after:
-            return None
-        try:
-            values = self._pack(*orjson.loads(f"[{self._as_json(text)}]"))
-        except (orjson.JSONDecodeError, struct.error):
-            return None
-        if self._written_width > self.width:
-            kept = len(self.label_positions)
-            return None if "".join(labels[kept:]).strip() else (labels[:kept], values)
-        return labels, values
-
-    def quick_table(self, rows: Sequence[Row]) -> Floats | None:
-        """Whole rows at once, their labels too, if they hold nothing but numbers."""
-        text = self._as_json("".join([text for _, text in rows]))
-        if not text.endswith("\n") or any(mark in text for mark in '"[{'):
-            return None
-        try:  # one flat array is far quicker than one for each row; a null marks where each ends
-            cells = orjson.loads("[" + text.replace("\n", ",null,")[:-1] + "]")
-            del cells[self.width :: self.width + 1]
-            packed = struct.pack(f"{len(rows) * self.width}d", *cells)  # which refuses a stray null
-        except (orjson.JSONDecodeError, struct.error):
-            return None
-        return np.frombuffer(bytearray(packed)).reshape(len(rows), self.width)
-
-    def _as_json(self, text: str) -> str:
-        """With commas between the cells, and decimal points. Empty if that would mislead."""
+        delimiter, before = self._grid.delimiter, self.positions[0]
+        if delimiter == " ":
+            texts = [text.strip() for text in texts]
+        if not self._adjacent or (delimiter == " " and any("  " in text for text in texts)):
+            raise ValueError
+        leading: Sequence[Sequence[str]] = []
+        trailing: Sequence[Sequence[str]] = []
+        numbers: Sequence[str] = texts
+        if before:
+            *leading, numbers = zip(*[text.split(delimiter, before) for text in texts], strict=True)
+        if after := self._written - self._end:
+            split = [text.rsplit(delimiter, after) for text in numbers]
+            numbers, *trailing = zip(*split, strict=True)
+        labels = [_unquoted(cells) for cells in (*leading, *trailing)]
+        if len(labels) != before + after or any(map(any, labels[len(self.label_positions) :])):
+            raise ValueError
+        text = self._with_points(f"{delimiter}{_ROW_END}{delimiter}".join([*numbers, ""])[:-1])
         if "u" in text or "l" in text:  # true and false would pass for 1 and 0
-            return ""
-        grid = self._grid
-        if grid.separator == ",":
+            raise ValueError
+        cells = orjson.loads(f"[{text.replace(delimiter, ',')}]")
+        packed = struct.Struct(f"{len(texts) * (len(self.positions) + 1)}d").pack(*cells)
+        values = np.frombuffer(packed).reshape(len(texts), -1)
+        if (values[:, -1] != _ROW_END).any():
+            raise ValueError
+        return labels, values[:, :-1]
+
+    def _with_points(self, text: str) -> str:
+        """Give numbers decimal points. Raises ValueError if they hold the other mark."""
+        if self._grid.delimiter == ",":
+            if self._grid.decimal == ",":
+                raise ValueError
             return text
-        if ("." if grid.decimal_mark == "," else ",") in text:
-            return ""
-        return text.replace(",", ".").replace(grid.separator, ",")
+        if ("." if self._grid.decimal == "," else ",") in text:
+            raise ValueError
+        return text.replace(",", ".")
 
-    def _unquoted(self, text: str) -> tuple[list[str], str]:
+    def _parse_row(self, block: Block, row: int, text: str) -> list[str]:
+        """Fill in one row of `block`, and return its labels."""
         cells = self._grid.split(text)
-        end = self._positions[-1] + 1
-        values = self._grid.separator.join(cells[self._before : end])
-        intact = values.count(self._grid.separator) == len(self._positions) - 1
-        if len(cells) != self._written_width or not intact:
-            return [], ""
-        return cells[: self._before] + cells[end:], values
+        # A cell too few or too many would put values under the wrong wavelengths.
+        ends_in_value = self._end == self.width == used_width(cells)
+        if any(cells[self.width :]) or not (len(cells) == self._written or ends_in_value):
+            block.misfits[row], block.values[row] = len(cells), np.nan
+            cells += [""] * self.width
+        else:
+            numbers = [cells[at] for at in self.positions]
+            values = self._values(numbers)
+            block.values[row] = values  # NumPy stores None as NaN
+            if None in values:
+                block.unclear[row] = {at: numbers[at] for at, v in enumerate(values) if v is None}
+        return [cells[at] for at in self.label_positions]
 
-    def fits(self, cells: list[str]) -> bool:
-        """A cell too few or too many would put values under the wrong wavelengths."""
-        if any(cells[self.width :]):
-            return False
-        if len(cells) == self._written_width:
-            return True
-        return self._positions[-1] == self.width - 1 and used_width(cells) == self.width
-
-    def labels(self, cells: list[str]) -> list[str]:
-        return [cells[at] if at < len(cells) else "" for at in self.label_positions]
-
-    def careful(self, cells: list[str]) -> tuple[bytes, dict[int, str]]:
-        """The values of a row that fits, and each cell that is no number, by its place in them."""
-        mark = self._grid.decimal_mark
-        values = [measurement(cells[at], mark) for at in self._positions]
-        bad = {at: cells[self._positions[at]] for at, value in enumerate(values) if value is None}
-        return self._pack(*[math.nan if value is None else value for value in values]), bad
+    def _values(self, cells: list[str]) -> list[float | None]:
+        text = "".join(cells)
+        if self._grid.decimal == "." and "_" not in text:  # float() would skip an underscore
+            with suppress(ValueError):
+                return list(map(float, cells))
+        return list(map(self._grid.value, cells))
 
 
-def as_array(rows: list[bytes]) -> Floats:
-    return np.frombuffer(bytearray().join(rows)).reshape(len(rows), -1)
+def _unquoted(cells: Sequence[str]) -> Sequence[str]:
+    """Strip a column's spaces and quotes. Raises ValueError if a delimiter stood in quotes."""
+    cells = list(map(str.strip, cells))
+    if '"' not in "".join(cells):
+        return cells
+    if not all(re.fullmatch(r'"[^"]*"|[^"]*', cell) for cell in cells):
+        raise ValueError
+    return [cell.strip('"').strip() for cell in cells]
+
+
+def batches(rows: Iterable[Row], max_length: int) -> Iterator[list[Row]]:
+    """Yield rows in lists of about `max_length` characters."""
+    batch, length = [], 0
+    for row in rows:
+        batch.append(row)
+        length += len(row[1])
+        if length >= max_length:
+            yield batch
+            batch, length = [], 0
+    if batch:
+        yield batch
 
 
 def used_width(cells: list[str]) -> int:
+    """Return the number of cells up to the last that is not empty."""
     width = len(cells)
     while width and not cells[width - 1]:
         width -= 1
@@ -126,8 +158,8 @@ def used_width(cells: list[str]) -> int:
 
 
 def table_width(grid: Grid, header: list[str], first: int) -> tuple[int, int]:
-    """The columns in use, and the cells in a usual row, which may end in spare separators."""
-    rows = [grid.cells(index) for index in grid.following(first, _ROWS_FOR_WIDTH)]
+    """Return the columns in use, and the cells in a usual row, which may end in empty ones."""
+    rows = [grid.cells(index) for index in grid.following(first, 9)]
     shapes = Counter((used_width(cells), len(cells)) for cells in rows)
     named = used_width(header)
     for (used, written), count in shapes.most_common():
@@ -137,8 +169,30 @@ def table_width(grid: Grid, header: list[str], first: int) -> tuple[int, int]:
     return named, named
 
 
+def longer_rows(grid: Grid, header: int, first: int) -> list[list[str]]:
+    """Return the first rows of data, if each has one cell more than the header."""
+    width, rows = len(grid.cells(header)) + 1, grid.following(first, 9)
+    if any(len(grid.cells(index)) != width for index in rows):
+        return []
+    return [grid.cells(index) for index in rows]
+
+
+def has_pandas_index(rows: list[list[str]]) -> bool:
+    return len(rows) > 1 and all(cells[0] == str(at) for at, cells in enumerate(rows))
+
+
+def check_alignment(grid: Grid, header: int, first: int, spills: bool = False) -> None:
+    """Refuse rows of one cell more than the header, unless that is a spare delimiter."""
+    rows = longer_rows(grid, header, first)
+    if rows and (spills or has_pandas_index(rows) or any(cells[-1] for cells in rows)):
+        raise InputError(
+            f"From line {grid.line(first)}, the rows have one cell more than the header. Name "
+            f"every column: pandas' index_label=False leaves out the first. {QUOTE_DELIMITERS}"
+        )
+
+
 def looks_cut(cells: Sequence[str]) -> bool:
-    """Whether the last number of a file with no final line end has lost some of its digits."""
+    """Return whether the last number of a file has fewer decimals than all those before it."""
     *others, last = [len(cell.replace(",", ".").partition(".")[2]) for cell in cells]
     if len(others) < _CELLS_FOR_PRECISION:
         return False

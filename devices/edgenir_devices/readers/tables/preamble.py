@@ -7,11 +7,11 @@ from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import find_column, plain_name
 from edgenir_devices.readers.source import COPY_AGAIN
 from edgenir_devices.readers.tables.grid import Grid
-from edgenir_devices.readers.words import instrument_name, signal_in
+from edgenir_devices.readers.words import instrument_name, signal_in, unit_in
 from edgenir_devices.signals import UNKNOWN
 
 _NIRSCAN_POINTS = ("digitalresolution", "numberofmeasurementpoints")
-_OCEAN_POINTS = ("numberofpixelsinspectrum", "numberofpixelsinprocessedspectrum")
+_OTHER_POINTS = ("numberofxvalues", "numberofpixelsinspectrum", "numberofpixelsinprocessedspectrum")
 _SIGNAL_KEYS = ("signal", "y_units", "y_unit", "y_axis", "data_type", "mode", "spectrum_type")
 _REFERENCE_COLUMN = 7  # from here on, InnoSpectra repeats its keys for the reference scan
 
@@ -25,13 +25,13 @@ class Preamble:
         self._closes_with_arrows = False
         for index in range(end):
             key, *values = grid.cells(index)[:_REFERENCE_COLUMN]
-            if not any(values) or grid.separator == " ":
-                key, _, value = grid.text(index).strip("\n" + grid.separator).partition(": ")
-                values = [value.strip()]
+            if not any(values) or grid.delimiter == " ":
+                key, _, value = grid.text(index).strip(grid.delimiter).partition(":")
+                values = [value.strip("\0 \t")]
             key = key.strip("#: ")
             if key and values[0]:
                 self.fields.setdefault(key, values[0])
-            if plain_name(key) in _NIRSCAN_POINTS + _OCEAN_POINTS:
+            if plain_name(key) in _NIRSCAN_POINTS + _OTHER_POINTS:
                 self._points += sum(
                     int(value) for value in values if re.fullmatch(r"\d{1,9}", value)
                 )
@@ -55,6 +55,10 @@ class Preamble:
         stated = self._get(*_SIGNAL_KEYS)
         return signal_in(stated) if stated else UNKNOWN
 
+    @property
+    def axis_unit(self) -> str | None:
+        return unit_in(self._get("x_units", "x_unit", "x_axis", "wavelength_units", "axis_unit"))
+
     def meta(self) -> dict[str, Any]:
         time = self._get("host_date_time", "data_date_time", "date")
         return {
@@ -64,7 +68,7 @@ class Preamble:
         }
 
     def check_whole(self, points: int, trailer: str) -> None:
-        """Ocean's count can be too low, for a spliced trace, so more points than stated pass."""
+        """Refuse fewer points than stated. Ocean's count is too low for a spliced trace."""
         if points < self._points:
             raise InputError(
                 f"It has {points} of the {self._points} points it states. {COPY_AGAIN}"

@@ -1,7 +1,8 @@
 """Tables with a spectrum in each row, read a block at a time."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
@@ -16,213 +17,224 @@ from edgenir_devices.readers.cells import (
     is_remark,
     number,
     plain_name,
-    with_decimal_point,
 )
-from edgenir_devices.readers.source import Source, notify, unreadable
-from edgenir_devices.readers.tables.axis_detection import LOWEST_POINT
+from edgenir_devices.readers.source import log, unreadable
 from edgenir_devices.readers.tables.grid import Grid
-from edgenir_devices.readers.tables.numbers import RowParser, as_array, looks_cut
+from edgenir_devices.readers.tables.header import (
+    axis_in_row,
+    continues_spectra,
+    far_point,
+    is_garbled_point,
+    restates,
+    scan_length,
+)
+from edgenir_devices.readers.tables.layout import InRows
+from edgenir_devices.readers.tables.numbers import (
+    Block,
+    RowParser,
+    batches,
+    check_alignment,
+    looks_cut,
+)
 from edgenir_devices.readers.tables.preamble import Preamble
-from edgenir_devices.readers.tables.ragged_rows import check_in_line
-from edgenir_devices.readers.tables.row_layout import Across, axis_across, lost_point
 from edgenir_devices.readers.words import names_axis, signal_in, unit_in
 from edgenir_devices.signals import UNKNOWN
-from edgenir_devices.spectra import Reason, Spectra
+from edgenir_devices.spectra import Spectra
 
-_BLOCK_VALUES = 2**17  # few enough to stay in the processor's cache
-_BLOCK_LENGTH = 8_000_000  # characters, for tables whose other cells are long
+_BLOCK_LENGTH = 1_000_000  # characters
+_MAX_BLOCK_VALUES = 2**20
 _INSTRUMENT_NAMES = ("instrument", "instrument_serial_number", "serial_number", "device_id")
-_UNHEADED = r"|Unnamed: 0|\.\.\.1"  # as pandas and readr save it again
+_UNHEADED = r"|Unnamed: 0|\.\.\.1"  # as pandas and readr save an empty header
 _TYPE_NAMES = {"float", "double", "numeric", "real", "au", "a.u.", "%", "nm", "cm-1"}
 
 
 class RowTable:
-    def __init__(self, source: Source, grid: Grid, layout: Across, description: str = "") -> None:
-        self._source, self._grid, self._layout = source, grid, layout
-        self._header = grid.cells(layout.header)
-        self._check_axis()
+    """Yields a table's spectra. Every column is a point of the axis or is kept as text.
+
+    `description` is any text outside the table that may say what the signal is.
+    """
+
+    def __init__(self, grid: Grid, layout: InRows, description: str = "") -> None:
+        self._grid, self._source, self._points = grid, grid.source, layout.points
+        positions, axis = layout.points.positions, layout.points.axis
+        self._start = min(positions)
         self._first = layout.header + 1
         while self._first < len(grid.head) and self._continues_header(self._first):
             self._first += 1
-        check_in_line(grid, self._header, self._first, layout.positions)
-        self._parser = RowParser(grid, self._full_header(), self._first, layout.positions)
-        if not layout.positions[0] and not self._parser.header[-1]:
-            raise InputError(
-                "The header seems to lie one cell to the left of its values. Name every column."
-            )
-        if (lost := lost_point(grid, layout, self._first)) is not None:
-            raise InputError(
-                f"Column {lost + 1} goes on with the spectra, but its header "
-                f"{self._header[lost][:40]!r} is no point of their axis. Correct the header, or "
-                "give the column a name in words."
-            )
-        self._header_labels = self._parser.labels(self._header)
-        self._names = distinct_names(self._parser.header, self._parser.label_positions)
-        self._repeats = set(layout.repeats)
+        self._parser = RowParser(grid, self._full_header(layout.header), self._first, positions)
+        self._header = self._parser.header
+        if len(axis) > MAX_POINTS:
+            raise InputError(f"A spectrum has up to {MAX_POINTS} points, and this has {len(axis)}.")
+        if layout.header >= 0:
+            self._check_header(layout.header)
+        self._header_labels = [grid.cell(layout.header, at) for at in self._parser.label_positions]
+        self._names = distinct_names(self._header, self._parser.label_positions)
         self._preamble = Preamble(grid, layout.header)
-        corner = self._header[0] if layout.positions[0] else ""
+        corner = grid.cell(layout.header, 0) if self._start else ""
         self._id_column = self._find_id_column(corner)
         about_axis = corner if names_axis(corner) or "wave" in corner.lower() else ""
-        units = [grid.cell(row, layout.positions[0]) for row in range(layout.header, self._first)]
-        words = " ".join([layout.words, about_axis, *units[1:], description])
-        self._unit = unit_in(layout.words) or unit_in(about_axis)
-        self._signal = signal_in(words)
+        units = [grid.cell(row, self._start) for row in range(layout.header + 1, self._first)]
+        self._unit = unit_in(layout.points.words) or unit_in(about_axis)
+        self._signal = signal_in(" ".join([layout.points.words, about_axis, *units, description]))
         if self._signal == UNKNOWN:
             self._signal = self._preamble.signal
+        self._axis = axis if grid.source.axis is None else grid.source.stated_axis(len(axis))
         self._count = 0
 
     def __iter__(self) -> Iterator[Spectra]:
-        labels: list[list[str]] = []
-        values: list[bytes] = []
-        faults: dict[int, Reason] = {}
-        length = 0
-        most_rows = _BLOCK_VALUES // max(len(self._layout.axis), 64)
-        quick, packed_axis = self._parser.quick, self._layout.axis.tobytes()
-        for line, text in self._grid.rows(self._first):
-            parsed = quick(text) if text[-1] == "\n" else None
-            if parsed is None or parsed[1] == packed_axis or self._may_be_no_scan(parsed[0], text):
-                checked = self._careful(line, text)
-                if checked is None:
-                    continue
-                parsed = checked[:2]
-                if checked[2]:
-                    faults[len(values)] = unreadable(f"Line {line} {checked[2]}.")
-            labels.append(parsed[0])
-            values.append(parsed[1])
-            length += len(text)
-            if length >= _BLOCK_LENGTH or len(values) == most_rows:
-                yield self._block(labels, values, faults)
-                labels, values, faults, length = [], [], {}, 0
-        if values:
-            yield self._block(labels, values, faults)
+        max_rows = _MAX_BLOCK_VALUES // len(self._axis)  # for rows that are far too short
+        for rows in batches(self._grid.rows(self._first), _BLOCK_LENGTH):
+            for start in range(0, len(rows), max_rows):
+                spectra = self._spectra(self._parser.parse(rows[start : start + max_rows]))
+                if len(spectra):
+                    yield spectra
         if not self._count:
             raise InputError("The table has a header and no spectra below it.")
 
-    def _may_be_no_scan(self, labels: list[str], text: str) -> bool:
-        if not labels:
-            return (number(text.partition(self._grid.separator)[0]) or 0) >= LOWEST_POINT
-        first = labels[0].strip("\ufeff \n")
-        if first == self._header_labels[0]:
-            return [cell.strip() for cell in labels[1:]] == self._header_labels[1:]
-        return first.lower() in TOTALS
-
-    def _careful(self, line: int, text: str) -> tuple[list[str], bytes, str] | None:
-        """A row's labels, its values and what is wrong with it; None if it is not a scan."""
-        parser = self._parser
-        cells = self._grid.split(text.lstrip("\ufeff"))
-        labels = parser.labels(cells)
-        if self._repeats_header(cells):  # files joined end to end
-            return None
-        if is_remark(cells):
-            notify(f"{self._source.name}: left out line {line}, a remark or a total.")
-            return None
-        may_be_header = labels == self._header_labels or find_column(labels, *SAMPLE_NAMES)
-        other = axis_across(cells) if may_be_header or self._has_axis(cells) else None
-        if other and 0.8 < other.axis.mean() / self._layout.axis.mean() < 1.25:
-            raise InputError(f"Line {line} starts another table. Give it a file of its own.")
-        if not parser.fits(cells):
-            return (
-                labels,
-                parser.blank,
-                f"has {len(cells)} cells, and the header has {parser.width}",
-            )
-        values, bad = parser.careful(cells)
-        for point, cell in bad.items():
-            place = self._header[self._layout.positions[point]]
-            return labels, values, f"holds {cell[:40]!r} at {place}, which is not a clear number"
-        last = text[-1] != "\n" and self._layout.positions[-1] == len(cells) - 1
-        if last and looks_cut([cells[at] for at in self._layout.positions]):
-            return labels, parser.blank, f"seems cut in its last number, {cells[-1]!r}"
-        return labels, values, ""
-
-    def _has_axis(self, cells: list[str]) -> bool:
-        points = self._layout.positions
-        return len(cells) > points[-1] and all(cells[at] == self._header[at] for at in points)
-
-    def _repeats_header(self, cells: list[str]) -> bool:
-        if not self._has_axis(cells):
-            return False
-        names = map(plain_name, self._parser.labels(cells))
-        return list(names) == list(map(plain_name, self._header_labels))
-
-    def _full_header(self) -> list[str]:
-        """In a header of two rows, the names before the axis may stand above it or below it."""
-        start, line = self._layout.positions[0], self._layout.header
-        header = list(self._header)
-        above = self._grid.cells(line - 1)[:start] if line and not any(header[:start]) else []
-        if len(above) == start > 1 and all(above) and not above[0].endswith(":"):
-            header[:start] = above
-        if self._first > line + 1 and find_column([self._grid.cell(line + 1, 0)], *SAMPLE_NAMES):
-            header[0] = header[0] or self._grid.cell(line + 1, 0)
-        return header
-
-    def _block(
-        self, labels: list[list[str]], values: list[bytes], faults: dict[int, Reason]
-    ) -> Spectra:
-        columns = {
-            name: self._tidy(name, cells)
-            for name, position, cells in zip(
-                self._names, self._parser.label_positions, zip(*labels, strict=True), strict=True
-            )
-            if position not in self._repeats
+    def _spectra(self, block: Block) -> Spectra:
+        labels = list(block.labels.values())
+        # Only these rows can be headers, remarks or totals, so only they are split a second time.
+        doubtful = {*block.misfits, *block.unclear}
+        near_axis = np.abs(block.values[:, 0] - self._points.axis[0]) <= 0.25 * self._points.axis[0]
+        doubtful.update(np.flatnonzero(near_axis | np.isnan(block.values[:, 0])).tolist())
+        if labels and not TOTALS.isdisjoint(map(str.lower, labels[0])):
+            doubtful.update(row for row, cell in enumerate(labels[0]) if cell.lower() in TOTALS)
+        kept = np.ones(len(block.rows), dtype=bool)
+        for row in sorted(doubtful):
+            kept[row] = self._is_scan(*block.rows[row])
+        faults = {
+            int(kept[:row].sum()): unreadable(f"Line {block.rows[row][0]} {cause}.")
+            for row, cause in self._faults(block).items()
+            if kept[row]
         }
-        ids = columns.get(self._id_column or "", [""] * len(values))
+        values = block.values
+        if not kept.all():
+            values, labels = values[kept], [list(compress(cells, kept)) for cells in labels]
+        if self._points.positions != self._parser.positions:
+            values = values[:, np.searchsorted(self._parser.positions, self._points.positions)]
+        repeats = set(self._points.repeats)
+        columns = {
+            name: cells if name == self._id_column else self._grid.tidy(cells)
+            for name, position, cells in zip(self._names, block.labels, labels, strict=True)
+            if position not in repeats
+        }
+        ids = enumerate(columns.get(self._id_column or "", [""] * len(values)), self._count)
         spectra = self._source.spectra(
-            self._layout.axis,
-            as_array(values),
-            self._unit,
+            self._axis,
+            values,
+            self._unit if self._source.axis is None else None,
             self._signal,
-            samples=[
-                name or self._source.row_name(row) for row, name in enumerate(ids, self._count)
-            ],
+            samples=[name or self._source.row_name(row) for row, name in ids],
             instrument=self._preamble.instrument,
             instruments=columns.get(find_column(columns, *_INSTRUMENT_NAMES) or ""),
             columns=columns,
             meta=self._preamble.meta(),
             faults=faults,
         )
-        self._source = self._source._replace(signal=spectra.signal)  # one scale for all blocks
+        if len(values):
+            self._source = self._source._replace(signal=spectra.signal)  # one scale for all blocks
         self._count += len(values)
         return spectra
 
-    def _tidy(self, name: str, cells: Sequence[str]) -> list[str]:
-        stripped = map(str.strip, cells)
-        if self._grid.decimal_mark == "," and name != self._id_column:
-            return list(map(with_decimal_point, stripped))
-        return list(stripped)
+    def _faults(self, block: Block) -> dict[int, str]:
+        """Return what is wrong with each row that could not be read whole."""
+        positions, faults = self._parser.positions, {}
+        line, text = block.rows[-1]
+        cells = self._grid.split(text) if line == self._grid.open_line else []
+        if len(cells) == positions[-1] + 1 and looks_cut([cells[at] for at in positions]):
+            faults[len(block.rows) - 1] = f"seems cut in its last number, {cells[-1]!r}"
+            block.values[-1] = np.nan
+        for row, count in block.misfits.items():
+            faults[row] = f"has {count} cells, and the header has {self._parser.width}"
+        for row, unclear in block.unclear.items():
+            point, cell = next(iter(unclear.items()))
+            place = self._header[positions[point]] or f"column {positions[point] + 1}"
+            faults[row] = f"holds {cell[:40]!r} at {place}, which is not a clear number"
+        return faults
 
-    def _find_id_column(self, corner: str) -> str | None:
-        if named := find_column(self._names, *SAMPLE_NAMES):
-            return named
-        names_rows = re.fullmatch(_UNHEADED, corner) or names_axis(corner)
-        names_rows = names_rows or plain_name(corner).startswith("sampleid")
-        if not self._layout.positions[0] or not names_rows:
-            return None
-        rows = self._grid.following(self._first, 9)
-        return self._names[0] if any(self._grid.cell(row, 0) for row in rows) else None
+    def _is_scan(self, line: int, text: str) -> bool:
+        """Return False for a remark, or the header again. Raises InputError for another header."""
+        cells = self._grid.split(text.lstrip("\ufeff"))
+        if is_remark(cells):
+            log.warning("%s: left out line %d, a remark or a total.", self._source.name, line)
+            return False
+        cells += [""] * len(self._header)
+        labels = [cells[at] for at in self._parser.label_positions]
+        same_labels = list(map(plain_name, labels)) == list(map(plain_name, self._header_labels))
+        same_points = all(cells[at] == self._header[at] != "" for at in self._points.positions)
+        if same_points and same_labels:
+            return False  # files joined end to end
+        if same_points or same_labels or find_column(labels, *SAMPLE_NAMES):
+            other, axis = axis_in_row(cells), self._points.axis
+            if same_points or (other and 0.8 < other.axis.mean() / axis.mean() < 1.25):
+                raise InputError(f"Line {line} starts another table. Give it a file of its own.")
+        return True
 
     def _continues_header(self, index: int) -> bool:
-        """Whether a row gives units, type names, or the axis again in the other unit."""
-        cells = [self._grid.cell(index, at) for at in self._layout.positions]
+        """Return whether a row gives units, type names, or the axis again."""
+        cells = [self._grid.cell(index, at) for at in self._points.positions]
         if not any(cells):  # the unit of a reference value, or the name of a pandas index
             first, *others = self._grid.cells(index)
             is_nameless = not first or find_column([first], *SAMPLE_NAMES)
             return bool(is_nameless) and not re.search(r"(?<![/\d])\d", "".join(others))
         if len(set(cells)) == 1 and not is_number(cells[0]):
             return cells[0].lower() in _TYPE_NAMES or signal_in(cells[0]) != UNKNOWN
-        if (number(cells[0]) or 0) < LOWEST_POINT:
-            return False
-        values = np.array([number(cell) or 0 for cell in cells])
-        axis = self._layout.axis
-        return any(np.allclose(values, same, rtol=0.01) for same in (axis, 1e7 / axis))
+        return restates(self._points.axis, np.array(list(map(number, cells)), dtype=float))
 
-    def _check_axis(self) -> None:
-        axis = self._layout.axis
-        if len(axis) > MAX_POINTS:
-            raise InputError(f"A spectrum has up to {MAX_POINTS} points, and this has {len(axis)}.")
-        steps = np.diff(axis)
-        turns = (steps > 0).any() and (steps < 0).any()
-        if turns and len(set(axis.tolist())) < len(axis):
+    def _full_header(self, index: int) -> list[str]:
+        """In a header of two rows, the names before the axis may stand above it or below it."""
+        header, start = list(self._grid.cells(index)), self._start
+        if not header:
+            return [""] * len(self._grid.cells(self._first))
+        above = [] if any(header[:start]) else self._grid.cells(index - 1)[:start]
+        if len(above) == start > 1 and all(above) and not above[0].endswith(":"):
+            header[:start] = above
+        if self._first > index + 1 and find_column([self._grid.cell(index + 1, 0)], *SAMPLE_NAMES):
+            header[0] = header[0] or self._grid.cell(index + 1, 0)
+        return header
+
+    def _find_id_column(self, corner: str) -> str | None:
+        if named := find_column(self._names, *SAMPLE_NAMES):
+            return named
+        names_rows = re.fullmatch(_UNHEADED, corner) or names_axis(corner)
+        if not self._start or not (names_rows or plain_name(corner).startswith("sampleid")):
+            return None
+        rows = self._grid.following(self._first, 9)
+        return self._names[0] if any(self._grid.cell(row, 0) for row in rows) else None
+
+    def _check_header(self, index: int) -> None:
+        """Refuse a header that is out of line with its values, or that has a damaged point."""
+        grid, header, points = self._grid, self._header, self._points
+        on_axis, end = set(points.positions), max(points.positions)
+
+        def continues(position: int, side: int) -> bool:
+            near = [at for at in range(position + side, position + 6 * side, side) if at in on_axis]
+            return position + side in on_axis and continues_spectra(
+                [grid.cell(row, at) for at in (position, *near)]
+                for row in grid.following(self._first, 12)
+            )
+
+        check_alignment(grid, index, self._first, spills=continues(end + 1, -1))
+        if not self._start and not header[-1]:
+            raise InputError(
+                "The header seems to lie one cell to the left of its values. Name every column."
+            )
+        others = sorted(set(self._parser.label_positions) - set(points.repeats))
+        lost = [
+            at
+            for at in others
+            if is_garbled_point(header[at], points.words)
+            and (continues(at, 1) or continues(at, -1) or (self._start < at < end and header[at]))
+        ]
+        if (far := far_point(points.axis)) is not None:
+            lost.append(points.positions[far])
+        if lost:
+            raise InputError(
+                f"Column {lost[0] + 1} goes on with the spectra, but its header "
+                f"{header[lost[0]][:40]!r} is no point of their axis. Correct the header, or give "
+                "the column a name in words."
+            )
+        if scan_length(points.axis) < len(points.axis):
             raise InputError(
                 "The header runs through the same wavelengths more than once. Keep one spectrum "
                 "in each row."

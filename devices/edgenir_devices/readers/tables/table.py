@@ -1,59 +1,90 @@
-"""Reads a grid as spectra, or as plain named columns."""
+"""Reads a table as spectra, or as plain named columns."""
 
+import re
 from collections.abc import Iterator
+from itertools import chain, pairwise
+from typing import TypeAlias
 
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import (
     SAMPLE_NAMES,
+    decimal_mark,
     distinct_names,
     find_column,
     is_number,
     is_remark,
-    with_decimal_point,
+    split_quantity,
+    unit_of_cells,
 )
-from edgenir_devices.readers.source import COPY_AGAIN, NotSpectraError, Source
-from edgenir_devices.readers.tables.column_layout import Down
 from edgenir_devices.readers.tables.grid import Grid
-from edgenir_devices.readers.tables.layout import find_layout
-from edgenir_devices.readers.tables.numbers import table_width, used_width
-from edgenir_devices.readers.tables.preamble import Preamble
-from edgenir_devices.readers.tables.ragged_rows import (
-    QUOTE_SEPARATORS,
-    check_decimal_commas,
-    check_in_line,
+from edgenir_devices.readers.tables.layout import InColumns, InRows
+from edgenir_devices.readers.tables.numbers import (
+    QUOTE_DELIMITERS,
+    check_alignment,
+    table_width,
+    used_width,
 )
-from edgenir_devices.readers.tables.row_layout import Across
-from edgenir_devices.readers.tables.rows import RowTable
 from edgenir_devices.spectra import Spectra
+from edgenir_devices.units import is_unit, split_unit, unit_key
 
-_PROBED_ROWS = 40
+Columns: TypeAlias = dict[str, list[str]]
 
-
-def read_text(source: Source, grid: Grid) -> Iterator[Spectra]:
-    try:
-        layout = find_layout(grid)
-    except NotSpectraError:
-        preamble = Preamble(grid, len(grid.head))
-        if preamble.is_nirscan or preamble.instrument:
-            raise InputError(f"It has a scan's header, and no spectrum. {COPY_AGAIN}") from None
-        raise
-    return read_table(source, grid, layout)
+MAX_CELLS = 20_000_000
+_ROWS_FOR_HEADER = 40
 
 
-def read_table(
-    source: Source, grid: Grid, layout: Across | Down, description: str = ""
+def read_spectra(
+    grid: Grid, layout: InRows | InColumns, description: str = ""
 ) -> Iterator[Spectra]:
-    if isinstance(layout, Across):
-        yield from RowTable(source, grid, layout, description)
-    else:
-        from edgenir_devices.readers.tables.columns import read_down
+    """Yield a table's spectra. `description` is text elsewhere that may name the signal."""
+    if isinstance(layout, InRows):
+        from edgenir_devices.readers.tables.rows import RowTable
 
-        yield read_down(source, grid, layout)
+        yield from RowTable(grid, layout, description)
+    else:
+        from edgenir_devices.readers.tables.columns import read_in_columns
+
+        yield read_in_columns(grid, layout)
+
+
+def named_columns(grid: Grid) -> Columns:
+    """Return a plain table's text by column. A unit in a row or in the cells joins the name."""
+    start = _find_header(grid)
+    check_alignment(grid, start, start + 1)
+    width, _ = table_width(grid, grid.cells(start), start + 1)
+    header = (grid.cells(start) + [""] * width)[:width]
+    by_line: dict[int, list[str]] = {}
+    for line, text in grid.rows(start + 1):
+        cells = grid.split(text)
+        if used_width(cells) > width:
+            raise InputError(
+                f"Line {line} has {used_width(cells)} cells, and the header has {width}. "
+                + QUOTE_DELIMITERS
+            )
+        if len(by_line) * width > MAX_CELLS:
+            raise InputError(f"A table of named columns may fill {MAX_CELLS:,} cells at most.")
+        if cells[:width] != header and not is_remark(cells):
+            by_line[line] = cells
+    if grid.delimiter == "," and grid.source.decimal != ".":
+        _check_decimal_commas(grid.cells(start), by_line)
+    rows = [(cells + [""] * width)[:width] for cells in by_line.values()]
+    units = rows.pop(0) if len(rows) > 1 and _gives_units(rows[0]) else [""] * width
+    grid.decimal = grid.source.decimal or decimal_mark(chain(*rows), grid.delimiter)
+    id_column = find_column(header, *SAMPLE_NAMES)
+    columns = {}
+    for position, name in enumerate(header):
+        cells = [row[position] for row in rows]
+        if name != id_column:
+            header[position], cells = _with_unit(name, units[position].strip("()[] -"), cells)
+            cells = grid.tidy(cells)
+        if name or any(cells):
+            columns[position] = cells
+    return dict(zip(distinct_names(header, columns), columns.values(), strict=True))
 
 
 def _find_header(grid: Grid) -> int:
-    """The first row that fills most of the table's width; titles are narrower."""
-    probed = [grid.cells(index) for index in grid.following(0, _PROBED_ROWS)]
+    """Return the first row that fills most of the table's width; titles are narrower."""
+    probed = [grid.cells(index) for index in grid.following(0, _ROWS_FOR_HEADER)]
     if len(probed) < 2:
         raise InputError("A table needs a header, and rows below it.")
     filled = [sum(map(bool, cells)) for cells in probed]
@@ -73,31 +104,43 @@ def _find_header(grid: Grid) -> int:
     return start
 
 
-def named_columns(grid: Grid) -> dict[str, list[str]]:
-    start = _find_header(grid)
-    check_in_line(grid, grid.cells(start), start + 1)
-    width, _ = table_width(grid, grid.cells(start), start + 1)
-    header = (grid.cells(start) + [""] * width)[:width]
-    by_line = {}
-    for line, text in grid.rows(start + 1):
-        cells = grid.split(text)
-        if used_width(cells) > width:
-            raise InputError(
-                f"Line {line} has {used_width(cells)} cells, and the header has {width}. "
-                + QUOTE_SEPARATORS
-            )
-        if cells[:width] != header and not is_remark(cells):
-            by_line[line] = cells
-    if grid.separator == ",":
-        check_decimal_commas(grid.cells(start), by_line)
-    rows = [(cells + [""] * width)[:width] for cells in by_line.values()]
-    names = distinct_names(header, range(width))
-    id_column = find_column(names, *SAMPLE_NAMES)
-    columns = {}
-    for position, name in enumerate(names):
-        cells = [row[position] for row in rows]
-        if grid.decimal_mark == "," and name != id_column:
-            cells = list(map(with_decimal_point, cells))
-        if header[position] or any(cells):
-            columns[name] = cells
-    return columns
+def _gives_units(cells: list[str]) -> bool:
+    """Return whether the row below the header holds units, and so is no sample."""
+    first, *others = (cell.strip("()[] -") for cell in cells)
+    is_nameless = not first or is_unit(first) or re.fullmatch(r"units?:?|einheit", first.lower())
+    is_bracketed = any(cell.startswith(("(", "[")) for cell in cells[1:])
+    has_units = is_bracketed or any(map(is_unit, others))
+    return bool(is_nameless) and has_units and not any(map(is_number, others))
+
+
+def _with_unit(name: str, unit: str, cells: list[str]) -> tuple[str, list[str]]:
+    """Move a column's unit into its name. Cells in another unit stay, for `to_floats` to refuse."""
+    stated = split_unit(name)[1]
+    if unit and stated and is_unit(stated) and unit_key(stated) != unit_key(unit):
+        raise InputError(f"The column {name!r} has the unit {unit!r} below it. Keep one unit.")
+    name = f"{name} ({unit})" if unit and not (stated and is_unit(stated)) else name
+    if shared := unit_of_cells(cells, name):
+        name = name if is_unit(split_unit(name)[1] or "") else f"{name} ({shared})"
+        cells = [split_quantity(cell)[0] for cell in cells]
+    return name, cells
+
+
+def _check_decimal_commas(header: list[str], rows: dict[int, list[str]]) -> None:
+    """Between commas, 1,5 is two cells. Only a row out of shape shows that it was one number."""
+    with_decimals = [
+        len(cells)
+        for cells in rows.values()
+        if any(("." in cell or "," in cell) and is_number(cell) for cell in cells)
+    ]
+    is_ragged = any(len(cells) != len(header) for cells in rows.values())
+    longest, id_column = max(with_decimals, default=0), find_column(header, *SAMPLE_NAMES)
+    for line, cells in rows.items():
+        is_misshapen = len(cells) > longest if longest else is_ragged
+        headed = zip([*header, ""], cells, strict=False)
+        for (name, whole), (next_name, fraction) in pairwise(headed):
+            may_be_split = name and name != id_column and (is_misshapen or not next_name)
+            if may_be_split and re.fullmatch(r"[+-]?\d+,\d+", f"{whole},{fraction}"):
+                raise InputError(
+                    f"Line {line} has {whole},{fraction} under {name}, which may be one number or "
+                    "two cells. Write decimal points, and give each row one cell for each name."
+                )
