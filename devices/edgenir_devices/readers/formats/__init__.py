@@ -4,6 +4,7 @@ A format is recognised by a file's first bytes. A file that none recognises is a
 """
 
 import re
+import struct
 from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import NamedTuple
@@ -43,6 +44,28 @@ def _starts_with(*marks: bytes) -> Callable[[bytes], bool]:
     return lambda start: start.startswith(marks)
 
 
+def _has_text(word: bytes, pattern: bytes) -> Callable[[bytes], bool]:
+    """Match text in UTF-8 or UTF-16. The `word` spares most files the slower `pattern`."""
+
+    def recognizes(start: bytes) -> bool:
+        text = start.replace(b"\0", b"")
+        return word in text and re.search(pattern, text) is not None
+
+    return recognizes
+
+
+def _is_asd(start: bytes) -> bool:
+    return b"\0" in start[:200] and re.match(rb"ASD|as[2-8]", start) is not None
+
+
+def _is_foss(start: bytes) -> bool:
+    """Foss files have no mark, but their segments add up to their points."""
+    if not start.startswith((b"\1\0", b"\2\0")) or len(start) < 202:
+        return False
+    points, segments, *sizes = struct.unpack_from("<6xH152x21H", start)
+    return bool(0 < points == sum(sizes[:segments]))
+
+
 def _is_spa(start: bytes) -> bool:
     return start.startswith(b"Spectral Data File") and b"\0" in start
 
@@ -59,16 +82,25 @@ def _is_spc(start: bytes) -> bool:
     return start[1:2] in (b"K", b"L", b"M") and b"\0" in start[:32]
 
 
-def _is_jcamp(start: bytes) -> bool:
-    label = rb"(?im)(^|\r|\xbf)\s{0,9}##(jcamp|xydata|xypoints)"
-    return b"##" in start and re.search(label, start) is not None
-
+_is_jcamp = _has_text(b"##", rb"(?im)(^|[\r\xbf\xfe])\s{0,9}##(jcamp|xydata|xypoints)")
+_is_jaz = _has_text(b">>>>>Begin", rb"Data<<<<<\s{1,9}W(\t[DRSP]){1,4}\s")
+_is_sed = _has_text(b"Wvl", rb"Data:\s{1,9}(Chan.#\t)?Wvl ?\t")
+_is_sig = _has_text(b"/*** Spectra Vista", rb"(?im)(^|\r)data=")
+# R compresses with gzip, which is already undone, or with bzip2 or xz.
+_R_MARKS = (b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n", b"X\n\0\0\0", b"BZh91AY&SY", b"\xfd7zXZ\0")
 
 # The first match wins, so the formats with the weakest marks come last.
 FORMATS = (
     Format("excel", "", _starts_with(*WORKBOOK_MARKS)),
     Format("formats.opus", "", _starts_with(b"\n\n\xfe\xfe")),
     Format("formats.spa", ".spa .spg", _is_spa),
+    Format("formats.matlab", "", _starts_with(b"MATLAB 5.0 MAT", b"MATLAB 7.3 MAT")),
+    Format("formats.r_data", "", _starts_with(*_R_MARKS)),
+    Format("formats.asd", ".asd", _is_asd),
+    Format("formats.foss", ".nir .cal", _is_foss),
+    Format("formats.jaz", ".jaz", _is_jaz),
+    Format("formats.spectral_evolution", ".sed", _is_sed),
+    Format("formats.svc", ".sig", _is_sig),
     Format("formats.nirscan", ".dat", _is_nirscan),
     Format("formats.spc", ".spc", _is_spc),
     Format("formats.jcamp", ".dx .jdx .jcm", _is_jcamp),
@@ -85,6 +117,7 @@ UNREAD_FORMATS = (
     UnreadFormat("a Foss or Metrohm NSAS file", ".da"),
     UnreadFormat("an Agilent Cary file", ".bsw .dsw"),
     UnreadFormat("an ENVI spectral library", ".sli"),
+    UnreadFormat("a MATLAB version 4 file, or a damaged one", ".mat"),
     UnreadFormat("a NumPy file", ".npy .npz", b"\x93NUMPY"),
     UnreadFormat("a Parquet table", ".parquet"),
 )

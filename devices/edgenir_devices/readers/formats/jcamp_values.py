@@ -31,24 +31,30 @@ def plain_numbers(line: str) -> list[float]:
     return list(map(_value if "?" in line else float, _tokens(_PLAIN, line)))
 
 
-def ordinates(lines: list[str], count: int) -> list[float]:
-    """The values of an (X++(Y..Y)) table, each line of which begins with its own x."""
+def ordinates(lines: list[str], count: int) -> tuple[list[float], bool]:
+    """Return the values of an (X++(Y..Y)) table, and whether its closing check value is right.
+
+    Each line begins with its own x. A line that follows differences repeats the last value, as a
+    check. Only the closing line may fail that check, since no values are built on it.
+    """
     text = "\n".join(lines)
     if re.fullmatch(r"[-+0-9. \n]*", text):
         with suppress(ValueError):  # unless a sign is all that parts two numbers
-            return [value for line in lines for value in [*map(float, line.split())][1:]]
+            return [value for line in lines for value in [*map(float, line.split())][1:]], True
     if not re.search(r"[@%A-Za-s](?:(?<![eE])|\d*[eE])", text):
-        return [value for line in lines for value in plain_numbers(line)[1:]]
+        return [value for line in lines for value in plain_numbers(line)[1:]], True
     values: list[float] = []
     repeats_last = False
-    for line in lines:
+    for number, line in enumerate(lines, 1):
         tokens = _tokens(_COMPRESSED, line)[1:]
         found, ends_in_difference = _expand(tokens, count + 1 - len(values))
         if repeats_last and found and not math.isclose(found.pop(0), values[-1], abs_tol=1e-6):
+            if number == len(lines) and not found:
+                return values, False
             raise ValueError(f"the check value of the line {line[:20]!r} is wrong")
         values += found
         repeats_last = ends_in_difference
-    return values
+    return values, True
 
 
 def _tokens(pattern: re.Pattern[str], line: str) -> list[str]:

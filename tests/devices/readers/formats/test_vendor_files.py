@@ -10,7 +10,7 @@ import pytest
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers import iter_spectra, read, read_bytes, to_floats
 
-REFUSED = {"spc/m_ordz.spc": "old SPC layout", "tables/DataMais.csv": "no axis"}
+REFUSED = {"tables/DataMais.csv": "no axis"}
 UNIT_NEEDED = {"opus_dpt/peach_juice.dpt", "thermo_spa/IR.CSV"}
 SIGNALS = {
     "raman_intensity": "raman",
@@ -93,3 +93,19 @@ def test_an_opus_file_and_its_export_are_one_scan(shared, tmp_path):
     for path in (shared / "formats/opus_dpt").glob("peach_juice.*"):
         shutil.copy(path, tmp_path)
     assert len(read(tmp_path)) == len(read(tmp_path, axis_unit="cm-1")) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "ends", "values"),
+    [
+        ("foss/VALK10.NIR", (203, 1050), (400, 2498), (0.0998566, 1.1715517, 2.6087713)),
+        ("asd/3L9257.000", (1, 2151), (350, 2500), (0.0268232, 0.3176442, 0.3356252)),
+        ("asd/v6sample00000.asd", (1, 2151), (350, 2500), (0.6756719, 0.8788362, 0.2585362)),
+        ("asd/v7_field_44231B009.asd", (1, 2151), (350, 2500), (0.0870335, 0.4108698, 0.3372353)),
+        ("matlab/eigenvector_corn.mat", (80, 700), (1100, 2498), (0.0444948, 0.311734, 0.730594)),
+    ],
+)
+def test_foss_asd_and_matlab_files_give_their_values(shared, name, shape, ends, values):
+    spectra = read(shared / "formats" / name)
+    assert (spectra.values.shape, tuple(spectra.axis[[0, -1]])) == (shape, ends)
+    np.testing.assert_allclose(spectra.values[0, [0, shape[1] // 2, -1]], values, rtol=1e-5)
