@@ -153,6 +153,11 @@ def _activation(operator: op.Activation, rows: Rows) -> Rows:
     return ACTIVATIONS[operator.function](rows)
 
 
+@_on_whole_rows(op.Exp)
+def _exp(operator: op.Exp, rows: Rows) -> Rows:
+    return np.exp(rows)
+
+
 @_on_whole_rows(op.Neighbours)
 def _neighbours(operator: op.Neighbours, rows: Rows) -> Rows:
     builder = rows.builder

@@ -17,7 +17,7 @@ def import_source(source: Any, rows: Floats, axis: Floats, to: str | None) -> Im
     packages = {kind.__module__.partition(".")[0] for kind in type(source).__mro__}
     if isinstance(source, GraphFile):
         return import_graph_file(source, rows, to)
-    if isinstance(source, SavedModel) or "keras" in packages:
+    if isinstance(source, SavedModel) or packages & {"keras", "tf_keras"}:
         return import_tensorflow(source, rows, to)
     if "xgboost" in packages and "sklearn" not in packages:
         source = wrap_booster(source)

@@ -12,13 +12,18 @@ from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 
 from edgenir.modelfile.manifest import Head
-from edgenir.operators import Activation, Affine, Divide, Flatten, Operator, run
+from edgenir.operators import Activation, Divide, Flatten, Operator, run
 from edgenir_converters.importers import kernels
 from edgenir_converters.importers.boosters import one_target
 from edgenir_converters.importers.columns import as_fitted, column_order
 from edgenir_converters.importers.imported import Imported
 from edgenir_converters.importers.probing import Foreign, is_linear, read_dense, reproduces
 from edgenir_converters.importers.scores import SCORES_NOTE, with_probabilities, with_softmax
+from edgenir_converters.importers.target_transforms import (
+    for_head,
+    read_inverse,
+    require_one_head_per_column,
+)
 from edgenir_converters.importers.transformers import lower_steps
 from edgenir_converters.importers.trees import estimator_to_onnx
 from edgenir_devices.errors import ModelError
@@ -122,18 +127,16 @@ def _compound(estimator: Any, rows: Floats) -> list[Head]:
         ]
     if isinstance(estimator, TransformedTargetRegressor):
         inner = Foreign(estimator.regressor_.predict)(rows)
-        undo = Foreign(estimator.transformer_.inverse_transform)
-        offset, one = undo(np.array([np.zeros_like(inner[0]), np.ones_like(inner[0])]))
-        if not reproduces([Affine(one - offset, offset)], inner, undo(inner)):
+        undo = read_inverse(Foreign(estimator.transformer_.inverse_transform), inner)
+        if undo is None:
             raise ModelError(
                 f"The target's {type(estimator.transformer_).__name__} cannot be converted, as it "
-                "is more than a scale and a shift."
+                "is neither a scale and a shift nor a logarithm."
             )
-        heads = []
-        for head in _lower(estimator.regressor_, rows):
-            at = list(head.columns)
-            heads.append(head._replace(chain=(*head.chain, Affine((one - offset)[at], offset[at]))))
-        return heads
+        heads = _lower(estimator.regressor_, rows)
+        if len(undo) > 1:
+            require_one_head_per_column(heads)
+        return [for_head(head, undo) for head in heads]
     return []
 
 

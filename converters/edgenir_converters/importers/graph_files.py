@@ -1,6 +1,7 @@
 """Existing ONNX and TFLite files, brought to one float input and one output."""
 
 import copy
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ _LABELS = (TensorProto.INT64, TensorProto.STRING)
 _ML = "ai.onnx.ml"
 _ONNX_RESHAPING = ("Reshape", "Squeeze", "Unsqueeze", "Transpose", "Flatten", "Identity", "Cast")
 _TFLITE_RESHAPING = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE")
+_MAX_COLUMNS = 10_000
 _AS_GIVEN = "as quantized"
 
 
@@ -107,7 +109,10 @@ def _fit(declared: Sequence[int | None], given: tuple[int, ...]) -> tuple[bool, 
 
 
 def keep_numeric_outputs(model: onnx.ModelProto) -> tuple[str, ...]:
-    """Drops a classifier's labels, unwraps its probabilities, and joins and names what is left."""
+    """Drops a classifier's labels, unwraps its probabilities, and joins what is left.
+
+    Returns the name of each column's output, as far as the graph declares their widths.
+    """
     graph = model.graph
     unwrapped = {node.output[0]: node.input[0] for node in graph.node if node.op_type == "ZipMap"}
     names = [
@@ -117,6 +122,10 @@ def keep_numeric_outputs(model: onnx.ModelProto) -> tuple[str, ...]:
     ]
     if not names:
         raise ModelError("The graph gives labels only. Export it with probabilities or scores.")
+    widths = {
+        value.name: math.prod(size.dim_value or 1 for size in value.type.tensor_type.shape.dim)
+        for value in graph.output
+    }
     _drop_zip_maps(graph)
     parts = [f"edgenir.part{position}" for position in range(len(names))]
     for name, part in zip(names, parts, strict=True):
@@ -130,7 +139,7 @@ def keep_numeric_outputs(model: onnx.ModelProto) -> tuple[str, ...]:
     graph.output.append(helper.make_tensor_value_info(parts[0], TensorProto.FLOAT, None))
     if all(opset.domain for opset in model.opset_import):
         model.opset_import.append(helper.make_opsetid("", 15))
-    return tuple(names)
+    return tuple(name for name in names for _ in range(min(widths.get(name, 1), _MAX_COLUMNS)))
 
 
 def _drop_zip_maps(graph: onnx.GraphProto) -> None:
@@ -205,7 +214,7 @@ def _float_ends(file: TfliteFile) -> None:
 
 
 def _join_outputs(file: TfliteFile) -> tuple[str, ...]:
-    """In the signature's order, as the converter shuffles the graph's own. Gives their names."""
+    """In the signature's order, as the converter shuffles the graph's own. Names each column."""
     graph = file.graph
     entries = file.model.signatureDefs[0].outputs if file.model.signatureDefs else []
     parts = [entry.tensorIndex for entry in entries] or graph.outputs
@@ -213,7 +222,8 @@ def _join_outputs(file: TfliteFile) -> tuple[str, ...]:
     options = filled(schema.ConcatenationOptionsT, axis=-1)
     graph.operators.append(file.operator("CONCATENATION", parts, joined, options))
     graph.outputs, file.model.signatureDefs = [joined], None
-    return tuple(entry.name.decode() for entry in entries)
+    widths = {entry.name.decode(): graph.tensors[entry.tensorIndex].shape[-1] for entry in entries}
+    return tuple(name for name, width in widths.items() for _ in range(width))
 
 
 def _tflite_input_range(file: TfliteFile) -> tuple[float, float] | None:

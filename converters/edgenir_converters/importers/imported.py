@@ -11,7 +11,8 @@ class Imported(NamedTuple):
     """`heads` take the rows that the source takes, and `answers` asks the source itself.
 
     A source that knows its `classes` has a head column for each, and answers with a label's
-    position among them. Any other answers with the same columns as the heads.
+    position among them. Any other answers with the same columns as the heads. `output_names`
+    names the output that each column belongs to, where that is known.
     """
 
     name: str

@@ -86,7 +86,7 @@ def _require_separate_scans(chain: list[Operator], rows: Floats) -> None:
 
 def import_tensorflow(source: Any, rows: Floats, to: str | None) -> Imported:
     """`source` is a Keras model or a `SavedModel`."""
-    from edgenir_converters.deep import quiet
+    from edgenir_converters.deep import quiet, tf
     from edgenir_converters.importers.tracing import joined_outputs, trace
 
     saved = isinstance(source, SavedModel)
@@ -109,6 +109,8 @@ def import_tensorflow(source: Any, rows: Floats, to: str | None) -> Imported:
         cause = " ".join(str(error).split())[:300]
         raise ModelError(f"The network does not run on one of the spectra: {cause}") from error
     names = sorted(example) if isinstance(example, dict) else getattr(source, "output_names", ())
+    parts = zip(names or (), tf.nest.flatten(example), strict=False)
+    names = [name for name, part in parts for _ in range(part.shape.num_elements())]
     heads = _head([*fit.adapter, trace(forward, fit.shape, to or "tflite", declared[0])], rows)
     return Imported(name, heads, answers, is_network=True, output_names=tuple(names))
 

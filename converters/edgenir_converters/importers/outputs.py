@@ -14,8 +14,14 @@ from edgenir_converters.building.metrics import classification_metrics
 from edgenir_converters.importers.columns import picking
 from edgenir_converters.importers.imported import Imported
 from edgenir_converters.importers.scores import are_probabilities
+from edgenir_converters.importers.target_transforms import (
+    LOGARITHMS,
+    exponential,
+    for_head,
+    require_one_head_per_column,
+)
 from edgenir_devices.errors import InputError, ModelError
-from edgenir_devices.readers.cells import label_key
+from edgenir_devices.readers.cells import find_column, label_key
 from edgenir_devices.signals import Floats
 
 _CLEARLY_BETTER = 0.2  # in accuracy
@@ -27,40 +33,89 @@ _NEAR_A_CODE = 0.6  # from the edge
 
 def gives_classes(imported: Imported, data: Dataset, outputs: Floats) -> bool:
     """Several outputs for one column of as many different numbers are classes too."""
-    width = outputs.shape[1]
+    width = len(_named_columns(imported, data, outputs) or outputs.T)
     numbered = len(data.targets) == 1 and len(np.unique(data.references)) == width > 1
     classes = bool(imported.classes) or numbered or any(target.classes for target in data.targets)
     if classes and len(data.targets) > 1:
-        raise InputError("A model of classes is converted with one --target.")
+        raise InputError(
+            "A model of classes is converted with one --target. If the model also gives numbers, "
+            "convert it once more for those."
+        )
     return classes
 
 
 def match_numbers(
-    imported: Imported, data: Dataset, outputs: Floats, scales: Sequence[tuple[float, float]]
+    imported: Imported,
+    data: Dataset,
+    outputs: Floats,
+    scales: Sequence[tuple[float, float]],
+    log: str | None = None,
 ) -> list[Operator]:
-    """What follows the source's outputs. `scales` has each target's scale and offset."""
-    if outputs.shape[1] != len(data.targets):
+    """Return what turns the source's outputs into the targets.
+
+    `scales` has each target's scale and offset. `log`, one of `LOGARITHMS`, is undone after them.
+    """
+    after = _choose_columns(imported, data, outputs, classes=False)
+    if run(after, outputs).shape[1] != len(data.targets):
         raise ModelError(
             f"The model gives {outputs.shape[1]} outputs, and {len(data.targets)} targets are "
             "named. Give --target once for each output, in their order, or --classes for classes."
+            + _naming_advice(imported, outputs)
         )
     if scales and (np.shape(scales) != (len(data.targets), 2) or not np.isfinite(scales).all()):
         raise InputError(
             "Give --output-scale once for each target, with two finite numbers. "
             "In Python that is output_scales=[(scale, offset), ...]."
         )
-    after = _by_name(imported.output_names, [target.name for target in data.targets])
     after += [Affine(*np.array(scales, dtype=float).T.copy())] if scales else []
+    if log:
+        if log not in LOGARITHMS:
+            raise InputError(f"The logarithm is one of {', '.join(LOGARITHMS)}; not {log!r}.")
+        require_one_head_per_column(imported.heads)
+        rate, shift = LOGARITHMS[log]
+        after += exponential(*np.outer([rate, 1, shift], np.ones(len(data.targets))))
     _refuse_if_swapped(data, run(after, outputs))
     return after
 
 
-def _by_name(output_names: Sequence[str], targets: Sequence[str]) -> list[Operator]:
-    """Outputs that are named after the targets are put in the targets' order."""
-    given, wanted = ([name.casefold() for name in names] for names in (output_names, targets))
-    if given == wanted or sorted(given) != sorted(wanted):
-        return []
-    return [picking([given.index(name) for name in wanted])]
+def _output_columns(imported: Imported, outputs: Floats) -> dict[str, list[int]]:
+    """Return the columns of each of the source's named outputs."""
+    columns: dict[str, list[int]] = {}
+    if len(imported.output_names) == outputs.shape[1] and not imported.classes:
+        for column, name in enumerate(imported.output_names):
+            columns.setdefault(name, []).append(column)
+    return columns
+
+
+def _named_columns(imported: Imported, data: Dataset, outputs: Floats) -> list[int]:
+    """Return the columns of the outputs named after the targets, if every target has one."""
+    columns = _output_columns(imported, outputs)
+    names = [find_column(columns, target.name) for target in data.targets]
+    found = [columns[name] for name in names if name]
+    return [column for part in found for column in part] if len(found) == len(names) else []
+
+
+def _choose_columns(
+    imported: Imported, data: Dataset, outputs: Floats, classes: bool
+) -> list[Operator]:
+    """Pick the outputs by name, or else by kind, where class probabilities stand beside numbers."""
+    columns = _named_columns(imported, data, outputs)
+    if not columns and (classes or outputs.shape[1] > len(data.targets)):
+        parts = [
+            part
+            for part in _output_columns(imported, outputs).values()
+            if (len(part) > 1 and are_probabilities(outputs[:, part])) == classes
+        ]
+        columns = [column for part in parts for column in part]
+        if classes and len(parts) > 1:
+            columns = []
+    return [picking(columns)] if columns and columns != list(range(outputs.shape[1])) else []
+
+
+def _naming_advice(imported: Imported, outputs: Floats) -> str:
+    names = list(_output_columns(imported, outputs))
+    advice = f" To convert one of its outputs ({', '.join(names)[:200]}), name its column after it."
+    return advice if len(names) > 1 else ""
 
 
 def _refuse_if_swapped(data: Dataset, outputs: Floats) -> None:
@@ -83,34 +138,31 @@ def match_classes(
     imported: Imported, data: Dataset, outputs: Floats, given: Sequence[str]
 ) -> tuple[Dataset, list[Operator]]:
     """The data with their classes in the source's order, and what makes its probabilities."""
+    chosen = _choose_columns(imported, data, outputs, classes=True)
+    advice, outputs = _naming_advice(imported, outputs), run(chosen, outputs)
     count = max(2, outputs.shape[1])
     known = imported.classes or [str(column) for column in range(count)]
     order = _class_order(data.targets[0].classes, known, given)
     if not len(order) == len(set(map(label_key, order))) == count:
         raise ModelError(
             f"The model's {outputs.shape[1]} outputs do not fit the classes "
-            f"{', '.join(order)[:200]}. Name one for each, in order, with --classes."
+            f"{', '.join(order)[:200]}. Name one for each, in order, with --classes.{advice}"
         )
     data = with_classes(data, order)
     after = [] if imported.classes else _to_probabilities(outputs, data.references[:, 0])
     _refuse_if_misordered(data, run(after, outputs))
-    return data, after
+    return data, [*chosen, *after]
 
 
 def extend_heads(
     heads: Sequence[Head], before: Sequence[Operator], after: Sequence[Operator]
 ) -> list[Head]:
-    """`after` is for the outputs as a whole: any chain for a lone head, else a scale and shift."""
-    extended = []
-    for head in heads:
-        at, own = list(head.columns), after
-        match after:
-            case [Affine() as whole]:
-                own = [Affine(whole.scale[at], whole.offset[at])]
-            case [Dense() as two_classes, *_]:
-                at = list(range(len(two_classes.offset)))
-        extended.append(Head((*before, *head.chain, *own), tuple(at), head.weight))
-    return extended
+    """Put `before` and `after` around each head. `after` is for the outputs as a whole."""
+    if len(heads) > 1:
+        return [for_head(head._replace(chain=(*before, *head.chain)), after) for head in heads]
+    (head,) = heads
+    width = run(after, np.zeros((1, len(head.columns)))).shape[1]
+    return [Head((*before, *head.chain, *after), tuple(range(width)), head.weight)]
 
 
 def _class_order(table: Sequence[str], source: Sequence[str], given: Sequence[str]) -> list[str]:

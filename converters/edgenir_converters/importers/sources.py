@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from edgenir.modelfile.archive import MAX_BYTES
 from edgenir_converters.importers.boosters import wrap_booster
-from edgenir_devices.errors import EdgenirError, InputError, ModelError
+from edgenir_devices.errors import EdgenirError, InputError, ModelError, needs_extra
 
 _PICKLES = (".pkl", ".pickle", ".joblib", ".sav")
 _TRUSTED_PACKAGES = ("sklearn", "chemotools", "xgboost")
@@ -76,11 +76,10 @@ def _cause(error: Exception, from_keras: bool) -> str:
 
 
 def _keras(path: Path) -> Any:
-    from edgenir_converters.deep import keras, quiet
+    with needs_extra("deep", "A Keras file"):
+        from edgenir_converters.importers.keras_files import load_keras
 
-    with quiet():
-        # An absolute path, so that Keras cannot take it for an address.
-        return keras.saving.load_model(path.resolve(), compile=False, safe_mode=True)
+    return load_keras(path)
 
 
 def _saved_model(path: Path) -> SavedModel:

@@ -2,6 +2,7 @@
 
 from edgenir.operators.base import Operator, run
 from edgenir.operators.baseline import AsymmetricBaseline
+from edgenir.operators.exponential import Exp
 from edgenir.operators.kernel import Kernel
 from edgenir.operators.learners import Activation, Neighbours
 from edgenir.operators.linear import Affine, Dense, Detrend, Filter, Resample
@@ -19,6 +20,7 @@ __all__ = [
     "Dense",
     "Detrend",
     "Divide",
+    "Exp",
     "Filter",
     "Flatten",
     "Kernel",

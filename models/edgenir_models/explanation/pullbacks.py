@@ -156,6 +156,7 @@ PULLBACKS: dict[str, Callable[[Any, Floats, Floats], Floats]] = {
     "dense": lambda dense, rows, gradient: gradient @ dense.matrix.T,
     "detrend": lambda trend, rows, gradient: gradient - gradient @ trend.shapes.T @ trend.fit.T,
     "divide": _divide,
+    "exp": _pointwise,
     "filter": _filter,
     "flatten": _flatten,
     "floor": _floor,

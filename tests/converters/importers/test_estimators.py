@@ -24,9 +24,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 from xgboost import XGBClassifier, XGBRegressor
 
+import edgenir
 from edgenir import Spectra
 from edgenir.description import describe
-from edgenir_converters.conversion import convert
+from edgenir_converters.conversion import convert, export
 from edgenir_converters.importers.trees import estimator_to_onnx
 from edgenir_devices.errors import InputError, ModelError
 from tests.converters.importers.meat import TEST, TRAIN, numbers, prepared
@@ -378,3 +379,38 @@ def test_a_model_whose_answers_are_not_reproduced_is_refused():
     pipeline = scaled(Capped(C=100)).fit(TRAIN.values, numbers("fat"))
     with pytest.raises(ModelError, match="does not give Capped's answers"):
         convert(pipeline, TRAIN, "fat")
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        {"func": np.log, "inverse_func": np.exp},
+        {"func": np.log1p, "inverse_func": np.expm1},
+        {"func": np.log10, "inverse_func": lambda logs: 10**logs},
+        {
+            "transformer": make_pipeline(
+                preprocessing.FunctionTransformer(np.log, np.exp), preprocessing.StandardScaler()
+            )
+        },
+    ],
+)
+def test_a_regression_on_a_logarithm_answers_in_the_target_s_unit(transform):
+    converted_like(TransformedTargetRegressor(PLSRegression(8), **transform), "fat")
+    each = MultiOutputRegressor(linear_model.Ridge(1e-3))
+    converted_like(TransformedTargetRegressor(each, **transform), "fat", "protein")
+
+
+@pytest.mark.parametrize("suffix", ["onnx", "tflite"])
+def test_a_logarithm_survives_saving_and_export(tmp_path, suffix):
+    source = TransformedTargetRegressor(PLSRegression(8), func=np.log, inverse_func=np.exp)
+    skops.io.dump(source.fit(TRAIN.values, numbers("fat")), tmp_path / "a.skops")
+    convert(tmp_path / "a.skops", TRAIN, "fat").save(tmp_path / "a.enir")
+    model = edgenir.load(tmp_path / "a.enir")
+    np.testing.assert_allclose(model.predict(TEST).raw[:, 0], source.predict(TEST.values), 1e-6)
+    export(model, tmp_path / f"a.{suffix}")  # which compares the graph with the model
+
+
+def test_an_average_under_a_logarithm_is_refused():
+    voting = ensemble.VotingRegressor([("a", svm.SVR()), ("b", linear_model.Ridge())])
+    with pytest.raises(ModelError, match="under a logarithm"):
+        converted_like(TransformedTargetRegressor(voting, func=np.log, inverse_func=np.exp), "fat")

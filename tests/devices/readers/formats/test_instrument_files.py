@@ -135,7 +135,9 @@ def test_a_damaged_file_in_a_folder_is_an_error(tmp_path):
 
 def test_only_the_needed_format_is_imported(tmp_path):
     (tmp_path / "a.asd").write_bytes(made.asd())
-    code = "import sys; from edgenir_devices.readers import read; read('a.asd'); print(*sys.modules)"
+    code = (
+        "import sys; from edgenir_devices.readers import read; read('a.asd'); print(*sys.modules)"
+    )
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
     modules = {f"edgenir_devices.readers.{known.module}" for known in FORMATS}
     assert modules & set(loaded) == {"edgenir_devices.readers.formats.asd"}

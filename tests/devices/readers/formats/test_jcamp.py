@@ -111,7 +111,10 @@ def test_raw_counts_beside_samples_are_left_out(signal, title, y_units, caplog):
     [
         (block("1000AJT%jX\n2000@"), "check value"),
         (block("1000AJT%jX").replace(b"##XY", b"##FIRSTY= .3\n##XY"), "FIRSTY"),
-        (block("1000AJT%jX").replace(b"##XY", b"##FIRSTY=.3\n##MAXY=-.3\n##MINY=.3\n##XY"), "FIRSTY"),
+        (
+            block("1000AJT%jX").replace(b"##XY", b"##FIRSTY=.3\n##MAXY=-.3\n##MINY=.3\n##XY"),
+            "FIRSTY",
+        ),
     ],
 )
 def test_one_wrong_check_field_is_only_noted(content, note, caplog):
