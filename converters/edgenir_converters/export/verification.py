@@ -5,15 +5,16 @@ import numpy as np
 from edgenir.inference.pipeline import OUTPUTS, T2
 from edgenir.model import Model
 from edgenir.modelfile.manifest import Manifest
-from edgenir.operators import Neighbours, Network, Snv, run
+from edgenir.operators import Snv, run
+from edgenir_converters.export.trees import has_trees
 from edgenir_devices.errors import ModelError
 from edgenir_devices.signals import Floats
 from edgenir_devices.stderr import native_stderr_silenced
 
 _TRIAL_SCANS = 48
+_TRIAL_SCANS_FOR_TREES = 1000  # a wrong branch shows on few scans
 _WIDEST_TRIAL = 2.0  # in the calibration's standard deviations
 _WAVES = 256
-_SHARE_WITH_JUMPS = 0.9  # of the trial scans that must agree
 
 
 def verify_export(model: Model, graph_format: str, content: bytes) -> None:
@@ -27,23 +28,12 @@ def verify_export(model: Model, graph_format: str, content: bytes) -> None:
     gaps = np.abs(readings - wanted) / model.manifest.probe.tolerance
     trusted = (wanted[:, : OUTPUTS - T2] <= 1).all(axis=1) & np.isfinite(wanted).all(axis=1)
     trusted |= np.arange(len(scans)) == 0  # the probe itself
-    share = _SHARE_WITH_JUMPS if _has_jumps(model.manifest) else 1
-    if not (worst := np.quantile(gaps[trusted].max(axis=1), share)) <= 1:
+    if not (worst := gaps[trusted].max()) <= 1:
         raise ModelError(
             f"As one {graph_format} graph in float32, the model's answers move {worst:.3g} times "
             "as far as its probe allows, so no file is written. An int8 network exports to its "
             "own format, and a kernel model needs more regularisation."
         )
-
-
-def _has_jumps(manifest: Manifest) -> bool:
-    """Rounding can send a scan down a tree's other branch, or to another neighbour."""
-    return any(
-        isinstance(operator, Neighbours)
-        or (isinstance(operator, Network) and b"ai.onnx.ml" in operator.graph)
-        for head in manifest.heads
-        for operator in head.chain
-    )
 
 
 def _trial_scans(manifest: Manifest) -> Floats:
@@ -57,8 +47,10 @@ def _trial_scans(manifest: Manifest) -> Floats:
     seen = checks.weights > 0
     spreads = checks.components[seen] / np.sqrt(checks.weights[seen])[:, None]
     directions = spreads @ np.linalg.pinv(effects, 1e-4) @ waves
-    scores = np.random.default_rng(0).normal(size=(_TRIAL_SCANS, len(directions)))
-    scans = probe + np.linspace(0, _WIDEST_TRIAL, _TRIAL_SCANS)[:, None] * scores @ directions
+    trees = any(has_trees(head.chain) for head in manifest.heads)
+    count = _TRIAL_SCANS_FOR_TREES if trees else _TRIAL_SCANS
+    scores = np.random.default_rng(0).normal(size=(count, len(directions)))
+    scans = probe + np.linspace(0, _WIDEST_TRIAL, count)[:, None] * scores @ directions
     rounded: Floats = scans.astype(np.float32).astype(np.float64)
     return rounded
 

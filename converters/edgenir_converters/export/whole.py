@@ -15,6 +15,7 @@ from edgenir_converters.export.emitters import emit_chain, mean, pca_distances
 from edgenir_converters.export.onnx_builder import OnnxBuilder
 from edgenir_converters.export.tensors import Rows
 from edgenir_converters.export.tflite_builder import TfliteBuilder
+from edgenir_converters.export.trees import emit_trees, has_trees
 from edgenir_converters.export.verification import verify_export
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
@@ -38,12 +39,15 @@ def export(model: Model, path: str | PathLike[str]) -> None:
 
 def _outputs(model: Model, spectra: Rows) -> dict[str, Rows]:
     manifest = model.manifest
-    typical = manifest.probe.inputs[0].astype(np.float32).astype(np.float64)
-    change, typical = emit_chain(manifest.front, spectra.change_from(typical), typical)
+    probe = manifest.probe.inputs[0].astype(np.float32).astype(np.float64)
+    change, typical = emit_chain(manifest.front, spectra.change_from(probe), probe)
     columns = np.eye(model.pipeline.width)
     parts, usual = [], np.zeros(len(columns))
     for head in manifest.heads:
-        head_change, head_usual = emit_chain(head.chain, change, typical)
+        if has_trees(head.chain):
+            head_change, head_usual = emit_trees([*manifest.front, *head.chain], spectra, probe)
+        else:
+            head_change, head_usual = emit_chain(head.chain, change, typical)
         placing = head.weight * columns[list(head.columns)]
         parts.append(head_change @ placing)
         usual += head_usual @ placing

@@ -114,7 +114,7 @@ def _code_in(entry: dict[str, Any], keras_2: Any) -> str | None:
     if name in ("Lambda", "__lambda__"):
         return "its Lambda layer holds Python code, which is never run from a file"
     if name == "function":
-        name, known = config, callable(getattr(keras_2.activations, config, None))
+        name, known = config, callable(getattr(keras_2.activations, str(config), None))
         known &= name not in ("get", "serialize", "deserialize")
     elif name in ("TFOpLambda", "SlicingOpLambda"):
         name = entry["config"]["function"].removeprefix("compat.v1.")

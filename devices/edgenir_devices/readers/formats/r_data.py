@@ -29,7 +29,7 @@ def load(content: bytes) -> list[Variable]:
     with needs_extra("formats", "Reading an R file"):
         import rdata
 
-    classes = {
+    classes: dict[str | bytes, Any] = {
         "data.frame": lambda columns, attributes: _DataFrame(columns, attributes["row.names"]),
         "factor": _factor,
         "Date": lambda days, _: _times(days, "D"),

@@ -1,4 +1,4 @@
-"""Foss, ASD, old SPC, Spectral Evolution, SVC and Jaz files, and the formats that are only named."""
+"""Foss, ASD, old SPC, Spectral Evolution, SVC and Jaz files, and formats that are only named."""
 
 import random
 import subprocess
