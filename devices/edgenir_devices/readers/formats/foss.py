@@ -7,7 +7,7 @@ import numpy as np
 
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import distinct_names
-from edgenir_devices.readers.source import Source, notify, parsing
+from edgenir_devices.readers.source import Source, log, parsing
 from edgenir_devices.readers.text import decode
 from edgenir_devices.readers.words import instrument_name
 from edgenir_devices.signals import Floats
@@ -77,10 +77,12 @@ def _constituents(source: Source, content: bytes, values: Floats) -> dict[str, l
     fields = np.frombuffer(content, f"S{_NAME_BYTES}", values.shape[1], _NAMES_AT)
     names = distinct_names([_text(field, source) for field in fields], range(len(fields)))
     if zeros := np.count_nonzero(values == 0):
-        notify(f"{source.name}: constituent values of 0 are read as missing ({zeros} of them).")
+        log.warning(
+            f"{source.name}: constituent values of 0 are read as missing ({zeros} of them)."
+        )
     cells = np.where(values == 0, "", values.astype(str))
     return dict(zip(names, cells.T.tolist(), strict=True))
 
 
 def _text(field: bytes, source: Source) -> str:
-    return decode(field.partition(b"\0")[0]).strip()
+    return decode(field.partition(b"\0")[0], source.encoding).strip()

@@ -14,7 +14,7 @@ _SIGNALS = {"P": UNKNOWN, "S": "counts"}  # the processed spectrum, or else the 
 
 def read(source: Source, content: bytes) -> Iterator[Spectra]:
     with parsing("Jaz file"):
-        text = decode(content)
+        text = decode(content, source.encoding)
         header, (heading, *lines) = split_at(text, ">>>>>Begin (?:Processed )?Spectral Data<<<<<")
         end = next((at for at, line in enumerate(lines) if line.startswith(">>>>>End")), None)
         if end is None:

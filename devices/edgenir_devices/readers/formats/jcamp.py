@@ -11,7 +11,7 @@ from edgenir_devices.axes import MAX_POINTS
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import plain_name
 from edgenir_devices.readers.formats.jcamp_values import ordinates, plain_numbers
-from edgenir_devices.readers.source import Source, notify, parsing
+from edgenir_devices.readers.source import Source, log, parsing
 from edgenir_devices.readers.text import decode
 from edgenir_devices.readers.words import settle_scale, signal_in, unit_in
 from edgenir_devices.signals import UNKNOWN, Floats
@@ -40,7 +40,7 @@ class _Scan(NamedTuple):
 
 def read(source: Source, content: bytes) -> Iterator[Spectra]:
     with parsing("JCAMP-DX file"):
-        text = decode(content)
+        text = decode(content, source.encoding)
         blocks = [
             block
             for block in _blocks(text, source.name)
@@ -55,7 +55,7 @@ def read(source: Source, content: bytes) -> Iterator[Spectra]:
         raise InputError("It holds no XYDATA or XYPOINTS spectrum. Export the spectrum itself.")
     scans = _without_raw_channels(scans, source.name)
     for flaw in dict.fromkeys(flaw for scan in scans for flaw in scan.flaws):
-        notify(f"{source.name}: {flaw}")
+        log.warning(f"{source.name}: {flaw}")
     columns = _columns(scans)
     names = source.sample_names(len(scans))
     if len(scans) > 1:
@@ -88,7 +88,9 @@ def _without_raw_channels(scans: list[_Scan], name: str) -> list[_Scan]:
         settle_scale(scan.signal, scan.values) == UNKNOWN for scan in samples
     ):
         return scans
-    notify(f"{name}: left out {len(scans) - len(samples)} of its blocks, which hold raw counts.")
+    log.warning(
+        f"{name}: left out {len(scans) - len(samples)} of its blocks, which hold raw counts."
+    )
     return samples
 
 
@@ -129,7 +131,7 @@ def _blocks(text: str, name: str) -> Iterator[_Block]:
     if unfinished and not (label == "end" and all(is_link)):
         raise ValueError("a block has no ##END")
     if unfinished:
-        notify(f"{name}: the closing ##END is missing, so later blocks may have been lost.")
+        log.warning(f"{name}: the closing ##END is missing, so later blocks may have been lost.")
 
 
 def _text(block: _Block, label: str) -> str:

@@ -35,6 +35,9 @@ def read(source: Source, content: bytes) -> Iterator[Spectra]:
 def _check_directory(content: bytes) -> None:
     (count,) = struct.unpack_from("<H", content, _BLOCK_COUNT_AT)
     blocks = [_ENTRY.unpack_from(content, _DIRECTORY_AT + at * _ENTRY.size) for at in range(count)]
+    # The library reads on to a closing entry, whatever the count.
+    while (block := _ENTRY.unpack_from(content, _DIRECTORY_AT + len(blocks) * _ENTRY.size))[0] > 1:
+        blocks.append(block)
     if any(start + size > len(content) for _, start, size in blocks):
         raise ValueError("a block ends past the end of the file")
     if sum(kind == _VALUES for kind, _, _ in blocks) > 1:

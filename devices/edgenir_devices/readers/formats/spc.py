@@ -25,6 +25,7 @@ _SIGNALS = {
 }
 _OWN_AXES = 0x40  # a flag; the header's count of points then means something else
 _SHORT_VALUES, _MULTIPLE, _STORED_AXIS = 0x01, 0x04, 0x80  # other flags
+_LOG_OFFSET_AT = 248
 # Flags, exponent, points, first and last x, and the codes of the two units.
 _OLD_HEADER = struct.Struct("<BxhfffBB206x")
 
@@ -58,12 +59,16 @@ def read(source: Source, content: bytes) -> Iterator[Spectra]:
 
 
 def _new_layout(content: bytes) -> _Contents:
-    (points,) = struct.unpack_from("<I" if content[1:2] == b"K" else ">I", content, 4)
+    order = "<" if content[1:2] == b"K" else ">"
+    (points,) = struct.unpack_from(f"{order}I", content, 4)
     if points > len(content) and not content[0] & _OWN_AXES:
         raise ValueError(f"it states {points} points")
+    (log_at,) = struct.unpack_from(f"{order}I", content, _LOG_OFFSET_AT)
+    if log_at and struct.unpack_from(f"{order}I", content, log_at)[0] > len(content):
+        raise ValueError("its log is longer than the file")
     with on_disk(content) as path:
         file = SPCFile(path)
-    if not len(file) or (file.log_offset and file.log_offset >= len(content)):
+    if not len(file):
         raise ValueError("a part of it is missing")
     step = len(file) if file.has_shared_x else 1
     blocks = [

@@ -25,7 +25,7 @@ _SIGNALS = {
 
 def read(source: Source, content: bytes) -> Iterator[Spectra]:
     with parsing("Spectral Evolution file"):
-        header, (heading, *lines) = split_at(decode(content), "Data:")
+        header, (heading, *lines) = split_at(decode(content, source.encoding), "Data:")
         names = [name.strip() for name in heading.lower().split("\t")]
         columns = dict(zip(names, channels(lines, len(names)), strict=True))
         axis = columns["wvl"]

@@ -10,7 +10,7 @@ from edgenir_devices.spectra import Spectra
 
 def read(source: Source, content: bytes) -> Iterator[Spectra]:
     with parsing("SVC file"):
-        header, lines = split_at(decode(content), "data=")
+        header, lines = split_at(decode(content, source.encoding), "data=")
         axis, _reference, _target, reflectance = channels(lines, 4)
     yield source.spectra(
         axis,

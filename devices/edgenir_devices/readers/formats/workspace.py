@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import SAMPLE_NAMES, find_column
-from edgenir_devices.readers.source import NotSpectraError, Source, notify
+from edgenir_devices.readers.source import NotSpectraError, Source, log
 from edgenir_devices.readers.words import names_axis, signal_in, unit_in
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
@@ -23,7 +23,6 @@ _MIN_WAVELENGTH = 100  # smaller numbers count channels or samples
 _AXIS_NAMES = r"(?i).*(wave|lambda|freq|axis|varlabels)|(w|wl[ns]?|wv|wav|bands?)\d?$"
 _SAMPLE_NAMES = (*SAMPLE_NAMES, "sample_ids", "sample_names", "ids", "names", "objlabels")
 _SAVE_PLAIN = "Save MATLAB's tables as matrices, and its strings as cell arrays of char."
-SHEET: str | None = None
 
 
 class Variable(NamedTuple):
@@ -80,7 +79,7 @@ def find_spectra(source: Source, variables: Sequence[Variable], file_format: str
     chosen, *others = _candidates(source, variables, axes)
     assert chosen.axis is not None
     if others:
-        notify(f"{source.name}: read {chosen.name}. --sheet chooses among {_listed(others)}.")
+        log.warning(f"{source.name}: read {chosen.name}. --sheet chooses among {_listed(others)}.")
     spectral = {chosen.path} | {
         v.path
         for v in variables
@@ -90,7 +89,7 @@ def find_spectra(source: Source, variables: Sequence[Variable], file_format: str
     taken = {path[:-1] for path in spectral} - {()} | spectral
     columns, row_names = _columns(chosen, [v for v in variables if v.path not in spectral], taken)
     if unread := [variable.name for variable in variables if not variable.values.size]:
-        notify(f"{source.name}: left out {', '.join(unread[:5])}. {_SAVE_PLAIN}")
+        log.warning(f"{source.name}: left out {', '.join(unread[:5])}. {_SAVE_PLAIN}")
     key = find_column(columns, *_SAMPLE_NAMES)
     spectra = source.spectra(
         chosen.axis,
@@ -103,7 +102,9 @@ def find_spectra(source: Source, variables: Sequence[Variable], file_format: str
     )
     if not chosen.excluded:
         return spectra
-    notify(f"{source.name}: left out the {len(chosen.excluded)} rows that {chosen.name} excludes.")
+    log.warning(
+        f"{source.name}: left out the {len(chosen.excluded)} rows that {chosen.name} excludes."
+    )
     return spectra[np.delete(np.arange(len(spectra)), chosen.excluded)]
 
 
@@ -119,7 +120,7 @@ def _candidates(
         and max(variable.values.shape) >= _MIN_POINTS
         and variable.path not in axis_paths
     ]
-    if wanted := SHEET:
+    if wanted := str(source.sheet or ""):
         named = [v for v in arrays if wanted.lower() in (v.name.lower(), v.path[-1].lower())]
         named = named or [v for v in arrays if v.path[0].lower() == wanted.lower()]
         if not named:
@@ -127,7 +128,12 @@ def _candidates(
         arrays = named
     # A vector is a spectrum only where no matrix is.
     arrays = [variable for variable in arrays if variable.width > 1] or arrays
-    found = [spectra for array in arrays if (spectra := _with_axis(array, axes))]
+    if source.axis is not None and arrays:
+        array = max(arrays, key=lambda array: array.values.size)
+        alike = [other for other in arrays if other.values.shape == array.values.shape]
+        found = [_with_stated_axis(array, source) for array in alike]
+    else:
+        found = [spectra for array in arrays if (spectra := _with_axis(array, axes))]
     if len(found) > 1 and arrays[0].width == 1:
         raise InputError(
             f"Each of {_listed(found)} could be the spectrum. Choose one with --sheet, or save "
@@ -138,7 +144,7 @@ def _candidates(
     if arrays:
         raise InputError(
             f"It holds {_listed(arrays)}, but no wavelengths that fit. Give them with --axis, "
-            "if each row is a spectrum, or save them in a variable named wavelength."
+            "and add --layout columns if each column is a spectrum."
         )
     has_objects = any(not variable.values.size for variable in variables)
     raise NotSpectraError(f"It holds no matrix of spectra. {_SAVE_PLAIN * has_objects}".strip())
@@ -147,6 +153,16 @@ def _candidates(
 def _listed(variables: Sequence[Variable]) -> str:
     shown = [f"{v.name} ({len(v.values)} x {v.width})" for v in variables[:12]]
     return ", ".join(shown + ["..."] * (len(variables) > 12)) or "none"
+
+
+def _with_stated_axis(array: Variable, source: Source) -> Variable:
+    if array.width == 1 or source.layout == "columns":
+        array = _transposed(array)
+    return array._replace(axis=source.stated_axis(array.width), axis_name="")
+
+
+def _transposed(array: Variable) -> Variable:
+    return Variable(array.path, array.values.T, row_names=array.column_names)
 
 
 def _with_axis(array: Variable, axes: Sequence[Variable]) -> Variable | None:
@@ -176,10 +192,10 @@ def _with_axis(array: Variable, axes: Sequence[Variable]) -> Variable | None:
     if len(array.values) == array.width and array.axis is None:
         raise InputError(
             f"{array.name} is square, so its spectra could be in rows or in columns. "
-            "If they are in rows, give the axis with --axis."
+            "Give --axis, and add --layout columns if each column is a spectrum."
         )
     if len(points) != array.width:
-        array = Variable(array.path, array.values.T, row_names=array.column_names)
+        array = _transposed(array)
     return array._replace(axis=points, axis_name=axis.axis_name)
 
 

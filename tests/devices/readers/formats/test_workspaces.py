@@ -84,6 +84,15 @@ def test_matlab_layouts(in_process, variables, columns, samples):
     check(mat(**variables), columns, samples)
 
 
+def test_options_choose_the_matrix_and_give_its_axis(in_process):
+    content = mat(raw=VALUES + 1, d={"X": VALUES}, y=FAT, wl=AXIS)
+    check(content, {"y": CELLS}, sheet="d.x")
+    check(mat(X=VALUES, y=FAT), {"y": CELLS}, axis="1100:1178")
+    check(mat(X=VALUES.T, y=FAT), {"y": CELLS}, axis=AXIS, layout="columns")
+    with pytest.raises(InputError, match=r"no matrix 'Z'.*raw \(3 x 40\)"):
+        read_bytes(content, "f", sheet="Z")
+
+
 def test_rows_that_a_dataset_excludes_are_left_out(in_process):
     (spectra,) = read_bytes(mat(x=dataset(VALUES, axis=AXIS, include=[1, 3]), y=FAT), "f")
     np.testing.assert_array_equal(spectra.values, VALUES[[0, 2]])
