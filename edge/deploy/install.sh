@@ -4,17 +4,20 @@ set -euo pipefail
 shopt -s nullglob
 umask 022
 
-usage="Usage: sudo $0 [--wheels FOLDER] [--extras NAMES] [--no-screen]
+usage="Usage: sudo $0 [--wheels FOLDER] [--extras NAMES] [--no-screen | --screen]
 
   --wheels FOLDER  Use no network. FOLDER is a copy of /opt/edgenir/wheels from another Pi.
-  --extras NAMES   Also install these, such as camera,ocean.
-  --no-screen      Only the server, without the full-screen browser."
+  --extras NAMES   Also install these, such as camera,ble. An update keeps them.
+  --no-screen      Only the server, without the full-screen browser. An update keeps to that.
+  --screen         Add the browser to such an installation."
 
 deploy=$(dirname "$(realpath "$0")")
 project=$(realpath "$deploy/../..")
 root=${EDGENIR_INSTALL_ROOT:-} # tests install into a scratch folder
 prefix=$root/opt/edgenir
 wheels=$prefix/wheels
+extras_file=$root/etc/edgenir/extras
+screen_packages=(weston libgl1-mesa-dri chromium fonts-inter libpam-systemd)
 extras=kiosk,onnx
 online=true
 screen=true
@@ -28,6 +31,23 @@ place() {
     install -D -m "${3:-644}" "$deploy/$1" "$root$2"
 }
 
+recall_last_installation() {
+    local units=$root/etc/systemd/system kept
+    if [[ -e $units/edgenir.service && ! -e $units/edgenir-screen.service ]]; then
+        screen=false
+    fi
+    if [[ -e $extras_file ]]; then
+        extras+=,$(paste -sd, "$extras_file")
+        return
+    fi
+    # The first release kept no list, so its packages must tell.
+    for kept in camera:cv2 ocean:seabreeze spa:spectrochempy_omnic; do
+        if compgen -G "$prefix/current/lib/python3*/site-packages/${kept#*:}" >/dev/null; then
+            extras+=,${kept%:*}
+        fi
+    done
+}
+
 read_options() {
     while (($#)); do
         case $1 in
@@ -39,21 +59,29 @@ read_options() {
                 ;;
             --extras)
                 [[ ${2:-} =~ ^[a-z]+(,[a-z]+)*$ ]] || fail "$usage" 2
+                for extra in ${2//,/ }; do
+                    grep -q "^$extra = \[" "$project/pyproject.toml" || fail "There is no extra $extra." 2
+                done
                 extras+=,$2
                 shift
                 ;;
             --no-screen) screen=false ;;
+            --screen) screen=true ;;
             -h | --help) echo "$usage" && exit ;;
             *) fail "$usage" 2 ;;
         esac
         shift
     done
+    extras=$(tr -s ', ' '\n' <<<"$extras" | sort -u | paste -sd,)
 }
 
 find_missing_packages() {
     local wanted=(python3-venv libusb-1.0-0) package
     if $screen; then
-        wanted+=(weston libgl1-mesa-dri chromium fonts-inter libpam-systemd)
+        wanted+=("${screen_packages[@]}")
+    fi
+    if [[ ,$extras, == *,ble,* ]]; then
+        wanted+=(bluez)
     fi
     missing=()
     for package in "${wanted[@]}"; do
@@ -89,7 +117,9 @@ install_runtime() {
     /usr/bin/python3 -m venv --system-site-packages "$release"
     local pip=("$release/bin/pip" --quiet --disable-pip-version-check --no-cache-dir)
     if $online; then
-        "${pip[@]}" wheel -c "$project/constraints.txt" -w "$release/wheels" "${project}[$extras]"
+        # The device's pins serve Trixie's Python 3.13 too. That of setuptools is too old for it.
+        sed -e 's/;.*//' -e '/^setuptools==/d' "$project/constraints.txt" >"$release/pins.txt"
+        "${pip[@]}" wheel -c "$release/pins.txt" -w "$release/wheels" "${project}[$extras]"
         mkdir -p "$wheels"
         rm -f "$wheels"/*.whl
         mv "$release"/wheels/*.whl "$wheels"
@@ -100,7 +130,8 @@ install_runtime() {
     sync --file-system "$release"
     trap - EXIT
     ln -sfn "$release" "$prefix/current"
-    mkdir -p "$root/usr/local/bin"
+    mkdir -p "$root/usr/local/bin" "${extras_file%/*}"
+    tr , '\n' <<<"$extras" >"$extras_file"
     ln -sfn "$prefix/current/bin/edgenir" "$root/usr/local/bin/edgenir"
 }
 
@@ -116,6 +147,7 @@ install_server() {
 
 install_screen() {
     place edgenir-screen.service /etc/systemd/system/edgenir-screen.service
+    place screen /opt/edgenir/screen 755
     place browser /opt/edgenir/browser 755
     [[ -e $root/etc/edgenir/weston.ini ]] || place weston.ini /etc/edgenir/weston.ini
     place media-edgenir.mount /etc/systemd/system/media-edgenir.mount
@@ -126,6 +158,7 @@ install_screen() {
     systemctl ${root:+--root "$root"} set-default multi-user.target
 }
 
+recall_last_installation
 read_options "$@"
 [[ $root || $EUID == 0 ]] || fail "Run this with sudo."
 case $(dpkg --print-architecture) in

@@ -69,7 +69,10 @@ def install(tmp_path, root):
 
 
 def test_an_update_keeps_the_options_and_a_broken_one_changes_nothing(install, root, tmp_path):
-    first = install("--wheels", wheel_folder(tmp_path / "first wheels", "print('first')"))
+    (root / "opt/edgenir/release-old/lib/python3.11/site-packages/cv2").mkdir(parents=True)
+    (root / "opt/edgenir/current").symlink_to("release-old")  # as the first release left it
+    wheels = wheel_folder(tmp_path / "first wheels", "print('first')")
+    first = install("--wheels", wheels, "--extras", "ble")
     assert first.returncode == 0, first.stderr
     command, options = root / "usr/local/bin/edgenir", root / "etc/edgenir/kiosk.env"
     assert run(command).stdout == "first\n"
@@ -87,6 +90,7 @@ def test_an_update_keeps_the_options_and_a_broken_one_changes_nothing(install, r
     assert "not put in place: no engine" in broken.stderr
     assert run(command).stdout == "second\n"
     assert len(list(root.glob("opt/edgenir/release-*"))) == 1
+    assert (root / "etc/edgenir/extras").read_text().split() == ["ble", "camera", "kiosk", "onnx"]
     assert "ocean" in options.read_text()
     assert (root / "etc/passwd").read_text() == users
 
@@ -94,7 +98,13 @@ def test_an_update_keeps_the_options_and_a_broken_one_changes_nothing(install, r
 def test_what_is_missing_is_named_before_anything_is_changed(install, root, tmp_path):
     wheels = wheel_folder(tmp_path / "wheels", "pass")
     assert install("--wheels", wheels, absent="weston").stderr.endswith(f"{wheels}: weston\n")
-    for options in (["--wheels"], ["--wheels", root], ["--extras"], ["--wheel"]):
+    for options in (
+        ["--wheels"],
+        ["--wheels", root],
+        ["--extras"],
+        ["--extras", "camra"],
+        ["--wheel"],
+    ):
         assert install(*options).returncode == 2
     assert [path.name for path in root.iterdir()] == ["lib"]
 
@@ -103,7 +113,7 @@ def test_systemd_finds_nothing_wrong_with_the_units_and_rates_the_server_well_co
     needs("systemd-analyze")
     for unit in UNITS:  # verify wants the programs to exist
         text = (DEPLOY / unit).read_text()
-        for program in ("/opt/edgenir/current/bin/edgenir", "/usr/bin/weston"):
+        for program in ("/opt/edgenir/current/bin/edgenir", "/opt/edgenir/screen"):
             text = text.replace(program, "/bin/true")
         (tmp_path / unit).write_text(text)
     verified = run("systemd-analyze", "verify", *(tmp_path / unit for unit in UNITS))
@@ -118,7 +128,28 @@ def test_the_browser_is_sent_to_the_servers_port_and_allowed_there():
     assert address in json.loads((DEPLOY / "chromium-policy.json").read_text())["URLAllowlist"]
 
 
+@pytest.mark.parametrize(
+    ("connected", "chosen"),
+    [
+        (["card2-DSI-1"], "--drm-device=card2 "),
+        (["card1-HDMI-A-2"], "--drm-device=card1 "),
+        (["card1-HDMI-A-1", "card2-DSI-1"], "--drm-device=card2 "),
+        (["card1-Writeback-1"], ""),
+    ],
+)
+def test_the_screen_opens_on_the_card_that_has_a_display(tmp_path, connected, chosen):
+    for name in ("card1-HDMI-A-1", "card1-HDMI-A-2", "card1-Writeback-1", "card2-DSI-1"):
+        (tmp_path / name).mkdir()
+        status = "connected\n" if name in connected else "disconnected\n"
+        (tmp_path / name / "status").write_text(status)
+    for name, body in {"weston": 'echo "$@"', "sleep": ""}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+    scratch = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "EDGENIR_DRM": str(tmp_path)}
+    assert run(DEPLOY / "screen", "--config=x", env=scratch).stdout == f"{chosen}--config=x\n"
+
+
 def test_shellcheck_finds_nothing():
     needs("shellcheck")
-    checked = run("shellcheck", DEPLOY / "install.sh", DEPLOY / "browser", PROJECT / ".ci/arm64")
+    checked = run("shellcheck", *(DEPLOY / name for name in ("install.sh", "browser", "screen")))
     assert checked.returncode == 0, checked.stdout
