@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from edgenir.grading.fruit import WEIGHT, Fruit
 from edgenir_devices.errors import DeviceError, InputError
 from edgenir_devices.features import read_features
+from edgenir_devices.readers.references import NameIndex
 from edgenir_devices.spectra import Reason
 
 if TYPE_CHECKING:
@@ -45,14 +46,22 @@ def from_scale(scale: "Scale") -> Weigher:
 
 
 def from_table(path: Path, units: tuple[str, ...] = ()) -> Weigher:
-    """Rows are matched by their sample or file column to the fruit's name or file's name."""
+    """Take weights from a table whose sample or file column names the fruit or its file."""
     table = read_features(path, units)
     if table.samples is None:
         raise InputError(f"{path} needs a column named sample_id or file, beside {WEIGHT}.")
-    weights: dict[str, float] = {}
-    for name, grams in zip(table.samples, table.matrix([WEIGHT])[:, 0].tolist(), strict=True):
-        if not isnan(grams) and weights.setdefault(_key(name), grams) != grams:
+    weights = table.matrix([WEIGHT])[:, 0].tolist()
+    named = ["" if isnan(g) else name for name, g in zip(table.samples, weights, strict=True)]
+    index = NameIndex(named)
+
+    def weight_of(name: str) -> float | None:
+        found = {weights[row] for row in index.rows([name])}
+        if len(found) > 1:
             raise InputError(f"{path} gives two weights for {name!r}. Keep one.")
+        return found.pop() if found else None
+
+    for name in named:  # so that a bad table is refused before any fruit is graded
+        weight_of(name)
 
     def weigh(fruit: Fruit) -> Fruit:
         file = Path(fruit.file)
@@ -61,13 +70,9 @@ def from_table(path: Path, units: tuple[str, ...] = ()) -> Weigher:
         if fruit.sample in (file.stem, f"{file.stem}-1"):
             names += [fruit.file, file.name, file.stem]
         for name in names:
-            if _key(name) in weights:
-                return fruit.weighing(weights[_key(name)])
+            if (grams := weight_of(name)) is not None:
+                return fruit.weighing(grams)
         text = f"{path.name} has no weight for {fruit.sample}. Add it, or check the name."
         return fruit.refused(Reason("no-weight", text))
 
     return weigh
-
-
-def _key(name: str) -> str:
-    return name.strip().casefold().replace("\\", "/")

@@ -2,27 +2,46 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, Unpack
 
-from edgenir.records.export import OWN_COLUMNS, PREDICTED, fruit_columns, laboratory_names
+from edgenir.records.export import OWN_COLUMNS, PREDICTED, laboratory_names
 from edgenir.records.record import LABORATORY, SCAN, Record
 from edgenir.records.selection import Selection
 from edgenir.records.store import EVERYTHING, Records
 from edgenir_devices.errors import InputError
-from edgenir_devices.readers import find_column, to_floats
-from edgenir_devices.readers.cells import SAMPLE_NAMES, is_number, label_key, plain_name
+from edgenir_devices.readers import find_column, read_columns
+from edgenir_devices.readers.cells import (
+    SAMPLE_NAMES,
+    is_bound,
+    is_missing_label,
+    is_number,
+    label_key,
+    plain_name,
+    reference_values,
+    split_quantity,
+)
+from edgenir_devices.readers.options import AnyPath, ReadOptions
+from edgenir_devices.readers.references import match_rows, scan_names
 from edgenir_devices.units import split_unit
 
 MAX_COLUMNS = 100
 
+_KEYS = ("record", *SAMPLE_NAMES)
 _POINT = re.compile(r"[\d.]+|(\S+ )?[\d.]+ ?(nm|cm-1)")
 
 
 class Attached(NamedTuple):
+    """What `attach` did. `unmatched` holds the rows for which no scan was found."""
+
     records: int
     analyses: list[str]
     unmatched: list[str]
     lookalikes: list[tuple[str, str]]
+
+
+def read_table(path: AnyPath, **options: Unpack[ReadOptions]) -> dict[str, list[str]]:
+    """Read a laboratory's table. Of a workbook, it is a sheet with a sample or record column."""
+    return read_columns(path, lambda table: bool(find_column(table, *_KEYS)), **options)
 
 
 def attach(
@@ -30,22 +49,39 @@ def attach(
     table: Mapping[str, Sequence[str]],
     within: Selection = EVERYTHING,
     operator: str = "",
+    exported: Collection[str] = (),
 ) -> Attached:
-    """Rows are matched by their `record` or sample column. On an error nothing is attached."""
-    key = find_column(table, "record", *SAMPLE_NAMES)
+    """Attach a table's values to the scans that its `record` or sample column names.
+
+    Columns named in `exported`, or like an export's own, are ignored. A value such as `<0.5` is
+    left out, with a note. On an error nothing is attached.
+    """
+    key = find_column(table, *_KEYS)
     if key is None:
         raise InputError(
             f"The table needs a column named sample_id or record. It has: {', '.join(table)}."
         )
-    columns = _analyses(table, key, records)
+    columns = _analyses(table, (key, *OWN_COLUMNS, *SAMPLE_NAMES, *exported))
     sample_key = find_column(table, *(name for name in SAMPLE_NAMES if "sample" in name))
+    scans = within._replace(kind=SCAN)
+    by_record = find_column([key], "record")
+    stored = {} if by_record else _stored_samples(records, table[key], scans)
     wanted: dict[int, tuple[Record, dict[str, str]]] = {}
     unmatched = []
     for row, name in enumerate(table[key]):
         values = {analysis: cells[row] for analysis, cells in columns.items() if cells[row]}
-        if not (values and _is_chosen(key, name.strip(), within)):
+        if not values:
             continue
-        matches = _matches(records, key, name.strip(), within)
+        # A filter on the very column that the rows are matched by chooses among the rows.
+        if by_record:
+            number = _record_number(name.strip())
+            if within.number not in (None, number):
+                continue
+            matches = records.latest(scans._replace(number=number))
+        elif within.sample is None or row in stored or name == within.sample:
+            matches = _scans_of(records, name, stored.get(row, []), scans)
+        else:
+            continue
         if not matches:
             unmatched.append(name)
         for record in matches:
@@ -72,7 +108,7 @@ def attach(
 
 
 def _require_name(record: Record, name: str) -> None:
-    """The laboratory, or another station, has record numbers of its own."""
+    """Refuse a row whose record has another name: the laboratory may number its own records."""
     same_label = label_key(name) == label_key(record.sample)  # a spreadsheet turns 007 into 7
     if name and not same_label and plain_name(name) != plain_name(record.sample):
         raise InputError(
@@ -92,11 +128,8 @@ def _require_numbers(record: Record, values: Mapping[str, str]) -> None:
                 raise InputError(f"{target} is a number, and {words[analysis][:40]!r} is not.")
 
 
-def _analyses(
-    table: Mapping[str, Sequence[str]], key: str, records: Records
-) -> dict[str, list[str]]:
-    """Without the columns of an export, so that one can be filled in and attached."""
-    exported = (key, *OWN_COLUMNS, *SAMPLE_NAMES, *fruit_columns(records, EVERYTHING))
+def _analyses(table: Mapping[str, Sequence[str]], exported: Sequence[str]) -> dict[str, list[str]]:
+    """Return the values without an export's columns, so that one can be filled in and attached."""
     columns = {}
     for name, cells in table.items():
         own = find_column(exported, name) or name.startswith(PREDICTED)
@@ -111,7 +144,7 @@ def _analyses(
 
 
 def _spellings(records: Iterable[Record]) -> set[tuple[str, ...]]:
-    """The headers that mean one thing: each target alone, and with the unit that its model gave."""
+    """Return the headers that mean one thing: a target alone, and with its model's unit."""
     predictions = (result.get("predictions", {}) for each in records for result in each.results)
     units = {(name, each.get("unit")) for found in predictions for name, each in found.items()}
     return {(name, f"{name} ({unit})", f"{name} [{unit}]") for name, unit in units if unit}
@@ -120,7 +153,7 @@ def _spellings(records: Iterable[Record]) -> set[tuple[str, ...]]:
 def _stored_names(
     given: Collection[str], known: Sequence[str], spellings: set[tuple[str, ...]]
 ) -> dict[str, str]:
-    """`fat` joins an earlier `Fat (%)`. As two columns, each would miss the other's corrections."""
+    """Return each analysis's stored name: `fat` joins an earlier `Fat (%)`, to correct it."""
     names: dict[str, str] = {}
     for name in given:
         same = [each for group in spellings if find_column(group, name) for each in group]
@@ -130,7 +163,7 @@ def _stored_names(
 
 
 def _lookalikes(names: Collection[str], known: Sequence[str]) -> list[tuple[str, str]]:
-    """A new name and an old one that differ only by what is in brackets."""
+    """Return the pairs of a new name and an old one that differ only in their units."""
     pairs = ((new, old) for new in names if new not in known for old in known)
     return [(new, old) for new, old in pairs if find_column([_bare(old)], _bare(new))]
 
@@ -140,35 +173,63 @@ def _bare(name: str) -> str:
 
 
 def _plain_cells(name: str, cells: Sequence[str]) -> list[str]:
-    """Numbers get a decimal point, and a slip in a column of numbers is refused."""
-    given = [cell for cell in cells if cell.strip()]
-    if 2 * sum(map(is_number, given)) < len(given):
+    """Return a column as it is stored, with decimal points. A slip among numbers is refused."""
+    given = [cell.strip() for cell in cells if not is_missing_label(cell)]
+    numbers = sum(is_number(split_quantity(cell)[0].lstrip("<>≤≥= ")) for cell in given)
+    if 2 * numbers < sum(not (numbers and is_bound(cell)) for cell in given):
         return [cell.strip() for cell in cells]
-    return [f"{value:.15g}".replace("nan", "") for value in to_floats(cells, name)]
+    return [f"{value:.15g}".replace("nan", "") for value in reference_values(cells, name)]
 
 
 def _record_number(cell: str) -> int:
     return int(cell) if cell.isdecimal() and len(cell) < 19 else 0
 
 
-def _is_chosen(key: str, name: str, within: Selection) -> bool:
-    """A filter on the very column that the rows are matched by chooses among the rows."""
-    if find_column([key], "record"):
-        return within.number in (None, _record_number(name))
-    return within.sample is None or within.sample.strip().casefold() == name.casefold()
+def _stored_samples(
+    records: Records, cells: Sequence[str], scans: Selection
+) -> dict[int, list[str]]:
+    """Return the names in the records that each row of the table stands for."""
+    where, parameters = scans.where()
+    query = f"SELECT DISTINCT sample FROM records WHERE {where}"
+    names = [name for (name,) in records.database.rows(query, *parameters)]
+    by_row: dict[int, list[str]] = {}
+    for name, rows in zip(names, match_rows(cells, list(map(scan_names, names))), strict=True):
+        for row in rows:
+            by_row.setdefault(row, []).append(name)
+    return by_row
 
 
-def _matches(records: Records, key: str, name: str, within: Selection) -> list[Record]:
-    within = within._replace(kind=SCAN)
-    if find_column([key], "record"):
-        return records.latest(within._replace(number=_record_number(name)))
-    matches = list(records.select(within._replace(sample=name)))
-    # A farmer's number, say, comes back every day with other milk.
-    if len({(record.local_time.date(), record.simulated) for record in matches}) > 1:
-        first, last = matches[0], matches[-1]
+def _scans_of(records: Records, name: str, stored: list[str], scans: Selection) -> list[Record]:
+    """Return a sample's scans. Raises InputError if they may be of different samples."""
+    selected = (records.select(scans._replace(sample=each)) for each in stored)
+    matches = list({record.number: record for found in selected for record in found}.values())
+    # A farmer's number, say, comes back with other milk.
+    occasions = {(record.local_time.date(), record.simulated) for record in matches}
+    if len(occasions) > 1 or (len(matches) > 1 and not _are_repeats(matches)):
+        listed = [f"record {each.number} of {each.local_time:%Y-%m-%d %H:%M}" for each in matches]
         raise InputError(
-            f"{name!r} may be more than one sample: see record {first.number} of "
-            f"{first.local_time:%Y-%m-%d} and record {last.number} of {last.local_time:%Y-%m-%d}. "
-            "Choose with --since and --until, or give record numbers."
+            f"{name!r} may be more than one sample: see {', '.join(listed[:10])}. "
+            "Choose with --record, or --since and --until, or give a column of record numbers."
         )
     return matches
+
+
+def _are_repeats(scans: Sequence[Record]) -> bool:
+    """Return whether scans show one sample: the same class, and each value in every interval."""
+    answers: dict[tuple[str, str], list[Mapping[str, Any]]] = {}
+    for record in scans:
+        usable = [result for result in record.results if result.get("status") != "bad-scan"]
+        if not record.results or any(not result.get("predictions") for result in usable):
+            return False
+        for result in usable:
+            for target, prediction in result["predictions"].items():
+                answers.setdefault((record.model, target), []).append(prediction)
+    return len({model for model, _ in answers}) <= 1 and all(map(_agree, answers.values()))
+
+
+def _agree(predictions: list[Mapping[str, Any]]) -> bool:
+    values: list[Any] = [each.get("value") for each in predictions]
+    if None in values or any(None in (each.get("low"), each.get("high")) for each in predictions):
+        return len(set(values)) == 1
+    lowest, highest = min(values), max(values)
+    return all(each["low"] <= lowest and highest <= each["high"] for each in predictions)

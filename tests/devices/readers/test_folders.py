@@ -185,3 +185,10 @@ def test_whole_numbers_side_by_side_are_no_decimal_commas(join):
 def test_references_with_an_unlabelled_index_are_refused(join, table):
     with pytest.raises(InputError, match="index_label=False"):
         join(table)
+
+
+def test_any_key_that_both_tables_share_joins_them_and_names_the_samples(tmp_path):
+    (tmp_path / "s.csv").write_text("Index,900,950,1000\n1,.1,.2,.3\n1,.1,.2,.4\n2,.5,.6,.7\n")
+    (tmp_path / "lab.csv").write_text("Brix,index\n9.8,2\n11.4,1\n")
+    joined = join_references(read(tmp_path / "s.csv"), tmp_path / "lab.csv")
+    assert (joined.samples, joined.columns["Brix"]) == (["1", "1", "2"], ["11.4", "11.4", "9.8"])

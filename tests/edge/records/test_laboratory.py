@@ -1,8 +1,9 @@
 import numpy as np
+import openpyxl
 import pytest
 
 import edgenir
-from edgenir.records import Record, chain
+from edgenir.records import Record, chain, laboratory
 from tests.helpers import column, edgenir_cli, json_lines
 
 
@@ -130,3 +131,60 @@ def test_an_analysis_may_end_in_a_number(scan_mixtures, tmp_path):
     (tmp_path / "export.csv").write_text(edgenir_cli("records", "export").stdout)
     table = edgenir.read(tmp_path / "export.csv")
     assert (list(column(table, "omega 3")), len(table.axis)) == ([0.5], 101)
+
+
+NAMES = ("Müller 1", "Côte 2", "007")
+
+
+def workbook(path, rows, number_format="General"):
+    book = openpyxl.Workbook()
+    for row in (["Laboratory", "Town"], ["Order", 1234], ["Pages", 2]):
+        book.active.append(row)
+    sheet = book.create_sheet("Results")
+    for row in rows:
+        sheet.append(row)
+        sheet.cell(sheet.max_row, 2).number_format = number_format
+    book.save(path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sample_id;fat\r\nMüller 1;22,5\r\nCôte 2;8,4\r\n7;5,9\r\n",
+        "sample_id,fat\nMüller\xa01,22.5\ncôte  2\xa0,8.4\xa0\n007,5.9\n",
+        "sample_id;fat\nMüller 1;22,5 %\nCôte 2;8,4\xa0%\n007;5,9%\n",
+        "sample_id,fat\n,%\nMüller 1,22.5\nCôte 2,8.4\n007,5.9\n",
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_a_cell_means_what_its_user_sees(records, tmp_path, text, encoding):
+    for name in NAMES:
+        records.add(Record(sample=name))
+    (tmp_path / "lab.csv").write_bytes(text.encode(encoding))
+    edgenir_cli("records", "attach", tmp_path / "lab.csv")
+    name = "fat (%)" if "%" in text else "fat"
+    assert [record.laboratory[name] for record in records.select()] == ["22.5", "8.4", "5.9"]
+
+
+def test_percentages_on_a_later_sheet(records, tmp_path):
+    records.add(Record(sample="A"))
+    workbook(tmp_path / "lab.xlsx", [["sample_id", "fat"], ["A", 0.225]], "0.0%")
+    laboratory.attach(records, laboratory.read_table(tmp_path / "lab.xlsx"))
+    assert records.get(1).laboratory == {"fat": "22.5"}
+
+
+def test_a_limit_is_named_and_the_other_values_are_attached(records, tmp_path, caplog):
+    for name in "ABC":
+        records.add(Record(sample=name))
+    laboratory.attach(records, {"sample": list("ABC"), "fat": ["<0.5", "2.5", "n.d."]})
+    assert [record.laboratory for record in records.select()] == [{}, {"fat": "2.5"}, {}]
+    assert "'<0.5' in row 1" in caplog.text
+
+
+@pytest.mark.parametrize(("second", "is_repeat"), [(8.9, True), (22.0, False)])
+def test_scans_of_one_name_share_a_value_only_if_they_agree(records, second, is_repeat):
+    for value in (8.2, second):
+        records.add(predicting("17", value=value, low=value - 2, high=value + 2))
+    run = edgenir_cli("records", "attach", "--sample", "17", "--value", "fat=8.4")
+    assert [bool(record.laboratory) for record in records.select()] == [is_repeat] * 2
+    assert is_repeat or ("record 1 of" in run.stderr and "record 2 of" in run.stderr)
