@@ -24,6 +24,7 @@ _ADVICE = {
     sqlite3.SQLITE_CANTOPEN: "Check that the disk has space and that you may write in the folder.",
 }
 _PAGE_BYTES = 4096
+_MAX_BYTES_CHECKED = 8 * 2**20  # before the first write; more would slow a scan
 
 
 class RecordsError(EdgenirError):
@@ -102,6 +103,8 @@ class Database:
                 return
             if not self._ready_to_write:
                 self.require_whole()
+                if _size(self.path) <= _MAX_BYTES_CHECKED and self.is_damaged():
+                    raise DamagedRecordsError(self.path, "a part of it cannot be read")
                 for path in (self.path, *sidecars(self.path)):
                     make_private(path)
             with _sole_writer(self.path):
@@ -166,14 +169,14 @@ def _sole_writer(path: Path) -> Iterator[None]:
 
 def _is_cut_short(path: Path) -> bool:
     """A file holds whole pages, unless its log has yet to be copied into it."""
+    return _size(path) % _PAGE_BYTES != 0 and not _size(sidecars(path)[0])
 
-    def size(file: Path) -> int:
-        try:
-            return file.stat().st_size
-        except OSError:
-            return 0
 
-    return size(path) % _PAGE_BYTES != 0 and not size(sidecars(path)[0])
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except OSError:
+        return 0
 
 
 def _open(path: Path) -> sqlite3.Connection:

@@ -130,6 +130,8 @@ def _highest_number(path: Path) -> int:
 
 
 def _copy_verified(backup: Path, draft: Path) -> None:
+    if not backup.is_file() or not backup.stat().st_size:  # opening it would make it a database
+        raise InputError(f"Nothing was restored from {backup}. It holds no records.")
     with Records(backup) as source:
         found = chain.verify(source)
         if found.problems or not found.records:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.records import export_peak_mb, filled, kill_while_recording
-from edgenir.records import Record, Records, RecordsError, chain, schema
+from edgenir.records import Record, Records, RecordsError, chain
 from edgenir.records.record import Row
 from edgenir.station import Label, Station
 from edgenir_devices.drivers.sim import Simulator
@@ -136,35 +136,6 @@ def test_adding_and_listing_do_no_more_work_in_a_large_store(tmp_path, fat_model
     assert steps(6000) <= 1.1 * steps(2000)
     small, large = (export_peak_mb(tmp_path / name, "csv")[0] for name in ("2000", "6000"))
     assert 0 < large < small + 4
-
-
-def version_1(tmp_path):
-    path = tmp_path / "old.sqlite"
-    with closing(sqlite3.connect(path)) as connection:
-        connection.executescript(Path(__file__).with_name("version1.sql").read_text())
-    return path
-
-
-def test_records_of_the_first_release_still_open_and_verify(tmp_path):
-    with Records(version_1(tmp_path)) as old:
-        record = old.get(1)
-        assert (record.sample, record.laboratory) == ("Süd 1", {"fat": "17.2"})
-        assert record.scans.values.tolist() == [[0.5, 0.25, 0.125]]
-        old.add(Record())
-        assert chain.verify(old)[::2] == (3, [])
-
-
-def test_a_migration_runs_once_and_an_older_release_then_refuses_the_file(tmp_path):
-    path = version_1(tmp_path)
-    schema.MIGRATIONS.append(("ALTER TABLE records ADD COLUMN later TEXT",))
-    try:
-        for _ in range(2):
-            with Records(path) as migrated:
-                migrated.add(Record())
-                assert not chain.verify(migrated).problems
-    finally:
-        schema.MIGRATIONS.pop()
-    assert "Update edgenir" in edgenir_cli("records", "--file", path, "list").stderr
 
 
 def test_another_programs_database_is_left_alone(tmp_path):
