@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from benchmarks import common
@@ -108,19 +109,40 @@ def _scale(folder: Path, count: int) -> None:
     )
 
 
+def _checks(folder: Path) -> None:
+    model, device = edgenir.load("demo"), Simulator()
+    scan, counts = device.scan(), (11, 36_500)
+    stations = [Station(Records(folder / f"checks-{count}.sqlite")) for count in counts]
+    for station, count in zip(stations, counts, strict=True):
+        with station.records.database.transaction():
+            check = [station.run_check(device, model, Label()) for _ in range(11)][-1]
+            for _ in range(count - 11):
+                station.records.add(check)
+    tasks = {
+        "a scan, ms": lambda station: station.answer(model, [scan], Label()),
+        "a check, ms": lambda station: station.run_check(device, model, Label()),
+    }
+    common.print_header("", *(f"after {count:,} checks" for count in counts), "ratio")
+    for name, task in tasks.items():
+        few, many = _milliseconds([partial(task, station) for station in stations])
+        common.print_row(name, f"{few:.3g}", f"{many:.3g}", f"{many / few:.2f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=["kills", "scale"])
+    parser.add_argument("part", nargs="?", choices=["kills", "scale", "checks"])
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--records", type=int, default=1_000_000, help="2.2 kB of disk each")
     chosen = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        if chosen.part != "scale":
+        if chosen.part in (None, "kills"):
             shown, lost, problems = kill_while_recording(Path(folder), chosen.kills)
             common.print_header("kills", "results shown", "lost (target: 0)", "chain and file")
             common.print_row(chosen.kills, f"{shown:,}", lost, "; ".join(problems) or "sound")
-        if chosen.part != "kills":
+        if chosen.part in (None, "scale"):
             _scale(Path(folder), chosen.records)
+        if chosen.part in (None, "checks"):
+            _checks(Path(folder))
 
 
 if __name__ == "__main__":

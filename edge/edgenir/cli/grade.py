@@ -56,6 +56,7 @@ _TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".gz")
     help="Grade one fruit from typed values, such as length_cm=13.",
 )
 @click.option("--unit", "units", multiple=True, help="For a bare column, such as length=cm.")
+@options.table_options
 @click.option("--nir", metavar="MODEL", help="Also scan each fruit, and judge it with this model.")
 @device_option
 @click.option("--sample", default="", metavar="ID", help="The fruit's name.")
@@ -68,6 +69,7 @@ def grade(
     weight_table: Path | None,
     typed: tuple[str, ...],
     units: tuple[str, ...],
+    table: dict[str, Any],
     nir: str | None,
     uri: str | None,
     sample: str,
@@ -104,7 +106,7 @@ def grade(
                 raise click.UsageError("--feature takes the place of files and a camera.")
             fruits: Iterable[Fruit] = [_typed_fruit(station, typed)]
         elif tables:
-            rows = _table_fruit(station, files, () if weight_table else units)
+            rows = _table_fruit(station, files, () if weight_table else units, table)
             fruits = islice(rows, pictures.count)
         else:
             sizer = pictures.sizer()
@@ -154,10 +156,13 @@ def _typed_fruit(station: GradingStation, typed: tuple[str, ...]) -> Fruit:
 
 
 def _table_fruit(
-    station: GradingStation, files: tuple[Path, ...], units: tuple[str, ...]
+    station: GradingStation,
+    files: tuple[Path, ...],
+    units: tuple[str, ...],
+    table_options: dict[str, Any],
 ) -> Iterator[Fruit]:
     for file in files:
-        table = read_features(file, units)
+        table = read_features(file, units, **table_options)
         fruits = list(table_fruit(table, station.grader.features, file.name))
         note_unmeasured(station, list(table.columns))
         yield from fruits

@@ -3,9 +3,8 @@
 import re
 from typing import Any
 
-_FORMULA_STARTS = ("=", "+", "-", "@")
-_NUMBER = re.compile(r"[+-]?\d+(\.\d*)?([eE][+-]?\d+)?")
-_NEEDS_QUOTES = re.compile('[",\r\n]')
+from edgenir_devices import spreadsheet
+
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 # These reorder the text around them. Joiners, which Persian and Hindi spell with, are kept.
 _DIRECTION_MARKS = re.compile(r"[\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
@@ -14,17 +13,12 @@ _UNESCAPED = re.compile(rf"[\x7f-\x9f\u2028\u2029]|{_DIRECTION_MARKS.pattern}")
 
 def spreadsheet_safe(text: str) -> str:
     """Return a cell that a spreadsheet shows and does not evaluate, and a terminal only prints."""
-    if not text.isprintable():
-        text = "\n".join(map(printable, text.replace("\r\n", "\n").split("\n")))
-    if text.lstrip().startswith(_FORMULA_STARTS) and not _NUMBER.fullmatch(text):
-        return "'" + text
-    return text
+    return spreadsheet.spreadsheet_safe(_printable_lines(text))
 
 
 def csv_cell(text: str) -> str:
     """Return a cell that is safe in a spreadsheet and a terminal, quoted if need be."""
-    text = spreadsheet_safe(text)
-    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+    return spreadsheet.csv_cell(_printable_lines(text))
 
 
 def printable(text: str) -> str:
@@ -42,3 +36,9 @@ def escaped_json(text: str) -> str:
 def storable(value: Any) -> Any:
     """Escape the bytes that are not text, which a file's name or an argument may hold."""
     return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
+
+
+def _printable_lines(text: str) -> str:
+    if text.isprintable():
+        return text
+    return "\n".join(printable(line).strip() for line in text.splitlines())

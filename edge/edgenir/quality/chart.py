@@ -166,7 +166,7 @@ def _series_ending(last: Record, history: CheckHistory, model: Model, count: int
 
 def _baseline(last: Record, history: CheckHistory) -> list[Record]:
     if (numbers := CheckDetails.of(last).baseline) is not None:
-        return [history.records.get(number) for number in numbers]
+        return list(filter(None, map(history.records.find, numbers)))  # damage may have taken some
     chart = last.model_checksum, last.sample
     start = history.latest(CHECK, f"{_SAME_FILE} AND {detail('check.first')}", *chart)
     accepted = f"{_SAME_FILE} AND number >= ? AND outcome != '{CheckOutcome.FAIL}'"
@@ -179,7 +179,7 @@ def _previous(record: Record, history: CheckHistory) -> Record | None:
     if details.first:
         return None
     if details.previous:
-        return history.records.get(details.previous)
+        return history.records.find(details.previous)
     chart = record.model_checksum, record.sample
     return history.latest(CHECK, f"{_SAME_FILE} AND number < ?", *chart, record.number)
 

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from edgenir.quality.details import CHECK_SAMPLE, CheckOutcome
+from edgenir.quality.details import CHECK_SAMPLE, CheckOutcome, Failure
 from edgenir.quality.history import CheckHistory, InstrumentId
 from edgenir.records import CHECK, NOISE, Kind, Record, Selection
 from edgenir.records.record import timestamp
@@ -21,8 +21,7 @@ _POLICY = "check-policy"
 _UNTIL_CHECKED = "There is no verdict until a check succeeds: run `edgenir check{}`."
 _RESTORED = Reason(
     "records-restored",
-    "The records were replaced by an older copy, which may lack a failed check. "
-    + _UNTIL_CHECKED.format(""),
+    "The records have been restored, and may lack a failed check. " + _UNTIL_CHECKED.format(""),
 )
 
 
@@ -104,7 +103,11 @@ def qc_status(history: CheckHistory, product: str, policy: CheckPolicy) -> QcSta
     """Work out an instrument's standing, at a cost that does not grow with its history."""
     last_check, last_noise = history.latest(CHECK), history.latest(NOISE)
     standing = [each for each in history.open_failures(last_check) if each.blocks(product)]
-    failures = [history.records.get(each.record) for each in reversed(standing)]
+    # A failure stands even if its own record was lost to damage.
+    failures = [
+        history.records.find(each.record) or _stand_in(each, last_check)
+        for each in reversed(standing)
+    ]
     cautions = [_check_failed(failures[0])] if failures else []
     noise = _last_other_than(CheckOutcome.BASELINE, history, last_noise)
     if noise and noise.outcome == CheckOutcome.FAIL:
@@ -147,6 +150,12 @@ def _restored_since(success: Record | None, history: CheckHistory) -> bool:
         needed = history.latest(CHECK, "outcome = ?", CheckOutcome.PASS) or success
         return needed is None or needed.number < restore.number
     return False
+
+
+def _stand_in(failure: Failure, last_check: Record | None) -> Record:
+    assert last_check is not None
+    lost = Record(CHECK, failure.sample, model=failure.product or "", outcome=CheckOutcome.FAIL)
+    return lost._replace(number=failure.record, time=last_check.time)
 
 
 def _check_failed(failure: Record) -> Reason:

@@ -35,6 +35,7 @@ def verify(
     """Check every record's hash. `known_head` is an earlier head, which must be in the chain."""
     problems: list[str] = []
     notes: list[str] = []
+    gaps: list[str] = []
     count, last, head, last_time = 0, 0, "", ""
     known_head = known_head.strip().lower()
     head_found = not known_head
@@ -48,20 +49,24 @@ def verify(
                 details = orjson.loads(row.details)
                 notes.append(f"Record {row.number}: {details['reasons'][0]['text']}")
                 if details["restored_until"] > last:
-                    problems.append(_missing(last + 1, details["restored_until"]))
+                    gaps.append(_missing(last + 1, details["restored_until"]))
+                if details["salvaged"]:  # it accounts for the rows that the damage took
+                    notes += [gap.replace("removed", "lost to damage") for gap in gaps]
+                    gaps.clear()
             elif row.number > last + 1:
-                problems.append(_missing(last + 1, row.number - 1))
+                gaps.append(_missing(last + 1, row.number - 1))
             elif not intact:
                 problems.append(f"Record {row.number} has been changed.")
             if intact and row.time < last_time:
                 notes += _clock_note(row, last_time)
-            del problems[_MAX_FINDINGS:], notes[:-_MAX_FINDINGS]
+            del problems[_MAX_FINDINGS:], gaps[_MAX_FINDINGS:], notes[:-_MAX_FINDINGS]
             count, last, head, last_time = count + 1, row.number, link, str(row.time)
             head_found = head_found or link == known_head
             if count % _BATCH == 0:
                 progress(count)
     except DamagedRecordsError as error:
         return Verification(count, str(head), [str(error)], notes)
+    problems += gaps
     if last < highest:
         problems.append(_missing(last + 1, highest))
     if lost_until := records.lost_until():

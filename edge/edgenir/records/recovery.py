@@ -49,7 +49,7 @@ def restore(records: Records, backup: Path | None = None, operator: str = "") ->
             salvage(path, draft)
         highest = max(records.high_water.read(), _highest_number(path))
         with Records(draft) as restored:
-            record = restored.note_restore(highest, operator)
+            record = restored.note_restore(highest, operator, salvaged=backup is None)
         # First, so that a power cut between the two moves is noticed as a restore too.
         records.high_water.write(record.number)
         replaced = _move_aside(path)

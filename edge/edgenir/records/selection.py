@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Mapping
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import NamedTuple
 
 from edgenir.inference.decision import Outcome
 from edgenir.records.record import ATTACHED_KINDS, SCAN, Kind, timestamp
 from edgenir.records.schema import CLOCK_BEHIND, detail
+from edgenir_devices.dates import parse_date
 from edgenir_devices.errors import InputError
 
 MAX_WORDS = 20
@@ -136,12 +137,9 @@ def _pattern(part: str) -> str:
 
 
 def _instant(text: str, end: bool) -> str:
-    """A date alone stands for its whole day."""
+    """Return a date or time as stored. A date alone stands for its whole day."""
+    moment, whole_day = parse_date(text)
     try:
-        moment = datetime.fromisoformat(text.strip())
-        whole_day = len(text.strip()) <= len("2026-05-31")
         return timestamp(moment + timedelta(days=end and whole_day))
     except (ValueError, OverflowError, OSError):
-        raise InputError(
-            f"{text!r} is not a date. Write it like 2026-05-31 or 2026-05-31T14:00."
-        ) from None
+        raise InputError(f"The date {text!r} is too far away.") from None

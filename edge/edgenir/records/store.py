@@ -104,16 +104,23 @@ class Records:
         self.add(entry._replace(about=record.number).with_details(reasons=[reason._asdict()]))
         return self.get(record.number)
 
-    def note_restore(self, highest: int, operator: str = "") -> Record:
+    def note_restore(self, highest: int, operator: str = "", salvaged: bool = False) -> Record:
         """Store that this file is an older copy of one that had given numbers up to `highest`."""
         with self.database.transaction():
             last = self.last_number()
             lost = f", without records {last + 1} to {highest}" if highest > last else ""
-            text = f"The records were replaced by an older copy{lost}. Verdicts wait for a check."
+            copy = "the sound part of a damaged file" if salvaged else "an older copy"
+            text = f"The records were replaced by {copy}{lost}. Verdicts wait for a check."
             record = Record(Kind.RESTORE, operator=operator).with_details(
-                restored_until=last, reasons=[Reason("records-restored", text)._asdict()]
+                restored_until=last,
+                salvaged=salvaged,
+                reasons=[Reason("records-restored", text)._asdict()],
             )
             return self._append(record, max(highest, last) + 1)
+
+    def find(self, number: int) -> Record | None:
+        """Return the scan or check with this number, or None."""
+        return next(iter(self.query("number = ?", [number])), None)
 
     def get(self, number: int) -> Record:
         """Return the scan or check with this number."""

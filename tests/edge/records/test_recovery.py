@@ -93,7 +93,7 @@ def test_a_cut_file_takes_no_record_and_gives_up_its_sound_ones(file, cut):
     sound = json_lines(export)
     assert (export.exit_code, "damaged" in export.stderr, file.read_bytes()) == (1, True, content)
     assert len(sound) >= 24
-    assert sound == whole[: len(sound)]
+    assert all(each in whole for each in sound)
     assert edgenir_cli("records", "restore").exit_code == 0
     scan()
     assert stored()[-1]["record"] == 32
