@@ -49,6 +49,13 @@ PORT = 8417
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="The certificate that signed the broker's, if the system does not know it.",
 )
+@click.option(
+    "--stick",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FOLDER",
+    envvar="EDGENIR_STICK",
+    help="Where a USB stick is mounted. This machine's own screen saves CSV files there.",
+)
 @camera_options
 @line_options
 @click.option("--set-pin", "asks_pin", is_flag=True, help="Set the supervisor's PIN, and exit.")
@@ -61,6 +68,7 @@ def kiosk(
     gpio: str | None,
     mqtt: str | None,
     mqtt_ca: Path | None,
+    stick: Path | None,
     asks_pin: bool,
     **settings: Any,
 ) -> None:
@@ -99,7 +107,7 @@ def kiosk(
         grading = _grading(stack, settings)
         device = open_device(uri) if uri else NoInstrument()
         served = stack.enter_context(
-            open_kiosk(models, device, access, port, pins, broker, grading)
+            open_kiosk(models, device, access, port, pins, broker, grading, stick)
         )
         click.echo(f"The kiosk is at {served.url} until Ctrl-C.", err=True)
         served.serve_forever()

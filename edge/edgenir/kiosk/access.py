@@ -8,15 +8,20 @@ from collections.abc import Sequence
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from edgenir_devices.errors import InputError
 
 _TOKEN = re.compile(r"[A-Za-z0-9._~-]{16,200}")
-_HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([^:\[\]]+))(?::[0-9]+)?")
+_HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([^:\[\]]+))(?::([0-9]+))?")
 _COOKIE = "edgenir-token"
 _YEAR_S = 365 * 86400
+_REFUSED_PAGE = (
+    '<!doctype html><html lang="en"><meta name="viewport" content="width=device-width">'
+    "<title>edgenir</title><h1>Access refused</h1>"
+    "<p>Ask the supervisor for the kiosk's link, which ends in /?token=TOKEN.</p>"
+)
 _HEADERS = {
     "content-security-policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
     "x-content-type-options": "nosniff",
@@ -46,7 +51,7 @@ class Access:
         self._names = {name.lower() for name in ("localhost", host, *own, *names)}
 
     def answer(self, request: Request) -> Response | None:
-        """A refusal, or the welcome for a browser that brings the token. None lets it through."""
+        """Return a refusal, a redirect that stores the token, or None to let the request in."""
         host = request.headers.get("host", "").lower()
         parts = _HOST.fullmatch(host)
         # A foreign name that resolves to this machine would let a foreign page read the answers.
@@ -59,11 +64,16 @@ class Access:
             return None
         if request.scope["path"] == "/" and self._is_token(request.query_params.get("token", "")):
             welcome = RedirectResponse("/", 303)
-            welcome.set_cookie(_COOKIE, self._token, _YEAR_S, httponly=True, samesite="lax")
+            # Browsers share a host's cookies among its ports, and so among its kiosks.
+            cookie = f"{_COOKIE}-{parts[3] or ''}"
+            welcome.set_cookie(cookie, self._token, _YEAR_S, httponly=True, samesite="lax")
             return welcome
         bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
-        if self._is_token(bearer) or self._is_token(request.cookies.get(_COOKIE, "")):
+        cookies = (value for name, value in request.cookies.items() if name.startswith(_COOKIE))
+        if any(map(self._is_token, (bearer, *cookies))):
             return None
+        if "text/html" in request.headers.get("accept", ""):
+            return HTMLResponse(_REFUSED_PAGE, 401)
         return _refusal(401, "no-token", "Open /?token=TOKEN, or send the token as a Bearer.")
 
     def _is_token(self, offered: str) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from starlette.applications import Starlette
@@ -17,6 +18,7 @@ from edgenir.kiosk.errors import RefusedError
 from edgenir.kiosk.mqtt import MqttPublisher
 from edgenir.kiosk.products import MAX_MODEL_BYTES
 from edgenir.kiosk.settings import LANGUAGES, PAGE, RANGES
+from edgenir.kiosk.stick import save_csv
 from edgenir.kiosk.supervisor import Supervisor, has_pin
 from edgenir.kiosk.web import ERROR_HANDLERS, Call, Changes, json_response, route
 from edgenir.quality import check_sample
@@ -33,11 +35,15 @@ class Api:
     """`records` is a connection of its own, so that the state never waits for a scan."""
 
     def __init__(
-        self, controller: KioskController, records: Records, publisher: MqttPublisher | None
+        self,
+        controller: KioskController,
+        records: Records,
+        publisher: MqttPublisher | None,
+        stick: Path | None,
     ) -> None:
         self.changes = Changes()
         self._controller, self._records, self._publisher = controller, records, publisher
-        self._supervisor = Supervisor()
+        self._supervisor, self._stick = Supervisor(), stick
         controller.listeners.append(self.changes.announce)
 
     def application(self) -> Starlette:
@@ -45,18 +51,22 @@ class Api:
             Route("/api/state", self._state),
             route("POST /api/scans", self._scan),
             route("PUT /api/selection", self._select),
+            route("DELETE /api/activity", lambda call: self._controller.cancel()),
+            route("DELETE /api/missed-exports", self._forget_missed_exports),
             route("POST /api/references", self._take_reference),
             route("POST /api/checks", self._check),
             route("POST /api/noise-tests", self._test_noise),
             route("GET /api/chart", self._chart),
             route("GET /api/records", self._history),
             route("GET /api/records.csv", self._download),
+            route("POST /api/exports", self._save_to_stick),
             route("GET /api/records/{number}", self._record),
             route("GET /api/supervisor", self._about_pin),
             route("POST /api/supervisor", self._sign_in),
-            route("DELETE /api/supervisor", lambda call: self._supervisor.sign_out()),
+            route("DELETE /api/supervisor", self._sign_out),
             route("PATCH /api/settings", self._configure),
             Route("/api/models", self._import, methods=["POST"], max_body_size=MAX_MODEL_BYTES),
+            route("GET /api/rollbacks", self._preview_roll_back),
             route("POST /api/rollbacks", self._roll_back),
             Mount("/", StaticFiles(directory=PAGE, html=True)),
         ]
@@ -67,9 +77,8 @@ class Api:
         revision = self.changes.revision
         state = await run_in_threadpool(self._controller.state, self._records)
         fleet = self._publisher.describe() if self._publisher else None
-        return json_response(
-            {**state, "revision": revision, "fleet": fleet, "version": __version__}
-        )
+        state |= {"revision": revision, "fleet": fleet, "stick": self._stick is not None}
+        return json_response({**state, "version": __version__})
 
     def _scan(self, call: Call) -> dict[str, Any]:
         product, tap, *label = call.fields(product=str, tap=str, sample=str, operator=str, note=str)
@@ -77,7 +86,11 @@ class Api:
         return record.to_dict(spectra=False)
 
     def _select(self, call: Call) -> None:
-        self._controller.select(*call.fields(product=str, sample=str))
+        self._controller.select(*call.fields(product=str, sample=str, seen=int))
+
+    def _forget_missed_exports(self, call: Call) -> None:
+        self._controller.instrument.forget_missed_exports()
+        self._controller.changed()
 
     def _take_reference(self, call: Call) -> None:
         self._controller.take_reference(call.fields(kind=str)[0] or "white")
@@ -113,22 +126,21 @@ class Api:
         return {"records": shown, "more": len(page) > _PAGE_SIZE}
 
     def _download(self, call: Call) -> Response:
-        selection = self._records.frozen(_selection(call))
-
-        def chunks() -> Iterator[str]:
-            yield "\N{BYTE ORDER MARK}"  # or Excel misreads names with accents
-            with Records() as records:
-                lines = csv_lines(records, selection, spectra=False)
-                yield from iter(lambda: "".join(islice(lines, 200)), "")
-
+        chunks = _csv(self._records.frozen(_selection(call)))
         headers = {"content-disposition": 'attachment; filename="edgenir-records.csv"'}
-        return StreamingResponse(chunks(), media_type="text/csv", headers=headers)
+        return StreamingResponse(chunks, media_type="text/csv", headers=headers)
+
+    def _save_to_stick(self, call: Call) -> dict[str, str]:
+        return {"file": save_csv(self._stick, _csv(self._records.frozen(_selection(call))))}
 
     def _record(self, call: Call) -> dict[str, Any]:
         for record in self._records.latest(Selection(number=call.number("number")), 1):
             scan = record.typical_scan()
             model = self._controller.products.with_checksum(record.model_checksum)
-            return {**record.to_dict(spectra=False), "pictures": scan and details(scan, model)}
+            return {
+                **record.to_dict(spectra=False),
+                "pictures": scan and details(scan, model, record.results),
+            }
         raise RefusedError(404, "no-record", "There is no record with that number.")
 
     def _about_pin(self, call: Call) -> dict[str, Any]:
@@ -138,27 +150,38 @@ class Api:
         session = self._supervisor.sign_in(call.fields(pin=str)[0] or "")
         return {"session": session, "languages": LANGUAGES, "ranges": RANGES}
 
+    def _sign_out(self, call: Call) -> None:
+        self._supervisor.sign_out(call.request.headers.get("x-supervisor", ""))
+
     def _configure(self, call: Call) -> dict[str, Any]:
         self._require_supervisor(call.request)
         self._controller.configure(call.json())
         return self._controller.settings._asdict()
 
     async def _import(self, request: Request) -> Response:
-        self._require_supervisor(request)  # before a large body is read
-        return json_response(await run_in_threadpool(self._adopt, await request.body()))
+        await run_in_threadpool(self._require_supervisor, request)  # before a large body is read
+        content = await request.body()
+        return json_response(
+            await run_in_threadpool(self._controller.adopt, content, self._records)
+        )
 
-    def _adopt(self, content: bytes) -> dict[str, str]:
-        model = self._controller.products.adopt(content, self._controller.instrument.last_scan)
-        self._controller.changed()
-        return {"name": model.name, "checksum": model.checksum}
-
-    def _roll_back(self, call: Call) -> None:
+    def _preview_roll_back(self, call: Call) -> dict[str, Any]:
         self._require_supervisor(call.request)
-        self._controller.products.roll_back(call.fields(product=str)[0] or "")
-        self._controller.changed()
+        return self._controller.products.before_last_import(call.query("product") or "")
+
+    def _roll_back(self, call: Call) -> dict[str, Any]:
+        self._require_supervisor(call.request)
+        return self._controller.roll_back(call.fields(product=str)[0] or "")
 
     def _require_supervisor(self, request: Request) -> None:
         self._supervisor.require(request.headers.get("x-supervisor", ""))
+
+
+def _csv(selection: Selection) -> Iterator[str]:
+    yield "\N{BYTE ORDER MARK}"  # or Excel misreads names with accents
+    with Records() as records:
+        lines = csv_lines(records, selection, spectra=False)
+        yield from iter(lambda: "".join(islice(lines, 200)), "")
 
 
 def _selection(call: Call) -> Selection:

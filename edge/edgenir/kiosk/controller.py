@@ -1,6 +1,7 @@
 """What is going on at the counter. Pages, buttons and lamps all follow this one state."""
 
 import logging
+import re
 import secrets
 import time
 from collections.abc import Callable, Iterator
@@ -9,30 +10,35 @@ from itertools import count
 from threading import Event, Lock
 from typing import Any
 
+from edgenir.inference.decision import Outcome
 from edgenir.kiosk.errors import RefusedError, explain
 from edgenir.kiosk.grading import Grading
 from edgenir.kiosk.instrument import Instrument
+from edgenir.kiosk.news import READING_S, Ending, News, batch_of
 from edgenir.kiosk.products import Products
-from edgenir.kiosk.settings import Settings, recall, remember
+from edgenir.kiosk.settings import Settings
 from edgenir.model import Model
 from edgenir.quality import noise, qc_status
-from edgenir.quality.practice import standard_presented
 from edgenir.records import CHECK, NOISE, SCAN, Record, Records, RecordsError
 from edgenir.station import Label, Station
 from edgenir_devices.drivers import Device
-from edgenir_devices.errors import EdgenirError, InputError
+from edgenir_devices.errors import DeviceError, EdgenirError, InputError
 from edgenir_devices.spectra import Spectra
 
 _POLL_S = 0.1
 _POLLS_PER_REFRESH = 10
 _DOUBLE_PRESS_S = 1.0
 _HUNG_S = 660  # longer than any driver waits
+_MAX_EXPORT_WAIT_S = 120  # after this, an export is more likely the next customer's
+#: The advice for these is to scan the same sample again.
+_RESCAN_OUTCOMES = (Outcome.BAD_SCAN, Outcome.OUTLIER)
+_RESCAN_CODES = re.compile(r"repeats-disagree|(stale|no)-reference|(check|noise)-.*")
 
 _log = logging.getLogger(__name__)
 
 
 class KioskController:
-    """One task runs at a time. `latest` is how the last one ended, for as long as that is news."""
+    """One task runs at a time. `activity` describes it, and `news` how the last one ended."""
 
     def __init__(
         self, device: Device, products: Products, records: Records, grading: Grading | None = None
@@ -44,22 +50,20 @@ class KioskController:
         self.settings = Settings.load()
         self.sample = ""  # the name that a button's scan will get
         self.activity: dict[str, Any] | None = None
-        self.latest: dict[str, Any] | None = None
+        self.news = News()
         #: Called after every change, on the thread that made it.
         self.listeners: list[Callable[[], None]] = []
         self.run = secrets.token_hex(4)
-        self._product = recall("selection").get("product")
         self._busy = Lock()
-        self._serials = count(1)
+        self._cancelled = Event()
         self._last_tap: tuple[object, Record] | None = None
-        self._ended = self._heard = time.monotonic() - _DOUBLE_PRESS_S
+        self._heard = time.monotonic()
 
     @property
     def product(self) -> str:
         if self._grading and self.instrument.absent:
             return self._grading.name
-        names = self.products.names or [""]
-        return self._product if self._product in names else names[0]
+        return self.products.chosen
 
     @property
     def responsive(self) -> bool:
@@ -67,7 +71,7 @@ class KioskController:
 
     def state(self, records: Records) -> dict[str, Any]:
         # In this order, so that a task which ends meanwhile is not missed.
-        activity, latest = self.activity, self.latest
+        activity, latest = self.activity, self.news.latest
         instrument, next_number = self.instrument, None
         try:
             next_number = records.last_number() + 1
@@ -94,24 +98,41 @@ class KioskController:
             state["grading"] = {"name": grading.name, "nir": nir, "video": video}
         return state
 
-    def select(self, product: str | None, sample: str | None) -> None:
-        if product is not None:
-            self._model(product)
-            remember("selection", {"product": product})
-            self._product = product
-        if sample is not None:
-            self.sample = Label(sample).checked().sample
-        self.dismiss()
+    def select(self, product: str | None, sample: str | None, seen: int | None = None) -> None:
+        """Set what the buttons scan, and take down the news unless it is later than `seen`."""
+        name = None if sample is None else Label(sample).checked().sample
+        if product is not None and self._model(product):
+            self.products.choose(product)
+        if name is not None:
+            self.sample = name
+        self.dismiss(seen)
 
     def configure(self, changes: dict[str, Any]) -> None:
         settings = self.settings.changed(changes)
-        remember("settings", settings._asdict())
+        settings.save()
         self.settings = settings
         self.changed()
 
-    def dismiss(self) -> None:
-        self.latest = None
+    def adopt(self, content: bytes, records: Records) -> dict[str, Any]:
+        """Import a model, if it fits the last sound scan that this instrument made."""
+        self.instrument.require_spectrometer()
+        report = self.products.adopt(content, self.instrument.recorded_scan(records))
         self.changed()
+        return report
+
+    def roll_back(self, product: str) -> dict[str, Any]:
+        report = self.products.roll_back(product)
+        self.changed()
+        return report
+
+    def dismiss(self, seen: int | None = None) -> None:
+        self.news.retire(seen)
+        self.changed()
+
+    def cancel(self) -> None:
+        """End the running task with no record, as soon as the instrument lets go."""
+        if self.activity:
+            self._cancelled.set()
 
     def scan(self, product: str | None, label: Label, tap: str | None = None) -> Record:
         """A `tap` that is sent again gives the same record, and makes no new one."""
@@ -127,8 +148,8 @@ class KioskController:
             return record
 
     def press(self) -> None:
-        """A button beside the screen. What goes wrong reaches the operator as `latest`."""
-        if time.monotonic() - self._ended > _DOUBLE_PRESS_S:
+        """Scan for a wired button. What goes wrong reaches the operator as news."""
+        if self.news.age_s > _DOUBLE_PRESS_S:
             with suppress(EdgenirError), self._alone(), self.instrument.lock:
                 self._answer(self.product, Label(self.sample), [])
 
@@ -138,17 +159,19 @@ class KioskController:
             ending["reference"] = kind
 
     def check(self, product: str | None, restart: bool) -> Record:
+        self.instrument.require_spectrometer()
         model = self.products.model(product or self.product)
         with self._alone(), self.instrument.lock, self._task(CHECK) as ending:
-            with standard_presented(self.instrument.device, CHECK):
+            with self.instrument.device.present_standard(CHECK):
                 (scan,) = self._scans(CHECK, 1, [])
             record = self.station.check(model, scan, self._signed(Label()), restart)
             ending["record"] = record.to_dict(spectra=False)
         return record
 
     def test_noise(self) -> Record:
+        self.instrument.require_spectrometer()
         with self._alone(), self.instrument.lock, self._task(NOISE) as ending:
-            with standard_presented(self.instrument.device, NOISE):
+            with self.instrument.device.present_standard(NOISE):
                 scans = self._scans(NOISE, noise.SCANS, [])
             record = self.station.test_noise(scans, self._signed(Label()))
             ending["record"] = record.to_dict(spectra=False)
@@ -160,12 +183,14 @@ class KioskController:
             try:
                 self._poll(refresh=turn % _POLLS_PER_REFRESH == 0)
             except Exception as error:
-                if not isinstance(error, EdgenirError):  # which has been published as `latest`
+                if not isinstance(error, EdgenirError):  # which has been published as news
                     _log.exception("The instrument's driver failed")
                 stop.wait(_POLLS_PER_REFRESH * _POLL_S)
             self._heard = time.monotonic()
-            if self.latest and self._heard - self._ended > self.settings.hold_seconds:
-                self.dismiss()
+            # A verdict must not stand for the next export, while that is being read.
+            hold_s = READING_S if self.instrument.is_receiving else self.settings.hold_seconds
+            if (latest := self.news.latest) and self.news.age_s > hold_s:
+                self.dismiss(latest["serial"])
             if stop.wait(_POLL_S):
                 return
 
@@ -186,7 +211,9 @@ class KioskController:
                 self._refresh()
                 if instrument.problem:
                     return
-                with self._task(SCAN):  # so that the last verdict does not stand for this scan
+                # As a task, so that the last verdict does not stand for this scan.
+                with self._task(SCAN, instrument.device.waits_for_operator) as ending:
+                    ending["rescan"] = self.sample
                     raise
             if scan:
                 self._answer(self.product, Label(self.sample), [scan])
@@ -211,19 +238,28 @@ class KioskController:
         return None
 
     def _answer(self, product: str, label: Label, scans: list[Spectra]) -> Record:
-        with self._task(SCAN) as ending:
+        is_export = bool(scans) and self.instrument.device.waits_for_operator
+        with self._task(SCAN, is_export) as ending:
+            ending["rescan"] = label.sample  # the name stays for another try
             signed = self._signed(label)
             if self._grading:
                 record = self._grading.answer(
-                    signed, self._model(product), lambda: self._repeats(scans)
+                    signed,
+                    self._model(product),
+                    lambda: self._repeats(scans),
+                    self._stop_if_cancelled,
                 )
             else:
                 model = self.products.model(product)
                 record = self.station.answer(model, self._repeats(scans), signed).record
             ending["record"] = record.to_dict(spectra=False)
-            # After a bad scan the same sample is tried again, under the same name.
-            if record.outcome != "bad-scan" and self.sample == label.sample:
-                self.sample = ""
+            if record.outcome == Outcome.BAD_SCAN and record.scans:
+                fitting = self.products.that_fit(record.scans)
+                ending["other_products"] = [] if product in fitting else fitting
+            if not _calls_for_rescan(record):
+                del ending["rescan"]
+                if self.sample == label.sample:
+                    self.sample = ""
         return record
 
     def _repeats(self, scans: list[Spectra]) -> list[Spectra]:
@@ -233,18 +269,33 @@ class KioskController:
         return scans
 
     def _scans(self, kind: str, wanted: int, scans: list[Spectra]) -> list[Spectra]:
+        device = self.instrument.device
         while len(scans) < wanted:
-            if scans:
-                self._report_progress(kind, len(scans), wanted)
-            scans.append(self.instrument.device.scan())
+            if scans or device.waits_for_operator:
+                self._report_progress(kind, len(scans), wanted, device.waits_for_operator)
+            scans.append(self._wait_for_export() if device.waits_for_operator else device.scan())
+            self._stop_if_cancelled()
         self.instrument.last_scan = scans[-1]
         return scans
+
+    def _wait_for_export(self) -> Spectra:
+        ends = time.monotonic() + _MAX_EXPORT_WAIT_S
+        while (scan := self.instrument.device.button_scan()) is None:
+            self._cancelled.wait(_POLL_S)
+            self._stop_if_cancelled()
+            if time.monotonic() > ends:
+                raise DeviceError("no-export", f"No scan was exported in {_MAX_EXPORT_WAIT_S} s.")
+        return scan
+
+    def _stop_if_cancelled(self) -> None:
+        if self._cancelled.is_set():
+            raise RefusedError(409, "cancelled", "It was cancelled, and nothing was recorded.")
 
     def _signed(self, label: Label) -> Label:
         return label._replace(operator=label.operator or self.settings.operator)
 
-    def _report_progress(self, kind: str, done: int, total: int) -> None:
-        self.activity = {"kind": kind, "done": done, "total": total}
+    def _report_progress(self, kind: str, done: int, total: int, waits: bool = False) -> None:
+        self.activity = {"kind": kind, "done": done, "total": total, "waits_for_operator": waits}
         self._heard = time.monotonic()
         self.changed()
 
@@ -253,17 +304,20 @@ class KioskController:
         if not self._busy.acquire(blocking=False):
             raise _busy()
         try:
-            if self.activity:  # begun by the instrument's own button
+            if self.activity or self.instrument.is_receiving:  # begun on the instrument
                 raise _busy()
             yield
         finally:
             self._busy.release()
 
     @contextmanager
-    def _task(self, kind: str) -> Iterator[dict[str, Any]]:
-        """Takes down the old news at once, and publishes how this task ended, whatever happens."""
-        ending: dict[str, Any] = {"kind": kind}
-        self.latest = None
+    def _task(self, kind: str, is_export: bool = False) -> Iterator[Ending]:
+        """Take down the old news at once, and publish how this task ended, whatever happens."""
+        ending: Ending = {"kind": kind}
+        earlier = self.news.retire()
+        if not (is_export and earlier and earlier["kind"] == SCAN and self.news.age_s < READING_S):
+            earlier = None
+        self._cancelled.clear()
         self._report_progress(kind, 0, 1)
         try:
             yield ending
@@ -271,12 +325,20 @@ class KioskController:
             ending["error"] = explain(error)[1]
             raise
         finally:
-            self._ended = time.monotonic()
-            self.latest, self.activity = {**ending, "serial": next(self._serials)}, None
+            if is_export and (earlier or self.instrument.is_receiving):
+                ending["batch"] = batch_of(ending, earlier)
+                ending["batch"]["complete"] = not self.instrument.is_receiving
+            self.news.publish(ending)
+            self.activity = None
             if "record" not in ending:
                 self.changed()  # before a reconnection, which may be slow
                 self.instrument.refresh()
             self.changed()
+
+
+def _calls_for_rescan(record: Record) -> bool:
+    codes = (reason["code"] for result in record.results for reason in result["reasons"])
+    return record.outcome in _RESCAN_OUTCOMES or any(map(_RESCAN_CODES.fullmatch, codes))
 
 
 def _busy() -> RefusedError:

@@ -1,38 +1,59 @@
 """The numbers behind a result's pictures: its spectrum, the calibration's band, its scalogram."""
 
+from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
+from edgenir.inference import bands
 from edgenir.model import Model
 from edgenir.modelfile.manifest import Checks, Manifest
-from edgenir.operators import Resample, Scalogram, Snv, run
+from edgenir.operators import Resample, Scalogram, Screen, Snv, run
 from edgenir.operators.strided import to_whole_scalogram
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 
 _BAND_SDS = 3
-_MOST_POINTS = 400
+_MAX_POINTS = 400
 _SCALES = 32
 
 
-def details(scan: Spectra, model: Model | None) -> dict[str, Any]:
-    """As the model sees the scan. Without the model, or if it cannot take the scan, as it came."""
+def details(
+    scan: Spectra, model: Model | None, results: Sequence[dict[str, Any]] = ()
+) -> dict[str, Any]:
+    """Describe a scan as the model sees it, or as it came if there is no model that takes it.
+
+    `spans` are the wavelengths that the reasons in its `results` name.
+    """
     axis, unit, curve = scan.axis, scan.axis_unit, scan.values[0]
+    codes = {reason["code"] for result in results for reason in result["reasons"]}
     band = image = None
+    spans: list[bands.Span] = []
+    is_authentic = False
     with np.errstate(all="ignore"):
         if model and not scan.faults and not (aligner := model.aligner_for(scan)).refusal:
             manifest = model.manifest
-            prepared = run(manifest.front, aligner(scan.values))
-            resampling = [step for step in manifest.front if isinstance(step, Resample)]
+            aligned = aligner(scan.values)
+            prepared = run(manifest.front, aligned)
+            chain = next((h.chain for h in manifest.heads if isinstance(h.chain[-1], Screen)), ())
+            is_unusual = bool(codes & {"unlike-calibration", "extreme"})
+            if chain and isinstance(screen := chain[-1], Screen) and not is_unusual:
+                curve, band = run(chain[:-1], prepared)[0], _authentic_band(screen)
+                steps, is_authentic = (*manifest.front, *chain), True
+                spans = bands.screen_spans(manifest, aligned[0]) if "atypical" in codes else []
+            else:
+                curve, band = _over_band(manifest.checks, prepared)
+                steps = manifest.front
+                if is_unusual:
+                    spans = bands.outlier_spans(manifest, aligned[0], "unlike-calibration" in codes)
+            resampling = [step for step in steps if isinstance(step, Resample)]
             axis, unit = run(resampling, manifest.input.axis[None])[0], manifest.input.axis_unit
-            curve, band = _over_band(manifest.checks, prepared)
             image = _own_scalogram(manifest, prepared)
         own = image is not None
         image = _mexican_hat(curve) if image is None else image
         levels = np.nan_to_num(100 * image / np.abs(image).max()).round()
-    shown = np.argsort(axis)[:: -(-len(axis) // _MOST_POINTS)]
+    shown = np.argsort(axis)[:: -(-len(axis) // _MAX_POINTS)]
     if levels.shape[1] == len(axis):
         levels = levels[:, shown]
     return {
@@ -40,6 +61,8 @@ def details(scan: Spectra, model: Model | None) -> dict[str, Any]:
         "axis_unit": unit,
         "values": curve[shown],
         "band": None if band is None else band[:, shown],
+        "band_is_authentic": is_authentic,
+        "spans": spans,
         "scalogram": levels.astype(int),
         "scalogram_is_the_models": own,
     }
@@ -54,6 +77,14 @@ def _over_band(checks: Checks, prepared: Floats) -> tuple[Floats, Floats]:
     variance = (1 / checks.weights[seen]) @ checks.components[seen] ** 2
     reach = np.sqrt(_BAND_SDS**2 * variance + checks.q_limit / len(curve))
     return curve, np.array([checks.centre - reach, checks.centre + reach])
+
+
+def _authentic_band(screen: Screen) -> Floats:
+    """Return how far each point can stray within the screen's limit, with Q spread evenly."""
+    along = (1 / screen.score_weights) @ screen.components**2
+    across = _BAND_SDS / (screen.residual_weight * len(screen.centre))
+    reach = np.sqrt(along + across)
+    return np.array([screen.centre - reach, screen.centre + reach])
 
 
 def _own_scalogram(manifest: Manifest, prepared: Floats) -> Floats | None:

@@ -7,6 +7,7 @@ from threading import Lock, Thread
 from typing import Any
 
 from edgenir.grading.fruit import REJECT
+from edgenir.inference.decision import Outcome
 from edgenir.kiosk.controller import KioskController
 from edgenir.records import SCAN
 from edgenir_devices.errors import DeviceError, InputError
@@ -14,6 +15,7 @@ from edgenir_devices.errors import DeviceError, InputError
 LAMPS = ("pass", "fail", "doubt")
 ROLES = ("button", *LAMPS, "buzzer")
 
+_LAMP_OF = {Outcome.PASS: "pass", Outcome.FAIL: "fail", Outcome.OK: None}  # any other is doubt
 _BEEPS = {"pass": (0.1, 1), "doubt": (0.1, 3), "fail": (1.0, 1)}  # seconds each, and how many
 _BOUNCE_S = 0.05
 
@@ -68,7 +70,7 @@ class Panel:
 
     def _follow(self) -> None:
         with self._lock:
-            latest = self._controller.latest
+            latest = self._controller.news.latest
             serial = latest["serial"] if latest else None
             if serial == self._shown:
                 return
@@ -87,6 +89,8 @@ def _signal(latest: dict[str, Any] | None) -> str | None:
     record = latest.get("record", {})
     if latest["kind"] != SCAN:
         return "doubt" if "error" in latest or record.get("outcome") == "fail" else None
+    if batch := latest.get("batch"):
+        return _LAMP_OF.get(batch["outcome"], "doubt") if batch["complete"] else None
     if record.get("gate_missed") or record.get("lane") == REJECT:
         return "fail" if record["outcome"] == "fail" else "doubt"
     if record.get("outcome") == "ok" and not record["reasons"]:

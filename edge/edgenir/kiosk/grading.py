@@ -26,10 +26,15 @@ class Grading(NamedTuple):
         return self.station.grader.name
 
     def answer(
-        self, label: Label, nir_model: Model | None, scan: Callable[[], list[Spectra]]
+        self,
+        label: Label,
+        nir_model: Model | None,
+        scan: Callable[[], list[Spectra]],
+        stop_if_cancelled: Callable[[], None],
     ) -> Record:
         """A refused picture is not scanned: there may be no fruit under the probe."""
         fruit = self.sizer.combine(self.camera.frames(self.frames))._replace(file=self.camera.video)
+        stop_if_cancelled()
         scans = scan() if nir_model and not fruit.refusal else []
         try:
             graded = self.station.grade(fruit, label, nir_model, scans)

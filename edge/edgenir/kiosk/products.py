@@ -1,68 +1,82 @@
 """The models on offer: those that the kiosk was started with, and the supervisor's imports."""
 
 from collections.abc import Sequence
-from threading import Lock
-from typing import Any
+from threading import RLock
+from typing import Any, NamedTuple
 
-from edgenir.kiosk.settings import kiosk_folder, recall, remember, store_file
+from edgenir.kiosk.settings import kiosk_folder
 from edgenir.model import Model, load
 from edgenir.modelfile.manifest import FeatureInput
 from edgenir_devices.errors import InputError, ModelError
 from edgenir_devices.spectra import Spectra
+from edgenir_devices.storage import load_json, save_json, write_atomically
 
 MAX_MODEL_BYTES = 32 * 2**20
 
-_VERSIONS_KEPT = 5
+_MAX_ROLLBACKS = 5
+
+
+class _Imports(NamedTuple):
+    """One product's imports, as checksums in the order of their use."""
+
+    replaces: str | None  # the model that the kiosk was started with
+    versions: list[str]
+    trimmed: bool = False  # older imports have been deleted
 
 
 class Products:
-    """A product is a model's name. An import replaces the model of the same name."""
+    """A product is a model's name. An import replaces the model of the same name.
+
+    `chosen` changes only when someone chooses, or when its product is removed.
+    """
 
     def __init__(self, given: Sequence[Model]) -> None:
         self._given = {model.name: _for_spectra(model) for model in given}
         if len(self._given) < len(given):
             raise InputError("Two of the models have the same name. Give each product one model.")
         # Starting the kiosk with another file for a product is a later choice than any import.
-        self._imports: dict[str, list[str]] = {
-            name: entry["versions"]
-            for name, entry in recall("products").items()
+        self._imports = {
+            name: _Imports(**entry)
+            for name, entry in (load_json("kiosk/products", dict) or {}).items()
             if name not in self._given or entry["replaces"] == self._given[name].checksum
         }
-        self._models: dict[str, Model | ModelError] = {
-            name: self._open(name) for name in {**self._given, **self._imports}
-        }
-        self._lock = Lock()
-
-    @property
-    def names(self) -> list[str]:
-        return list(self._models)
+        self._models = {name: self._open(name) for name in {**self._given, **self._imports}}
+        self._lock = RLock()
+        self.chosen = self._or_first((load_json("kiosk/selection", dict) or {}).get("product"))
 
     def model(self, name: str) -> Model:
         model = self._models.get(name)
         if model is None:
-            known = ", ".join(self.names) or "none yet, until a supervisor imports a model"
+            known = ", ".join(self._models) or "none yet, until a supervisor imports a model"
             raise InputError(f"There is no product {name!r}. There are: {known}.")
         if isinstance(model, ModelError):
             raise ModelError(f"{model} A supervisor can import it again or roll it back.")
         return model
 
+    def choose(self, name: str) -> None:
+        with self._lock:
+            self.model(name)
+            save_json("kiosk/selection", {"product": name})
+            self.chosen = name
+
     def with_checksum(self, checksum: str) -> Model | None:
-        models = (model for model in self._models.values() if isinstance(model, Model))
-        return next((model for model in models if model.checksum == checksum), None)
+        return next((model for model in self._sound() if model.checksum == checksum), None)
+
+    def that_fit(self, scan: Spectra) -> list[str]:
+        """Return the products whose models can take the scan's range and signal."""
+        return [model.name for model in self._sound() if not model.aligner_for(scan).refusal]
 
     def describe(self) -> list[dict[str, Any]]:
         return [
-            {
-                "name": name,
-                "checksum": model.checksum if isinstance(model, Model) else None,
-                "limits": _limits(model) if isinstance(model, Model) else [],
-                "imported": name in self._imports,
-            }
+            {"name": name, **_describe(model), "imported": name in self._imports}
             for name, model in self._models.items()
         ]
 
-    def adopt(self, content: bytes, recent_scan: Spectra | None) -> Model:
-        """Nothing changes unless the model passes its checksums and probe, and fits the scans."""
+    def adopt(self, content: bytes, recent_scan: Spectra | None) -> dict[str, Any]:
+        """Import a model, and describe the change.
+
+        Nothing changes unless the model passes its checksums and probe, and fits the scan.
+        """
         try:
             model = Model(content)
         except ModelError as error:
@@ -70,46 +84,86 @@ class Products:
         _for_spectra(model)
         if recent_scan and (refusal := model.aligner_for(recent_scan).refusal):
             raise ModelError(f"The model does not fit this instrument. {refusal.text}")
+        name, checksum = model.name, model.checksum
         with self._lock:
-            current = self._models.get(model.name)
-            if not (isinstance(current, Model) and current.checksum == model.checksum):
-                store_file(f"{model.checksum}.enir", content)
-                earlier = [v for v in self._imports.get(model.name, []) if v != model.checksum]
-                self._switch(model.name, [*earlier, model.checksum][-_VERSIONS_KEPT:])
-        return model
+            before = self._models.get(name)
+            if not (isinstance(before, Model) and before.checksum == checksum):
+                kiosk_folder().mkdir(0o700, parents=True, exist_ok=True)
+                write_atomically(kiosk_folder() / f"{checksum}.enir", content)
+                self._switch(name, self._imports_with(model))
+            return {
+                "name": name,
+                **_describe(model),
+                "replaced": _describe(before) if before else None,
+                "fit_checked": bool(recent_scan),
+                "chosen": self.chosen,
+            }
 
-    def roll_back(self, name: str) -> None:
-        """To the model before the last import. A product that had none is removed."""
+    def before_last_import(self, name: str) -> dict[str, Any]:
+        """Describe what `roll_back` would leave: a `model`, or None if the product would go."""
         with self._lock:
-            if name not in self._imports:
-                raise InputError(f"No model has been imported for {name!r}.")
-            self._switch(name, self._imports[name][:-1])
+            earlier = self._imports_without_last(name).versions
+            model = _load(earlier[-1]) if earlier else self._given.get(name)
+            return {"name": name, "model": _describe(model) if model else None}
 
-    def _switch(self, name: str, versions: list[str]) -> None:
+    def roll_back(self, name: str) -> dict[str, Any]:
+        """Undo a product's last import, and describe what is left."""
+        with self._lock:
+            left = self.before_last_import(name)
+            self._switch(name, self._imports_without_last(name))
+            return {**left, "chosen": self.chosen}
+
+    def _imports_with(self, model: Model) -> _Imports:
+        given = self._given.get(model.name)
+        imports = self._imports.get(model.name, _Imports(given.checksum if given else None, []))
+        if imports.versions[-1:] == [model.checksum]:  # a damaged file is being mended
+            return imports
+        versions, kept = [*imports.versions, model.checksum], _MAX_ROLLBACKS + 1
+        return _Imports(imports.replaces, versions[-kept:], imports.trimmed or len(versions) > kept)
+
+    def _imports_without_last(self, name: str) -> _Imports:
+        if name not in self._imports:
+            raise InputError(f"No model has been imported for {name!r}.")
+        imports = self._imports[name]
+        if imports.trimmed and len(imports.versions) == 1:
+            raise InputError("The model before this one is no longer kept. Import it again.")
+        return imports._replace(versions=imports.versions[:-1])
+
+    def _switch(self, name: str, changed: _Imports) -> None:
         """The list is rewritten in one step, so a power cut leaves the old model or the new."""
-        imports = {each: kept for each, kept in {**self._imports, name: versions}.items() if kept}
-        replaced = {each: model.checksum for each, model in self._given.items()}
-        remember(
-            "products",
-            {each: {"replaces": replaced.get(each), "versions": imports[each]} for each in imports},
-        )
-        dropped = set(self._imports.get(name, ())) - set(versions)
+        imports = {
+            each: kept for each, kept in {**self._imports, name: changed}.items() if kept.versions
+        }
+        save_json("kiosk/products", {each: kept._asdict() for each, kept in imports.items()})
+        dropped = set(self._imports.get(name, changed).versions) - set(changed.versions)
         self._imports = imports
-        if versions or name in self._given:
+        if changed.versions or name in self._given:
             self._models = {**self._models, name: self._open(name)}
         else:
             self._models = {each: model for each, model in self._models.items() if each != name}
+        self.chosen = self._or_first(self.chosen)
+        save_json("kiosk/selection", {"product": self.chosen})
         for checksum in dropped:
             (kiosk_folder() / f"{checksum}.enir").unlink(missing_ok=True)
 
     def _open(self, name: str) -> Model | ModelError:
-        """A damaged import stops its product. Falling back would change its limits unseen."""
-        if name not in self._imports:
-            return self._given[name]
-        try:
-            return load(kiosk_folder() / f"{self._imports[name][-1]}.enir")
-        except ModelError as error:
-            return error
+        if name in self._imports:
+            return _load(self._imports[name].versions[-1])
+        return self._given[name]
+
+    def _or_first(self, name: str | None) -> str:
+        return name if name in self._models else next(iter(self._models), "")
+
+    def _sound(self) -> list[Model]:
+        return [model for model in self._models.values() if isinstance(model, Model)]
+
+
+def _load(checksum: str) -> Model | ModelError:
+    """A damaged import stops its product. Falling back would change its limits unseen."""
+    try:
+        return load(kiosk_folder() / f"{checksum}.enir")
+    except ModelError as error:
+        return error
 
 
 def _for_spectra(model: Model) -> Model:
@@ -122,5 +176,12 @@ def _for_spectra(model: Model) -> Model:
     return model
 
 
-def _limits(model: Model) -> list[str]:
-    return [target.limit.text for target in model.targets if target.limit and not target.screen]
+def _describe(model: Model | ModelError) -> dict[str, Any]:
+    if isinstance(model, ModelError):
+        return {"checksum": None, "targets": [], "limits": []}
+    targets = model.targets
+    return {
+        "checksum": model.checksum,
+        "targets": [f"{each.name} ({each.unit})" if each.unit else each.name for each in targets],
+        "limits": [each.limit.text for each in targets if each.limit and not each.screen],
+    }

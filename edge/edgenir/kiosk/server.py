@@ -4,6 +4,7 @@ import os
 import socket
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from threading import Event, Thread
 
 import uvicorn
@@ -21,7 +22,7 @@ from edgenir_devices.drivers import Device
 from edgenir_devices.errors import InputError
 
 _TICKS_PER_PULSE = 20  # uvicorn ticks ten times a second
-_MOST_CONNECTIONS = 100
+_MAX_CONNECTIONS = 100
 
 
 class Kiosk(uvicorn.Server):
@@ -36,7 +37,7 @@ class Kiosk(uvicorn.Server):
             access_log=False,
             proxy_headers=False,
             server_header=False,
-            limit_concurrency=_MOST_CONNECTIONS,
+            limit_concurrency=_MAX_CONNECTIONS,
             timeout_graceful_shutdown=10,
         )
         super().__init__(config)
@@ -48,14 +49,16 @@ class Kiosk(uvicorn.Server):
     def serve_forever(self) -> None:
         self.run([self._listener])
 
-    async def on_tick(self, controller: int) -> bool:
+    async def on_tick(self, counter: int) -> bool:
         """Feeds systemd's watchdog, as long as the instrument and the fleet are served too."""
-        if controller % _TICKS_PER_PULSE == 0:
+        if counter % _TICKS_PER_PULSE == 0:
             alive = self.controller.responsive and all(map(Thread.is_alive, self.workers))
             _tell_systemd("READY=1\nWATCHDOG=1" if alive else "STATUS=A worker has stopped")
-        return await super().on_tick(controller)
+        return await super().on_tick(counter)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        if (self.controller.activity or {}).get("waits_for_operator"):
+            self.controller.cancel()
         self._api.changes.announce()  # ends the requests that are waiting for a change
         await super().shutdown(sockets)
 
@@ -69,6 +72,7 @@ def open_kiosk(
     pins: dict[str, int] | None = None,
     broker: Broker | None = None,
     grading: Grading | None = None,
+    stick: Path | None = None,
 ) -> Iterator[Kiosk]:
     """It opens even if the instrument is unplugged or the disk full, so that it can say so."""
     with ExitStack() as cleanup:
@@ -77,7 +81,7 @@ def open_kiosk(
         for_scans, for_pages, for_fleet = (cleanup.enter_context(Records()) for _ in range(3))
         controller = KioskController(device, Products(models), for_scans, grading)
         publisher = MqttPublisher(broker, for_fleet) if broker else None
-        kiosk = Kiosk(controller, Api(controller, for_pages, publisher), access, listener)
+        kiosk = Kiosk(controller, Api(controller, for_pages, publisher, stick), access, listener)
         if pins:
             Panel(controller, pins, cleanup)
         helpers = (publisher, grading.camera if grading else None)

@@ -1,17 +1,16 @@
-"""What the kiosk remembers in its folder."""
+"""The supervisor's settings, and where the kiosk keeps its files."""
 
-import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from edgenir_devices.errors import InputError
-from edgenir_devices.storage import home_folder, write_atomically
+from edgenir_devices.storage import home_folder, load_json, save_json
 
 PAGE = Path(__file__).with_name("page")
 LANGUAGES = sorted(path.stem for path in (PAGE / "texts").glob("*.json"))
 RANGES = {"repeats": (1, 10), "hold_seconds": (10, 600)}
 
-_LONGEST_TEXT = 60
+_MAX_TEXT_LENGTH = 60
 
 
 class Settings(NamedTuple):
@@ -23,9 +22,16 @@ class Settings(NamedTuple):
 
     @classmethod
     def load(cls) -> "Settings":
-        return cls().changed(recall("settings"))
+        stored = load_json("kiosk/settings", cls) or cls()
+        if stored.language not in LANGUAGES:  # an upgrade has removed the translation
+            stored = stored._replace(language="en")
+        return cls().changed(stored._asdict())
+
+    def save(self) -> None:
+        save_json("kiosk/settings", self)
 
     def changed(self, changes: dict[str, Any]) -> "Settings":
+        """Return a copy with the changes, after checking each."""
         for name, value in changes.items():
             if name in RANGES:
                 low, high = RANGES[name]
@@ -34,8 +40,8 @@ class Settings(NamedTuple):
             elif name == "language":
                 fits, allowed = value in LANGUAGES, f"one of {', '.join(LANGUAGES)}"
             elif name in self._fields:
-                fits = isinstance(value, str) and len(value) <= _LONGEST_TEXT
-                allowed = f"a text of up to {_LONGEST_TEXT} characters"
+                fits = isinstance(value, str) and len(value) <= _MAX_TEXT_LENGTH
+                allowed = f"a text of up to {_MAX_TEXT_LENGTH} characters"
             else:
                 raise InputError(f"The settings are {', '.join(self._fields)}; not {name!r}.")
             if not fits:
@@ -45,22 +51,3 @@ class Settings(NamedTuple):
 
 def kiosk_folder() -> Path:
     return home_folder() / "kiosk"
-
-
-def recall(name: str) -> dict[str, Any]:
-    path = kiosk_folder() / f"{name}.json"
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except FileNotFoundError:
-        return {}
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged ({error}). Delete it to start afresh.") from error
-
-
-def remember(name: str, content: dict[str, Any]) -> None:
-    store_file(f"{name}.json", json.dumps(content, indent=1).encode())
-
-
-def store_file(name: str, content: bytes) -> None:
-    kiosk_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-    write_atomically(kiosk_folder() / name, content)

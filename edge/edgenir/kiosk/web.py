@@ -19,7 +19,7 @@ from edgenir_devices.errors import EdgenirError, InputError
 
 MAX_REQUEST_BYTES = 16 * 2**10
 
-_KINDS = {str: "a text", bool: "true or false"}
+_KINDS = {str: "a text", int: "a whole number", bool: "true or false"}
 
 
 class Call:
@@ -57,7 +57,10 @@ class Call:
         return None if text is None else int(text)
 
 
-def route(line: str, handler: Callable[[Call], Any], most_bytes: int = MAX_REQUEST_BYTES) -> Route:
+def route(
+    line: str,
+    handler: Callable[[Call], Any],
+) -> Route:
     """The handler runs on a worker thread. What it returns is sent as JSON."""
 
     async def endpoint(request: Request) -> Response:
@@ -65,7 +68,7 @@ def route(line: str, handler: Callable[[Call], Any], most_bytes: int = MAX_REQUE
         return answer if isinstance(answer, Response) else json_response(answer or {})
 
     method, path = line.split()
-    return Route(path, endpoint, methods=[method], max_body_size=most_bytes)
+    return Route(path, endpoint, methods=[method], max_body_size=MAX_REQUEST_BYTES)
 
 
 def json_response(content: object, status: int = 200) -> Response:

@@ -25,6 +25,8 @@ const ICONS = {
   search: "M10.5 4a6.5 6.5 0 1 0 0 13 6.5 6.5 0 0 0 0-13M15.5 15.5L21 21",
   download: "M12 4v11M7.5 11l4.5 4.5 4.5-4.5M4.5 20h15",
   print: "M7 8V3h10v5M7 17H3.5V8h17v9H17M7 13.5h10V21H7z",
+  day: "M4 6h16v14H4zM4 11h16M8.5 3.5v4M15.5 3.5v4",
+  space: "M4 11v5h16v-5",
   less: "M6 12h12",
   more: "M6 12h12M12 6v12",
 };
@@ -63,14 +65,12 @@ export const button = (classes, onclick, symbol, label, attributes = {}) =>
     label && h("span", {}, label),
   );
 
-const TELLING_LETTERS = 6;
+const FULL_SIZE_LETTERS = 14;
 
-/** Too long for its place, it loses its middle: barcodes in a series differ only at the end. */
+/** A name is never cut, since names in a series may differ anywhere. A long one shrinks and wraps. */
 export function identifier(text) {
-  const letters = [...text];
-  const parts = [letters.slice(0, -TELLING_LETTERS), letters.slice(-TELLING_LETTERS)];
-  const whole = { role: "group", "aria-label": text }; // or it is read out as two words
-  return h("span.identifier", whole, parts.map((part) => h("span", {}, part.join(""))));
+  const shrink = Math.min(Math.sqrt(FULL_SIZE_LETTERS / text.length), 1);
+  return h("span.identifier", { "--shrink": shrink }, text);
 }
 
 /** Pairs of a name and a value, without those that have no value. */

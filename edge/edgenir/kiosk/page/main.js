@@ -1,67 +1,71 @@
 // Follows the server's state, and decides which view it calls for.
 
-import { call, kiosk, redrawIfChanged, show } from "./kiosk.js";
-import { language, loadTexts } from "./texts.js";
+import "./barcode.js";
+import { call, goHome, kiosk, redrawIfChanged, refresh, show, toast } from "./kiosk.js";
+import { advice, language, t, useTexts } from "./texts.js";
 import { checkEnded, referenceTaken } from "./views/checks.js";
-import { askForSample, goHome } from "./views/home.js";
-import { trouble, verdict } from "./views/verdict.js";
+import { nameOf } from "./views/details.js";
+import { home } from "./views/home.js";
+import { batch, trouble, verdict } from "./views/verdict.js";
 import { busy, offline } from "./views/waiting.js";
 
-const PATIENCE_MS = 12_000; // the server answers within five seconds, news or not
 const RETRY_MS = 500;
 
-let seen = 0;
+let run; // of the server that this page came from
+let noticed = 0; // the serial of the last news that was shown or mentioned
 
 function viewOfEnding(latest) {
-  if (latest.error) return trouble(latest.error, latest.serial);
-  if (latest.kind === "reference") return referenceTaken(latest.reference);
-  return latest.kind === "scan" ? verdict(latest.record, latest.serial) : checkEnded(latest.record);
+  if (latest.batch) return batch(latest);
+  if (latest.error) return trouble(latest);
+  if (latest.kind === "reference") return referenceTaken(latest);
+  return latest.kind === "scan" ? verdict(latest) : checkEnded(latest);
 }
 
-function follow({ activity, latest }) {
+function mention({ record, error }) {
+  if (error) toast("plain", t("meanwhile", { name: t("outcome.error"), outcome: advice(error) }));
+  else if (record) toast("plain", t("meanwhile", { name: nameOf(record), outcome: t(`outcome.${record.outcome}`) }));
+}
+
+async function follow() {
+  if (language !== kiosk.state.settings.language) useTexts(await call("GET", "texts"));
+  const { activity, latest } = kiosk.state;
   const { view } = kiosk;
-  if (!view || view.name === "offline") {
-    seen = latest?.serial ?? 0; // what happened while no one could see it is history, not news
+  const isNews = latest && latest.serial > noticed;
+  if (isNews) noticed = latest.serial;
+  run ??= kiosk.state.run;
+  if (view?.holds) {
+    if (isNews) mention(latest);
+  } else if (run !== kiosk.state.run) {
+    show(offline());
+    location.reload(); // a restarted server may bring a newer page
+    await new Promise((resolve) => setTimeout(resolve, 20 * RETRY_MS));
+  } else if (!view || view.name === "offline") {
+    kiosk.seen = noticed; // what happened while no one could see it is history, not news
     goHome();
-  }
-  if (activity) {
-    if (kiosk.view.name !== "busy") show(busy(activity.kind));
-  } else if (latest && latest.serial > seen) {
-    seen = latest.serial;
+  } else if (activity) {
+    if (view.name !== "busy") show(busy(activity.kind));
+  } else if (isNews && latest.error?.code === "cancelled") {
+    goHome();
+    toast("plain", advice(latest.error));
+  } else if (isNews) {
+    kiosk.seen = latest.serial;
     show(viewOfEnding(latest));
-  } else if (view?.name === "busy" ? !kiosk.awaited : view?.serial && !latest) {
+  } else if (view.name === "busy" ? !kiosk.awaited : view.serial && view.serial !== latest?.serial) {
     goHome();
   }
   redrawIfChanged();
 }
 
-async function listen() {
-  const linked = kiosk.view && kiosk.view.name !== "offline";
-  const after = linked ? kiosk.state.revision : "";
-  const state = await call("GET", `state?after=${after}`, undefined, AbortSignal.timeout(PATIENCE_MS));
-  if (kiosk.state && state.run !== kiosk.state.run) {
-    location.reload(); // a restarted server may bring a newer page
-    await new Promise((resolve) => setTimeout(resolve, PATIENCE_MS));
-    return;
-  }
-  if (language !== state.settings.language) await loadTexts(state.settings.language);
-  kiosk.state = state;
-  follow(state);
-}
-
-// A barcode reader is a keyboard that types fast and ends with Enter.
-addEventListener("keydown", (event) => {
-  const typed = /^\S$/u.test(event.key) && !event.metaKey && (!event.ctrlKey || event.altKey);
-  if (typed && ["home", "verdict"].includes(kiosk.view?.name)) askForSample("");
-});
-
-kiosk.home = goHome;
-for (;;) {
+Object.assign(kiosk, { home, follow });
+for (let linked = false; ; ) {
   try {
-    await listen();
+    await refresh(linked ? kiosk.state.revision : "");
+    linked = true;
   } catch (error) {
+    linked = false;
     if (error instanceof Error) console.error(error);
-    if (language && kiosk.view?.name !== "offline") show(offline());
+    const view = offline(error.code === "no-token");
+    if (language && !kiosk.view?.holds && kiosk.view?.news !== view.news) show(view);
     await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
   }
 }

@@ -1,7 +1,7 @@
 // The gauge, the spectrum, the scalogram and the control chart.
 
 import { h, svg } from "./dom.js";
-import { day, decimal, t } from "./texts.js";
+import { brief, day, decimal, t } from "./texts.js";
 
 const WIDTH = 1000;
 const HEIGHT = 300;
@@ -44,19 +44,15 @@ const plot = (label, ...shapes) =>
     shapes,
   );
 
-const figure = (caption, picture, start, end) =>
-  h(
-    "figure",
-    {},
-    h("figcaption", {}, caption),
-    picture,
-    h("div.ends", {}, h("span", {}, start), h("span", {}, end)),
-  );
+const figure = (caption, picture, labels) =>
+  h("figure", {}, h("figcaption", {}, caption), picture, h("div.ends", {}, labels.map((label) => h("span", {}, label))));
 
-const axisEnds = ({ axis, axis_unit }) => [axis[0].toFixed(0), `${axis.at(-1).toFixed(0)} ${axis_unit}`];
+/** Five, evenly spaced from end to end. */
+const axisLabels = ({ axis, axis_unit }) =>
+  [0, 0.25, 0.5, 0.75, 1].map((share) => (axis[0] + share * (axis.at(-1) - axis[0])).toFixed(0) + (share < 1 ? "" : ` ${axis_unit}`));
 
 export function spectrum(pictures) {
-  const { axis, values, band } = pictures;
+  const { axis, axis_unit, values, band, band_is_authentic, spans } = pictures;
   const across = scaleOf(axis, 0);
   const up = scaleOf([...values, ...(band ?? []).flat()], 0.05);
   const points = (curve) =>
@@ -64,13 +60,17 @@ export function spectrum(pictures) {
       value == null ? [] : `${across(axis[at]) * WIDTH},${(1 - up(value)) * HEIGHT}`,
     );
   const outline = band && [...points(band[0]), ...points(band[1]).reverse()];
-  const caption = t(band ? "details.over-band" : "details.spectrum");
+  const caption = t(!band ? "details.spectrum" : band_is_authentic ? "details.over-authentic" : "details.over-band");
+  const shade = ([from, to]) =>
+    svg("rect.span", { x: across(from) * WIDTH - 3, width: (across(to) - across(from)) * WIDTH + 6, height: HEIGHT });
+  const names = spans.map((span) => [...new Set(span.map((end) => end.toFixed(0)))].join("-")).join(", ");
   const picture = plot(
     caption,
+    spans.map(shade),
     band && svg("polygon.band", { points: outline.join(" ") }),
     svg("polyline.curve", { points: points(values).join(" ") }),
   );
-  return figure(caption, picture, ...axisEnds(pictures));
+  return figure([caption, names && `. ${t("details.spans", { names, unit: axis_unit })}`], picture, axisLabels(pictures));
 }
 
 export function scalogram(pictures) {
@@ -83,33 +83,45 @@ export function scalogram(pictures) {
     return [...colour, 255 * Math.abs(level / 100) ** 0.7];
   });
   canvas.getContext("2d").putImageData(new ImageData(new Uint8ClampedArray(pixels), size.width), 0, 0);
-  return figure(caption, canvas, ...axisEnds(pictures));
+  return figure(caption, canvas, axisLabels(pictures));
 }
 
-export function controlChart({ name, limits, points }) {
+export function controlChart({ name, unit, sample, limits, points, baseline_scans }) {
+  const values = points.map(({ value }) => value).filter(Number.isFinite);
   const at = (sds) => limits.centre + sds * limits.sd;
   // A wild point sits at the edge, so that it does not squash the limits together.
-  const up = scaleOf(limits ? [at(-4), at(4)] : points.map(({ value }) => value), limits ? 0 : 0.3);
-  const down = (value) => (value == null ? 0.04 : Math.min(Math.max(1 - up(value), 0.04), 0.96));
+  const up = limits ? scaleOf([at(-4), at(4)], 0) : scaleOf(values, 0.3);
+  const down = (value) => Math.min(Math.max(1 - up(value), 0.04), 0.96);
   const across = (index) => (index + 0.5) / Math.max(points.length, 10);
-  const digits = limits && Math.min(Math.max(1 - Math.floor(Math.log10(limits.sd)), 0), 8);
-  const lines = limits ? [-3, -2, 0, 2, 3] : [];
-  const trace = points.map(({ value }, index) => `${across(index) * WIDTH},${down(value) * HEIGHT}`);
+  const [low, high] = [Math.min(...values), Math.max(...values)];
+  const levels = limits
+    ? [...limits.action.map((value) => [value, "action"]), ...limits.warning.map((value) => [value, "warning"]), [limits.centre, "plain"]]
+    : [...new Set(values.length ? [low, high] : [])].map((value) => [value, "plain"]);
+  const step = limits?.sd ?? ((values.length && high - low) || 1);
+  const digits = Math.min(Math.max(1 - Math.floor(Math.log10(step)), 0), 8);
+  const trace = points.flatMap(({ value }, index) => (value == null ? [] : `${across(index) * WIDTH},${down(value) * HEIGHT}`));
+  // A bad scan has no reading, so it is a cross beneath the plot.
+  const mark = ({ value, outcome }, index) =>
+    value == null
+      ? h("span.no-reading", { "--x": across(index) }, "×")
+      : h(`div.point.${outcome}`, { "--x": across(index), "--y": down(value) });
   const picture = h(
     "div.chart",
     {},
     plot(
       `${t("checks.chart")}: ${name}`,
-      lines.map((sds) =>
-        svg(`path.rule.sds-${Math.abs(sds)}`, { d: `M0 ${down(at(sds)) * HEIGHT}H${WIDTH}` }),
-      ),
+      levels.map(([value, kind]) => svg(`path.rule.${kind}`, { d: `M0 ${down(value) * HEIGHT}H${WIDTH}` })),
       svg("polyline.trace", { points: trace.join(" ") }),
     ),
-    points.map(({ value, outcome }, index) =>
-      h(`div.point.${outcome}`, { "--x": across(index), "--y": down(value) }),
-    ),
-    lines.map((sds) => h("span.level", { "--y": down(at(sds)) }, decimal(at(sds), digits))),
+    points.map(mark),
+    levels.map(([value]) => h("span.level", { "--y": down(value) }, decimal(value, digits))),
   );
-  const caption = [h("b", {}, name), " · ", t(limits ? "chart.legend" : "chart.no-limits")];
-  return figure(caption, picture, day(points[0].time), day(points.at(-1).time));
+  const caption = [
+    sample,
+    values.length && t("chart.last", { value: brief(values.at(-1)) }),
+    limits ? t("chart.legend") : t("chart.no-limits", { count: baseline_scans }),
+    values.length < points.length && t("chart.bad-scan"),
+  ];
+  const title = h("b", {}, unit ? `${name}, ${unit}` : name);
+  return figure([title, " · ", caption.filter(Boolean).join(" · ")], picture, [day(points[0].time), day(points.at(-1).time)]);
 }

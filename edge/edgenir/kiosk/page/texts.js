@@ -1,13 +1,17 @@
-// Every word on the screen comes from a catalogue in texts/. English fills a translation's gaps.
+// Every word on the screen comes from a catalogue in texts/, which the server checks and sends.
 
 let catalogue = {};
 export let language = "";
+export let locale = "en"; // for numbers
 
-const fetched = async (name) => (await fetch(`texts/${name}.json`)).json();
-
-export async function loadTexts(wanted) {
-  catalogue = { ...(await fetched("en")), ...(wanted === "en" ? {} : await fetched(wanted)) };
-  language = document.documentElement.lang = wanted;
+export function useTexts(sent) {
+  ({ texts: catalogue, language } = sent);
+  try {
+    [locale] = Intl.getCanonicalLocales(language.replaceAll("_", "-"));
+  } catch {
+    locale = "en"; // the file's name is no language tag
+  }
+  document.documentElement.lang = locale;
 }
 
 export const known = (key) => Object.hasOwn(catalogue, key);
@@ -19,7 +23,7 @@ export const t = (key, values = {}) =>
 export const advice = ({ code, text }) => (known(`code.${code}`) ? t(`code.${code}`) : text);
 
 export const decimal = (value, digits) =>
-  value.toLocaleString(language, {
+  value.toLocaleString(locale, {
     minimumFractionDigits: digits,
     maximumFractionDigits: digits,
     useGrouping: false,
@@ -27,7 +31,7 @@ export const decimal = (value, digits) =>
   });
 
 export const brief = (value) =>
-  value.toLocaleString(language, { maximumSignificantDigits: 4, useGrouping: false });
+  value.toLocaleString(locale, { maximumSignificantDigits: 4, useGrouping: false });
 
 export const limitText = (texts) =>
   texts.map((text) => text.replaceAll("<=", "≤").replaceAll(">=", "≥").replaceAll(" ", "\u00a0")).join(", ");

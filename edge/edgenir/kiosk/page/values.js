@@ -1,21 +1,12 @@
-// A record's predictions in words.
+// A record's predictions in words. The outcome is the record's own, and is never worked out here.
 
 import { brief, decimal, known, t } from "./texts.js";
-
-const SEVERITY = ["fail", "inconclusive", "pass", null];
 
 /** A graded fruit may have two: its outside, and its scan. */
 export const resultsOf = (record) => [record, ...(record.other_results ?? [])];
 
-export const reasonsOf = (record) =>
-  record.check?.reasons ?? resultsOf(record).flatMap(({ reasons }) => reasons ?? []);
-
-/** A value with no limit is still in doubt if anything speaks against it, and so is its fruit. */
-export function outcomeOf(record) {
-  const { outcome, lane } = record;
-  const doubted = outcome === "ok" ? reasonsOf(record).length : outcome === "pass" && lane === "reject";
-  return doubted ? "inconclusive" : outcome;
-}
+/** What is worth knowing, and changes no outcome. */
+export const notesOf = (record) => [...(record.warnings ?? []), ...resultsOf(record).flatMap(({ notes }) => notes ?? [])];
 
 /** A fruit's measurements, as pairs of a name and a value. */
 export const measurementsOf = (features = {}) =>
@@ -23,6 +14,17 @@ export const measurementsOf = (features = {}) =>
     known(`feature.${name}`) ? t(`feature.${name}`) : name,
     value != null && brief(value),
   ]);
+
+/** A noise test's figures, as pairs of a name and a value. */
+export function noiseOf({ kind, check }) {
+  if (kind !== "noise") return [];
+  const rounded = (number) => brief(Number(number.toPrecision(3)));
+  return Object.entries(check.values).map(([name, value]) => {
+    const limit = check.limits[name];
+    const figures = { value: rounded(value), limit: limit != null && rounded(limit) };
+    return [t(`noise.${name}`), t(figures.limit ? "noise.limited" : "noise.value", figures)];
+  });
+}
 
 function described(name, prediction, { decimals = 2, limit = null } = {}) {
   const { value, low, high, raw, unit, verdict, probabilities } = prediction;
@@ -37,7 +39,11 @@ function described(name, prediction, { decimals = 2, limit = null } = {}) {
     const stretch = { low: 0, high: prediction.detection_limit };
     return { ...entry, text: t("value.not-detected"), note, stretch };
   }
-  if (value == null) return null;
+  if (value == null) {
+    if ((low == null) === (high == null)) return null;
+    const text = t(low == null ? "value.under" : "value.over", { bound: amount(low ?? high) });
+    return { ...entry, text, note: t("value.beyond-range") };
+  }
   if (typeof value === "number") {
     const note = low != null && t("value.interval", { low: decimal(low, decimals), high: amount(high) });
     return { ...entry, text: amount(value), note, stretch: low != null && { value, low, high } };
@@ -46,17 +52,20 @@ function described(name, prediction, { decimals = 2, limit = null } = {}) {
   if (probabilities) {
     // Rounded down, and never to a certainty that no model has.
     const percent = Math.min(Math.floor(100 * probabilities[value]), 99);
-    return { ...entry, text, note: t("value.probability", { percent }) };
+    return { ...entry, text, note: value in probabilities && t("value.probability", { percent }) };
   }
   // A screen's raw output is the sample's distance, of which 1 is the edge.
   const stretch = typeof raw === "number" && { value: raw, low: 0, high: raw };
   return { ...entry, text, stretch, limit: { high: 1 }, labels: { high: t("value.edge") } };
 }
 
-/** Those that can be trusted, with the ones that decided the verdict first. */
-export const valuesOf = (record, results = resultsOf(record)) =>
-  results
+/** Those that can be trusted: first the ones that gave the outcome, then others with a limit. */
+export function valuesOf(record) {
+  const results = record.lane ? (record.other_results ?? []) : [record]; // a fruit's first is its grade
+  const place = ({ verdict }) => (verdict === record.outcome ? 0 : verdict ? 1 : 2);
+  return results
     .flatMap(({ predictions }) => Object.entries(predictions ?? {}))
     .map(([name, prediction]) => described(name, prediction, record.shown?.[name]))
     .filter(Boolean)
-    .sort((one, other) => SEVERITY.indexOf(one.verdict) - SEVERITY.indexOf(other.verdict));
+    .sort((one, other) => place(one) - place(other));
+}

@@ -1,17 +1,37 @@
 // One record in full, on the screen or on paper. Always plain, and always dated.
 
-import { button, facts, h, icon } from "../dom.js";
+import { button, facts, h, icon, identifier } from "../dom.js";
 import { kiosk, scroll, sheet, showLoaded } from "../kiosk.js";
 import { scalogram, spectrum } from "../pictures.js";
-import { advice, brief, limitText, moment, t } from "../texts.js";
-import { measurementsOf, outcomeOf, reasonsOf, resultsOf, valuesOf } from "../values.js";
+import { advice, brief, clock, day, limitText, moment, t } from "../texts.js";
+import { measurementsOf, noiseOf, notesOf, resultsOf, valuesOf } from "../values.js";
 
-export function chip(record) {
-  const outcome = outcomeOf(record);
-  return h(`span.chip.${outcome}`, {}, icon(outcome), t(`outcome.${outcome}`));
-}
+export const chip = (outcome) => outcome && h(`span.chip.${outcome}`, {}, icon(outcome), t(`outcome.${outcome}`));
+
+/** What sets a record apart from an ordinary scan of a real sample. */
+export const marksOf = (record) =>
+  [record.simulated && t("simulated"), record.video && t("video"), record.gate_missed && t("verdict.gate-missed")].filter(Boolean);
+
+export const laneOf = ({ lane }) => (lane === "reject" ? t("lane.reject") : lane);
 
 export const nameOf = (record) => (record.kind === "scan" ? record.sample : t(`kind.${record.kind}`));
+
+/** A record in a list, which opens its details. */
+export function row(record, back, isNews) {
+  const [first] = valuesOf(record);
+  const [noise] = noiseOf(record);
+  const fruit = record.lane && [t("fact.lane"), laneOf(record)];
+  const [name, text] = fruit || noise || [first?.name, first?.text];
+  const about = [record.product, record.kind === "check" && record.sample, fruit && first && `${first.name} ${first.text}`];
+  return h(
+    "button.row",
+    { onclick: () => openDetails(record.record, back, isNews) },
+    h("span.when", {}, h("b", {}, clock(record.time)), h("small", {}, day(record.time))),
+    h("span.what", {}, h("b", {}, identifier(nameOf(record))), h("small", {}, [...about, ...marksOf(record)].filter(Boolean).join(" · "))),
+    h("span.amount", {}, text && [h("b", {}, identifier(text)), h("small", {}, name)]),
+    chip(record.outcome),
+  );
+}
 
 const listed = (record, field) => resultsOf(record).map((result) => result[field]).filter(Boolean);
 
@@ -20,10 +40,13 @@ function factsOf(record) {
   const values = valuesOf(record);
   const limits = record.kind === "scan" ? values.map(({ limit }) => limit?.text) : [];
   return [
+    [t("fact.grade"), record.grade],
+    [t("fact.lane"), laneOf(record)],
+    [t("fact.gate"), record.gate_missed && t("fact.gate.missed")],
+    ...noiseOf(record),
     ...values.map(({ name, text, note }) => [name, note ? `${text} (${note})` : text]),
     [t("fact.limit"), limitText(limits.filter(Boolean))],
     ...measurementsOf(record.features),
-    [t("fact.lane"), record.lane],
     [t("fact.repeats"), repeats && t("fact.repeats.used", repeats)],
     ...Object.entries(repeats?.spread ?? {}).map(([name, spread]) => [
       t("fact.spread", { name }),
@@ -32,10 +55,12 @@ function factsOf(record) {
     ...Object.entries(record.laboratory ?? {}).map(([name, value]) => [t("fact.laboratory", { name }), value]),
     [t("fact.adjustment"), listed(record, "adjustment").join("; ")],
     [t("fact.time"), moment(record.time)],
-    [t("fact.product"), listed(record, "model").join(", ")],
+    [t("fact.product"), record.product],
+    [t("status.grading"), record.grader],
+    [t("kind.check"), record.kind === "check" && record.sample],
     [t("fact.model"), listed(record, "model_checksum").map((sum) => sum.slice(0, 12)).join(", ")],
     [t("fact.instrument"), record.simulated ? t("simulated") : record.instrument],
-    [t("fact.file"), record.file],
+    [t(record.video ? "fact.video" : "fact.file"), record.file],
     [t("fact.operator"), record.operator],
     [t("fact.note"), record.note],
     [t("fact.record"), record.record],
@@ -50,9 +75,9 @@ export function openDetails(number, back, isNews) {
       const about = h(
         "div.about",
         {},
-        h("h2", {}, h("span", {}, nameOf(record)), chip(record)),
+        h("h2", {}, h("span", {}, nameOf(record)), chip(record.outcome)),
         facts(factsOf(record)),
-        reasonsOf(record).map(({ text }) => h("p", {}, text)),
+        [...record.all_reasons, ...notesOf(record)].map(({ text }) => h("p", {}, text)),
       );
       const { pictures } = record;
       const drawable = pictures?.values.some(Number.isFinite);
@@ -61,7 +86,7 @@ export function openDetails(number, back, isNews) {
       return sheet(title, back, scroll(title, h("div.details", {}, about, figures)), print);
     },
   });
-  showLoaded(`records/${number}`, viewOf, back);
+  showLoaded(`records/${number}`, viewOf);
 }
 
 const hasRange = (record) =>
@@ -73,9 +98,9 @@ export function printSlip(record) {
     {},
     h("h1", {}, kiosk.state.settings.place || t(record.lane ? "slip.title.fruit" : "slip.title")),
     record.simulated && h("p", {}, t("slip.simulated")),
-    h("h2", {}, t(`outcome.${outcomeOf(record)}`)),
+    record.outcome && h("h2", {}, t(`outcome.${record.outcome}`)),
     facts([[t("fact.sample"), nameOf(record)], ...factsOf(record), [t("fact.hash"), record.hash.slice(0, 16)]]),
-    reasonsOf(record).map((reason) => h("p", {}, advice(reason))),
+    [...record.all_reasons, ...notesOf(record)].map((reason) => h("p", {}, advice(reason))),
     hasRange(record) && h("p", {}, t("slip.interval")),
   );
   document.getElementById("slip").replaceChildren(slip);

@@ -1,48 +1,24 @@
 // The first screen: the product, the sample, and one large button.
 
 import { button, h, icon, identifier } from "../dom.js";
-import { call, kiosk, notice, scroll, sheet, show } from "../kiosk.js";
+import { act, call, choose, goHome, kiosk, refresh, scroll, sheet, show } from "../kiosk.js";
 import { advice, limitText, t } from "../texts.js";
-import { checks, guideCheck, guideNoise, guideReferences } from "./checks.js";
+import { checks, guideCure, guideReferences } from "./checks.js";
 import { openHistory } from "./history.js";
-import { keypad } from "./keypad.js";
+import { askForSample } from "./keypad.js";
 import { openSettings } from "./settings.js";
 import { status } from "./status.js";
 import { start } from "./tasks.js";
 
-const CURES = { "check-failed": () => guideCheck(), "noise-failed": () => guideNoise() };
-
-export function goHome() {
-  if (kiosk.session) call("DELETE", "supervisor").catch(() => {});
-  kiosk.session = "";
-  show(home());
-}
-
-/** Tells the server, which also puts the last verdict and its lamp out. */
-export async function choose(selection) {
-  const from = kiosk.view;
-  try {
-    await call("PUT", "selection", selection);
-    Object.assign(kiosk.state, selection);
-    if (kiosk.view === from) goHome();
-  } catch (error) {
-    if (kiosk.view === from) show(notice(advice(error), goHome));
-  }
-}
-
-export function askForSample(text) {
-  const accept = (sample) => choose({ sample: sample.trim() });
-  show(keypad({ title: t("keys.sample"), text, longest: 200, back: goHome, accept }));
-}
-
 const products = () => ({
   name: "products",
+  watches: () => [kiosk.state.products, kiosk.state.product],
   draw() {
     const choices = kiosk.state.products.map(({ name, limits }) =>
       h(
         "button.tile",
         { onclick: () => choose({ product: name }), "aria-pressed": String(name === kiosk.state.product) },
-        h("b", {}, name),
+        h("b", {}, identifier(name)),
         h("small", {}, limitText(limits)),
       ),
     );
@@ -51,7 +27,7 @@ const products = () => ({
 });
 
 function situation() {
-  const { product, products, sample, next_number, instrument, cautions, settings, grading } = kiosk.state;
+  const { product, products, sample, next_number, instrument, checks, cautions, settings, grading } = kiosk.state;
   const scans = grading?.nir ?? true;
   const chosen = scans && products.find(({ name }) => name === product);
   const noProduct = scans && !chosen && { code: "", text: t("home.no-product.advice") };
@@ -65,6 +41,9 @@ function situation() {
     number: next_number,
     blocking,
     caution: blocking || cautions[0],
+    isCurable: !blocking && Boolean(checks?.blocks),
+    missed: instrument.missed_exports,
+    reminder: checks && checks.state !== "ok" && t(`checks.state.${checks.state}`),
     referenceDue: instrument.references.some(({ due }) => due),
     waits: instrument.waits_for_operator,
     simulated: instrument.simulated,
@@ -78,7 +57,7 @@ const field = (name, label, value, hint, symbol, onclick) =>
   h(
     `${onclick ? "button" : "div"}.field`,
     { id: name, onclick },
-    h("span", {}, h("small", {}, label), h("b", {}, value), hint && h("small", {}, hint)),
+    h("span", {}, h("small", {}, label), h("b", {}, identifier(value)), hint && h("small", {}, hint)),
     onclick && icon(symbol),
   );
 
@@ -98,39 +77,38 @@ function mainButton(now, tap) {
   return large("scan", "scan", () => start("scan", "scans", request));
 }
 
-function banner(caution) {
-  const cure = CURES[caution.code];
-  return h(
-    "div.banner",
-    { role: "alert" },
-    icon("error"),
-    h("p", {}, advice(caution)),
-    cure && button("", cure, null, t("home.fix")),
-  );
+const forgetMissed = () => act(() => call("DELETE", "missed-exports").then(() => refresh()));
+
+function banner({ caution, isCurable, missed, reminder }) {
+  const bar = (classes, text, onclick, label = t("home.fix")) =>
+    h(`div.banner${classes}`, { role: "alert" }, icon("error"), h("p", {}, text), onclick && button("", onclick, null, label));
+  if (missed && (isCurable || !caution)) return bar("", missed.text, forgetMissed, t("done"));
+  if (caution) return bar("", advice(caution), isCurable && guideCure);
+  return reminder && bar(".reminder", reminder, guideCure);
 }
 
 function draw(tap) {
   const now = situation();
-  const state = now.blocking ? "not-ready" : now.caution || now.referenceDue ? "attention" : "ready";
-  const sample = now.sample || String(now.number ?? "-");
-  const hint = !now.sample && t("home.next-number");
+  const state = now.blocking ? "not-ready" : now.caution || now.missed || now.referenceDue ? "attention" : "ready";
+  const sample = now.sample || (now.waits ? "–" : String(now.number ?? "–"));
+  const hint = !now.sample && t(now.waits ? "home.named-by-file" : "home.next-number");
   return h(
     "section.home",
     {},
     h(
       "header",
       {},
-      h("h1", {}, now.place || "edgenir"),
+      h("h1", {}, identifier(now.place || "edgenir")),
       now.simulated && h("span.tag", {}, t("simulated")),
       now.grading?.video && h("span.tag", {}, t("video")),
       h(`span.state.${state}`, {}, t(`home.${state}`)),
     ),
-    now.caution && banner(now.caution),
+    banner(now),
     h(
       "div.work",
       {},
       field("product", t("home.product"), now.product || t("home.no-product"), now.limits, "next", now.several && (() => show(products()))),
-      field("sample", t("home.sample"), identifier(sample), hint, "keys", () => askForSample(now.sample)),
+      field("sample", t("home.sample"), sample, hint, "keys", () => askForSample(now.sample)),
       mainButton(now, tap),
     ),
     h(
@@ -144,7 +122,7 @@ function draw(tap) {
   );
 }
 
-function home() {
+export function home() {
   const tap = crypto.getRandomValues(new Uint32Array(3)).join("-");
-  return { name: "home", guardMs: 300, watches: situation, draw: () => draw(tap) };
+  return { name: "home", watches: situation, draw: () => draw(tap) };
 }

@@ -1,122 +1,180 @@
 // The supervisor's screens: the PIN, the settings, and importing and rolling back models.
 
-import { button, h } from "../dom.js";
-import { call, kiosk, notice, scroll, sheet, show, showLoaded } from "../kiosk.js";
-import { advice, language, limitText, t } from "../texts.js";
-import { guideCheck } from "./checks.js";
-import { goHome } from "./home.js";
+import { button, facts, h } from "../dom.js";
+import { act, call, goHome, kiosk, message, refresh, scroll, sheet, show, showLoaded } from "../kiosk.js";
+import { advice, language, limitText, locale, t } from "../texts.js";
+import { chooseCheck } from "./checks.js";
 import { keypad } from "./keypad.js";
 
 const STEPS = { repeats: 1, hold_seconds: 10 };
+const CHECK_INTERVALS = [1, 2, 4, 8, 12, 24, 48, 72, 168, 336, 720];
+const UPLOAD_MS = 120_000;
 
 let choices; // the languages and ranges, which come with the session
 
-export function openSettings(message) {
-  const viewOf = ({ has_pin, wait_s }) => {
-    if (!has_pin) return notice(t("code.no-pin"), goHome, t("settings"));
-    return keypad({
-      title: t("settings.pin"),
-      secret: true,
-      longest: 12,
-      back: goHome,
-      accept: signIn,
-      message: wait_s ? t("settings.wait", { seconds: wait_s }) : message,
-    });
-  };
-  showLoaded("supervisor", viewOf, goHome);
+export function openSettings(problem) {
+  const title = t("settings");
+  return showLoaded("supervisor", ({ has_pin, wait_s }) => {
+    if (!has_pin) return { name: "notice", draw: () => sheet(title, goHome, h("p.empty", {}, t("code.no-pin"))) };
+    const waiting = wait_s && t("settings.wait", { seconds: wait_s });
+    return keypad({ title: t("settings.pin"), secret: true, back: goHome, accept: signIn, problem: waiting || problem });
+  });
 }
 
-async function signIn(pin) {
-  try {
-    choices = await call("POST", "supervisor", { pin });
-    kiosk.session = choices.session;
-    show(settings());
-  } catch (error) {
-    openSettings(advice(error));
-  }
-}
+const signIn = (pin) =>
+  act(async () => {
+    try {
+      choices = await call("POST", "supervisor", { pin });
+      kiosk.session = choices.session;
+      show(settings());
+    } catch (error) {
+      await openSettings(advice(error));
+    }
+  });
 
-/** `said` makes the message that follows a success. A supervisor is told a failure in full. */
-async function act(method, path, body, said) {
-  const from = kiosk.view;
-  let message;
-  try {
-    const answer = await call(method, path, body);
-    message = said?.(answer);
-  } catch (error) {
-    if (error.code === "signed-out") return openSettings(advice(error));
-    message = error.text;
-  }
-  if (kiosk.view === from && (message || from.name !== "settings")) show(settings(message));
-}
+/** `work` may return the view to show next. A supervisor is told a failure in full. */
+const supervised = (work) =>
+  act(async () => {
+    const from = kiosk.view;
+    try {
+      const next = await work();
+      await refresh();
+      if (kiosk.view === from && (next || from.name !== "settings")) show(next ?? settings());
+    } catch (error) {
+      if (error.code === "signed-out") return openSettings(advice(error));
+      if (error instanceof Error || from.name === "keypad") throw error; // the typed text stays
+      if (kiosk.view === from) show(settings(["failure", error.text]));
+    }
+  });
 
-const change = (name, value) => act("PATCH", "settings", { [name]: value });
+const change = (name, value, path = "settings") =>
+  supervised(async () => {
+    await call("PATCH", path, { [name]: value });
+  });
 
 const line = (label, value, ...controls) =>
   h("div.setting", {}, h("span.what", {}, h("small", {}, label), h("b", {}, value || "–")), controls);
 
+const changer = (title, onclick) =>
+  button("", onclick, null, t("settings.change"), { "aria-label": `${t("settings.change")}: ${title}` });
+
 function textSetting(name) {
   const [title, text] = [t(`settings.${name}`), kiosk.state.settings[name]];
-  const accept = (value) => change(name, value.trim());
-  const ask = () => show(keypad({ title, text, longest: 60, spaces: true, back: () => show(settings()), accept }));
-  return line(title, text, button("", ask, null, t("settings.change"), { "aria-label": `${t("settings.change")}: ${title}` }));
+  const back = () => show(settings());
+  return line(title, text, changer(title, () => show(keypad({ title, text, back, accept: (value) => change(name, value) }))));
+}
+
+/** `less` and `more` are the neighbouring values, where there are any. */
+function stepped(name, value, less, more, path) {
+  const title = t(`settings.${name}`);
+  const stepper = (symbol, next) =>
+    button("", () => change(name, next, path), symbol, null, {
+      "aria-label": `${t(`settings.${symbol}`)}: ${title}`,
+      disabled: !next,
+    });
+  return line(title, String(value), stepper("less", less), stepper("more", more));
 }
 
 function numberSetting(name) {
-  const [title, value] = [t(`settings.${name}`), kiosk.state.settings[name]];
+  const value = kiosk.state.settings[name];
   const [low, high] = choices.ranges[name];
-  const stepper = (symbol, next) =>
-    button("", () => change(name, next), symbol, null, {
-      "aria-label": `${t(`settings.${symbol}`)}: ${title}`,
-      disabled: next < low || next > high,
-    });
-  return line(title, String(value), stepper("less", value - STEPS[name]), stepper("more", value + STEPS[name]));
+  const [less, more] = [Math.max(value - STEPS[name], low), Math.min(value + STEPS[name], high)];
+  return stepped(name, value, value > low && less, value < high && more);
+}
+
+function checkSettings({ interval_hours, binding }) {
+  const less = CHECK_INTERVALS.findLast((hours) => hours < interval_hours);
+  const more = CHECK_INTERVALS.find((hours) => hours > interval_hours);
+  const title = t("settings.binding");
+  const toggle = changer(title, () => change("binding", !binding, "check-policy"));
+  return [
+    stepped("interval_hours", interval_hours, less, more, "check-policy"),
+    line(title, t(binding ? "settings.binding.on" : "settings.binding.off"), toggle),
+  ];
 }
 
 function languageSetting() {
   const { languages } = choices;
   const next = languages[(languages.indexOf(language) + 1) % languages.length];
-  const name = new Intl.DisplayNames(language, { type: "language" }).of(language);
-  const control = button("", () => change("language", next), null, t("settings.change"));
-  return languages.length > 1 && line(t("settings.language"), name, control);
+  const name = locale === "en" && language !== "en" ? language : new Intl.DisplayNames(locale, { type: "language" }).of(locale);
+  const title = t("settings.language");
+  return languages.length > 1 && line(title, name, changer(title, () => change("language", next)));
 }
 
-function modelLine({ name, checksum, limits, imported }) {
-  let armedAt = null;
-  function rollBack({ currentTarget }) {
-    if (armedAt && performance.now() - armedAt > 500) {
-      return act("POST", "rollbacks", { product: name }, () => t("settings.rolled-back", { name }));
-    }
-    armedAt = performance.now();
-    currentTarget.textContent = t("settings.confirm");
-  }
-  const about = [checksum?.slice(0, 12) ?? t("settings.damaged"), limitText(limits)].filter(Boolean).join(" · ");
-  return line(about, name, imported && button("", rollBack, null, t("settings.roll-back")));
+const shortSum = ({ checksum }) => checksum?.slice(0, 12) ?? t("settings.damaged");
+const limitsOf = ({ limits }) => limitText(limits) || t("settings.no-limit");
+const about = (model) => [shortSum(model), model.targets.join(", "), limitsOf(model)].filter(Boolean).join(" · ");
+
+function confirmRollBack(current, { name, model }) {
+  const rollBack = () =>
+    supervised(async () => {
+      const wasChosen = kiosk.state.product === name;
+      const left = await call("POST", "rollbacks", { product: name });
+      const said = [
+        left.model ? t("settings.rolled-back", { name, model: about(left.model) }) : t("settings.removed", { name }),
+        wasChosen && !left.model && left.chosen && t("settings.now-chosen", left),
+      ];
+      return settings(["success", said.filter(Boolean).join(" ")]);
+    });
+  const pairs = [
+    [t("fact.product"), name],
+    [t("settings.roll-back.now"), about(current)],
+    [t("settings.roll-back.then"), model ? about(model) : t("settings.roll-back.none")],
+  ];
+  const title = t("settings.roll-back");
+  const footer = () => h("footer", {}, button(".primary", rollBack, null, t("settings.confirm")));
+  return { name: "roll-back", holds: true, draw: () => sheet(title, () => show(settings()), [scroll(title, facts(pairs)), footer()]) };
 }
 
-function importedText({ name }) {
-  const product = kiosk.state.product || name;
-  return t(product === name ? "settings.imported" : "settings.imported.other", { name, product });
+function modelLine(product) {
+  const path = `rollbacks?${new URLSearchParams({ product: product.name })}`;
+  const ask = () => supervised(async () => confirmRollBack(product, await call("GET", path)));
+  return line(about(product), product.name, product.imported && button("", ask, null, t("settings.roll-back")));
 }
 
-function importControls() {
-  const onchange = ({ target }) => target.files.length && act("POST", "models", target.files[0], importedText);
+function importReport(model) {
+  const { name, chosen, replaced, fit_checked } = model;
+  const changed = (key, text) =>
+    replaced?.checksum && text(replaced) !== text(model) && t(key, { before: text(replaced), now: text(model) });
+  const warnings = [
+    changed("settings.targets-changed", ({ targets }) => targets.join(", ")),
+    changed("settings.limits-changed", limitsOf),
+  ].filter(Boolean);
+  const said = [
+    t(chosen === name ? "settings.imported" : "settings.imported.other", { name, product: chosen }),
+    replaced?.checksum === model.checksum && t("settings.imported.same"),
+    ...warnings,
+    !fit_checked && t("settings.fit-unchecked"),
+  ];
+  return [warnings.length ? "warning" : "success", said.filter(Boolean).join(" ")];
+}
+
+function modelSettings() {
+  const onchange = ({ target: { files } }) =>
+    files.length && supervised(async () => settings(importReport(await call("POST", "models", files[0], UPLOAD_MS))));
   const picker = h("input", { type: "file", accept: ".enir", hidden: true, onchange });
-  return h(
-    "div.actions",
-    {},
-    picker,
-    button(".primary", () => picker.click(), null, t("settings.import")),
-    button("", () => guideCheck(true), null, t("settings.new-chart")),
-  );
+  return [
+    h("h2", {}, t("settings.models")),
+    h(
+      "div.actions",
+      {},
+      picker,
+      button(".primary", () => picker.click(), null, t("settings.import")),
+      button("", () => chooseCheck(true), null, t("settings.new-chart"), { disabled: !kiosk.state.product }),
+    ),
+    kiosk.state.products.map(modelLine),
+  ];
 }
 
-const settings = (message) => ({
+const settings = (said) => ({
   name: "settings",
-  watches: () => [kiosk.state.settings, kiosk.state.products],
-  draw: () =>
-    sheet(t("settings"), goHome, [
-      message && h("p.message", { role: "alert" }, message),
+  holds: true,
+  watches: () => [kiosk.state.settings, kiosk.state.products, kiosk.state.checks?.policy, language],
+  draw() {
+    const { checks, grading } = kiosk.state;
+    const scans = grading?.nir ?? true;
+    return sheet(t("settings"), goHome, [
+      said && message(...said),
       scroll(
         t("settings"),
         h(
@@ -124,13 +182,13 @@ const settings = (message) => ({
           {},
           textSetting("place"),
           textSetting("operator"),
-          numberSetting("repeats"),
+          scans && numberSetting("repeats"),
           numberSetting("hold_seconds"),
+          checks && checkSettings(checks.policy),
           languageSetting(),
         ),
-        h("h2", {}, t("settings.models")),
-        importControls(),
-        kiosk.state.products.map(modelLine),
+        scans && modelSettings(),
       ),
-    ]),
+    ]);
+  },
 });

@@ -1,17 +1,31 @@
 // The instrument, its references and checks, and the link to the fleet.
 
 import { facts } from "../dom.js";
-import { kiosk, scroll, sheet } from "../kiosk.js";
-import { advice, brief, known, t } from "../texts.js";
-import { goHome } from "./home.js";
+import { goHome, kiosk, scroll, sheet } from "../kiosk.js";
+import { advice, brief, known, moment, t } from "../texts.js";
+import { noiseOf } from "../values.js";
 
 function fleetText({ broker, problem, waiting }) {
   if (!problem && !waiting) return t("status.fleet.sent", { broker });
   return t("status.fleet.waiting", { count: waiting, problem: problem ?? "" });
 }
 
+const lastText = (record) => (record ? `${moment(record.time)}: ${t(`outcome.${record.outcome}`)}` : t("status.never"));
+
+const checkPairs = ({ state, cautions, failures, due, last_check, last_noise }) => [
+  [t("status.checks"), cautions.map(advice).join(" ") || t(`checks.state.${state}`)],
+  ...failures.map(({ kind, product, sample, reasons }) => [
+    kind === "noise" ? t("kind.noise") : `${product}: ${sample}`,
+    reasons.map(advice).join(" "),
+  ]),
+  [t("status.last-check"), lastText(last_check)],
+  [t("status.check-due"), due && moment(due)],
+  [t("status.last-noise"), lastText(last_noise)],
+  ...(last_noise ? noiseOf(last_noise) : []),
+];
+
 function pairs() {
-  const { instrument, cautions, fleet, version, grading } = kiosk.state;
+  const { instrument, checks, cautions, fleet, version, grading } = kiosk.state;
   const name = instrument.simulated ? t("simulated") : instrument.name || t("status.unnamed");
   return [
     [t("fact.instrument"), (grading?.nir ?? true) && name],
@@ -27,7 +41,7 @@ function pairs() {
     ...Object.entries(instrument.readings)
       .filter(([reading]) => known(`reading.${reading}`))
       .map(([reading, value]) => [t(`reading.${reading}`), typeof value === "number" ? brief(value) : value]),
-    [t("status.checks"), cautions.map(advice).join(" ") || t("status.checks.fine")],
+    ...(checks ? checkPairs(checks) : [[t("status.records"), cautions.map(({ text }) => text).join(" ")]]),
     [t("status.fleet"), fleet && fleetText(fleet)],
     [t("status.version"), version],
   ];

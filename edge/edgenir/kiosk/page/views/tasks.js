@@ -1,6 +1,7 @@
 // Starting work on the instrument. How it ends arrives with the state, as for a button's scan.
 
-import { call, kiosk, show } from "../kiosk.js";
+import { call, kiosk, refresh, show, toast } from "../kiosk.js";
+import { advice } from "../texts.js";
 import { trouble } from "./verdict.js";
 import { busy } from "./waiting.js";
 
@@ -8,12 +9,13 @@ export async function start(kind, path, body) {
   if (kiosk.awaited) return;
   const view = busy(kind);
   kiosk.awaited = true;
+  toast();
   show(view);
-  try {
-    await call("POST", path, body);
-  } catch (error) {
-    if (kiosk.view === view && error.code !== "scan-running") show(trouble(error));
-  } finally {
-    kiosk.awaited = false;
-  }
+  const error = await call("POST", path, body, 0).then(() => null, (error) => error);
+  // A task that began has become news. Only a refusal is left to be shown here.
+  if (kiosk.view === view) await refresh().catch(() => {});
+  kiosk.awaited = false;
+  if (error?.code === "scan-running") toast("failure", advice(error));
+  else if (error && kiosk.view === view) show(trouble({ error }));
+  kiosk.follow();
 }

@@ -1,33 +1,49 @@
-// The screens that need no answer: a task in progress, and a lost server.
+// The screens that wait: for a task in progress, or for a lost server.
 
-import { h, icon } from "../dom.js";
-import { kiosk } from "../kiosk.js";
+import { button, h, icon } from "../dom.js";
+import { act, call, kiosk } from "../kiosk.js";
 import { t } from "../texts.js";
 
-const waiting = (title, text, progress = {}) =>
-  h(
-    "section.waiting",
-    {},
-    icon("scan"),
-    h("h1", {}, title),
-    h("div.progress", { role: "progressbar", "aria-label": title, ...progress }),
-    h("p", {}, text),
-  );
+const waiting = (symbol, title, ...content) => h("section.waiting", {}, icon(symbol), h("h1", {}, title), content);
 
-export const busy = (kind) => ({
-  name: "busy",
-  news: t(`busy.${kind}`),
-  watches: () => kiosk.state.activity?.done || 0,
-  draw() {
-    const { done = 0, total = 1 } = kiosk.state.activity ?? {};
-    if (!done) return waiting(t(`busy.${kind}`), t("busy.advice"));
-    const progress = { "aria-valuenow": done, "aria-valuemax": total, "--done": done / total };
-    return waiting(t(`busy.${kind}`), t("busy.step", { number: done + 1, total }), progress);
-  },
-});
+const progress = (label, done, total) =>
+  h("div.progress", {
+    role: "progressbar",
+    "aria-label": label,
+    ...(done && { "aria-valuenow": done, "aria-valuemax": total, "--done": done / total }),
+  });
 
-export const offline = () => ({
-  name: "offline",
-  news: t("offline"),
-  draw: () => waiting(t("offline"), t("offline.advice")),
-});
+export function busy(kind) {
+  let isCancelled = false;
+  const cancel = () =>
+    act(async () => {
+      await call("DELETE", "activity");
+      isCancelled = true;
+      kiosk.follow();
+    });
+  function draw() {
+    const { done = 0, total = 1, waits_for_operator: waits } = kiosk.state.activity ?? {};
+    const title = t(isCancelled ? "busy.cancelling" : waits ? "home.waiting" : `busy.${kind}`);
+    return waiting(
+      "scan",
+      title,
+      progress(title, done, total),
+      total > 1 && h("p", {}, t("busy.step", { number: done + 1, total })),
+      h("p", {}, t(waits ? `busy.waits.${kind}` : "busy.advice")),
+      // A reference is one short reading, which the instrument keeps.
+      kind !== "reference" && button(".cancel", cancel, null, t("cancel"), { disabled: isCancelled }),
+    );
+  }
+  const watches = () => {
+    const { done = 0, total = 1, waits_for_operator = false } = kiosk.state.activity ?? {};
+    return [done, total, waits_for_operator, isCancelled];
+  };
+  return { name: "busy", news: t(`busy.${kind}`), watches, draw };
+}
+
+export function offline(isRefused) {
+  const key = isRefused ? "refused" : "offline";
+  const draw = () =>
+    waiting(isRefused ? "settings" : "plug", t(key), !isRefused && progress(t(key)), h("p", {}, t(`${key}.advice`)));
+  return { name: "offline", news: t(key), draw };
+}
