@@ -52,7 +52,7 @@ _NEXT_PAINT = """() => { window.painted = new Promise((resolve) => {
         requestAnimationFrame(() => setTimeout(() => resolve(Date.now())));
     }).observe(screen, { childList: true });
 }) }"""
-_QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
 
 
 class Soaked(NamedTuple):
@@ -67,7 +67,7 @@ class Soaked(NamedTuple):
 @contextmanager
 def chromium() -> Iterator[Browser]:
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_QUIET)
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
 
 
 @contextmanager
@@ -99,7 +99,7 @@ def paint_milliseconds(browser: Browser, home: Path, scans: int) -> list[float]:
         for _ in range(scans):
             page.wait_for_selector("#scan")
             page.evaluate(_NEXT_PAINT)
-            time.sleep(0.35)  # a new screen ignores touches at first
+            time.sleep(0.45)  # a new screen ignores touches at first
             page.mouse.click(600, 220)
             painted = page.evaluate("window.painted")
             times.append(

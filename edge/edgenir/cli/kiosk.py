@@ -120,7 +120,7 @@ def _grading(stack: ExitStack, settings: dict[str, Any]) -> "Grading | None":
             raise click.UsageError("To grade fruit, the kiosk needs --camera.")
         return None
 
-    from edgenir.grading.sizing import frames_of
+    from edgenir_devices.camera.sources import camera_frames
     from edgenir.kiosk.camera import Camera
     from edgenir.kiosk.grading import Grading
     from edgenir.records import Records
@@ -129,5 +129,5 @@ def _grading(stack: ExitStack, settings: dict[str, Any]) -> "Grading | None":
     sizer, station = pictures.sizer(), line.station(stack, stack.enter_context(Records()))
     note_unmeasured(station, sizer.features)
     video = click.format_filename(source) if isinstance(source, Path) else ""
-    camera = Camera(lambda: frames_of(source), video)
+    camera = Camera(lambda: camera_frames(source), video)
     return Grading(camera, sizer, station, pictures.frames or RESTING_FRAMES)

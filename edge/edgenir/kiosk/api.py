@@ -21,14 +21,18 @@ from edgenir.kiosk.settings import LANGUAGES, PAGE, RANGES
 from edgenir.kiosk.stick import save_csv
 from edgenir.kiosk.supervisor import Supervisor, has_pin
 from edgenir.kiosk.web import ERROR_HANDLERS, Call, Changes, json_response, route
-from edgenir.quality import check_sample
-from edgenir.records import CHECK, Records, Selection
+from edgenir.grading.record import fruit_columns, record_dict
+from edgenir.kiosk.texts import catalogue, search_labels
+from edgenir.quality.status import CheckPolicy
+from edgenir.records.search import search
+from edgenir.records import Records, Selection
 from edgenir.records.export import csv_lines
 from edgenir.station import Label, Station
 from edgenir.version import __version__
 
 _LONG_POLL_S = 5
 _PAGE_SIZE = 30
+_DAYS_PER_PAGE = 59
 
 
 class Api:
@@ -49,6 +53,7 @@ class Api:
     def application(self) -> Starlette:
         routes = [
             Route("/api/state", self._state),
+            route("GET /api/texts", self._texts),
             route("POST /api/scans", self._scan),
             route("PUT /api/selection", self._select),
             route("DELETE /api/activity", lambda call: self._controller.cancel()),
@@ -56,7 +61,9 @@ class Api:
             route("POST /api/references", self._take_reference),
             route("POST /api/checks", self._check),
             route("POST /api/noise-tests", self._test_noise),
+            route("GET /api/check-samples", self._check_samples),
             route("GET /api/chart", self._chart),
+            route("GET /api/days", self._days),
             route("GET /api/records", self._history),
             route("GET /api/records.csv", self._download),
             route("POST /api/exports", self._save_to_stick),
@@ -65,6 +72,7 @@ class Api:
             route("POST /api/supervisor", self._sign_in),
             route("DELETE /api/supervisor", self._sign_out),
             route("PATCH /api/settings", self._configure),
+            route("PATCH /api/check-policy", self._set_check_policy),
             Route("/api/models", self._import, methods=["POST"], max_body_size=MAX_MODEL_BYTES),
             route("GET /api/rollbacks", self._preview_roll_back),
             route("POST /api/rollbacks", self._roll_back),
@@ -80,10 +88,14 @@ class Api:
         state |= {"revision": revision, "fleet": fleet, "stick": self._stick is not None}
         return json_response({**state, "version": __version__})
 
+    def _texts(self, call: Call) -> dict[str, Any]:
+        language = self._controller.settings.language
+        return {"language": language, "texts": catalogue(language)}
+
     def _scan(self, call: Call) -> dict[str, Any]:
         product, tap, *label = call.fields(product=str, tap=str, sample=str, operator=str, note=str)
         record = self._controller.scan(product, Label(*(text or "" for text in label)), tap)
-        return record.to_dict(spectra=False)
+        return record_dict(record)
 
     def _select(self, call: Call) -> None:
         self._controller.select(*call.fields(product=str, sample=str, seen=int))
@@ -96,49 +108,50 @@ class Api:
         self._controller.take_reference(call.fields(kind=str)[0] or "white")
 
     def _check(self, call: Call) -> dict[str, Any]:
-        product, restart = call.fields(product=str, restart=bool)
+        product, sample, restart = call.fields(product=str, sample=str, restart=bool)
         if restart:
             self._require_supervisor(call.request)
-        return self._controller.check(product, bool(restart)).to_dict(spectra=False)
+        return record_dict(self._controller.check(product, sample or "", bool(restart)))
 
     def _test_noise(self, call: Call) -> dict[str, Any]:
-        return self._controller.test_noise().to_dict(spectra=False)
+        return record_dict(self._controller.test_noise())
+
+    def _check_samples(self, call: Call) -> dict[str, Any]:
+        product = call.query("product") or self._controller.product
+        return {"samples": Station(self._records).check_samples(self._controller.instrument.id, product)}
 
     def _chart(self, call: Call) -> dict[str, Any]:
         controller = self._controller
-        selection = Selection(
-            kind=CHECK,
-            model_checksum=controller.products.model(
-                call.query("product") or controller.product
-            ).checksum,
-            instrument=controller.instrument.name or None,
-            simulated=controller.instrument.simulated,
-        )
+        model = controller.products.model(call.query("product") or controller.product)
         with Records() as records:
-            latest = records.latest(selection, 1)
-            series = Station(records).series(latest[0]) if latest else []
-        return {"charts": check_sample.chart(series)}
+            charts = Station(records).charts(controller.instrument.id, model, call.query("sample"))
+        return {"charts": [chart.to_dict() for chart in charts]}
+
+    def _days(self, call: Call) -> dict[str, Any]:
+        days = self._records.days(_DAYS_PER_PAGE + 1, call.query("before"))
+        return {"days": days[:_DAYS_PER_PAGE], "more": len(days) > _DAYS_PER_PAGE}
 
     def _history(self, call: Call) -> dict[str, Any]:
+        selection, offset = self._selection(call), call.number("offset") or 0
+        words, rest = selection.words or "", selection._replace(words=None)
         with Records() as records:
-            page = records.latest(_selection(call), _PAGE_SIZE + 1)
-        shown = [record.to_dict(spectra=False) for record in page[:_PAGE_SIZE]]
-        return {"records": shown, "more": len(page) > _PAGE_SIZE}
+            page = search(records, words, rest, _PAGE_SIZE + 1, offset, selection.labels)
+        return {"records": list(map(record_dict, page[:_PAGE_SIZE])), "more": len(page) > _PAGE_SIZE}
 
     def _download(self, call: Call) -> Response:
-        chunks = _csv(self._records.frozen(_selection(call)))
+        chunks = _csv(self._records.frozen(self._selection(call)))
         headers = {"content-disposition": 'attachment; filename="edgenir-records.csv"'}
         return StreamingResponse(chunks, media_type="text/csv", headers=headers)
 
     def _save_to_stick(self, call: Call) -> dict[str, str]:
-        return {"file": save_csv(self._stick, _csv(self._records.frozen(_selection(call))))}
+        return {"file": save_csv(self._stick, _csv(self._records.frozen(self._selection(call))))}
 
     def _record(self, call: Call) -> dict[str, Any]:
         for record in self._records.latest(Selection(number=call.number("number")), 1):
             scan = record.typical_scan()
             model = self._controller.products.with_checksum(record.model_checksum)
             return {
-                **record.to_dict(spectra=False),
+                **record_dict(record),
                 "pictures": scan and details(scan, model, record.results),
             }
         raise RefusedError(404, "no-record", "There is no record with that number.")
@@ -158,6 +171,15 @@ class Api:
         self._controller.configure(call.json())
         return self._controller.settings._asdict()
 
+    def _set_check_policy(self, call: Call) -> dict[str, Any]:
+        self._require_supervisor(call.request)
+        call.fields(interval_hours=int, binding=bool)
+        changes = {name: value for name, value in call.json().items() if value is not None}
+        policy = CheckPolicy.load()._replace(**changes)
+        policy.save()
+        self._controller.changed()
+        return policy._asdict()
+
     async def _import(self, request: Request) -> Response:
         await run_in_threadpool(self._require_supervisor, request)  # before a large body is read
         content = await request.body()
@@ -173,6 +195,11 @@ class Api:
         self._require_supervisor(call.request)
         return self._controller.roll_back(call.fields(product=str)[0] or "")
 
+    def _selection(self, call: Call) -> Selection:
+        texts: dict[str, Any] = {name: call.query(name) for name in ("kind", "outcome", "since", "until")}
+        labels = search_labels(self._controller.settings.language)
+        return Selection(before=call.number("before"), words=call.query("search"), labels=labels, **texts)
+
     def _require_supervisor(self, request: Request) -> None:
         self._supervisor.require(request.headers.get("x-supervisor", ""))
 
@@ -180,12 +207,5 @@ class Api:
 def _csv(selection: Selection) -> Iterator[str]:
     yield "\N{BYTE ORDER MARK}"  # or Excel misreads names with accents
     with Records() as records:
-        lines = csv_lines(records, selection, spectra=False)
+        lines = csv_lines(records, selection, spectra=False, extra=fruit_columns)
         yield from iter(lambda: "".join(islice(lines, 200)), "")
-
-
-def _selection(call: Call) -> Selection:
-    texts: dict[str, Any] = {
-        name: call.query(name) for name in ("search", "kind", "outcome", "since", "until")
-    }
-    return Selection(before=call.number("before"), **texts)

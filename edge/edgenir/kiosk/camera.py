@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from edgenir_devices.camera.opencv import Image
 
 _PATIENCE_S = 5.0
+_START_S = 10.0  # more for the first picture, which a Pi camera takes time to meter
 _RETRY_S = 1.0
 _VIDEO_FRAME_S = 1 / 25
 
@@ -23,10 +24,10 @@ class Camera:
         self._news = Condition()
         self._frame: Image | None = None
         self._problem = ""
-        self._heard = time.monotonic()
+        self._heard = time.monotonic() + _START_S
 
     def run(self, stop: Event) -> None:
-        """Until stopped. It opens the camera again whenever it is lost."""
+        """Read frames until stopped, and open the camera again whenever it is lost."""
         while not stop.is_set():
             try:
                 for frame in self._open_frames():
@@ -47,7 +48,7 @@ class Camera:
             )
 
     def frames(self, count: int) -> Iterator["Image"]:
-        """The next ones to arrive, and never one from before the call."""
+        """Yield the next frames to arrive, and never one from before the call."""
         while count:
             with self._news:
                 self.require()

@@ -6,6 +6,7 @@ import secrets
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import count
 from threading import Event, Lock
 from typing import Any
@@ -18,7 +19,7 @@ from edgenir.kiosk.news import READING_S, Ending, News, batch_of
 from edgenir.kiosk.products import Products
 from edgenir.kiosk.settings import Settings
 from edgenir.model import Model
-from edgenir.quality import noise, qc_status
+from edgenir.grading.record import record_dict
 from edgenir.records import CHECK, NOISE, SCAN, Record, Records, RecordsError
 from edgenir.station import Label, Station
 from edgenir_devices.drivers import Device
@@ -32,7 +33,7 @@ _HUNG_S = 660  # longer than any driver waits
 _MAX_EXPORT_WAIT_S = 120  # after this, an export is more likely the next customer's
 #: The advice for these is to scan the same sample again.
 _RESCAN_OUTCOMES = (Outcome.BAD_SCAN, Outcome.OUTLIER)
-_RESCAN_CODES = re.compile(r"repeats-disagree|(stale|no)-reference|(check|noise)-.*")
+_RESCAN_CODES = re.compile(r"repeats-disagree|(stale|no)-reference|(check|noise)-.*|never-checked|records-restored")
 
 _log = logging.getLogger(__name__)
 
@@ -72,14 +73,13 @@ class KioskController:
     def state(self, records: Records) -> dict[str, Any]:
         # In this order, so that a task which ends meanwhile is not missed.
         activity, latest = self.activity, self.news.latest
-        instrument, next_number = self.instrument, None
+        instrument, next_number, checks = self.instrument, None, None
         try:
-            next_number = records.last_number() + 1
-            failed = qc_status.cautions(
-                records, instrument.name, instrument.simulated, self.product
-            )
-            cautions = [reason._asdict() for reason in failed]
-        except RecordsError as error:
+            next_number = records.next_number()
+            if not instrument.absent:
+                checks = Station(records).qc_status(instrument.id, self.product).to_dict()
+            cautions = checks["cautions"] if checks else []
+        except (RecordsError, InputError) as error:
             cautions = [explain(error)[1]]
         state: dict[str, Any] = {
             "run": self.run,
@@ -91,6 +91,7 @@ class KioskController:
             "products": self.products.describe(),
             "instrument": instrument.describe(),
             "cautions": cautions,
+            "checks": checks,
             "settings": self.settings._asdict(),
         }
         if grading := self._grading:
@@ -158,23 +159,21 @@ class KioskController:
             self.instrument.device.take_reference(kind)
             ending["reference"] = kind
 
-    def check(self, product: str | None, restart: bool) -> Record:
+    def check(self, product: str | None, sample: str, restart: bool) -> Record:
         self.instrument.require_spectrometer()
-        model = self.products.model(product or self.product)
+        model, label = self.products.model(product or self.product), self._signed(Label(sample))
         with self._alone(), self.instrument.lock, self._task(CHECK) as ending:
-            with self.instrument.device.present_standard(CHECK):
-                (scan,) = self._scans(CHECK, 1, [])
-            record = self.station.check(model, scan, self._signed(Label()), restart)
-            ending["record"] = record.to_dict(spectra=False)
+            next_scan = partial(self._next_scan, CHECK)
+            record = self.station.run_check(self.instrument.device, model, label, restart, next_scan=next_scan)
+            ending["record"] = record_dict(record)
         return record
 
     def test_noise(self) -> Record:
         self.instrument.require_spectrometer()
         with self._alone(), self.instrument.lock, self._task(NOISE) as ending:
-            with self.instrument.device.present_standard(NOISE):
-                scans = self._scans(NOISE, noise.SCANS, [])
-            record = self.station.test_noise(scans, self._signed(Label()))
-            ending["record"] = record.to_dict(spectra=False)
+            next_scan = partial(self._next_scan, NOISE)
+            record = self.station.run_noise_test(self.instrument.device, self._signed(Label()), next_scan=next_scan)
+            ending["record"] = record_dict(record)
         return record
 
     def watch(self, stop: Event) -> None:
@@ -252,7 +251,7 @@ class KioskController:
             else:
                 model = self.products.model(product)
                 record = self.station.answer(model, self._repeats(scans), signed).record
-            ending["record"] = record.to_dict(spectra=False)
+            ending["record"] = record_dict(record)
             if record.outcome == Outcome.BAD_SCAN and record.scans:
                 fitting = self.products.that_fit(record.scans)
                 ending["other_products"] = [] if product in fitting else fitting
@@ -263,20 +262,21 @@ class KioskController:
         return record
 
     def _repeats(self, scans: list[Spectra]) -> list[Spectra]:
-        scans = self._scans(SCAN, self.settings.repeats, scans)
+        total = self.settings.repeats
+        scans = [*scans, *(self._next_scan(SCAN, done, total) for done in range(len(scans), total))]
+        self.instrument.last_scan = scans[-1]
         if not self.instrument.device.waits_for_operator:  # the screen promised a number
             scans[0] = scans[0].replace(samples=None)
         return scans
 
-    def _scans(self, kind: str, wanted: int, scans: list[Spectra]) -> list[Spectra]:
+    def _next_scan(self, kind: str, done: int, total: int) -> Spectra:
         device = self.instrument.device
-        while len(scans) < wanted:
-            if scans or device.waits_for_operator:
-                self._report_progress(kind, len(scans), wanted, device.waits_for_operator)
-            scans.append(self._wait_for_export() if device.waits_for_operator else device.scan())
-            self._stop_if_cancelled()
-        self.instrument.last_scan = scans[-1]
-        return scans
+        if total > 1 or device.waits_for_operator:
+            self._report_progress(kind, done, total, device.waits_for_operator)
+        scan = self._wait_for_export() if device.waits_for_operator else device.scan()
+        self.instrument.last_scan = scan
+        self._stop_if_cancelled()
+        return scan
 
     def _wait_for_export(self) -> Spectra:
         ends = time.monotonic() + _MAX_EXPORT_WAIT_S
@@ -337,7 +337,7 @@ class KioskController:
 
 
 def _calls_for_rescan(record: Record) -> bool:
-    codes = (reason["code"] for result in record.results for reason in result["reasons"])
+    codes = (reason.code for reason in record.reasons)
     return record.outcome in _RESCAN_OUTCOMES or any(map(_RESCAN_CODES.fullmatch, codes))
 
 

@@ -6,9 +6,9 @@ from contextlib import ExitStack
 from threading import Lock, Thread
 from typing import Any
 
-from edgenir.grading.fruit import REJECT
 from edgenir.inference.decision import Outcome
 from edgenir.kiosk.controller import KioskController
+from edgenir.kiosk.news import Ending
 from edgenir.records import SCAN
 from edgenir_devices.errors import DeviceError, InputError
 
@@ -82,17 +82,15 @@ class Panel:
                 buzzer.blink(seconds, 0.1, times)
 
 
-def _signal(latest: dict[str, Any] | None) -> str | None:
-    """A good check lights nothing: the green lamp speaks of samples alone."""
+def _signal(latest: Ending | None) -> str | None:
+    """Return the lamp to light. A good check lights none: green speaks of samples alone."""
     if not latest:
         return None
-    record = latest.get("record", {})
-    if latest["kind"] != SCAN:
-        return "doubt" if "error" in latest or record.get("outcome") == "fail" else None
     if batch := latest.get("batch"):
         return _LAMP_OF.get(batch["outcome"], "doubt") if batch["complete"] else None
-    if record.get("gate_missed") or record.get("lane") == REJECT:
-        return "fail" if record["outcome"] == "fail" else "doubt"
-    if record.get("outcome") == "ok" and not record["reasons"]:
-        return None  # a value with no limit
-    return str(record["outcome"]) if record.get("outcome") in LAMPS else "doubt"
+    if error := latest.get("error"):
+        return None if error["code"] == "cancelled" else "doubt"
+    outcome = latest.get("record", {}).get("outcome")
+    if latest["kind"] != SCAN:
+        return "doubt" if outcome == Outcome.FAIL else None
+    return _LAMP_OF.get(outcome, "doubt")

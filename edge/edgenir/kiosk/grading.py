@@ -32,14 +32,11 @@ class Grading(NamedTuple):
         scan: Callable[[], list[Spectra]],
         stop_if_cancelled: Callable[[], None],
     ) -> Record:
-        """A refused picture is not scanned: there may be no fruit under the probe."""
+        """Grade and record the fruit in view. If its picture is refused, it is not scanned."""
         fruit = self.sizer.combine(self.camera.frames(self.frames))._replace(file=self.camera.video)
         stop_if_cancelled()
         scans = scan() if nir_model and not fruit.refusal else []
         try:
-            graded = self.station.grade(fruit, label, nir_model, scans)
+            return self.station.grade(fruit, label, nir_model, scans).record
         except DeviceError as error:  # or the screen would blame the spectrometer for a timeout
             raise DeviceError("no-scale", str(error)) from error
-        # The gate's turn comes after the record is stored, so only the answer can tell of it.
-        details = {**graded.record.details, "gate_missed": not graded.in_time}
-        return graded.record._replace(details=details)

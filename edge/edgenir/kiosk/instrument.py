@@ -7,6 +7,7 @@ from typing import Any
 from edgenir.inference.decision import Outcome
 from edgenir.kiosk.camera import Camera
 from edgenir.kiosk.errors import explain
+from edgenir.quality.status import InstrumentId
 from edgenir.records import Records, Selection
 from edgenir_devices.drivers import Device
 from edgenir_devices.drivers.watch import Watch
@@ -33,10 +34,9 @@ class Instrument:
         self.last_scan: Spectra | None = None
 
     @property
-    def name(self) -> str:
+    def id(self) -> InstrumentId:
         """As the records have it. Some instruments give their name only with a scan."""
-        named = self.last_scan and self.last_scan.instruments
-        return self.device.instrument or (named[0] if named else "")
+        return InstrumentId.of_device(self.device, self.last_scan)
 
     @property
     def is_receiving(self) -> bool:
@@ -75,7 +75,7 @@ class Instrument:
             step.kind: self.device.references.get(step.kind) for step in self.device.reference_steps
         }
         return {
-            "name": self.name,
+            "name": self.id.name,
             "simulated": self.simulated,
             "problem": self.problem,
             "missed_exports": missed._asdict() if missed else None,

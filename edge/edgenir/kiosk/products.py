@@ -152,7 +152,7 @@ class Products:
         return self._given[name]
 
     def _or_first(self, name: str | None) -> str:
-        return name if name in self._models else next(iter(self._models), "")
+        return name if name and name in self._models else next(iter(self._models), "")
 
     def _sound(self) -> list[Model]:
         return [model for model in self._models.values() if isinstance(model, Model)]

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from graphlib import TopologicalSorter
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,6 +12,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from benchmarks.kiosk import chromium, kiosk_process, paint_milliseconds
+from edgenir import load
 from edgenir.kiosk.settings import PAGE
 from edgenir.kiosk.supervisor import set_pin
 from edgenir.model import DEMO_MODEL, Model
@@ -18,79 +20,6 @@ from edgenir.modelfile.manifest import Detection
 from tests.edge.kiosk.harness import PIN, Rig, Scene, grading, serving, wait_until
 from tests.fruit import backdrop, save
 from tests.helpers import edgenir_cli, mixtures, write_table
-
-SIZES = [(720, 1280), (360, 640), (800, 480)]
-# Every block of the screen lies inside it, and none covers the next.
-MISPLACED = """() => {
-    const blocks = "main > * > :not(.unseen, .headline), .headline > *";
-    const parts = [...document.querySelectorAll(blocks)];
-    const boxes = parts.map((part) => part.getBoundingClientRect());
-    return parts.filter((part, at) =>
-        boxes[at].left < 0 || boxes[at].right > innerWidth || boxes[at].bottom > innerHeight
-        || boxes[at].top < (at ? boxes[at - 1].bottom : 0) - 1
-    ).map((part) => part.outerHTML.slice(0, 80));
-}"""
-
-expect.set_options(timeout=20_000)
-
-
-class Screen:
-    def __init__(self, page):
-        self.page, self.main = page, page.locator("main")
-
-    def open(self, url):
-        self.page.goto(url)
-        return self.shows("home")
-
-    def shows(self, view, *texts):
-        expect(self.main).to_have_attribute("data-view", view)
-        for text in texts:
-            expect(self.main).to_contain_text(text)
-        return self
-
-    def settled(self):
-        """A new screen ignores touches at first."""
-        self.page.evaluate(
-            """async () => {
-                const { view } = (await import("./kiosk.js")).kiosk;
-                const left = view.shownAt + (view.guardMs ?? 0) - performance.now();
-                await new Promise((resolve) => setTimeout(resolve, left + 20));
-            }"""
-        )
-        return self.page
-
-    def tap(self, name):
-        self.settled().get_by_role("button", name=name, exact=len(name) == 1).first.click()
-        return self
-
-    def is_sound(self):
-        for width, height in SIZES:
-            self.page.set_viewport_size({"width": width, "height": height})
-            assert self.page.evaluate(MISPLACED) == [], (width, height)
-        findings = Axe().run(self.page).response["violations"]
-        assert [each for each in findings if each["impact"] in ("serious", "critical")] == []
-        return self
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not shutil.which("chromium"):
-        pytest.skip("needs chromium")
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def screen(browser):
-    page = browser.new_page(viewport={"width": 800, "height": 480}, reduced_motion="reduce")
-    errors, requests = [], []
-    page.on("pageerror", lambda error: errors.append(error))
-    page.on("console", lambda line: re.search("Error|Policy", line.text) and errors.append(line))
-    page.on("request", lambda request: requests.append(request.url))
-    yield Screen(page)
-    page.close()
-    assert errors == []
-    assert all(url.startswith("http://127.0.0.1:") for url in requests)
 
 
 def test_pass_fail_inconclusive_and_bad_scan(kiosk, screen):
@@ -171,7 +100,7 @@ def test_ids_by_key_and_barcode_stay_text_on_the_screen_the_slip_and_in_a_search
     screen.open(kiosk.url).tap("Sample").shows("keypad").is_sound()
     screen.tap("A").tap("7").tap("7").tap("Erase").tap("Done").shows("home", "A7")
     screen.tap("Scan").shows("verdict", "A7")
-    page.keyboard.type(barcode + "\n")
+    screen.settled().keyboard.type(barcode + "\n")
     screen.shows("home", barcode)
     assert kiosk.records.last_number() == 1
     screen.tap("Scan").shows("verdict", barcode)
@@ -195,12 +124,13 @@ def test_the_guided_reference_and_check(kiosk, screen):
     screen.open(kiosk.url).shows("home", "Reference").tap("Reference").shows("guide", "white")
     screen.is_sound().tap("Start").shows("ending", "Reference taken").tap("Done").shows("home")
     kiosk.http.post("/api/checks")
-    screen.shows("ending", "check 1 of").tap("Done").shows("home")
+    screen.shows("ending", "1 of the 10").tap("Done").shows("home")
     screen.tap("Checks").shows("checks").is_sound().tap("Check sample").shows("guide")
     kiosk.device.fail_next("no-light")
-    screen.tap("Start").shows("ending", "Check failed").is_sound()
+    screen.tap("Start").shows("ending", "Check failed", "Too little light").is_sound()
     screen.tap("Control chart").shows("chart").is_sound()
-    expect(screen.page.locator(".point")).to_have_count(2)
+    expect(screen.page.locator(".point")).to_have_count(1)
+    expect(screen.page.locator(".no-reading")).to_have_count(1)
     screen.tap("Back").shows("home", "The last check failed").tap("Check now").tap("Start")
     screen.shows("ending", "Check passed").tap("Done").shows("home", "Ready")
     screen.tap("Status").shows("status", "None has failed").is_sound()
@@ -216,8 +146,7 @@ def test_a_supervisor_imports_the_first_product_and_rolls_it_back(screen):
         wait_until(lambda: kiosk.controller.settings.repeats == 2)
         screen.page.set_input_files("input[type=file]", DEMO_MODEL)
         screen.shows("settings", "verified and in use", "Roll back").is_sound().tap("Roll back")
-        screen.page.wait_for_timeout(600)
-        screen.tap("Tap again").shows("settings", "undone")
+        screen.shows("roll-back", "is removed").tap("Confirm").shows("settings", "undone")
         assert kiosk.state()["products"] == []
 
 
@@ -229,20 +158,20 @@ def test_an_import_under_another_name_is_not_said_to_be_in_use(kiosk, screen, fa
     assert kiosk.state()["product"] == "mince-fat"
 
 
-def test_a_long_barcode_keeps_its_end_in_view(kiosk, screen):
-    def shows_end():
-        screen.is_sound()
-        name = screen.page.locator(".identifier")
-        end, place = name.get_by_text("000123").bounding_box(), name.bounding_box()
-        assert end["x"] + end["width"] <= place["x"] + place["width"] + 1 < 800
-
-    screen.open(kiosk.url).page.keyboard.type("LOT-2026-05-04/KILIMANJARO-NORTH/CAN-000123\n")
-    screen.shows("home", "LOT")
-    shows_end()
-    screen.tap("Scan").shows("verdict")
-    shows_end()
-    screen.tap("Next sample").shows("home").tap("History").shows("history")
-    shows_end()
+def test_long_product_sample_and_class_names_are_shown_whole(screen):
+    product = "whole-milk-powder-spray-dried-kilimanjaro-north-cooperative-2026-grade-b"
+    sample, label = "LOT-2026-05-04/KILIMANJARO-NORTH/" * 5 + "7", "Arabica, washed, from the northern slopes, lot 2"
+    models = [Model.of(load("demo").manifest._replace(name=name)) for name in (product, "other")]
+    with serving(models) as kiosk:
+        screen.open(kiosk.url).types(sample + "\n").shows("home", product, sample).fits()
+        screen.tap("Product").shows("products", product).fits().tap("Back").shows("home")
+        record = kiosk.scan(sample=sample).json()
+        screen.shows("verdict", product, sample).fits()
+        record["predictions"] = {"origin": {"value": label, "probabilities": {label: 0.9}}}
+        kiosk.controller.news.publish({"kind": "scan", "record": record})
+        kiosk.controller.changed()
+        screen.shows("verdict", label).fits().tap("Next sample").shows("home")
+        screen.tap("History").shows("history", product, sample).fits()
 
 
 def test_an_undetected_adulterant_in_the_second_product(fat_model, screen, tmp_path):
@@ -259,9 +188,9 @@ def test_an_undetected_adulterant_in_the_second_product(fat_model, screen, tmp_p
 def test_graded_fruit_appear_in_the_history_with_what_decided_them(kiosk, screen):
     edgenir_cli("grade", "--weight", 20, "--sample", "small")
     edgenir_cli("grade", "--weight", 420, "--sample", "scanned", "--nir", "demo", "--device", "sim")
-    screen.open(kiosk.url).tap("History").shows("history", "reject", "%fat").tap("small")
-    screen.shows("details", "Fail", "Weight, g20", "Lanereject", "Reject the fruit").is_sound()
-    screen.tap("Back").tap("scanned").shows("details", "grade2", "fat ≤ 20", "calibration band")
+    screen.open(kiosk.url).tap("History").shows("history", "Reject", "fat ").tap("small")
+    screen.shows("details", "Fail", "Weight, g20", "LaneReject", "Reject the fruit").is_sound()
+    screen.tap("Back").tap("scanned").shows("details", "Grade2", "fat ≤ 20", "calibration band")
 
 
 def test_the_paint_benchmark_runs(browser, tmp_path):
@@ -275,6 +204,15 @@ def test_the_catalogue_has_every_text_that_the_page_names():
     assert len(named) > 50
     assert named <= set(catalogue)
     assert "innerHTML" not in source
+
+
+def test_the_pages_modules_import_each_other_in_no_circle():
+    imports = {
+        path: {(path.parent / name).resolve() for name in re.findall(r'"(\.[./\w]+\.js)"', path.read_text())}
+        for path in PAGE.resolve().rglob("*.js")
+    }
+    order = list(TopologicalSorter(imports).static_order())  # raises at a circle
+    assert (order[-1].name, set(order)) == ("main.js", set(imports))
 
 
 def test_a_fruit_is_graded_refused_and_its_camera_lost(screen):

@@ -58,11 +58,12 @@ def test_nothing_of_the_supervisors_is_open_without_the_pin(kiosk):
         kiosk.http.headers["x-supervisor"] = session
         answers = [
             kiosk.http.patch("/api/settings", json={"repeats": 2}),
+            kiosk.http.patch("/api/check-policy", json={"binding": False}),
             kiosk.http.post("/api/models", content=b"model"),
             kiosk.http.post("/api/rollbacks", json={"product": "mince-fat"}),
             kiosk.http.post("/api/checks", json={"restart": True}),
         ]
-        assert [answer.status_code for answer in answers] == [403] * 4
+        assert [answer.status_code for answer in answers] == [403] * 5
 
 
 def test_settings_and_the_chosen_product_outlast_a_restart(fat_model):
@@ -124,18 +125,63 @@ def test_imports_outlast_a_restart_unless_the_kiosk_is_given_another_file():
     assert Products([DEMO]).model("mince-fat").checksum == first.checksum
 
 
+def test_rolling_back_retraces_the_imports_and_stops_where_none_is_kept():
+    shelf, limits = Products([DEMO]), [1, 2, 3, 1, 2, 1, 4]
+    for limit in limits:
+        shelf.adopt(demo_with_limit(limit).content, None)
+    for limit in limits[-2:0:-1]:
+        promised = shelf.before_last_import("mince-fat")["model"]
+        assert promised == shelf.roll_back("mince-fat")["model"]
+        assert promised["limits"] == [f"fat <= {limit}"]
+        assert Products([DEMO]).model("mince-fat").checksum == promised["checksum"]
+    with pytest.raises(edgenir.EdgenirError, match="no longer kept"):
+        shelf.roll_back("mince-fat")
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_product_that_is_imported_again_is_not_chosen_again(fat_model, restarts):
+    shelf = Products([DEMO])
+    shelf.adopt(fat_model.content, None)
+    shelf.choose(fat_model.name)
+    assert shelf.roll_back(fat_model.name)["chosen"] == "mince-fat"
+    shelf = Products([DEMO]) if restarts else shelf
+    assert shelf.adopt(fat_model.content, None)["chosen"] == shelf.chosen == "mince-fat"
+    assert Products([DEMO]).chosen == "mince-fat"
+
+
+def test_an_import_must_fit_the_instrument_after_a_restart_too(fat_model):
+    set_pin(PIN)
+    with serving() as kiosk:
+        kiosk.scan()
+    with serving() as kiosk:
+        kiosk.sign_in()
+        assert "does not fit" in kiosk.http.post("/api/models", content=fat_model.content).text
+
+
+def test_a_session_ends_with_its_pin_and_not_with_another_session():
+    set_pin(PIN)
+    supervisor = Supervisor()
+    counter, phone = supervisor.sign_in(PIN), supervisor.sign_in(PIN)
+    supervisor.sign_out(phone)
+    supervisor.require(counter)
+    set_pin("135790")
+    with pytest.raises(RefusedError):
+        supervisor.require(counter)
+
+
 def test_an_interrupted_import_leaves_the_old_model(monkeypatch):
     def power_cut(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(products, "remember", power_cut)
+    monkeypatch.setattr(products, "save_json", power_cut)
     with pytest.raises(KeyboardInterrupt):
         Products([DEMO]).adopt(demo_with_limit(2).content, None)
     assert Products([DEMO]).model("mince-fat").checksum == DEMO.checksum
 
 
 def test_a_damaged_import_stops_its_product_and_does_not_fall_back_unseen():
-    model = Products([DEMO]).adopt(demo_with_limit(2).content, None)
+    model = demo_with_limit(2)
+    Products([DEMO]).adopt(model.content, None)
     (kiosk_folder() / f"{model.checksum}.enir").write_bytes(model.content[:-1])
     shelf = Products([DEMO])
     with pytest.raises(edgenir.EdgenirError, match="roll it back"):
