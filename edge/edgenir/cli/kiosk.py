@@ -120,10 +120,10 @@ def _grading(stack: ExitStack, settings: dict[str, Any]) -> "Grading | None":
             raise click.UsageError("To grade fruit, the kiosk needs --camera.")
         return None
 
-    from edgenir_devices.camera.sources import camera_frames
     from edgenir.kiosk.camera import Camera
     from edgenir.kiosk.grading import Grading
     from edgenir.records import Records
+    from edgenir_devices.camera.sources import camera_frames
 
     line, pictures = Line.take_from(settings), Pictures(**settings)
     sizer, station = pictures.sizer(), line.station(stack, stack.enter_context(Records()))

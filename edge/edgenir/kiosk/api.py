@@ -12,6 +12,7 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from edgenir.grading.record import fruit_columns, record_dict
 from edgenir.kiosk.controller import KioskController
 from edgenir.kiosk.details import details
 from edgenir.kiosk.errors import RefusedError
@@ -20,13 +21,12 @@ from edgenir.kiosk.products import MAX_MODEL_BYTES
 from edgenir.kiosk.settings import LANGUAGES, PAGE, RANGES
 from edgenir.kiosk.stick import save_csv
 from edgenir.kiosk.supervisor import Supervisor, has_pin
-from edgenir.kiosk.web import ERROR_HANDLERS, Call, Changes, json_response, route
-from edgenir.grading.record import fruit_columns, record_dict
 from edgenir.kiosk.texts import catalogue, search_labels
+from edgenir.kiosk.web import ERROR_HANDLERS, Call, Changes, json_response, route
 from edgenir.quality.status import CheckPolicy
-from edgenir.records.search import search
 from edgenir.records import Records, Selection
 from edgenir.records.export import csv_lines
+from edgenir.records.search import search
 from edgenir.station import Label, Station
 from edgenir.version import __version__
 
@@ -118,7 +118,9 @@ class Api:
 
     def _check_samples(self, call: Call) -> dict[str, Any]:
         product = call.query("product") or self._controller.product
-        return {"samples": Station(self._records).check_samples(self._controller.instrument.id, product)}
+        return {
+            "samples": Station(self._records).check_samples(self._controller.instrument.id, product)
+        }
 
     def _chart(self, call: Call) -> dict[str, Any]:
         controller = self._controller
@@ -136,7 +138,10 @@ class Api:
         words, rest = selection.words or "", selection._replace(words=None)
         with Records() as records:
             page = search(records, words, rest, _PAGE_SIZE + 1, offset, selection.labels)
-        return {"records": list(map(record_dict, page[:_PAGE_SIZE])), "more": len(page) > _PAGE_SIZE}
+        return {
+            "records": list(map(record_dict, page[:_PAGE_SIZE])),
+            "more": len(page) > _PAGE_SIZE,
+        }
 
     def _download(self, call: Call) -> Response:
         chunks = _csv(self._records.frozen(self._selection(call)))
@@ -196,9 +201,13 @@ class Api:
         return self._controller.roll_back(call.fields(product=str)[0] or "")
 
     def _selection(self, call: Call) -> Selection:
-        texts: dict[str, Any] = {name: call.query(name) for name in ("kind", "outcome", "since", "until")}
+        texts: dict[str, Any] = {
+            name: call.query(name) for name in ("kind", "outcome", "since", "until")
+        }
         labels = search_labels(self._controller.settings.language)
-        return Selection(before=call.number("before"), words=call.query("search"), labels=labels, **texts)
+        return Selection(
+            before=call.number("before"), words=call.query("search"), labels=labels, **texts
+        )
 
     def _require_supervisor(self, request: Request) -> None:
         self._supervisor.require(request.headers.get("x-supervisor", ""))

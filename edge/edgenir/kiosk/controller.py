@@ -11,6 +11,7 @@ from itertools import count
 from threading import Event, Lock
 from typing import Any
 
+from edgenir.grading.record import record_dict
 from edgenir.inference.decision import Outcome
 from edgenir.kiosk.errors import RefusedError, explain
 from edgenir.kiosk.grading import Grading
@@ -19,7 +20,6 @@ from edgenir.kiosk.news import READING_S, Ending, News, batch_of
 from edgenir.kiosk.products import Products
 from edgenir.kiosk.settings import Settings
 from edgenir.model import Model
-from edgenir.grading.record import record_dict
 from edgenir.records import CHECK, NOISE, SCAN, Record, Records, RecordsError
 from edgenir.station import Label, Station
 from edgenir_devices.drivers import Device
@@ -33,7 +33,9 @@ _HUNG_S = 660  # longer than any driver waits
 _MAX_EXPORT_WAIT_S = 120  # after this, an export is more likely the next customer's
 #: The advice for these is to scan the same sample again.
 _RESCAN_OUTCOMES = (Outcome.BAD_SCAN, Outcome.OUTLIER)
-_RESCAN_CODES = re.compile(r"repeats-disagree|(stale|no)-reference|(check|noise)-.*|never-checked|records-restored")
+_RESCAN_CODES = re.compile(
+    r"repeats-disagree|(stale|no)-reference|(check|noise)-.*|never-checked|records-restored"
+)
 
 _log = logging.getLogger(__name__)
 
@@ -164,7 +166,9 @@ class KioskController:
         model, label = self.products.model(product or self.product), self._signed(Label(sample))
         with self._alone(), self.instrument.lock, self._task(CHECK) as ending:
             next_scan = partial(self._next_scan, CHECK)
-            record = self.station.run_check(self.instrument.device, model, label, restart, next_scan=next_scan)
+            record = self.station.run_check(
+                self.instrument.device, model, label, restart, next_scan=next_scan
+            )
             ending["record"] = record_dict(record)
         return record
 
@@ -172,7 +176,9 @@ class KioskController:
         self.instrument.require_spectrometer()
         with self._alone(), self.instrument.lock, self._task(NOISE) as ending:
             next_scan = partial(self._next_scan, NOISE)
-            record = self.station.run_noise_test(self.instrument.device, self._signed(Label()), next_scan=next_scan)
+            record = self.station.run_noise_test(
+                self.instrument.device, self._signed(Label()), next_scan=next_scan
+            )
             ending["record"] = record_dict(record)
         return record
 
@@ -315,7 +321,7 @@ class KioskController:
         """Take down the old news at once, and publish how this task ended, whatever happens."""
         ending: Ending = {"kind": kind}
         earlier = self.news.retire()
-        if not (is_export and earlier and earlier["kind"] == SCAN and self.news.age_s < READING_S):
+        if not (is_export and earlier and _is_answer(earlier) and self.news.age_s < READING_S):
             earlier = None
         self._cancelled.clear()
         self._report_progress(kind, 0, 1)
@@ -334,6 +340,10 @@ class KioskController:
                 self.changed()  # before a reconnection, which may be slow
                 self.instrument.refresh()
             self.changed()
+
+
+def _is_answer(ending: Ending) -> bool:
+    return bool(ending["kind"] == SCAN and ending.get("error", {}).get("code") != "cancelled")
 
 
 def _calls_for_rescan(record: Record) -> bool:

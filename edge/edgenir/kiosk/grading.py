@@ -33,7 +33,8 @@ class Grading(NamedTuple):
         stop_if_cancelled: Callable[[], None],
     ) -> Record:
         """Grade and record the fruit in view. If its picture is refused, it is not scanned."""
-        fruit = self.sizer.combine(self.camera.frames(self.frames))._replace(file=self.camera.video)
+        fruit = self.sizer.combine(self.camera.frames(self.frames))
+        fruit = fruit._replace(file=self.camera.video, from_video=bool(self.camera.video))
         stop_if_cancelled()
         scans = scan() if nir_model and not fruit.refusal else []
         try:

@@ -30,6 +30,7 @@ def search_labels(language: str) -> dict[str, str]:
     texts = catalogue(language)
     prefixes = ("outcome.", "kind.", "class.", "lane.")
     labels = {key.partition(".")[2]: texts[key] for key in texts if key.startswith(prefixes)}
+    labels["gate-missed"] = texts["verdict.gate-missed"]
     return labels | {word: texts[word] for word in ("simulated", "video")}
 
 

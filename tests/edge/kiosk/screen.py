@@ -45,7 +45,7 @@ class Screen:
         return self
 
     def settled(self):
-        """Wait for the last tap's answer, and skip the time for which a new view ignores touches."""
+        """Wait for the last tap's answer, and skip the time for which a view ignores touches."""
         self.page.evaluate(
             """async () => {
                 const { kiosk } = await import("./kiosk.js");
@@ -66,6 +66,15 @@ class Screen:
     def types(self, text, delay=0):
         self.page.keyboard.type(text, delay=delay)
         return self
+
+    def go_back(self):
+        """Press the browser's own Back."""
+        self.settled().evaluate(
+            """() => new Promise((resolve) => {
+                addEventListener("popstate", ({ state }) => state && resolve());
+                history.back();
+            })"""
+        )
 
     def sign_in(self):
         return self.tap("Settings").shows("keypad").types(PIN + "\n").shows("settings")

@@ -167,18 +167,21 @@ def test_a_failed_check_withholds_verdicts_until_one_succeeds(kiosk):
 
 def test_history_is_paged_searched_and_downloaded(kiosk):
     for number in range(32):
-        kiosk.scan(sample=f"=Süd {number}")
+        kiosk.scan(sample=f"=Süd n{number}")
     first = kiosk.http.get("/api/records").json()
     rest = kiosk.http.get("/api/records", params={"before": first["records"][-1]["record"]}).json()
     assert (first["more"], [each["record"] for each in rest["records"]]) == (True, [2, 1])
-    table = kiosk.http.get("/api/records.csv", params={"search": "d 3"}).content.decode("utf-8-sig")
+    table = kiosk.http.get("/api/records.csv", params={"search": "süd n3"}).content.decode(
+        "utf-8-sig"
+    )
     names = [row["sample_id"] for row in csv.DictReader(io.StringIO(table))]
-    assert names == ["'=Süd 3", "'=Süd 30", "'=Süd 31"]
+    assert names == ["'=Süd n3", "'=Süd n30", "'=Süd n31"]
 
 
 def test_the_csv_holds_a_fruits_grade_and_measurements_and_can_be_filled_in(kiosk, tmp_path):
     kiosk.scan()
-    edgenir_cli("grade", "--weight", 420, "--sample", "mango")
+    (tmp_path / "fruit.csv").write_text("sample,weight_g,defect_cm2\nmango,420,4\n")
+    edgenir_cli("grade", tmp_path / "fruit.csv")
     table = kiosk.http.get("/api/records.csv").content.decode("utf-8-sig")
     names = ("predicted_grade", "fruit_weight_g", "fruit_lane")
     cells = [[row[name] for name in names] for row in csv.DictReader(io.StringIO(table))]

@@ -15,9 +15,8 @@ from edgenir.station import Label
 from edgenir_devices.drivers import open_device
 from edgenir_devices.drivers.sim import unseen_tecator
 from edgenir_devices.storage import load_json, save_json
-from tests.edge.kiosk.harness import PIN, Scene, grading, row_for, serving, wait_until
+from tests.edge.kiosk.harness import PIN, Scene, grading, row_for, serving
 from tests.edge.kiosk.test_supervisor import demo_with_limit
-from tests.helpers import edgenir_cli
 
 TOKEN = "a-secret-of-enough-length"
 
@@ -71,14 +70,18 @@ def test_exports_that_are_empty_or_come_together_leave_no_green_screen(screen, t
         expect(screen.page.locator(".verdict.pass")).to_have_count(0)
 
 
-def test_a_rescan_keeps_its_name_and_a_wrong_range_names_the_product_that_fits(screen, tmp_path, fat_model):
+def test_a_rescan_keeps_its_name_and_a_wrong_range_names_the_product_that_fits(
+    screen, tmp_path, fat_model
+):
     with watching(tmp_path, [fat_model, load("demo")]) as kiosk:
         screen.open(kiosk.url).types("CAN-7\n").shows("home", "CAN-7")
         export(tmp_path / "a.csv")
         screen.shows("verdict", "CAN-7", "it would fit mince-fat").tap("Try again").shows("home")
         screen.tap("Product").tap("mince-fat").shows("home", "CAN-7")
         export(tmp_path / "b.csv", bump=0.1)
-        screen.shows("verdict", "CAN-7", "Unusual").is_sound().tap("Details").shows("details", "Shaded")
+        screen.shows("verdict", "CAN-7", "Unusual").is_sound().tap("Details").shows(
+            "details", "Shaded"
+        )
         screen.tap("Back").tap("Try again").shows("home", "CAN-7")
         export(tmp_path / "c.csv", points=slice(50))
         screen.shows("verdict", "CAN-7", "scan again").tap("Next sample").shows("home")
@@ -96,10 +99,14 @@ def test_a_wait_for_an_export_says_so_and_can_be_cancelled(screen, tmp_path):
         kiosk.controller.configure({"repeats": 1})
         export(tmp_path / "customer.csv")
         screen.shows("verdict", "customer", "Pass")
-        assert [(each.kind, each.sample) for each in kiosk.records.latest(count=9)] == [("scan", "customer")]
+        assert [(each.kind, each.sample) for each in kiosk.records.latest(count=9)] == [
+            ("scan", "customer")
+        ]
     export(tmp_path / "late.csv")
     with watching(tmp_path) as kiosk:
-        screen.open(kiosk.url).shows("home", "late.csv", "Attention").tap("Done").shows("home", "Ready")
+        screen.open(kiosk.url).shows("home", "late.csv", "Attention").tap("Done").shows(
+            "home", "Ready"
+        )
 
 
 def test_the_second_half_of_a_double_tap_does_nothing(screen, fat_model):
@@ -152,7 +159,10 @@ def test_an_import_and_a_roll_back_say_what_changes(kiosk, screen, tmp_path):
     demo_with_limit(2).save(tmp_path / "strict.enir")
     (tmp_path / "broken.enir").write_bytes(b"no model")
     screen.open(kiosk.url).sign_in()
-    for name, kind, words in [("strict", "warning", "from fat ≤ 20 to fat ≤ 2."), ("broken", "failure", "not imported")]:
+    for name, kind, words in [
+        ("strict", "warning", "from fat ≤ 20 to fat ≤ 2."),
+        ("broken", "failure", "not imported"),
+    ]:
         screen.page.set_input_files("input[type=file]", tmp_path / f"{name}.enir")
         expect(screen.page.locator(f".message.{kind}")).to_contain_text(words)
     screen.tap("Roll back").shows("roll-back", load("demo").checksum[:12]).fits().tap("Confirm")
@@ -166,7 +176,9 @@ def test_a_due_check_is_shown_and_a_supervisor_makes_it_binding(kiosk, screen):
     screen.tap("Change: An overdue").shows("settings", "stops verdicts").tap("Back")
     screen.shows("home", "Attention").tap("Scan").shows("verdict", "Inconclusive", "check sample")
     kiosk.http.post("/api/noise-tests")
-    screen.shows("ending", "Mean noise").fits().tap("Done").tap("Status").shows("status", "Worst noise")
+    screen.shows("ending", "Mean noise").fits().tap("Done").tap("Status").shows(
+        "status", "Worst noise"
+    )
 
 
 def test_a_named_check_sample_is_cleared_at_the_kiosk(kiosk, screen):
@@ -175,7 +187,9 @@ def test_a_named_check_sample_is_cleared_at_the_kiosk(kiosk, screen):
 
     assert [check(name) for name in ("low", "high", "low", "high")] == ["baseline"] * 4
     model, wrong = load("demo"), unseen_tecator()[row_for("fail")]
-    kiosk.controller.station.run_check(kiosk.device, model, Label("high"), next_scan=lambda *_: like(kiosk, wrong))
+    kiosk.controller.station.run_check(
+        kiosk.device, model, Label("high"), next_scan=lambda *_: like(kiosk, wrong)
+    )
     screen.open(kiosk.url).tap("Checks").tap("Check sample").shows("check-samples").tap("low")
     screen.tap("Start").shows("ending", "Not cleared yet").fits().tap("Done").tap("Check now")
     screen.shows("guide", "“high”").tap("Start").shows("ending", "Check passed")
@@ -194,7 +208,7 @@ def test_history_by_day_and_by_words_and_back_keeps_the_place(kiosk, screen):
     page, today = screen.page, f"{kiosk.records.get(1).local_time:%Y-%m-%d}"
     screen.open(kiosk.url).tap("History").tap("Day").shows("days").tap(today).shows("history")
     screen.tap("lot 70").shows("details")
-    page.go_back()
+    screen.go_back()
     screen.shows("history")
     assert page.evaluate("document.querySelector('.scroll').scrollTop") > 300
     screen.tap("Search").tap("L").tap("O").tap("T").tap("Space").tap("7").tap("Done")
@@ -202,8 +216,7 @@ def test_history_by_day_and_by_words_and_back_keeps_the_place(kiosk, screen):
     screen.tap("Search").types("bad scan\n")
     expect(page.locator(".row")).to_contain_text(["dark"])
     for _ in range(3):
-        screen.settled().evaluate("history.back()")
-        page.wait_for_function("history.state === 'kiosk'")
+        screen.go_back()
         screen.shows("home")
 
 
@@ -246,11 +259,17 @@ def test_two_kiosks_keep_their_own_tokens_and_a_changed_one_is_named(screen, tmp
     ("language", "content", "word"),
     [
         ("sw", '{"history": "Historia",', "History"),
-        ("pt_BR", '{"history": "Histórico", "outcome.pass": 7, "value.interval": "{a}"}', "Histórico"),
+        (
+            "pt_BR",
+            '{"history": "Histórico", "outcome.pass": 7, "value.interval": "{a}"}',
+            "Histórico",
+        ),
         ("my own", "[1]", "History"),
     ],
 )
-def test_english_stands_in_for_a_broken_translation(screen, tmp_path, monkeypatch, language, content, word):
+def test_english_stands_in_for_a_broken_translation(
+    screen, tmp_path, monkeypatch, language, content, word
+):
     shutil.copytree(settings.PAGE / "texts", tmp_path / "texts")
     (tmp_path / "texts" / f"{language}.json").write_text(content, encoding="utf-8")
     monkeypatch.setattr(texts, "PAGE", tmp_path)
@@ -265,7 +284,11 @@ def test_a_camera_alone_offers_nothing_that_needs_a_spectrometer(screen):
     set_pin(PIN)
     with grading(Scene()) as kiosk:
         screen.open(kiosk.url)
-        for visit in (lambda: None, lambda: screen.tap("Status"), lambda: screen.tap("Back").sign_in()):
+        for visit in (
+            lambda: None,
+            lambda: screen.tap("Status"),
+            lambda: screen.tap("Back").sign_in(),
+        ):
             visit()
             shown = screen.main.inner_text().lower()
             assert not [word for word in ("check", "import", "chart", "scans for") if word in shown]

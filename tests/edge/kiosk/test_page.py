@@ -2,16 +2,13 @@
 
 import json
 import re
-import shutil
 from graphlib import TopologicalSorter
 from pathlib import Path
 from types import SimpleNamespace
 
-import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from benchmarks.kiosk import chromium, kiosk_process, paint_milliseconds
+from benchmarks.kiosk import kiosk_process, paint_milliseconds
 from edgenir import load
 from edgenir.kiosk.settings import PAGE
 from edgenir.kiosk.supervisor import set_pin
@@ -87,7 +84,7 @@ def test_an_old_result_never_looks_like_a_new_one(kiosk, screen):
     kiosk.device.may_finish.set()
     screen.shows("verdict").open(kiosk.url)
     screen.tap("History").shows("history").is_sound()
-    screen.page.locator(".row").first.click()
+    screen.settled().locator(".row").first.click()
     screen.shows("details", "Earlier result", "calibration band", "Scalogram").is_sound()
     expect(screen.page.locator(".verdict")).to_have_count(0)
     kiosk.controller.settings = kiosk.controller.settings._replace(hold_seconds=2)
@@ -112,10 +109,12 @@ def test_ids_by_key_and_barcode_stay_text_on_the_screen_the_slip_and_in_a_search
     expect(page.locator("#slip")).to_contain_text(kiosk.records.get(2).hash[:16])
     expect(page.locator("img")).to_have_count(0)
     page.emulate_media(media="screen")
-    screen.open(kiosk.url).tap("History").shows("history").tap("Search").tap("7").tap("Done")
+    screen.open(kiosk.url).tap("History").shows("history").tap("Search").tap("A").tap("7").tap(
+        "Done"
+    )
     expect(page.locator(".row")).to_have_count(1)
     with page.expect_download() as download:
-        page.get_by_role("link", name="CSV").click()
+        screen.settled().get_by_role("link", name="CSV").click()
     assert len(Path(download.value.path()).read_text().splitlines()) == 2
 
 
@@ -160,7 +159,10 @@ def test_an_import_under_another_name_is_not_said_to_be_in_use(kiosk, screen, fa
 
 def test_long_product_sample_and_class_names_are_shown_whole(screen):
     product = "whole-milk-powder-spray-dried-kilimanjaro-north-cooperative-2026-grade-b"
-    sample, label = "LOT-2026-05-04/KILIMANJARO-NORTH/" * 5 + "7", "Arabica, washed, from the northern slopes, lot 2"
+    sample, label = (
+        "LOT-2026-05-04/KILIMANJARO-NORTH/" * 5 + "7",
+        "Arabica, washed, from the northern slopes, lot 2",
+    )
     models = [Model.of(load("demo").manifest._replace(name=name)) for name in (product, "other")]
     with serving(models) as kiosk:
         screen.open(kiosk.url).types(sample + "\n").shows("home", product, sample).fits()
@@ -190,7 +192,9 @@ def test_graded_fruit_appear_in_the_history_with_what_decided_them(kiosk, screen
     edgenir_cli("grade", "--weight", 420, "--sample", "scanned", "--nir", "demo", "--device", "sim")
     screen.open(kiosk.url).tap("History").shows("history", "Reject", "fat ").tap("small")
     screen.shows("details", "Fail", "Weight, g20", "LaneReject", "Reject the fruit").is_sound()
-    screen.tap("Back").tap("scanned").shows("details", "Grade2", "fat ≤ 20", "calibration band")
+    screen.tap("Back").tap("scanned").shows(
+        "details", "Weight, g420", "fat ≤ 20", "calibration band"
+    )
 
 
 def test_the_paint_benchmark_runs(browser, tmp_path):
@@ -208,7 +212,10 @@ def test_the_catalogue_has_every_text_that_the_page_names():
 
 def test_the_pages_modules_import_each_other_in_no_circle():
     imports = {
-        path: {(path.parent / name).resolve() for name in re.findall(r'"(\.[./\w]+\.js)"', path.read_text())}
+        path: {
+            (path.parent / name).resolve()
+            for name in re.findall(r'"(\.[./\w]+\.js)"', path.read_text())
+        }
         for path in PAGE.resolve().rglob("*.js")
     }
     order = list(TopologicalSorter(imports).static_order())  # raises at a circle

@@ -1,6 +1,5 @@
 """A slip from Chromium in kiosk mode, through a CUPS server of the test's own, into a file."""
 
-import getpass
 import os
 import shutil
 import subprocess
@@ -57,31 +56,52 @@ def cups():
             (root / folder).mkdir(parents=True)
         (root / "bin/daemon").symlink_to("/usr/lib/cups/daemon")
         backend = root / "bin/backend/disk"
-        backend.write_text(f'#!/bin/sh\ncat "${{6:--}}" >{root}/part && mv {root}/part {root}/slip.pdf\n')
+        backend.write_text(
+            f'#!/bin/sh\ncat "${{6:--}}" >{root}/part && mv {root}/part {root}/slip.pdf\n'
+        )
         backend.chmod(0o700)
         (root / "receipt.ppd").write_text(PPD)
         (root / "cupsd.conf").write_text(
-            f"Listen {root}/socket\nBrowsing No\n<Policy default>\n<Limit All>\nOrder deny,allow\n</Limit>\n</Policy>\n"
+            f"Listen {root}/socket\nBrowsing No\n"
+            "<Policy default>\n<Limit All>\nOrder deny,allow\n</Limit>\n</Policy>\n"
         )
-        places = {"ServerRoot": "", "StateDir": "", "ServerBin": "bin", "RequestRoot": "spool", "CacheDir": "cache"}
+        places = {
+            "ServerRoot": "",
+            "StateDir": "",
+            "ServerBin": "bin",
+            "RequestRoot": "spool",
+            "CacheDir": "cache",
+        }
         places |= {name: name for name in ("ErrorLog", "AccessLog", "PageLog", "Printcap")}
-        (root / "files.conf").write_text("".join(f"{key} {root / place}\n" for key, place in places.items()))
+        (root / "files.conf").write_text(
+            "".join(f"{key} {root / place}\n" for key, place in places.items())
+        )
         with running("cupsd", "-f", "-c", root / "cupsd.conf", "-s", root / "files.conf"):
             wait_until((root / "socket").exists)
             lpadmin = [shutil.which("lpadmin", path=PATH), "-h", root / "socket"]
-            for options in (["-p", "receipt", "-E", "-v", "disk:/", "-P", root / "receipt.ppd"], ["-d", "receipt"]):
+            for options in (
+                ["-p", "receipt", "-E", "-v", "disk:/", "-P", root / "receipt.ppd"],
+                ["-d", "receipt"],
+            ):
                 subprocess.run([*lpadmin, *options], check=True, capture_output=True)
             yield root / "socket"
 
 
 def test_a_slip_goes_through_cups_with_no_dialog(kiosk, cups):
     quiet = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
-    with running("Xvfb", "-displayfd", "1", "-nolisten", "tcp", **quiet) as display, sync_playwright() as playwright:
+    with (
+        running("Xvfb", "-displayfd", "1", "-nolisten", "tcp", **quiet) as display,
+        sync_playwright() as playwright,
+    ):
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"),
             headless=False,
             args=[*QUIET, "--kiosk-printing"],
-            env={**os.environ, "DISPLAY": f":{display.stdout.readline().strip()}", "CUPS_SERVER": str(cups)},
+            env={
+                **os.environ,
+                "DISPLAY": f":{display.stdout.readline().strip()}",
+                "CUPS_SERVER": str(cups),
+            },
         )
         with new_screen(browser) as screen:
             kiosk.device.present("fail")
@@ -89,7 +109,9 @@ def test_a_slip_goes_through_cups_with_no_dialog(kiosk, cups):
             screen.tap("Scan").shows("verdict").tap("Print")
             wait_until(cups.with_name("slip.pdf").exists, 60)
             screen.shows("verdict", "CAN-42")
-    printed = subprocess.check_output(["pdftotext", "-layout", cups.with_name("slip.pdf"), "-"], text=True)
+    printed = subprocess.check_output(
+        ["pdftotext", "-layout", cups.with_name("slip.pdf"), "-"], text=True
+    )
     record = kiosk.records.get(1)
     value = record.results[0]["predictions"]["fat"]["value"]
     for words in ("FAIL", "CAN-42", "SIMULATED", f"{value:.1f}", record.hash[:16]):

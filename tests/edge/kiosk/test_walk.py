@@ -50,7 +50,12 @@ def name_of(record):
 
 class Walk:
     def __init__(self, seed, screens, records, server):
-        self.dice, self.screens, self.records, self.server = random.Random(seed), screens, records, server
+        self.dice, self.screens, self.records, self.server = (
+            random.Random(seed),
+            screens,
+            records,
+            server,
+        )
         self.models = [load("demo"), Model.of(demo_with_limit(8).manifest._replace(name="lean"))]
         self.kiosk = server.enter_context(serving(self.models, Rig()))
         self.views = set()
@@ -81,7 +86,9 @@ class Walk:
             state = self.kiosk.state()
             is_current = (shown["run"], shown["revision"]) == (state["run"], state["revision"])
             is_idle = not (shown["busy"] or state["activity"] or self.kiosk.device.pressed)
-            return is_current and is_idle and shown["view"] not in (None, "busy", "offline") and shown
+            return (
+                is_current and is_idle and shown["view"] not in (None, "busy", "offline") and shown
+            )
 
         return wait_until(caught_up)
 
@@ -121,7 +128,8 @@ class Walk:
     def scan(self, screen, shown):
         """What home promises is what is recorded."""
         if not screen.page.locator("#scan:enabled").count():
-            return self.back(screen, shown)
+            self.back(screen, shown)
+            return
         last = self.records.last_number()
         screen.settled().locator("#scan").dblclick()
         self.shown(screen)
@@ -137,12 +145,7 @@ class Walk:
         assert refused != (self.kiosk.state()["sample"] == code)
 
     def back(self, screen, shown):
-        screen.settled().evaluate(
-            """() => new Promise((resolve) => {
-                addEventListener("popstate", ({ state }) => state && resolve());
-                history.back();
-            })"""
-        )
+        screen.go_back()
 
     def fault(self, screen, shown):
         self.kiosk.device.fail_next(self.dice.choice(FAULTS))
@@ -172,7 +175,12 @@ class Walk:
 @pytest.mark.parametrize("seed", range(int(os.environ.get("EDGENIR_WALKS", "1"))))
 def test_whatever_is_shown_agrees_with_the_records(browser, seed):
     set_pin(PIN)
-    with new_screen(browser) as counter, new_screen(browser, 360, 640) as phone, Records() as records, ExitStack() as server:
+    with (
+        new_screen(browser) as counter,
+        new_screen(browser, 360, 640) as phone,
+        Records() as records,
+        ExitStack() as server,
+    ):
         walk = Walk(seed, [counter, phone], records, server)
         for _ in range(STEPS):
             walk.step()

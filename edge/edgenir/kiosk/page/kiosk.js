@@ -181,5 +181,5 @@ if (!history.state) history.pushState("kiosk", "");
 addEventListener("popstate", ({ state }) => {
   if (state) return;
   history.forward();
-  screen.querySelector(".back")?.click();
+  if (!kiosk.pending) screen.querySelector(".back")?.onclick();
 });
