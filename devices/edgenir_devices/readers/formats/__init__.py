@@ -85,7 +85,7 @@ def _is_spc(start: bytes) -> bool:
 _is_jcamp = _has_text(b"##", rb"(?im)(^|[\r\xbf\xfe])\s{0,9}##(jcamp|xydata|xypoints)")
 _is_jaz = _has_text(b">>>>>Begin", rb"Data<<<<<\s{1,9}W(\t[DRSP]){1,4}\s")
 _is_sed = _has_text(b"Wvl", rb"Data:\s{1,9}(Chan.#\t)?Wvl ?\t")
-_is_sig = _has_text(b"/*** Spectra Vista", rb"(?im)(^|\r)data=")
+_is_sig = _has_text(b"Vista", rb"(?s)\A.{0,9}/\*{3}\W{1,2}Spectra\W{1,2}Vista")
 # R compresses with gzip, which is already undone, or with bzip2 or xz.
 _R_MARKS = (b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n", b"X\n\0\0\0", b"BZh91AY&SY", b"\xfd7zXZ\0")
 

@@ -11,7 +11,7 @@ from edgenir_devices.signals import Floats
 
 def split_at(text: str, marker: str) -> tuple[str, list[str]]:
     """Return the header above the line that matches `marker`, and the filled lines below it."""
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("\r\n", "\n").translate({0: None, 13: "\n", 0xA0: " "})
     parts = re.split(rf"(?im)^[ \t]*{marker}[ \t]*$", text, maxsplit=2)
     if len(parts) != 2:
         raise ValueError("it does not have one block of data")

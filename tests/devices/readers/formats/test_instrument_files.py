@@ -47,6 +47,12 @@ def test_text_is_read_as_any_computer_saves_it(kind, encoding, line_end):
     np.testing.assert_array_equal(spectra.values, VALUES[:1])
 
 
+@pytest.mark.parametrize("kind", ["sed", "sig", "jaz"])
+def test_no_break_spaces_are_spaces(kind):
+    (spectra,) = read_bytes(TEXT[kind][0].replace(b" ", "\xa0".encode()), "scan")
+    np.testing.assert_array_equal(spectra.values, VALUES[:1])
+
+
 def test_decimal_commas():
     header, mark, data = made.sig().partition(b"\ndata=")
     (spectra,) = read_bytes(header + mark + data.replace(b".", b","), "a.sig")
