@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 
 # Whatever is neither a number nor a separator is found as "".
 _PLAIN = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|\?)|[^\s,;]")
@@ -39,8 +40,9 @@ def ordinates(lines: list[str], count: int) -> tuple[list[float], bool]:
     """
     text = "\n".join(lines)
     if re.fullmatch(r"[-+0-9. \n]*", text):
-        with suppress(ValueError):  # unless a sign is all that parts two numbers
-            return [value for line in lines for value in [*map(float, line.split())][1:]], True
+        parted = text.replace("+", " ").replace("-", " -").split("\n")  # a sign parts numbers
+        with suppress(ValueError):
+            return [value for line in parted for value in [*map(float, line.split())][1:]], True
     if not re.search(r"[@%A-Za-s](?:(?<![eE])|\d*[eE])", text):
         return [value for line in lines for value in plain_numbers(line)[1:]], True
     values: list[float] = []
@@ -72,18 +74,27 @@ def _expand(tokens: Iterable[str], room: int) -> tuple[list[float], bool]:
     values: list[float] = []
     step: float | None = None
     for token in tokens:
-        letter, rest = token[0], token[1:]
-        if letter not in _DIFFERENCE and letter not in _REPEAT:
+        kind, number = _code(token)
+        if kind is _VALUE:
             step = None
-            values.append(_value(token))
-            continue
-        times = 1
-        if letter in _DIFFERENCE:
-            step = float(_DIFFERENCE[letter] + rest)
+            values.append(number)
+        elif kind is _DIFFERENCE and values:
+            step = number
+            values.append(values[-1] + step)
+        elif values and len(values) + number - 1 <= room:
+            for _ in range(int(number) - 1):
+                values.append(values[-1] + (step or 0))
         else:
-            times = int(_REPEAT[letter] + rest) - 1
-        if not values or len(values) + times > room:
             raise ValueError(f"the code {token[:20]!r} does not fit where it stands")
-        for _ in range(times):
-            values.append(values[-1] + (step or 0))
     return values, step is not None
+
+
+@lru_cache(maxsize=4096)
+def _code(token: str) -> tuple[dict[str, str], float]:
+    """Return a token's kind and its number. A spectrum uses the same few again and again."""
+    letter, rest = token[0], token[1:]
+    if letter in _REPEAT:
+        return _REPEAT, int(_REPEAT[letter] + rest)
+    if letter in _DIFFERENCE:
+        return _DIFFERENCE, float(_DIFFERENCE[letter] + rest)
+    return _VALUE, _value(token)
