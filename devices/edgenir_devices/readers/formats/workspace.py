@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import SAMPLE_NAMES, find_column
 from edgenir_devices.readers.source import NotSpectraError, Source, log
+from edgenir_devices.readers.tables.header import axis_in_row, channels_in_row
 from edgenir_devices.readers.words import names_axis, signal_in, unit_in
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
@@ -210,11 +211,10 @@ def _as_axis(variable: Variable) -> Variable | None:
     name, points = variable.path[-1], variable.values[:, 0]
     is_named = _is_axis_name(name)
     if not variable.is_numeric:
-        runs = _point_runs(points.tolist()) if is_named else {}
-        if [len(run) for run in runs.values()] != [len(points)]:
+        run = axis_in_row(points.tolist()) if is_named else None
+        if run is None or len(run.axis) != len(points):
             return None
-        (((_, unit), run),) = runs.items()
-        name, points = f"{name} {unit}", np.array(list(run.values()))
+        name, points = f"{name} {run.words}", run.axis
     if not _is_axis(points, name):
         return None
     steps = np.abs(np.diff(points))
@@ -230,37 +230,26 @@ def _is_axis(points: Floats, name: str) -> bool:
     return bool(in_range and is_distinct and abs(np.sign(np.diff(points)).mean()) > 0.8)
 
 
-def _point_runs(names: Sequence[str]) -> dict[tuple[str, str], dict[int, float]]:
-    """Group names such as X900 by the text around their number: {text: {position: number}}."""
-    runs: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
-    for position, name in enumerate(names):
-        if parts := re.fullmatch(r"(\D*)(\d+(?:[.,_]\d+)?)(.*)", name):
-            runs[parts[1], parts[3]][position] = float(re.sub("[,_]", ".", parts[2]))
-    return {text: run for text, run in runs.items() if len(run) >= _MIN_POINTS}
-
-
-def _run_axis(text: tuple[str, str], run: dict[int, float]) -> dict[str, Any]:
-    points, name = np.array(list(run.values())), " ".join(text)
-    is_axis = _is_axis(points, name) and text[0] != "V"  # R numbers unnamed columns V1, V2, ...
-    return {"axis": points, "axis_name": name, "axis_is_from_names": True} if is_axis else {}
-
-
-def _split_points(matrix: Variable) -> Iterator[Variable]:
-    """Part the columns that are named by wavelengths from a matrix's other columns."""
-    runs = _point_runs(matrix.column_names) if matrix.axis is None and matrix.is_numeric else {}
-    if not runs or len(matrix.column_names) != matrix.width:
-        yield matrix
-        return
-    text, run = max(runs.items(), key=lambda item: len(item[1]))
+def _split_points(matrix: Variable) -> list[Variable]:
+    """Part the columns that are named by wavelengths or channel numbers from the others."""
     names = list(matrix.column_names)
-    yield matrix._replace(
-        values=matrix.values[:, list(run)],
-        column_names=[names[position] for position in run],
-        **_run_axis(text, run),
-    )
-    if rest := [position for position in range(matrix.width) if position not in run]:
-        path = (*matrix.path[:-1], f"{matrix.path[-1]} (other columns)")
-        yield Variable(path, matrix.values[:, rest], column_names=[names[at] for at in rest])
+    if matrix.axis is not None or not matrix.is_numeric or len(names) != matrix.width:
+        return [matrix]
+    axis = axis_in_row(names)
+    run = axis or channels_in_row(names)
+    if run is None or len(run.positions) < _MIN_POINTS:
+        return [matrix]
+
+    def part(positions: Sequence[int]) -> Variable:
+        kept = [names[position] for position in positions]
+        return matrix._replace(values=matrix.values[:, positions], column_names=kept)
+
+    spectra = part(run.positions)
+    if axis:
+        spectra = spectra._replace(axis=axis.axis, axis_name=axis.words, axis_is_from_names=True)
+    rest = sorted(set(range(matrix.width)) - {*run.positions, *run.repeats})
+    path = (*matrix.path[:-1], f"{matrix.path[-1]} (other columns)")
+    return [spectra, part(rest)._replace(path=path)] if rest else [spectra]
 
 
 def _join_points(variables: Sequence[Variable]) -> list[Variable]:
@@ -271,15 +260,16 @@ def _join_points(variables: Sequence[Variable]) -> list[Variable]:
             frames[variable.path[:-1], len(variable.values)].append(variable)
     matrices, joined = [], set()
     for (parent, _), vectors in frames.items():
-        for text, run in _point_runs([vector.path[-1] for vector in vectors]).items():
-            parts = [vectors[position] for position in run]
-            joined |= {part.path for part in parts}
-            names = [part.path[-1] for part in parts]
-            values = np.hstack([part.values for part in parts])
-            path = (*parent, f"{names[0]}:{names[-1]}")
-            matrices.append(
-                Variable(path, values, parts[0].row_names, names, **_run_axis(text, run))
-            )
+        names = [vector.path[-1] for vector in vectors]
+        run = axis_in_row(names) or channels_in_row(names)
+        if run is None or len(run.positions) < _MIN_POINTS:
+            continue
+        joined |= {vectors[position].path for position in (*run.positions, *run.repeats)}
+        parts = [vectors[position] for position in run.positions]
+        names = [names[position] for position in run.positions]
+        values = np.hstack([part.values for part in parts])
+        path = (*parent, f"{names[0]}:{names[-1]}")
+        matrices += _split_points(Variable(path, values, parts[0].row_names, names))
     return [*matrices, *(variable for variable in variables if variable.path not in joined)]
 
 

@@ -144,6 +144,15 @@ def test_a_wide_data_frame(in_process, tmp_path, header):
     check(gzip.compress(content), {"C18": CELLS, "kind": ["oat", "", "rye"]}, NAMES)
 
 
+@pytest.mark.parametrize("first", [1, 101])
+def test_a_data_frame_of_numbered_channels_needs_an_axis(in_process, tmp_path, first):
+    names = [f"V{first + channel}" for channel in range(40)]
+    content = r_file(tmp_path, pd.DataFrame(VALUES, columns=names).assign(fat=FAT))
+    with pytest.raises(InputError, match="--axis"):
+        read_bytes(content, "f")
+    check(content, {"fat": CELLS}, axis="1100:1178")
+
+
 def test_an_r_list_in_its_own_process(tmp_path):
     content = r_file(tmp_path, {"spc": VALUES, "wavelength": AXIS, "fat": FAT})
     check(lzma.compress(content), {"fat": CELLS})
