@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -117,7 +118,7 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _tell_systemd(message: str) -> None:
-    if address := os.environ.get("NOTIFY_SOCKET"):
+    if sys.platform == "linux" and (address := os.environ.get("NOTIFY_SOCKET")):
         with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as line:
             abstract = address.startswith("@")
             line.sendto(message.encode(), socket.MSG_DONTWAIT, "\0" * abstract + address[abstract:])

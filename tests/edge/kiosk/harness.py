@@ -17,7 +17,7 @@ from edgenir.kiosk.grading import Grading
 from edgenir.kiosk.instrument import NoInstrument
 from edgenir.kiosk.server import open_kiosk
 from edgenir.records import Records
-from edgenir_devices.drivers import faults
+from edgenir_devices.drivers import faults, open_device
 from edgenir_devices.drivers.sim import Simulator, unseen_tecator
 from edgenir_devices.errors import DeviceError
 from tests.fruit import render
@@ -127,6 +127,22 @@ def grading(scene, device=None, gates=None, weigher=None):
         bench = Grading(Camera(scene.frames), FruitSizer(0.4), station, 3)
         with serving(None if device else [], device or NoInstrument(), grading=bench) as served:
             yield served
+
+
+def export(path, verdict="pass", points=slice(None), bump=0):
+    scan = unseen_tecator()[row_for(verdict)]
+    values = scan.values[0].copy()
+    values[40:45] += bump
+    lines = (f"{nm},{value}\n" for nm, value in zip(scan.axis[points], values[points], strict=True))
+    path.write_text("wavelength,absorbance\n" + "".join(lines))
+
+
+@contextmanager
+def watching(folder, models=None, **options):
+    device = open_device(f"watch:{folder}?settle_s=0.05")
+    device.connect()
+    with serving(models, device, **options) as served:
+        yield served
 
 
 def wait_until(condition, seconds=20):

@@ -3,7 +3,6 @@
 import errno
 import os
 import shutil
-from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect
@@ -12,29 +11,12 @@ from edgenir import load
 from edgenir.kiosk import settings, texts
 from edgenir.kiosk.supervisor import set_pin
 from edgenir.station import Label
-from edgenir_devices.drivers import open_device
 from edgenir_devices.drivers.sim import unseen_tecator
 from edgenir_devices.storage import load_json, save_json
-from tests.edge.kiosk.harness import PIN, Scene, grading, row_for, serving
+from tests.edge.kiosk.harness import PIN, Scene, export, grading, row_for, serving, watching
 from tests.edge.kiosk.test_supervisor import demo_with_limit
 
 TOKEN = "a-secret-of-enough-length"
-
-
-def export(path, verdict="pass", points=slice(None), bump=0):
-    scan = unseen_tecator()[row_for(verdict)]
-    values = scan.values[0].copy()
-    values[40:45] += bump
-    lines = (f"{nm},{value}\n" for nm, value in zip(scan.axis[points], values[points], strict=True))
-    path.write_text("wavelength,absorbance\n" + "".join(lines))
-
-
-@contextmanager
-def watching(folder, models=None):
-    device = open_device(f"watch:{folder}?settle_s=0.05")
-    device.connect()
-    with serving(models, device) as served:
-        yield served
 
 
 def double_tap(screen, name):

@@ -6,7 +6,7 @@ from gpiozero.pins.mock import MockFactory
 
 from edgenir import EdgenirError
 from edgenir.kiosk.gpio import parse_pins
-from tests.edge.kiosk.harness import serving, wait_until
+from tests.edge.kiosk.harness import export, serving, wait_until, watching
 
 PINS = parse_pins("button=17, pass=22, fail=23, doubt=24, buzzer=25")
 
@@ -41,6 +41,16 @@ def test_each_verdict_lights_its_lamp_alone_and_an_error_is_doubt(kiosk, pin):
         assert lit(pin) == ["doubt"]
     kiosk.http.put("/api/selection")
     assert lit(pin) == []
+
+
+def test_exports_that_come_together_light_the_lamp_of_the_worst(pin, tmp_path):
+    with watching(tmp_path, pins=PINS) as kiosk:
+        with kiosk.controller.instrument.lock:
+            export(tmp_path / "a.csv", "fail")
+            export(tmp_path / "b.csv", "pass")
+        wait_until(lambda: (kiosk.state()["latest"] or {}).get("serial") == 2 and lit(pin))
+        assert lit(pin) == ["fail"]
+        assert not any(change.state for change in pin("pass").states)
 
 
 def test_the_buzzer_gives_three_beeps_for_doubt(kiosk, pin):

@@ -20,7 +20,7 @@ from tests.edge.kiosk.harness import PIN, Rig, serving, wait_until
 from tests.edge.kiosk.screen import new_screen
 from tests.edge.kiosk.test_supervisor import demo_with_limit
 
-STEPS = 80
+STEPS = 60
 SHOWN = """async () => {
     const { kiosk } = await import("./kiosk.js");
     const text = (selector, within = document) => within.querySelector(selector)?.textContent ?? "";

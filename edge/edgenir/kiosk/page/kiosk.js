@@ -10,6 +10,7 @@ const TOAST_MS = 6000;
 
 export const kiosk = {
   state: null,
+  lost: null, // why the state may be out of date
   view: null,
   session: "", // the supervisor's
   seen: 0, // the serial of the last news that this screen showed
@@ -42,8 +43,9 @@ export const call = async (...details) => (await request(...details)).json().cat
 /** Fetches the state, once it differs from the revision `after`, and follows it. */
 export async function refresh(after = "") {
   const state = await call("GET", `state?after=${after}`);
-  if (state.run === kiosk.state?.run && state.revision < kiosk.state.revision) return;
-  kiosk.state = state;
+  const isOvertaken = state.run === kiosk.state?.run && state.revision < kiosk.state.revision;
+  if (!isOvertaken) kiosk.state = state;
+  kiosk.lost = null;
   await kiosk.follow();
 }
 

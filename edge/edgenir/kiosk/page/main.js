@@ -26,7 +26,20 @@ function mention({ record, error }) {
   else if (record) toast("plain", t("meanwhile", { name: nameOf(record), outcome: t(`outcome.${record.outcome}`) }));
 }
 
+/** A message from before a task must not be read with its result. */
+function showAfresh(view) {
+  if (kiosk.view.name !== "busy") toast();
+  show(view);
+}
+
+function showLost() {
+  const view = offline(kiosk.lost.code === "no-token");
+  kiosk.awaited = false;
+  if (language && !kiosk.view?.holds && kiosk.view?.news !== view.news) show(view);
+}
+
 async function follow() {
+  if (kiosk.lost) return showLost();
   if (language !== kiosk.state.settings.language) useTexts(await call("GET", "texts"));
   const { activity, latest } = kiosk.state;
   const { view } = kiosk;
@@ -43,13 +56,13 @@ async function follow() {
     kiosk.seen = noticed; // what happened while no one could see it is history, not news
     goHome();
   } else if (activity) {
-    if (view.name !== "busy") show(busy(activity.kind));
+    if (view.name !== "busy") showAfresh(busy(activity.kind));
   } else if (isNews && latest.error?.code === "cancelled") {
     goHome();
     toast("plain", advice(latest.error));
   } else if (isNews) {
     kiosk.seen = latest.serial;
-    show(viewOfEnding(latest));
+    showAfresh(viewOfEnding(latest));
   } else if (view.name === "busy" ? !kiosk.awaited : view.serial && view.serial !== latest?.serial) {
     goHome();
   }
@@ -57,15 +70,13 @@ async function follow() {
 }
 
 Object.assign(kiosk, { home, follow });
-for (let linked = false; ; ) {
+for (;;) {
   try {
-    await refresh(linked ? kiosk.state.revision : "");
-    linked = true;
+    await refresh(kiosk.lost ? "" : kiosk.state?.revision);
   } catch (error) {
-    linked = false;
     if (error instanceof Error) console.error(error);
-    const view = offline(error.code === "no-token");
-    if (language && !kiosk.view?.holds && kiosk.view?.news !== view.news) show(view);
+    kiosk.lost = error;
+    showLost();
     await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
   }
 }

@@ -5,6 +5,7 @@ import { choose, goHome, kiosk, scroll, sheet, show, showLoaded } from "../kiosk
 import { controlChart } from "../pictures.js";
 import { advice, t } from "../texts.js";
 import { noiseOf } from "../values.js";
+import { checkSampleOf } from "./details.js";
 import { start } from "./tasks.js";
 import { headline } from "./verdict.js";
 
@@ -69,7 +70,7 @@ const withStartAdvice = (instruction) =>
 
 function checkGuide(product, sample, restart = false) {
   const begin = () => start("check", "checks", { product, sample, restart });
-  const isNamed = sample && sample !== "check sample";
+  const isNamed = checkSampleOf({ kind: "check", sample });
   const instruction = t(isNamed ? "guide.check.named" : "guide.check", { product, sample });
   return guide(t(restart ? "settings.new-chart" : "checks.check"), "jar", withStartAdvice(instruction), begin);
 }
@@ -130,7 +131,7 @@ export function checkEnded({ record, serial }) {
   else if (!isStillBlocked) said.push(t("guide.remove"));
   else if (!check.reasons.some(({ code }) => code === "still-blocked")) said.push(advice(cautions[0]));
   const chart = kind === "check" && button("", () => openChart(() => choose(), product, sample), "chart", t("checks.chart"));
-  const [tone, word] = isStillBlocked ? ["inconclusive", t("check.still-blocked")] : [outcome, t(`check.${outcome}`)];
+  const [tone, word] = isStillBlocked && kind === "check" ? ["inconclusive", t("check.still-blocked")] : [outcome, t(`check.${outcome}`)];
   return ending(serial, tone, word, said.join(" "), noiseOf(record), chart);
 }
 

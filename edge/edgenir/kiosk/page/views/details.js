@@ -9,8 +9,11 @@ import { measurementsOf, noiseOf, notesOf, resultsOf, valuesOf } from "../values
 export const chip = (outcome) => outcome && h(`span.chip.${outcome}`, {}, icon(outcome), t(`outcome.${outcome}`));
 
 /** What sets a record apart from an ordinary scan of a real sample. */
-export const marksOf = (record) =>
+const marksOf = (record) =>
   [record.simulated && t("simulated"), record.video && t("video"), record.gate_missed && t("verdict.gate-missed")].filter(Boolean);
+
+/** The name of a check sample that has one. */
+export const checkSampleOf = ({ kind, sample }) => kind === "check" && sample !== "check sample" && sample;
 
 export const laneOf = ({ lane }) => (lane === "reject" ? t("lane.reject") : lane);
 
@@ -19,10 +22,9 @@ export const nameOf = (record) => (record.kind === "scan" ? record.sample : t(`k
 /** A record in a list, which opens its details. */
 export function row(record, back, isNews) {
   const [first] = valuesOf(record);
-  const [noise] = noiseOf(record);
   const fruit = record.lane && [t("fact.lane"), laneOf(record)];
-  const [name, text] = fruit || noise || [first?.name, first?.text];
-  const about = [record.product, record.kind === "check" && record.sample, fruit && first && `${first.name} ${first.text}`];
+  const [name, text] = fruit || [first?.name, first?.text];
+  const about = [record.product, checkSampleOf(record), fruit && first && `${first.name} ${first.text}`];
   return h(
     "button.row",
     { onclick: () => openDetails(record.record, back, isNews) },
@@ -57,7 +59,7 @@ function factsOf(record) {
     [t("fact.time"), moment(record.time)],
     [t("fact.product"), record.product],
     [t("status.grading"), record.grader],
-    [t("kind.check"), record.kind === "check" && record.sample],
+    [t("kind.check"), checkSampleOf(record)],
     [t("fact.model"), listed(record, "model_checksum").map((sum) => sum.slice(0, 12)).join(", ")],
     [t("fact.instrument"), record.simulated ? t("simulated") : record.instrument],
     [t(record.video ? "fact.video" : "fact.file"), record.file],
