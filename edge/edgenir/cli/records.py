@@ -136,7 +136,9 @@ def restore(store: Records, backup: Path | None, by: str) -> None:
 
 
 @records.command()
-@click.argument("table", required=False, type=click.Path(dir_okay=False, path_type=Path))
+@click.argument(
+    "path", metavar="[TABLE]", required=False, type=click.Path(dir_okay=False, path_type=Path)
+)
 @click.option(
     "--value",
     "values",
@@ -145,20 +147,26 @@ def restore(store: Records, backup: Path | None, by: str) -> None:
     help="In place of a table, for one --sample or --record.",
 )
 @click.option("--by", default="", metavar="NAME", help="Who enters the values.")
+@options.table_options
 @_filters
 @click.pass_obj
 def attach(
-    store: Records, table: Path | None, values: tuple[str, ...], by: str, selection: Selection
+    store: Records,
+    path: Path | None,
+    values: tuple[str, ...],
+    by: str,
+    table: dict[str, Any],
+    selection: Selection,
 ) -> None:
     """Add laboratory values from a TABLE that has a sample_id or record column."""
     from edgenir.records import laboratory
     from edgenir.station import Label
-    from edgenir_devices.readers import read_columns
 
-    if bool(table) == bool(values):
+    if bool(path) == bool(values):
         raise click.UsageError("Give either a table or --value.")
-    columns = read_columns(table) if table else _one_row(values, selection)
-    done = laboratory.attach(store, columns, selection, Label(operator=by).checked().operator)
+    columns = laboratory.read_table(path, **table) if path else _one_row(values, selection)
+    operator, exported = Label(operator=by).checked().operator, fruit_columns(store, Selection())
+    done = laboratory.attach(store, columns, selection, operator, exported.headers)
     analyses = printable(", ".join(done.analyses))
     click.echo(f"Attached {analyses} to {_counted(done.records)}.", err=True)
     for new, old in done.lookalikes:

@@ -83,12 +83,6 @@ def laboratory_names(records: Records, selection: Selection) -> list[str]:
     return [name for (name,) in records.database.rows(query, *parameters)]
 
 
-def fruit_columns(records: Records, selection: Selection) -> Sequence[str]:
-    from edgenir.grading import record
-
-    return record.fruit_columns(records, selection).headers
-
-
 def _target_parts(records: Records, selection: Selection) -> dict[str, dict[str, str]]:
     """For each target, the ending of each of its headers, and the prediction's field for it."""
     where, parameters = selection.where()
@@ -160,7 +154,13 @@ class _Returned:
 
 
 def _line(cells: list[Any]) -> str:
-    texts = (f"{cell:.7g}" if isinstance(cell, float) else cell for cell in cells)
-    safe = [spreadsheet_safe(text) if isinstance(text, str) else text for text in texts]
+    safe = [
+        spreadsheet_safe(cell)
+        if cell and isinstance(cell, str)
+        else f"{cell:.7g}"
+        if isinstance(cell, float)
+        else cell
+        for cell in cells
+    ]
     line: str = csv.writer(_Returned).writerow(safe)
     return line.removesuffix("\r\n")
