@@ -151,9 +151,6 @@ class Station:
         """Say whether an instrument's checks allow verdicts for a product, and if not, why."""
         return qc_status(CheckHistory(self.records, instrument), product, CheckPolicy.load())
 
-    def series(self, like: Record) -> list[Record]:
-        return self.records.latest(Selection(kind=CHECK, model=like.model), MAX_POINTS)[::-1]
-
     def check_samples(self, instrument: InstrumentId, product: str) -> list[str]:
         """Return the names of a product's check samples, the latest used first."""
         return CheckHistory(self.records, instrument).sample_names(product)

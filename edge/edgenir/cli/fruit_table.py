@@ -13,7 +13,7 @@ from edgenir.formatting.text import printable, spreadsheet_safe
 from edgenir_devices.spectra import Reason
 
 _NAME_WIDTH = 20
-_LEAST_WIDTHS = {"result": len("inconclusive"), "status": len("bad-scan")}
+_MIN_WIDTHS = {"result": len("inconclusive"), "status": len("bad-scan")}
 
 
 class FruitPrinter:
@@ -29,7 +29,7 @@ class FruitPrinter:
         row = {**cells, "reasons": " ".join(reason.code for reason in why)}
         first = not self._widths
         if first:
-            self._widths = [max(len(name), _LEAST_WIDTHS.get(name, 6)) for name in row]
+            self._widths = [max(len(name), _MIN_WIDTHS.get(name, 6)) for name in row]
             self._widths[0] = max(_NAME_WIDTH, len(cells["sample"]))
         if self._format == "json":
             print(json.dumps(whole))

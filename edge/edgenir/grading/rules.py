@@ -15,6 +15,7 @@ from edgenir.inference.result import Result
 from edgenir_devices.errors import InputError
 from edgenir_devices.features import find_feature, split_name
 from edgenir_devices.readers import find_column, read_columns, to_floats
+from edgenir_devices.readers.cells import is_doubtful
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Reason
 
@@ -24,7 +25,7 @@ PRESETS = {path.stem: path for path in Path(__file__).parent.glob("*.csv")}
 # A bound is multiplied by its direction, so that a feature always passes by being at least that.
 _LOWER, _UPPER = 1, -1
 _SIGNS = {"≥": _LOWER, ">=": _LOWER, "≤": _UPPER, "<=": _UPPER}
-_SIGNED = re.compile(rf"\s*({'|'.join(_SIGNS)})?(.*)", re.DOTALL)
+_SIGNED = re.compile(rf"\s*({'|'.join(_SIGNS)})\s*(.+?)\s*")
 _PREFIXED = re.compile(r"(min|max)[_ ](.+)", re.IGNORECASE)
 _REMARKS = ("note", "notes", "remark", "remarks", "comment", "comments", "description")
 
@@ -133,9 +134,15 @@ def _checked_grades(cells: Sequence[str]) -> tuple[str, ...]:
 
 def _read_column(header: str, cells: Sequence[str]) -> tuple[str, int, Floats]:
     """Return a column's feature, its direction and its bounds."""
-    parts = [match.groups() for cell in cells if (match := _SIGNED.fullmatch(cell))]
+    # A cell with no sign goes on as the reader gave it, which may have marked it as doubtful.
+    parts = [found.groups() if (found := _SIGNED.fullmatch(cell)) else ("", cell) for cell in cells]
+    for sign, number in parts:
+        if sign and is_doubtful(number):
+            raise InputError(
+                f"The mark in {sign}{number} could group thousands. Leave it out, or add a 0 at the end."
+            )
     try:
-        bounds = to_floats([number.strip() for _, number in parts], header)
+        bounds = to_floats([number for _, number in parts], header)
     except InputError as error:
         raise InputError(
             f"{error} A bound is a number, perhaps after ≤ or ≥. Name a column of remarks 'note'."

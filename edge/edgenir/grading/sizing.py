@@ -139,9 +139,6 @@ class FruitSizer:
         )
 
 
-frames_of = sources.camera_frames
-
-
 def frame_size(picture: Image) -> list[int]:
     return sorted(picture.shape[:2], reverse=True)
 

@@ -46,10 +46,6 @@ class Graded(NamedTuple):
         return self.details.lane
 
     @property
-    def in_time(self) -> bool:
-        return not self.details.gate_missed
-
-    @property
     def clear(self) -> bool:
         """Whether the fruit earned a grade and was sent to its lane."""
         return self.record.outcome in _CLEAR

@@ -181,23 +181,3 @@ def _still_blocked(details: CheckDetails, failure: Failure) -> CheckDetails:
         text += f"Check the sample {failure.sample!r} to clear it."
     reasons = [*details.reasons, Reason("still-blocked", text)]
     return details._replace(reasons=reasons, checks_needed=needed)
-
-
-def chart(series: Sequence[Record]) -> list[dict[str, object]]:
-    last = CheckDetails.of(series[-1]) if series else CheckDetails()
-    return [
-        {
-            "name": name,
-            "limits": last.limits.get(name),
-            "points": [
-                {
-                    "record": each.number,
-                    "time": each.time,
-                    "outcome": each.outcome,
-                    "value": CheckDetails.of(each).values.get(name),
-                }
-                for each in series
-            ],
-        }
-        for name in dict.fromkeys(name for each in series for name in CheckDetails.of(each).values)
-    ]

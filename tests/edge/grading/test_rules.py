@@ -97,6 +97,8 @@ def test_one_feature_may_have_both_bounds(tmp_path):
         ("grade,length_cm,defect_cm2\nA,14,<3\n", "Row 1 of defect_cm2"),
         ("grade,blemish_cm2\nA,3\nB,3\n", "max_blemish_cm2"),
         ("grade,blemish_cm2\nA,3\nB,\n", "max_blemish_cm2"),
+        ("grade;length_cm;weight_g\nA;14,5;1.250\nB;12,5;900\n", "thousands"),
+        ("grade;length_cm;weight_g\nA;14,5;≥1.250\n", "thousands"),
         ("grade,min_weight_g\nA,≤300\n", "both lower and upper"),
     ],
 )

@@ -12,7 +12,7 @@ from edgenir_devices.camera.opencv import Image, Points, cv2, planes, shrunk
 _DETAIL_PIXELS = 400
 _SKIN_PIXELS = 48
 _RIM_PIXELS = 3  # there a pixel may be part background
-_LEAST_SOUND = 0.1  # of the outline
+_MIN_SOUND = 0.1  # of the outline
 _COLOURED = ((0, 60, 50), (180, 255, 255))
 _BROWN = ((4, 0, 0), (21, 255, 110))
 _BLUR = np.ones((5, 5), np.uint8)
@@ -99,7 +99,7 @@ def _sound_skin(small: Image, within: Image) -> Image:
     sound = within & cv2.inRange(hsv, *_COLOURED) & ~cv2.inRange(hsv, *_BROWN)
     spotless = cv2.morphologyEx(pigment, cv2.MORPH_CLOSE, _SPOT)  # fills hollows, keeps slopes
     sound &= cv2.compare(pigment, cv2.convertScaleAbs(spotless, alpha=0.75), cv2.CMP_GT)
-    if cv2.countNonZero(sound) <= _LEAST_SOUND * cv2.countNonZero(within):
+    if cv2.countNonZero(sound) <= _MIN_SOUND * cv2.countNonZero(within):
         raise refusals.UnmeasurableError(refusals.NO_SOUND_SKIN)
     samples = cv2.merge([value & sound, green & sound, pigment & sound, sound & 1]).astype(
         np.float32

@@ -9,7 +9,7 @@ from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
 
 FEWEST_VOLUMES = 6
-_MOST_DISAGREEMENT = 0.05
+_MAX_DISAGREEMENT = 0.05
 _EXTRAPOLATION = 0.25  # of the fitted range, on either side
 
 
@@ -26,7 +26,7 @@ class PixelScale(NamedTuple):
         factor = float(pixels @ millimetres / (pixels @ pixels))
         errors = factor * pixels - millimetres
         worst = np.abs(errors / millimetres).argmax()
-        if abs(errors[worst]) > _MOST_DISAGREEMENT * millimetres[worst]:
+        if abs(errors[worst]) > _MAX_DISAGREEMENT * millimetres[worst]:
             raise InputError(
                 f"The known sizes disagree: the one given as {millimetres[worst]:g} mm measures "
                 f"{factor * pixels[worst]:.1f} mm, and 5 % is allowed. Check it, and keep every "

@@ -9,8 +9,8 @@ from edgenir_devices.camera.opencv import Image, cv2, planes
 from edgenir_devices.errors import InputError
 
 _BLUES = (92, 145)  # the only hues that no skin has
-_LEAST_SATURATION = 50
-_LEAST_CHROMA = 18  # below this, a dark pixel's hue and saturation are noise
+_MIN_SATURATION = 50
+_MIN_CHROMA = 18  # below this, a dark pixel's hue and saturation are noise
 _ABOVE_BACKGROUND = 30
 _BLACKER_THAN_SHADOW = 0.3  # of the background's value
 
@@ -57,11 +57,11 @@ class AnySkin(Segmenter):
         if _BLUES[0] <= hue <= _BLUES[1]:
             saturation = 0
         chroma = saturation * value / 255
-        if saturation > 100 and chroma > 2 * _LEAST_CHROMA:
+        if saturation > 100 and chroma > 2 * _MIN_CHROMA:
             raise refusals.UnmeasurableError(refusals.BACKGROUND)
-        tint = saturation if chroma > _LEAST_CHROMA else 0
-        self._saturation: float = max(_LEAST_SATURATION, tint + _ABOVE_BACKGROUND)
-        self._chroma: float = _LEAST_CHROMA + (chroma if value < 80 else 0)
+        tint = saturation if chroma > _MIN_CHROMA else 0
+        self._saturation: float = max(_MIN_SATURATION, tint + _ABOVE_BACKGROUND)
+        self._chroma: float = _MIN_CHROMA + (chroma if value < 80 else 0)
         self._darkest = _BLACKER_THAN_SHADOW * value if value > 100 else 0
         self._brightest = 1.6 * value + 45
 

@@ -14,10 +14,10 @@ from edgenir_devices.camera.opencv import Image, Points, cv2, shrunk
 
 _OVERVIEW_PIXELS = 160
 _TRACING_PIXELS = 224
-_LEAST_WIDTH_PIXELS = 40
-_LEAST_AREA = 0.002  # of the picture
+_MIN_WIDTH_PIXELS = 40
+_MIN_AREA = 0.002  # of the picture
 _SECOND_FRUIT = 0.1  # of the first one's area
-_LEAST_SOLIDITY = 0.75
+_MIN_SOLIDITY = 0.75
 # Shares of the radius of the largest circle that fits in the fruit:
 _STALK = 0.3  # whatever a circle of this radius cannot enter
 _NOTCH = 0.04
@@ -75,7 +75,7 @@ def _contours(mask: Image) -> list[Points]:
 def _only_fruit(mask: Image) -> Points:
     contours = _contours(mask)[:2]
     areas = [cv2.contourArea(contour) for contour in contours]
-    if not areas or areas[0] < _LEAST_AREA * mask.size:
+    if not areas or areas[0] < _MIN_AREA * mask.size:
         raise UnmeasurableError(refusals.EMPTY)
     if len(areas) > 1 and areas[1] > _SECOND_FRUIT * areas[0]:
         raise UnmeasurableError(refusals.TWO_FRUITS)
@@ -95,7 +95,7 @@ def _without_stalk(mask: Image) -> tuple[Image, float]:
 def _mended(contour: Points, picture: Image, radius: float) -> Points:
     """Bridges the notches that blemishes bite from the rim. A shallow bay of background stays."""
     hull = np.sort(cv2.convexHull(contour, returnPoints=False), axis=0)
-    if len(hull) < 3 or cv2.contourArea(contour) < _LEAST_SOLIDITY * cv2.contourArea(
+    if len(hull) < 3 or cv2.contourArea(contour) < _MIN_SOLIDITY * cv2.contourArea(
         contour[hull.ravel()]
     ):
         raise UnmeasurableError(refusals.ODD_SHAPE)
@@ -143,7 +143,7 @@ def _measured(points: Points, inset: float) -> Outline:
     turned = axes @ points.T
     low, high = turned.min(axis=1), turned.max(axis=1)
     width, length = sorted((high - low + inset).tolist())
-    if width < _LEAST_WIDTH_PIXELS:
+    if width < _MIN_WIDTH_PIXELS:
         raise UnmeasurableError(refusals.TOO_SMALL)
     (x, y), (dx, dy) = ((low + high) / 2 @ axes).tolist(), axes[(high - low).argmax()].tolist()
     return Outline(points, length, width, (x, y), (dx, dy))

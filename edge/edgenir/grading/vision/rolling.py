@@ -16,7 +16,7 @@ from edgenir_devices.signals import Floats
 _BANDS = 12
 _HALF_TURN = 90  # steps, of two degrees each
 _FASTEST = 30  # steps from one frame to the next
-_LEAST_MATCH = 0.5
+_MIN_MATCH = 0.5
 _EDGES = np.linspace(-np.pi / 2, np.pi / 2, _HALF_TURN + 1)
 _FACING = np.cos((_EDGES[1:] + _EDGES[:-1]) / 2)  # how much of its true area a step shows
 
@@ -84,4 +84,4 @@ def _move(before: Floats, after: Floats) -> float:
     matches = np.sum([np.correlate(new, old, "full") for old, new in pairs], axis=0)
     allowed = matches[_HALF_TURN - 1 - _FASTEST : _HALF_TURN + _FASTEST]
     perfect = np.linalg.norm(before / _FACING) * np.linalg.norm(after / _FACING)
-    return float(allowed.argmax() - _FASTEST) if allowed.max() > _LEAST_MATCH * perfect else np.nan
+    return float(allowed.argmax() - _FASTEST) if allowed.max() > _MIN_MATCH * perfect else np.nan
