@@ -17,7 +17,7 @@ from edgenir_devices.spectra import Reason
 
 
 def fit_scale(files: list[Path], sizes_mm: Floats, skin: str = "any") -> PixelScale:
-    """`sizes_mm` has the length and width of each picture's object. NaN is not known."""
+    """Fit the pixel scale to each pictured object's length and width. NaN is not known."""
     known = ~np.isnan(sizes_mm)
     if not known.any() or not (np.isfinite(sizes_mm) & (sizes_mm > 0))[known].all():
         raise InputError("Give at least one known size, in mm and above 0.")
@@ -37,7 +37,7 @@ def fit_scale(files: list[Path], sizes_mm: Floats, skin: str = "any") -> PixelSc
 
 
 def fit_scale_from_table(path: Path, skin: str = "any") -> PixelScale:
-    """The table has `file`, and a length or a width or both. Files are found from its folder."""
+    """Fit the pixel scale to a table of `file` and sizes. Files are found from its folder."""
     table = read_features(path)
     header = find_column(table.columns, "file")
     if header is None:
@@ -48,7 +48,7 @@ def fit_scale_from_table(path: Path, skin: str = "any") -> PixelScale:
 
 
 def fit_volume(path: Path) -> VolumeFit:
-    """From the rows of a table that have a length, a width and a volume."""
+    """Fit the volume to the rows of a table that have a length, a width and a volume."""
     rows = read_features(path).matrix(["length_mm", "width_mm", "volume_ml"])
     if (rows <= 0).any():
         raise InputError(

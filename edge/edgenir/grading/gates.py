@@ -23,7 +23,7 @@ class Gate(NamedTuple):
 
 
 def parse_gates(texts: Iterable[str], grades: Sequence[str], delay_s: float = 0) -> dict[str, Gate]:
-    """From `1=17@0.8`: the lane, its Broadcom pin, and its own delay if it has one."""
+    """Read gates like `1=17@0.8`: the lane, its Broadcom pin, and its own delay if it has one."""
     lanes = {lane.casefold(): lane for lane in (*grades, REJECT)}
     gates: dict[str, Gate] = {}
     for text in texts:
@@ -44,7 +44,7 @@ def parse_gates(texts: Iterable[str], grades: Sequence[str], delay_s: float = 0)
 
 
 class Gates:
-    """Any number of fruit may be on their way. Closing waits until each has passed its gate."""
+    """The gates of a belt, with any number of fruit on their way. Closing waits for them."""
 
     def __init__(self, gates: dict[str, Gate], pulse_s: float = 0.2) -> None:
         if not 0 < pulse_s <= MAX_SECONDS:
@@ -77,9 +77,10 @@ class Gates:
                 thread.join()
 
     def send(self, lane: str, seen_at: float | None = None) -> bool:
-        """False if the fruit is already past its gate: a late pulse would divert the next one.
+        """Schedule a lane's pulse, or return False if the fruit is already past its gate.
 
-        The delay runs from `seen_at`. A gate with no delay is for a fruit that waits for it.
+        A late pulse would divert the next fruit. The delay runs from `seen_at`.
+        A gate with no delay is for a fruit that waits for it.
         """
         if lane not in self._gates:
             return True

@@ -18,7 +18,7 @@ _CAPTION = {
 
 
 def save_annotated(fruit: Fruit, folder: Path) -> Path:
-    """Under the fruit's name, with a number if that is taken: no file is ever replaced."""
+    """Save the picture under the fruit's name, with a number if that is taken."""
     assert fruit.sighting is not None
     parts = [
         text.format(value)

@@ -139,7 +139,8 @@ def _read_column(header: str, cells: Sequence[str]) -> tuple[str, int, Floats]:
     for sign, number in parts:
         if sign and is_doubtful(number):
             raise InputError(
-                f"The mark in {sign}{number} could group thousands. Leave it out, or add a 0 at the end."
+                f"The mark in {sign}{number} could group thousands. "
+                "Leave it out, or add a 0 at the end."
             )
     try:
         bounds = to_floats([number for _, number in parts], header)

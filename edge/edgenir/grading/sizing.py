@@ -32,7 +32,7 @@ _BEYOND_VOLUME_FIT = Reason(
 
 
 class FruitSizer:
-    """Without `mm_per_pixel` it uses the fitted pixel scale, if there is one."""
+    """Measures fruit in pictures. Without `mm_per_pixel` it uses the fitted pixel scale, if any."""
 
     def __init__(self, mm_per_pixel: float | None = None, skin: str = "any") -> None:
         find_segmenter(skin)
@@ -46,20 +46,20 @@ class FruitSizer:
 
     @property
     def features(self) -> list[str]:
-        """Those that it can measure, as it is calibrated."""
+        """The features that it can measure, as it is calibrated."""
         sizes = [*SCALED, "volume_ml"] if self._volume else SCALED
         return ["defect_share", *(sizes if self.scale else ())]
 
     def measure(self, picture: Image, sample: str = "") -> Fruit:
-        """`picture` is 8-bit BGR. One that cannot be measured gives a fruit with a `refusal`."""
+        """Measure an 8-bit BGR picture. If that fails, the fruit has a `refusal`."""
         return self._fruit(tracking.sight(picture, self.skin), sample)
 
     def combine(self, pictures: Iterable[Image]) -> Fruit:
-        """The one fruit that all the pictures show. It is refused if any of them is."""
+        """Measure the one fruit that all the pictures show. It is refused if any of them is."""
         return self._fruit(tracking.combine(pictures, self.skin), "")
 
     def follow(self, frames: Iterable[Image], max_frames: int | None = None) -> Iterator[Fruit]:
-        """Each fruit that passes through the frames of a video or camera, without a name."""
+        """Yield each fruit that passes through the frames of a video or camera, without a name."""
         passage = FruitTracker(min(max_frames or MAX_FRAMES, MAX_FRAMES))
         for picture in frames:
             for sighting in passage.add(tracking.sight(picture, self.skin)):
@@ -77,7 +77,7 @@ class FruitSizer:
     def read(
         self, paths: Sequence[Path], one_fruit: bool = False, max_frames: int | None = None
     ) -> Iterator[Fruit]:
-        """A fruit for each picture, and for each that passes in a video.
+        """Yield a fruit for each picture, and for each that passes in a video.
 
         With `one_fruit`, the pictures are the frames of one rolling fruit. A damaged file among
         others is a refused fruit.

@@ -1,4 +1,5 @@
 import csv
+import random
 
 import numpy as np
 import pytest
@@ -291,8 +292,8 @@ def test_a_dark_check_fails_and_one_on_a_stale_reference_is_not_counted(bench):
 
 
 def test_noise_is_measured_without_each_scans_offset():
-    random = np.random.default_rng(0)
-    scans = random.normal(0, 2e-4, (10, 800)) + random.normal(0, 0.01, (10, 1)) + random.random(800)
+    rng = np.random.default_rng(0)
+    scans = rng.normal(0, 2e-4, (10, 800)) + rng.normal(0, 0.01, (10, 1)) + rng.random(800)
     assert noise.segment_noise(scans) == pytest.approx([2e-4] * 8, rel=0.08)
 
 
@@ -330,3 +331,25 @@ def test_the_commands_from_first_check_to_failure_and_back():
 def test_a_sample_is_not_taken_for_the_white_standard(bench):
     with pytest.raises(EdgenirError, match="not the white standard"):
         bench.station.test_noise([bench.scan()] * 10, Label())
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_whatever_else_happens_a_drifted_instrument_gets_no_verdict(bench, fat_model, seed):
+    """Only a sound check, or eleven on a new chart, may follow a failed one with a verdict."""
+    newer = Model.of(fat_model.manifest._replace(origin={"seed": 1}))
+    renamed = Model.of(fat_model.manifest._replace(name="better"))
+    steps = [
+        lambda: bench.check(0.9),
+        lambda: bench.check(0.9, model=newer),
+        lambda: bench.check(0.9, model=renamed),
+        lambda: bench.check(faults={0: NO_LIGHT}),
+        lambda: bench.check(instrument="Unit 2"),
+        lambda: bench.check(meta={"simulated": True}),
+        lambda: bench.test_noise(1e-4),
+    ]
+    bench.set_limits()
+    bench.check(0.9)
+    for step in random.Random(seed).choices(steps, k=30):
+        step()
+        assert {bench.result(model).verdict for model in (None, newer, renamed)} == {"inconclusive"}
+    assert bench.check().outcome == bench.result(newer).verdict == "pass"

@@ -22,7 +22,7 @@ _DARK, _DULL, _DIMMER, _BROWNED = 0.58, 0.62, 0.9, 0.75
 
 
 class Blemishes(NamedTuple):
-    """`mask` covers the outline's box from `origin`. Each of its pixels is `zoom` wide."""
+    """A mask of blemishes over the outline's box from `origin`, in pixels `zoom` wide."""
 
     mask: Image
     origin: Points
@@ -30,7 +30,7 @@ class Blemishes(NamedTuple):
 
     @property
     def area(self) -> float:
-        """In the picture's pixels."""
+        """The blemished area, in the picture's pixels."""
         return float(cv2.countNonZero(self.mask) * self.zoom.prod())
 
     def in_picture(self, points: Points) -> Points:
@@ -52,7 +52,7 @@ def find_blemishes(picture: Image, outline: Outline, preset: type[Segmenter]) ->
 
 
 def _darker_than_skin(box: Image, inside: Image) -> Image:
-    """Each pixel is compared with the sound skin near it, so shade and blush are no blemish."""
+    """Find blemishes against the sound skin near each pixel, so that shade and blush are none."""
     value, green, pigment = _value_green_pigment(box)
     small = shrunk(shrunk(box, 3 * _SKIN_PIXELS), _SKIN_PIXELS)
     within = cv2.resize(inside, small.shape[1::-1], interpolation=cv2.INTER_NEAREST)
@@ -92,7 +92,7 @@ def _value_green_pigment(picture: Image) -> tuple[Image, Image, Image]:
 
 
 def _sound_skin(small: Image, within: Image) -> Image:
-    """Small maps of the value, green and pigment of the skin, as if it had no blemish or glare."""
+    """Return small maps of the value, green and pigment of the skin, as if it had no blemish or glare."""
     hsv = cv2.cvtColor(small, cv2.COLOR_BGR2HSV)
     value, green, pigment = _value_green_pigment(small)
     pigment &= within

@@ -14,7 +14,7 @@ _EXTRAPOLATION = 0.25  # of the fitted range, on either side
 
 
 class PixelScale(NamedTuple):
-    """It holds only for pictures of `frame` pixels, long side first, if that is given."""
+    """A pixel's size. Given `frame`, long side first, it holds only for pictures of that size."""
 
     mm_per_pixel: float
     frame: Sequence[int] = ()
@@ -22,7 +22,7 @@ class PixelScale(NamedTuple):
 
     @classmethod
     def fit(cls, pixels: Floats, millimetres: Floats, frame: Sequence[int]) -> "PixelScale":
-        """Least squares through zero."""
+        """Fit the scale by least squares through zero."""
         factor = float(pixels @ millimetres / (pixels @ pixels))
         errors = factor * pixels - millimetres
         worst = np.abs(errors / millimetres).argmax()
@@ -66,7 +66,7 @@ class VolumeFit(NamedTuple):
         return cls(coefficients.tolist(), ranges[0], ranges[1], len(volumes), rmse)
 
     def volume_ml(self, length: float, width: float) -> float | None:
-        """None well outside the fitted sizes, where a straight line is no guide to a volume."""
+        """Return the volume, or None well outside the fitted sizes, where a line is no guide."""
         for size, (low, high) in ((length, self.lengths_mm), (width, self.widths_mm)):
             margin = _EXTRAPOLATION * (high - low)
             if not low - margin <= size <= high + margin:

@@ -16,7 +16,7 @@ _BLACKER_THAN_SHADOW = 0.3  # of the background's value
 
 
 class Channels:
-    """Chroma is saturation times value."""
+    """A picture's colour channels. Chroma is saturation times value."""
 
     def __init__(self, picture: Image) -> None:
         self.hsv = cv2.cvtColor(picture, cv2.COLOR_BGR2HSV)
@@ -25,7 +25,7 @@ class Channels:
 
 
 class Segmenter(ABC):
-    """Made for one picture, from a small copy of it."""
+    """Tells fruit from background in one picture. It is set up from a small copy."""
 
     def __init__(self, overview: Channels) -> None:  # noqa: B027
         pass

@@ -26,7 +26,7 @@ _TOUCH = 0.2
 
 
 class Outline(NamedTuple):
-    """In the picture's pixels. `direction` is a unit vector along the length."""
+    """A fruit's outline, in pixels. `direction` is a unit vector along the length."""
 
     points: Points
     length: float
@@ -67,7 +67,7 @@ def filled(contour: Points, shape: tuple[int, ...]) -> Image:
 
 
 def _contours(mask: Image) -> list[Points]:
-    """The largest first."""
+    """Return the contours, the largest first."""
     found = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     return sorted(found, key=cv2.contourArea, reverse=True)
 
@@ -83,7 +83,7 @@ def _only_fruit(mask: Image) -> Points:
 
 
 def _without_stalk(mask: Image) -> tuple[Image, float]:
-    """An opening by a large disc, done by distances, which is far quicker. Also the radius."""
+    """Remove the stalk by an opening with a large disc. Returns the body and its radius."""
     solid = cv2.drawContours(np.zeros_like(mask), _contours(mask)[:2], -1, 255, cv2.FILLED)
     depth = cv2.distanceTransform(solid, cv2.DIST_L2, 5)
     radius = min(float(depth.max()), max(mask.shape))

@@ -33,7 +33,7 @@ class SkinMap:
         self._maps.append(_unwrapped(view, self._direction))
 
     def blemished_area(self) -> float:
-        """In pixels, with each place as large as it looked when it best faced the camera."""
+        """Return the blemished pixels, each place as it looked when it best faced the camera."""
         sums, weights, best_facing = np.zeros((3, 2 * _HALF_TURN))
         for seen, turned in zip(self._maps, self._turns(), strict=True):
             steps = (np.arange(_HALF_TURN) - turned) % (2 * _HALF_TURN)
@@ -76,7 +76,7 @@ def _sides(points: Points, along: Floats) -> tuple[Floats, Floats]:
 
 
 def _move(before: Floats, after: Floats) -> float:
-    """The steps by which the blemishes moved, or NaN if they cannot be matched."""
+    """Return the steps by which the blemishes moved, or NaN if they cannot be matched."""
     # The rim is left out: a blemish there is partly hidden, and seems to stand still.
     if min(before[:, 15:-15].sum(), after[:, 15:-15].sum()) <= 0.5 * max(before.sum(), after.sum()):
         return np.nan

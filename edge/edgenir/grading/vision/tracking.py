@@ -44,7 +44,7 @@ def sight(picture: Image, skin: str) -> FruitMeasurement:
 
 
 class FrameAccumulator:
-    """One frame that is refused refuses the fruit."""
+    """Gathers the frames of one fruit. If any frame is refused, so is the fruit."""
 
     def __init__(self) -> None:
         self._frames = 0
@@ -67,7 +67,7 @@ class FrameAccumulator:
             self._worst = frame._replace(picture=frame.picture.copy())  # a source may reuse it
 
     def total(self) -> FruitMeasurement:
-        """The usual length, and the width of the widest side, which one odd frame cannot set."""
+        """Return the fruit, with its median length and the width of its widest side."""
         if self._refused:
             return self._refused
         assert self._worst is not None
@@ -173,7 +173,7 @@ class FruitTracker:
             yield tally.total()
 
     def _refused(self) -> list[FruitMeasurement]:
-        """Every fruit is cut by the edge on its way in and out. That matters if it is all."""
+        """Return any lasting refusal. A cut by the edge counts only if no frame was whole."""
         causes = [cause for cause, count in self._troubles.most_common() if count >= _GAP_FRAMES]
         faults = [cause for cause in causes if cause != refusals.CUT]
         self._troubles.clear()

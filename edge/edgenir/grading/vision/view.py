@@ -23,7 +23,7 @@ class View(NamedTuple):
 
 
 def look(picture: Image, skin: str = "any") -> View | Reason:
-    """The fruit in an 8-bit BGR picture, or why it cannot be measured."""
+    """Return the fruit in an 8-bit BGR picture, or why it cannot be measured."""
     if picture.dtype != np.uint8 or picture.shape[2:] != (3,) or not picture.size:
         raise InputError(
             f"A picture is 8-bit BGR, as cv2.imread gives; not {picture.dtype} {picture.shape}."
@@ -41,7 +41,7 @@ def _is_grey(picture: Image) -> bool:
 
 
 def outline_of(picture: Image, skin: str = "any") -> Outline | Reason:
-    """The outline alone, of any object that stands out, such as a black disc on white."""
+    """Return the outline alone, of any object that stands out, such as a black disc on white."""
     try:
         return find_outline(picture, find_segmenter(skin))
     except UnmeasurableError as error:
