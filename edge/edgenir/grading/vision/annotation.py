@@ -9,7 +9,7 @@ _OUTLINE, _BOX, _BLEMISH = (255, 255, 0), (255, 120, 0), (255, 0, 255)
 
 
 def annotated(picture: Image, view: View | None, caption: str) -> Image:
-    """Draw the outline in cyan, its box in blue, blemishes in magenta, and the caption underneath."""
+    """Draw the outline in cyan, its box in blue, blemishes in magenta, and the caption."""
     drawn = picture.copy()
     size = picture.shape[1] / 640
     thickness = max(1, round(size))

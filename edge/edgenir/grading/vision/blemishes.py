@@ -92,7 +92,7 @@ def _value_green_pigment(picture: Image) -> tuple[Image, Image, Image]:
 
 
 def _sound_skin(small: Image, within: Image) -> Image:
-    """Return small maps of the value, green and pigment of the skin, as if it had no blemish or glare."""
+    """Return small maps of the value, green and pigment of the skin, less blemish and glare."""
     hsv = cv2.cvtColor(small, cv2.COLOR_BGR2HSV)
     value, green, pigment = _value_green_pigment(small)
     pigment &= within
