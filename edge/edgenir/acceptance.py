@@ -59,6 +59,10 @@ def try_instrument(uri: str, ask: Ask | None, transcript: Path | None = None) ->
             yield test.finding(NOTE, "not saved, since the instrument was not reached")
 
 
+def _no_need_to_ask(instruction: str) -> None:
+    """The bundled simulator presents its own standards."""
+
+
 class _Test:
     def __init__(self, device: Device, uri: str) -> None:
         self._device = device
@@ -74,7 +78,7 @@ class _Test:
         self._recorded("connect", device.connect)
         opens = f"{'the simulator' if device.simulated else device.instrument} opens".strip()
         if device.simulated and not device.address:
-            ask = str  # it presents its own standards
+            ask = _no_need_to_ask
         if ask is None:
             due = " and ".join(step.kind for step in device.references_due())
             fix = "Run this on a terminal to be guided through the acceptance test."
@@ -88,11 +92,12 @@ class _Test:
             yield self.finding(OK, "taken")
         self.step = "noise"
         keep = "Keep" if device.reference_steps else "Hold"
-        ask(f"{keep} the white standard in place for {noise.SCANS} scans.")
+        start = " Start each on the instrument." if device.waits_for_operator else ""
+        ask(f"{keep} the white standard in place for {noise.SCANS} scans.{start}")
         white = self._scans("noise", noise.SCANS)
         yield self._judge_noise(white)
         self.step = "repeat scan"
-        ask("Present any solid sample, such as a slice of cheese, and keep it still for 2 scans.")
+        ask(f"Present any solid sample, such as cheese, and keep it still for 2 scans.{start}")
         yield self._judge_repeat(self._scans("check", 2), white)
 
     def _judge_noise(self, white: Spectra) -> Finding:
@@ -131,8 +136,12 @@ class _Test:
         return stack(scans)
 
     def _recorded(self, step: str, action: Callable[[], _Outcome]) -> _Outcome:
+        calls_before = len(self.transcript.calls)
         try:
             outcome = action()
+        except KeyboardInterrupt:
+            del self.transcript.calls[calls_before:]  # half a step cannot be replayed
+            raise
         except DeviceError as error:
             self.transcript.add_step(step, error)
             raise

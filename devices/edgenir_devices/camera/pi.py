@@ -5,11 +5,10 @@ import subprocess
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BufferedReader
 from pathlib import Path
 from tempfile import TemporaryFile
 from threading import Condition, Thread
-from typing import IO, cast
+from typing import IO
 
 from edgenir_devices.errors import DeviceError, InputError
 
@@ -59,7 +58,8 @@ class PiCamera:
         if not {"--shutter", "--gain", "--awbgains"} <= self._settings.keys():
             self._settings = self._meter() | self._settings
         with self._run("--timeout=0", "--quality=90", "--flush", "--output=-") as (process, log):
-            yield from _JpegStream(cast(BufferedReader, process.stdout))
+            assert process.stdout is not None
+            yield from _JpegStream(process.stdout)
             raise _no_picture(log)
 
     def _meter(self) -> dict[str, str]:
@@ -85,7 +85,7 @@ class PiCamera:
         with TemporaryFile() as log:
             try:
                 process = subprocess.Popen(
-                    command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log
+                    command, bufsize=0, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log
                 )
             except OSError as error:
                 raise DeviceError(
@@ -112,7 +112,7 @@ def module_numbers() -> list[int]:
 class _JpegStream:
     """The frames in an MJPEG pipe, which a thread keeps empty. Ends when the pipe falls silent."""
 
-    def __init__(self, pipe: BufferedReader) -> None:
+    def __init__(self, pipe: IO[bytes]) -> None:
         self._frames: deque[bytes] = deque(maxlen=_MAX_WAITING_FRAMES)
         self._arrived = Condition()
         self._ended = False
@@ -127,10 +127,10 @@ class _JpegStream:
                 frame = self._frames.popleft()
             yield frame
 
-    def _read(self, pipe: BufferedReader) -> None:
+    def _read(self, pipe: IO[bytes]) -> None:
         rest = b""
         try:
-            while len(rest) < _MAX_FRAME_BYTES and (piece := pipe.read1(2**16)):
+            while len(rest) < _MAX_FRAME_BYTES and (piece := pipe.read(2**16)):
                 *frames, rest = (rest + piece).split(_END_OF_JPEG)
                 with self._arrived:
                     self._frames += (frame + _END_OF_JPEG for frame in frames)

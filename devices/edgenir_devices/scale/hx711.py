@@ -163,11 +163,11 @@ class _PinReader:
 
 def _line_setter(descriptor: int) -> Callable[[bytes], object]:
     """Go straight to the kernel: gpiod's set_value would use up much of the 50 µs on a Pi."""
-    if sys.platform == "win32":
-        raise _no_pins()
-    from fcntl import ioctl
+    if sys.platform == "linux":
+        from fcntl import ioctl
 
-    return partial(ioctl, descriptor, _SET_VALUES)
+        return partial(ioctl, descriptor, _SET_VALUES)
+    raise _no_pins()
 
 
 def _kernel_device(address: str) -> Path | None:

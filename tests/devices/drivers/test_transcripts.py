@@ -47,6 +47,8 @@ class Replay(Traffic):
         sent = [a.hex() if type(a) is bytes else a for a in arguments if type(a) in (bytes, str)]
         if method == "close" and not self.calls:
             return None
+        if method != "close" and self.calls[0]["call"] == "close":
+            raise DeviceError("timeout", "The recording gave up waiting here.")
         call = self.calls.popleft()
         assert (method, sent) == (call["call"], call["sent"])
         if call["error"] is not None:
@@ -177,6 +179,20 @@ def test_a_failed_test_is_saved_and_replays_too(bench, tmp_path):
     found = rig.run(path := tmp_path / "t.jsonl")
     assert (found["white reference"].state, found["transcript"].state) == ("problem", "ok")
     assert replay(path)[-1] == {"step": "white", "error": "scan-failed"}
+
+
+def test_a_scan_that_never_ends_or_is_interrupted_replays(bench, tmp_path):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    rig = bench("nirscan")
+    rig.options["timeout_s"] = 0.2
+    rig.fake.on_start = lambda: setattr(rig.fake, "polls_left", 10**9)
+    rig.run(path := tmp_path / "t.jsonl")
+    assert replay(path)[-1] == {"step": "white", "error": "timeout"}
+    rig.fake.polls_left, rig.fake.on_start = 0, interrupt
+    assert rig.run(path)["white reference"].state == "note"
+    assert replay(path) == [{"step": "connect"}]
 
 
 @pytest.mark.parametrize(
