@@ -15,7 +15,7 @@ from edgenir.formatting.text import printable
 from edgenir.grading.record import FruitDetails, fruit_columns, record_dict
 from edgenir.inference.decision import Outcome
 from edgenir.quality.details import CheckOutcome
-from edgenir.records import SCAN, Kind, Record, Records, Selection, chain, recovery
+from edgenir.records import SCAN, Kind, Record, Records, Selection, chain
 from edgenir.records.export import csv_lines, json_lines
 from edgenir_devices.errors import InputError
 
@@ -92,6 +92,8 @@ def list_latest(store: Records, limit: int, selection: Selection, output_format:
 @click.pass_obj
 def export(store: Records, output_format: str, spectra: bool, selection: Selection) -> None:
     """Print every record, or those that the filters choose."""
+    from edgenir.records import recovery
+
     with recovery.sound_part(store) as sound:
         _export(sound, selection, output_format, spectra)
 
@@ -127,6 +129,7 @@ def restore(store: Records, backup: Path | None, by: str) -> None:
 
     The replaced file is kept. No number is used twice, and verdicts wait for a check.
     """
+    from edgenir.records import recovery
     from edgenir.station import Label
 
     record, replaced = recovery.restore(store, backup, Label(operator=by).checked().operator)

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 SCALED = ("length_mm", "width_mm", "defect_cm2")  # these take a pixel scale
 SEEN = (*SCALED, "defect_share", "volume_ml")
 WEIGHT = "weight_g"
-REJECT = "reject"  # the lane of a fruit that earns no grade
 
 
 class Fruit(NamedTuple):

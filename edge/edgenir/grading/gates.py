@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from threading import Lock, Thread
 from typing import Any, NamedTuple, Self
 
-from edgenir.grading.fruit import REJECT
+from edgenir.grading import REJECT
 from edgenir_devices.errors import DeviceError, InputError, needs_extra
 
 MAX_SECONDS = 600

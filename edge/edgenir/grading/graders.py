@@ -3,7 +3,8 @@
 import math
 from abc import ABC, abstractmethod
 
-from edgenir.grading.fruit import REJECT, Fruit
+from edgenir.grading import REJECT
+from edgenir.grading.fruit import Fruit
 from edgenir.inference.decision import Status, Verdict
 from edgenir.inference.result import Prediction, Result
 from edgenir.model import Model

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from edgenir.grading.fruit import REJECT
+from edgenir.grading import REJECT
 from edgenir.inference.decision import Verdict
 from edgenir.records import Record, Records, Selection
 from edgenir.records.export import Columns

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from edgenir.grading.fruit import REJECT, Fruit, not_measured
+from edgenir.grading import REJECT
+from edgenir.grading.fruit import Fruit, not_measured
 from edgenir.grading.graders import MAX_SIZES, Grader
 from edgenir.inference.decision import Verdict
 from edgenir.inference.result import Result

@@ -5,8 +5,8 @@ from contextlib import ExitStack, contextmanager
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from edgenir.grading import weights
-from edgenir.grading.fruit import REJECT, WEIGHT, Fruit
+from edgenir.grading import REJECT, weights
+from edgenir.grading.fruit import WEIGHT, Fruit
 from edgenir.grading.gates import Gates, parse_gates
 from edgenir.grading.graders import Grader
 from edgenir.grading.record import GATE_MISSED, FruitDetails

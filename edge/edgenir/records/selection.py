@@ -32,7 +32,7 @@ _SHOWN = (
     "sample || ' ' || model || ' ' || operator || ' ' || note || ' ' || kind || ' ' || number "
     "|| iif(simulated, ' simulated', '')",
     _OUTCOME,
-    "strftime('%Y-%m-%d %H:%M', time, 'localtime')",
+    "strftime('%Y-%m-%d %H:%M:%S', time, 'localtime')",
     f"coalesce(({_VALUES}), '') || ' ' || coalesce({detail('lane')}, '') "
     f"|| iif({detail('video')}, ' video', '') || iif({_HAS_INCIDENT}, ' gate-missed', '')",
 )
@@ -49,7 +49,9 @@ _CONDITIONS = {
     "outcome": f"{_OUTCOME} = ?",
     "simulated": "simulated = ?",
     # A record from a clock that had gone back was made after the time that it went back from.
-    "since": f"(time >= ? OR {CLOCK_BEHIND} >= ?)",
+    # The first term only lets SQLite use the index of times.
+    "since": f"time >= (SELECT min(?, coalesce(min(+time), ?)) FROM records "
+    f"WHERE {CLOCK_BEHIND} >= ?) AND (time >= ? OR {CLOCK_BEHIND} >= ?)",
     "until": "time < ?",
     "after": "number > ?",
     "before": "number < ?",
