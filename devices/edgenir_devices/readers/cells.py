@@ -122,6 +122,8 @@ is_unknown = is_missing_label
 
 def with_decimal_point(cell: str) -> str:
     """Return a cell of a decimal-comma table in a form that `to_floats` can read on its own."""
+    if cell.replace(",", "", 1).isdecimal():  # nearly every cell
+        return cell.replace(",", ".")
     digits, unit = split_quantity(cell)
     if unit:
         pointed = with_decimal_point(digits)

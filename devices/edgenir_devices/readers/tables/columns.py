@@ -23,6 +23,7 @@ from edgenir_devices.readers.tables.header import (
     axis_point,
     continues_spectra,
     far_point,
+    is_counter,
     is_even_axis,
     is_garbled_point,
     restates,
@@ -233,7 +234,11 @@ def _check_rows_above(grid: Grid, layout: InColumns, header: list[str], roles: _
             raise _broken_axis(grid.line(index), label)
     label, rows = grid.cell(layout.first - 1, layout.column), grid.following(layout.first - 1, 6)
     runs = ([grid.cell(row, at) for row in rows] for at in roles.values[:PROBED_ROWS])
-    if layout.first and is_garbled_point(label) and continues_spectra(runs):
+    is_header = not label and (
+        grid.source.layout
+        or is_counter(np.array([number(header[at]) or 0.5 for at in roles.values]))
+    )
+    if layout.first and not is_header and is_garbled_point(label) and continues_spectra(runs):
         raise _broken_axis(grid.line(layout.first - 1), label)
     if not header[layout.column] and re.fullmatch(r"-?\d+[.,]\d{4,}", header[-1]):
         raise _broken_axis(grid.line(layout.header), "")

@@ -80,6 +80,11 @@ class Grid:
 
     def value(self, cell: str) -> float | None:
         """Return a cell's number, NaN if it says that there is none, or None if it is unclear."""
+        if "_" not in cell and (self.decimal == "." or "." not in cell):  # float() skips a "_"
+            try:
+                return float(cell.replace(self.decimal, "."))
+            except ValueError:
+                pass
         if is_missing_number(cell):
             return math.nan
         return number(self._ungrouped(cell.removesuffix("%").rstrip()), self.decimal)
@@ -121,13 +126,28 @@ class Grid:
     def rows(self, start: int) -> Iterator[Row]:
         return chain(self.head[start:], self._rest)
 
+    def batches(self, start: int, max_length: int, max_rows: int) -> Iterator[list[Row]]:
+        """Yield the rows from `start` in lists of about `max_length` characters."""
+        batch, length = [], 0
+        for row in self.rows(start):
+            batch.append(row)
+            length += len(row[1])
+            if length >= max_length or len(batch) == max_rows:
+                yield batch
+                batch, length = [], 0
+        if batch:
+            yield batch
+
     def _lines(self, pieces: Iterable[str]) -> Iterator[Row]:
         line_ends = io.IncrementalNewlineDecoder(None, translate=True)
         count, rest = 0, ""
         for piece in pieces:
-            *lines, rest = (rest + line_ends.decode(piece.lstrip("\ufeff"))).split("\n")
-            yield from enumerate(lines, count + 1)
-            count += len(lines)
+            text, start = rest + line_ends.decode(piece.lstrip("\ufeff")), 0
+            while (end := text.find("\n", start)) >= 0:  # for long lines, faster than split
+                count += 1
+                yield count, text[start:end]
+                start = end + 1
+            rest = text[start:]
             if len(rest) >= MAX_LINE_LENGTH:
                 raise InputError(
                     f"Line {count + 1} is over the limit of {MAX_LINE_LENGTH:,} characters."

@@ -1,5 +1,6 @@
 """Tells an axis from other runs of numbers, and finds one along a header row."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -18,6 +19,7 @@ MIN_POINTS = 3
 MANY_POINTS = 8
 _SHORTEST_NM = 170
 _MIN_CHANNELS = 20  # fewer numbered columns are more likely features
+_SAME_POINT = 0.005  # as a share, which allows for three digits
 _LEAP = 20  # in steps of the axis
 _MAX_OVERLAP = 0.25  # of the range, where one detector takes over from another
 _SPECTRAL_WORDS = r"^[xarw][\W_]*$|band|wave|wl|wn|wvl|spec|spc|nir|raw|lambda|λ"
@@ -53,25 +55,29 @@ def is_axis(points: Floats) -> bool:
 def is_counter(points: Floats) -> bool:
     """Return whether whole numbers mostly rise by one or repeat, as sample numbers do."""
     steps = np.abs(np.diff(points))
-    return bool((points % 1 == 0).all() and (steps <= 1).sum() * 2 > len(steps))
+    return bool((points == points.round()).all() and (steps <= 1).sum() * 2 > len(steps))
 
 
 def is_even_axis(points: Floats) -> bool:
     """Return whether a run is long and even enough to be an axis, though nothing says so."""
     if len(points) < MANY_POINTS or points.min() < LOWEST_POINT or not is_axis(points):
         return False
-    steps = np.abs(np.diff(points))
-    return bool(steps.max() <= 3 * steps.min())
+    forms = np.abs(np.diff(points)), np.abs(np.diff(1 / points))  # in nm, and in cm-1
+    return any(steps.max() <= 3 * steps.min() for steps in forms)
 
 
 def restates(axis: Floats, values: Floats) -> bool:
     """Return whether `values` are the axis again: in any unit, or as channel numbers."""
     if values[0] in (0, 1) and len(values) >= MANY_POINTS and (np.diff(values) == 1).all():
         return True
-    with np.errstate(all="ignore"):
-        ratios, products = values / axis, values * axis
-        forms = (ratios, ratios * 1e3, ratios / 1e3, products / 1e7, products / 1e4)
-        return any(abs(f[0] - 1) < 0.005 and np.abs(f - 1).max() < 0.005 for f in forms)
+    first, value = float(axis[0]), float(values[0])
+    for scale in (1, 1e3, 1e-3):  # the same unit, or micrometres
+        if math.isclose(value * scale, first, rel_tol=_SAME_POINT):
+            return np.allclose(values * scale, axis, rtol=_SAME_POINT)
+    for product in (1e7, 1e4):  # of nm or micrometres, and cm-1
+        if math.isclose(value * first, product, rel_tol=_SAME_POINT):
+            return np.allclose(values * axis, product, rtol=_SAME_POINT)
+    return False
 
 
 def scan_length(axis: Floats) -> int:

@@ -41,6 +41,8 @@ from edgenir_devices.signals import Floats
 
 _MAX_HEADER_ROWS = 30
 _WIDE_ROW = 50
+_MIN_STEPS_OF_ONE = 100  # a shorter run such as 1001, 1002 more likely numbers the samples
+_COUNTS = ("no", "nr", "number", "#", "index")
 _CHANNEL = r"(pixel|channel)s?( ?(no|number|index))?\W*$"
 
 
@@ -61,20 +63,25 @@ class InColumns(NamedTuple):
 
 def find_layout(grid: Grid) -> InRows | InColumns:
     """Return a table's layout. Raises NotSpectraError if it shows no sign of spectra."""
-    layout = grid.source.layout
     named: set[int] = set()  # the columns with a name such as wavelength, so far
+    may_be_rows = grid.source.layout in (None, "rows")
+    numbered: InRows | None = None
     for index in range(len(grid.head)):
         cells = grid.cells(index)
         down = _axis_down(grid, index, named)
-        across = _axis_across(grid, index) if layout in (None, "rows") else None
-        if index == 0 or not _holds_data(grid, index):
+        across = _axis_across(grid, index, numbered) if may_be_rows else None
+        if not _holds_data(grid, index) or across:
             labels = cells[: min(across.positions)] if across else cells
             named.update(at for at, cell in enumerate(labels) if names_axis(cell))
         if across:
-            return _choose(grid, InRows(index, across), down or _axis_down(grid, index + 1, named))
+            below = grid.following(index + 1, _MAX_HEADER_ROWS if named or not cells[0] else 0)
+            downs = (down, *(_axis_down(grid, row, named) for row in below))
+            return _choose(grid, InRows(index, across), next(filter(None, downs), None))
         if down:
             return down
-    if layout in (None, "rows") and (numbered := _numbered_channels(grid)):
+        if may_be_rows and not numbered:
+            numbered = _numbered_channels(grid, index)
+    if numbered:
         axis = grid.source.stated_axis(len(numbered.points.positions))
         return numbered._replace(points=numbered.points._replace(axis=axis))
     raise _no_axis(grid)
@@ -88,14 +95,12 @@ def _choose(grid: Grid, across: InRows, down: InColumns | None) -> InRows | InCo
     if down is None:
         # An even first column under an unknown name may be the axis, beside numbered samples.
         may_be_names = is_counter(points.axis) or not is_spectral(points.words)
-        is_unknown = min(points.positions) and not find_column([corner], *SAMPLE_NAMES)
+        is_unknown = min(points.positions) and not find_column([corner], *SAMPLE_NAMES, *_COUNTS)
         column = _probe(grid, across.header + 1, 0)
-        if not (may_be_names and is_unknown and is_even_axis(column) and not is_counter(column)):
+        if not (may_be_names and is_unknown and is_even_axis(column) and column[0] >= LOWEST_END):
             return across
     else:
         column = _probe(grid, down.first, down.column)
-        if down.first > across.header and find_column([corner], *SAMPLE_NAMES) and not down.column:
-            return across
         if not is_spectral(points.words) and not unit_in(points.words):
             return down  # beside names such as S101, S105
         if is_counter(column) != is_counter(points.axis):
@@ -118,28 +123,34 @@ def _numbers(grid: Grid, index: int, positions: list[int]) -> Floats:
 def _holds_data(grid: Grid, index: int) -> bool:
     """Return whether a row is mostly numbers, other than channel numbers."""
     cells = grid.cells(index)[-PROBED_ROWS:]
-    numbers = np.array([value for cell in cells if (value := number(cell)) is not None])
+    numbers = np.array([number(cell) for cell in cells if is_number(cell)])
     is_numeric = len(numbers) >= max(MIN_POINTS, 0.6 * len(cells))
     return is_numeric and not cells[0].endswith(":") and not is_counter(numbers)
 
 
-def _axis_across(grid: Grid, index: int) -> RowAxis | None:
+def _axis_across(grid: Grid, index: int, numbered: InRows | None) -> RowAxis | None:
     """Return the axis in a row, unless the row is a setting or one of the data."""
     cells = grid.cells(index)
-    if len(grid.cells(index - 1)) == len(cells) and _holds_data(grid, index - 1):
+    follows_data = len(grid.cells(index - 1)) == len(cells) and _holds_data(grid, index - 1)
+    if follows_data or (numbered and numbered.header != index - 1):
         return None
-    found = axis_in_row(cells)
-    if not found or grid.source.layout:
-        return found
+    if not (found := axis_in_row(cells)):
+        return None
     axis, below = found.axis, _numbers(grid, index + 1, found.positions)
+    # Raw counts can rise or fall throughout, but then the next row is much like them.
+    is_alike = not found.words and ((below > axis / 2) & (below < axis * 2)).mean() > 0.6
+    if numbered:  # the axis may stand below the channels' numbers
+        is_whole = sum(map(is_number, cells)) == len(axis) == len(numbered.points.axis)
+        has_rows = index + 1 < len(grid.head)
+        return found if is_whole and is_even_axis(axis) and has_rows and not is_alike else None
+    if grid.source.layout:
+        return found
     if len(axis) < MANY_POINTS:
         rows = grid.following(index + 1, MIN_POINTS)
         fits = all(used_width(grid.cells(row)) <= len(cells) for row in rows)
         has_values = any(is_number(grid.cell(row, found.positions[-1])) for row in rows)
         if cells[0].endswith(":") or not (fits and has_values):
             return None
-    # Raw counts can rise or fall throughout, but then the next row is much like them.
-    is_alike = not found.words and ((below > axis / 2) & (below < axis * 2)).mean() > 0.6
     if is_alike and not restates(axis, below) and (is_axis(below) or not is_even_axis(axis)):
         return found if find_column(cells, *SAMPLE_NAMES) else None
     return found
@@ -160,7 +171,8 @@ def _axis_down(grid: Grid, first: int, named: set[int]) -> InColumns | None:
     filled = [at for at, cell in enumerate(grid.cells(first)) if cell]
     if len(filled) < 2 or grid.source.layout == "rows":
         return None
-    for column in (*sorted(named), filled[0]):
+    is_leftmost = not any(grid.cells(first + 1)[: filled[0]])
+    for column in sorted(named) + filled[:is_leftmost]:
         start = grid.cell(first, column)
         if not is_number(start) or is_number(grid.cell(first - 1, column)):
             continue
@@ -194,7 +206,10 @@ def _is_axis(grid: Grid, down: InColumns, points: Floats) -> bool:
     if source.layout or not is_even_axis(points):
         return bool(source.layout) and runs_one_way
     if down.header < down.first:
-        return not is_counter(points) or (not label and points[0] >= LOWEST_END)
+        channels = channels_in_row(grid.cells(down.header))
+        is_long = len(grid.head) > _MIN_STEPS_OF_ONE and points[0] >= LOWEST_END
+        heads_channels = channels and channels.words and is_spectral(channels.words)
+        return not is_counter(points) or (is_long and not label and not heads_channels)
     above, width = grid.cells(down.first - 1), used_width(grid.cells(down.first))
     if sum(map(bool, above)) > 1 and used_width(above) == width and not above[0].endswith(":"):
         return False  # the column has some other name
@@ -225,31 +240,19 @@ def _header_above(grid: Grid, first: int, column: int) -> int:
     return first - 1 if grid.source.layout and width == used_width(grid.cells(first)) else first
 
 
-def _numbered_channels(grid: Grid) -> InRows | None:
-    """Return the columns of a table that has no axis: by their numbers, or by --axis alone."""
-    given = grid.source.axis
-    for index in range(len(grid.head) - 1):
-        if _holds_data(grid, index):
-            break
-        cells = grid.cells(index)
-        found = channels_in_row(cells) if given is None else channels_in_row(cells, MIN_POINTS)
-        if found and np.isfinite(_numbers(grid, index + 1, found.positions)).mean() > 0.5:
-            return InRows(index, found)
-    first = next((row for row in range(len(grid.head)) if _holds_data(grid, row)), None)
-    if given is None or first is None:
-        return None
-    cells = grid.cells(first)
+def _numbered_channels(grid: Grid, index: int) -> InRows | None:
+    """Return the spectral columns of a table with no axis: by their numbers, or by --axis alone."""
+    given, cells = grid.source.axis, grid.cells(index)
+    if not _holds_data(grid, index):
+        found = channels_in_row(cells) if given is None else channels_in_row(cells, MANY_POINTS)
+        has_values = found and np.isfinite(_numbers(grid, index + 1, found.positions)).mean() > 0.5
+        return InRows(index, found) if found and has_values else None
     positions = [at for at, cell in enumerate(cells) if is_number(cell)]
-    if len(stated_points(given)) != len(positions):
-        raise InputError(
-            f"Line {grid.line(first)} has {len(positions)} numbers, and no header says which are "
-            "the spectrum. Give --axis with a point for each, like 950:1650:20, or head the "
-            "spectrum's columns X1, X2 and so on. For spectra in columns, add --layout columns."
-        )
-    has_header = used_width(grid.cells(first - 1)) == used_width(cells)
-    if first and not has_header:
-        raise InputError(f"Line {grid.line(first - 1)} does not name each column. Delete it.")
-    return InRows(first - 1, RowAxis(positions, np.array([]), ""))
+    is_first = index == 0 or used_width(grid.cells(index - 1)) == used_width(cells)
+    if given is None or not is_first or _holds_data(grid, index - 1):
+        return None
+    fits = len(stated_points(given)) == len(positions)
+    return InRows(index - 1, RowAxis(positions, np.array([]), "")) if fits else None
 
 
 def _no_axis(grid: Grid) -> InputError:
@@ -258,7 +261,8 @@ def _no_axis(grid: Grid) -> InputError:
     last = max(len(grid.head) - PROBED_ROWS, 1)
     column = [grid.cell(index, 0) for index in range(len(grid.head))]
     worded, points = axis_in_row(column), _probe(grid, last, 0)
-    if is_even_axis(points) and not is_counter(points):
+    is_wide = sum(map(is_number, grid.cells(len(grid.head) - 1))) > _WIDE_ROW
+    if is_even_axis(points) and (is_wide or not is_counter(points)):
         return InputError(
             "Column 1 looks like an axis, but its name or an early cell is wrong. Head it with "
             "'wavelength' or 'wavenumber', or give --layout columns."
@@ -279,12 +283,17 @@ def _no_axis(grid: Grid) -> InputError:
             )
     if preamble.is_nirscan or preamble.instrument:
         return InputError(f"It has a scan's header, and no spectrum. {COPY_AGAIN}")
-    is_wide = sum(map(is_number, grid.cells(len(grid.head) - 1))) > _WIDE_ROW
     is_numbered = any(re.match(_CHANNEL, cell.lower()) for cell in column)
     advice = (
         "Head each spectral column with its wavelength in nm or its wavenumber in cm-1, put the "
         f"axis in a column headed 'wavelength' within the first {HEAD_ROWS} rows, or give --axis."
     )
+    if grid.source.axis is not None:
+        return InputError(
+            "No header says which columns --axis is for. Head them X1, X2 and so on, or give a "
+            "point for each number in a row, like --axis 950:1650:20. Spectra in columns need "
+            "a first column headed 'channel'."
+        )
     if is_wide or is_numbered:
         return InputError(f"The table has no axis. {advice}")
     return NotSpectraError(f"No spectra were found. {advice}")

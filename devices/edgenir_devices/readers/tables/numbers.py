@@ -1,10 +1,8 @@
 """Turns a table's rows into numbers: a block at a time where they are plain, else cell by cell."""
 
-import re
 import struct
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,24 +39,33 @@ class RowParser:
         self.width, self._written = (max(n, self._end) for n in table_width(grid, header, first))
         self.header = (header + [""] * self.width)[: self.width]
         self.label_positions = sorted(set(range(self.width)) - set(self.positions))
+        self._unclear_marks = (
+            b"ul." if grid.decimal == "," else b"ul" + b"," * (grid.delimiter != ",")
+        )
         self._adjacent = self._end - start == len(self.positions)
 
     def parse(self, rows: list[Row]) -> Block:
         shape = len(rows), len(self.positions)
         block = Block(rows, np.empty(shape), {at: [] for at in self.label_positions}, {}, {})
-        labels: Sequence[Sequence[str]]
-        start = 0
-        for batch in batches(rows, _BATCH_LENGTH):
-            texts = [text for _, text in batch]
-            try:
-                labels, block.values[start : start + len(texts)] = self._parse_plain(texts)
-            except (ValueError, struct.error):
-                cells = [self._parse_row(block, *row) for row in enumerate(texts, start)]
-                labels = list(zip(*cells, strict=True))
-            for column, more in zip(block.labels.values(), labels, strict=False):
-                column += more
-            start += len(texts)
+        texts = [text for _, text in rows]
+        step = len(texts) * _BATCH_LENGTH // sum(map(len, texts)) + 1
+        for start in range(0, len(texts), step):
+            self._fill(block, start, texts[start : start + step])
         return block
+
+    def _fill(self, block: Block, start: int, texts: list[str]) -> None:
+        """Fill in some rows of `block`. If one is not plain, the others are tried in parts."""
+        labels: Iterable[Sequence[str]]
+        try:
+            labels, block.values[start : start + len(texts)] = self._parse_plain(texts)
+        except (ValueError, struct.error):
+            if len(texts) > 1:
+                for at in range(0, len(texts), step := len(texts) // 8 + 1):
+                    self._fill(block, start + at, texts[at : at + step])
+                return
+            labels = zip(self._parse_row(block, start, texts[0]))
+        for column, more in zip(block.labels.values(), labels, strict=False):
+            column += more
 
     def _parse_plain(self, texts: list[str]) -> tuple[list[Sequence[str]], Floats]:
         """Parse rows of plain numbers at once, or raise ValueError.
@@ -82,25 +89,19 @@ class RowParser:
         labels = [_unquoted(cells) for cells in (*leading, *trailing)]
         if len(labels) != before + after or any(map(any, labels[len(self.label_positions) :])):
             raise ValueError
-        text = self._with_points(f"{delimiter}{_ROW_END}{delimiter}".join([*numbers, ""])[:-1])
-        if "u" in text or "l" in text:  # true and false would pass for 1 and 0
+        row_end = f"{delimiter}{_ROW_END}"
+        content = f"[{(row_end + delimiter).join(numbers)}{row_end}]".encode()
+        # JSON's true and false would pass for numbers, and so would 1.250 among decimal commas.
+        if any(mark in content for mark in self._unclear_marks):
             raise ValueError
-        cells = orjson.loads(f"[{text.replace(delimiter, ',')}]")
+        if delimiter != ",":
+            content = content.translate(bytes.maketrans(f",{delimiter}".encode(), b".,"))
+        cells = orjson.loads(content)
         packed = struct.Struct(f"{len(texts) * (len(self.positions) + 1)}d").pack(*cells)
         values = np.frombuffer(packed).reshape(len(texts), -1)
         if (values[:, -1] != _ROW_END).any():
             raise ValueError
         return labels, values[:, :-1]
-
-    def _with_points(self, text: str) -> str:
-        """Give numbers decimal points. Raises ValueError if they hold the other mark."""
-        if self._grid.delimiter == ",":
-            if self._grid.decimal == ",":
-                raise ValueError
-            return text
-        if ("." if self._grid.decimal == "," else ",") in text:
-            raise ValueError
-        return text.replace(",", ".")
 
     def _parse_row(self, block: Block, row: int, text: str) -> list[str]:
         """Fill in one row of `block`, and return its labels."""
@@ -112,18 +113,11 @@ class RowParser:
             cells += [""] * self.width
         else:
             numbers = [cells[at] for at in self.positions]
-            values = self._values(numbers)
+            values = list(map(self._grid.value, numbers))
             block.values[row] = values  # NumPy stores None as NaN
             if None in values:
                 block.unclear[row] = {at: numbers[at] for at, v in enumerate(values) if v is None}
         return [cells[at] for at in self.label_positions]
-
-    def _values(self, cells: list[str]) -> list[float | None]:
-        text = "".join(cells)
-        if self._grid.decimal == "." and "_" not in text:  # float() would skip an underscore
-            with suppress(ValueError):
-                return list(map(float, cells))
-        return list(map(self._grid.value, cells))
 
 
 def _unquoted(cells: Sequence[str]) -> Sequence[str]:
@@ -131,22 +125,10 @@ def _unquoted(cells: Sequence[str]) -> Sequence[str]:
     cells = list(map(str.strip, cells))
     if '"' not in "".join(cells):
         return cells
-    if not all(re.fullmatch(r'"[^"]*"|[^"]*', cell) for cell in cells):
+    bare = [cell[1:-1] if cell[:1] == '"' == cell[1:][-1:] else cell for cell in cells]
+    if '"' in "".join(bare):
         raise ValueError
-    return [cell.strip('"').strip() for cell in cells]
-
-
-def batches(rows: Iterable[Row], max_length: int) -> Iterator[list[Row]]:
-    """Yield rows in lists of about `max_length` characters."""
-    batch, length = [], 0
-    for row in rows:
-        batch.append(row)
-        length += len(row[1])
-        if length >= max_length:
-            yield batch
-            batch, length = [], 0
-    if batch:
-        yield batch
+    return list(map(str.strip, bare))
 
 
 def used_width(cells: list[str]) -> int:

@@ -32,7 +32,6 @@ from edgenir_devices.readers.tables.layout import InRows
 from edgenir_devices.readers.tables.numbers import (
     Block,
     RowParser,
-    batches,
     check_alignment,
     looks_cut,
 )
@@ -83,11 +82,9 @@ class RowTable:
 
     def __iter__(self) -> Iterator[Spectra]:
         max_rows = _MAX_BLOCK_VALUES // len(self._axis)  # for rows that are far too short
-        for rows in batches(self._grid.rows(self._first), _BLOCK_LENGTH):
-            for start in range(0, len(rows), max_rows):
-                spectra = self._spectra(self._parser.parse(rows[start : start + max_rows]))
-                if len(spectra):
-                    yield spectra
+        for rows in self._grid.batches(self._first, _BLOCK_LENGTH, max_rows):
+            if len(spectra := self._spectra(self._parser.parse(rows))):
+                yield spectra
         if not self._count:
             raise InputError("The table has a header and no spectra below it.")
 
