@@ -15,7 +15,7 @@ import numpy as np
 import edgenir
 from edgenir.model import Model
 from edgenir.operators import Network, Operator, run
-from edgenir_converters.building.dataset import Dataset, label
+from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.samples import group_kfold
 from edgenir_converters.conversion import convert
 from edgenir_converters.deep import keras, quiet, tf
@@ -93,7 +93,9 @@ def default_conversion(network: Any, to: str) -> Network:
 
 def split(name: str) -> tuple[Dataset, Dataset, Dataset]:
     """Calibration, validation and test. Without a supplied split, the test is a fifth."""
-    data = label(edgenir.read(common.SHARED_DATA / name / "data.csv"), [DATA_SETS[name]])
+    data = Dataset.from_table(
+        edgenir.read(common.SHARED_DATA / name / "data.csv"), [DATA_SETS[name]]
+    )
     if "split" in data.spectra.columns:
         in_test = np.array(data.spectra.columns["split"]) == "test"
     else:
@@ -135,7 +137,7 @@ def compare(name: str, architecture: str) -> None:
         chain = (*model.manifest.front, *model.manifest.heads[0].chain)
         (ours,) = [operator for operator in chain if isinstance(operator, Network)]
         default = default_conversion(network, to)
-        seconds, slowness = latency(chain, (*before, default), data.spectra.values[:1])
+        seconds, slowness = latency(chain, (*before, default), data.X[:1])
         error = rmse(model.predict(test.spectra).raw) / float_error
         shrinkage = len(default.graph) / len(ours.graph)
         aims = {

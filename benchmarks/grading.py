@@ -18,13 +18,14 @@ from edgenir.grading.graders import ModelGrader
 from edgenir.grading.sizing import FruitSizer
 from edgenir.grading.vision.annotation import annotated
 from edgenir.grading.vision.calibration import VolumeFit
-from edgenir.modelfile.manifest import Target
+from edgenir.modelfile.manifest import Head
+from edgenir_converters.building.assembly import build_model
 from edgenir_devices import storage
 from edgenir_devices.features import read_features
 from edgenir_devices.readers import read_columns
-from edgenir_models.features import fitting, training
-from edgenir_models.features.classifiers import classifiers
-from edgenir_models.features.table import read_graded
+from edgenir_models import train
+from edgenir_models.features import feature_dataset
+from edgenir_models.methods.classifiers import Standardised, classifiers, to_graph
 from tests import fruit
 
 MM_PER_PIXEL = 0.4
@@ -44,13 +45,18 @@ def paper_features(frame: np.ndarray, volume: VolumeFit) -> list[float]:
     return [length, width, np.dot(volume.coefficients, [1, length, width]), WEIGHT_G, defect]
 
 
+def labels_of(data):
+    return data.references[:, 0].astype(int)
+
+
 def speed() -> None:
     """Both sides run the same fitted stack, of as many simulated fruit as the paper had."""
-    data = read_graded(Features(fruit.graded_fruit(1300)), "grade")
-    fitted = fitting.fit(classifiers(0)["stacking"].estimator, {}, data)
-    target = Target("grade", classes=data.grades)
-    grader = ModelGrader(training.build_model("stack", fitted, data, target, "stacking", 0))
-    volume = VolumeFit.fit(*data.values[:, :3].T)
+    table = Features(fruit.graded_fruit(1300))
+    data = feature_dataset(table, ["grade"], (), None, {}, classes=True)
+    fitted = Standardised(classifiers(0)["stacking"].estimator).fit(data.X, labels_of(data))
+    head = Head((fitted.scaling_, to_graph(fitted.classifier_, len(data.features))), (0, 1, 2))
+    grader = ModelGrader(build_model("stack", data, [head], data.targets, {}))
+    volume = VolumeFit.fit(*data.X[:, :3].T)
     storage.save_json("volume-fit", volume)
     sizer = FruitSizer(MM_PER_PIXEL)
     frame, _ = fruit.render(370, 245, 25, on=(235, 232, 230), spots=[(0.2, 10, 16)], noise=2)
@@ -59,8 +65,8 @@ def speed() -> None:
         return grader.grade(sizer.measure(frame).weighing(WEIGHT_G)).predictions["grade"].value
 
     def paper() -> object:
-        row = fitted.scaling(np.array([paper_features(frame, volume)]))
-        return data.grades[fitted.estimator.predict(row)[0]]
+        row = fitted.scaling_(np.array([paper_features(frame, volume)]))
+        return data.targets[0].classes[fitted.classifier_.predict(row)[0]]
 
     assert ours() == paper() == "1"
     calls = [ours, paper, lambda: sizer.measure(frame), lambda: paper_features(frame, volume)]
@@ -137,16 +143,18 @@ def photos(sheet: Path | None) -> None:
 
 def every_classifier() -> None:
     """Precision, recall and F1 are means over the grades."""
-    data = read_graded(read_features(SHARED_DATA / "mango-measurements" / "data.csv"), "grade")
-    jitter = np.random.default_rng(1).normal(0, 0.3, (20, *data.values.shape))
-    rows = np.vstack([data.values, *(data.values + jitter * data.values.std(axis=0))])
-    table = Features(dict(zip(data.names, rows.T, strict=True)))
+    measured = read_features(SHARED_DATA / "mango-measurements" / "data.csv")
+    data = feature_dataset(measured, ["grade"], (), None, {}, classes=True)
+    jitter = np.random.default_rng(1).normal(0, 0.3, (20, *data.X.shape))
+    rows = np.vstack([data.X, *(data.X + jitter * data.X.std(axis=0))])
+    table = Features(dict(zip(data.features, rows.T, strict=True)))
     print_header("method", "precision", "recall", "F1", "accuracy", "scikit-learn's label")
-    for method, classifier in classifiers(0).items():
-        target = training.validate(classifier, data, "grade", 0, lambda *_: None)
-        fitted = fitting.search(classifier, data, 0)
-        on_device = training.build_model(method, fitted, data, target, method, 0).predict(table).raw
-        same = on_device.argmax(axis=1) == fitted.estimator.predict(fitted.scaling(rows))
+    for method, (classifier, grid) in classifiers(0).items():
+        model = train(measured, "grade", method=method)
+        (target,), chosen = model.targets, model.manifest.origin["settings"]
+        classifier.set_params(**{name: chosen[name.rpartition("__")[2]] for name in grid})
+        fitted = Standardised(classifier).fit(data.X, labels_of(data))
+        same = model.predict(table).raw.argmax(axis=1) == fitted.predict_proba(rows).argmax(axis=1)
         figures = (target.metrics[name] for name in ("precision", "recall", "f1", "accuracy"))
         print_row(
             method, *(f"{np.mean(each):.3f}" for each in figures), f"{same.sum()} of {len(rows)}"

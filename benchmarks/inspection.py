@@ -8,7 +8,7 @@ import numpy as np
 
 import edgenir
 from edgenir.description import alarm_sentences
-from edgenir_converters.building.dataset import label
+from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.samples import group_kfold
 from edgenir_models.maintenance.transfer import transfer
 from edgenir_models.training import train
@@ -37,7 +37,7 @@ def screens():
 
 def transfer_row(name, old_name, new_name, repeats):
     """Pairs come from the training samples. Test samples are new to every model."""
-    data = label(read(name), ["protein"])
+    data = Dataset.from_table(read(name), ["protein"])
     on = {each: np.array(data.spectra.instruments) == each for each in (old_name, new_name)}
 
     def scans(instrument, rows):

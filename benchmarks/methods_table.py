@@ -16,10 +16,10 @@ import numpy as np
 import edgenir
 from benchmarks.accuracy import rms
 from edgenir.operators import Network
-from edgenir_converters.building.dataset import label
+from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.samples import group_kfold
-from edgenir_models.methods import METHODS, budget_for
-from edgenir_models.networks.catalogue import NETWORK_METHODS
+from edgenir_models.methods import METHODS, NETWORK_METHODS, find_method
+from edgenir_models.methods.base import budget_of
 from edgenir_models.training import train
 
 KEPT = common.ROOT / "build" / "methods-table"
@@ -34,7 +34,7 @@ def kept_model(data_set, spectra, method):
     target, epochs = DATA_SETS[data_set]
     path = KEPT / data_set / f"{method}.enir"
     if not path.exists():
-        options = {"budget": SEARCH_SECONDS} if budget_for(method, None) else {}
+        options = {"budget": SEARCH_SECONDS} if budget_of(find_method(method), None) else {}
         if method in NETWORK_METHODS:
             options = {"epochs": epochs // 5 if method in COSTLY else epochs}
         began = time.process_time()
@@ -49,7 +49,7 @@ def training_and_test(data_set, target):
     spectra = edgenir.read(common.SHARED_DATA / data_set / "data.csv")
     if "instrument" in spectra.columns:
         spectra = spectra[np.array(spectra.columns["instrument"]) == INSTRUMENT]
-    data = label(spectra, [target])
+    data = Dataset.from_table(spectra, [target])
     if "split" not in spectra.columns:
         return [data[rows] for rows in group_kfold(data.groups, 3, 0, data.references[:, 0])[0]]
     tested = np.array(data.spectra.columns["split"]) == "test"

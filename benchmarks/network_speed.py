@@ -20,7 +20,7 @@ from edgenir_converters.conversion import convert
 from edgenir_converters.deep import keras, tf
 from edgenir_converters.importers.tracing import trace_keras
 from edgenir_models.networks.keras_file import SUFFIX
-from edgenir_models.training import train_in_full
+from edgenir_models.training import train
 
 KEPT = common.ROOT / "build" / "network-speed"
 SCALES = np.arange(1, 65)
@@ -28,9 +28,8 @@ SCALES = np.arange(1, 65)
 
 def trained_here(points, model_file, keras_file):
     data = common.simulated_spectra(200, points, seed=0)
-    trained = train_in_full(data, "y", method="resnet-2d", steps="snv", epochs=30, limits=["y<=20"])
-    keras_file.write_bytes(trained.attachments[SUFFIX])
-    trained.model.save(model_file)
+    model = train(data, "y", method="resnet-2d", steps="snv", epochs=30, limits=["y<=20"])
+    model.save(model_file)
 
 
 def converted(points, model_file, keras_file):

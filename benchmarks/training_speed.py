@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 
 from edgenir import load
 from edgenir.operators import run
-from edgenir_converters.building.dataset import label
+from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.preprocessing import fit_steps
 from edgenir_models.methods import pls
 from edgenir_models.methods.examples import examples_of
@@ -40,9 +40,13 @@ def pls_search():
     """Five preprocessings by 51 component counts, on the same five folds."""
     common.print_header("PLS search", "GridSearchCV, s", "Ours, s", "Ratio")
     for count, points in ((200, 125), (110, 1101)):
-        data, theirs, ours = label(common.simulated_spectra(count, points, seed=0), ["y"]), 0, 0
+        data, theirs, ours = (
+            Dataset.from_table(common.simulated_spectra(count, points, seed=0), ["y"]),
+            0,
+            0,
+        )
         for steps in usual_steps(data):
-            features = run(fit_steps(steps, data.spectra), data.spectra.values)
+            features = run(fit_steps(steps, data.spectra), data.X)
             examples = examples_of(data, 0, features / features.std(), seed=0)
             peer = GridSearchCV(
                 PLSRegression(scale=False),

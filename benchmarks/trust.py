@@ -7,7 +7,7 @@ from benchmarks import common  # isort: skip
 import numpy as np
 
 import edgenir
-from edgenir_converters.building.dataset import label
+from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.samples import group_kfold
 from edgenir_models.training import train
 
@@ -43,7 +43,9 @@ def garbage(good, random):
 def tally(name, target, options):
     """Held-out scans, those flagged, those covered, garbage, and garbage called ok."""
     path = next((common.SHARED_DATA / name).glob("data.csv*"))
-    data = label(edgenir.read(path, axis_unit="nm" if "honey" in name else None), [target])
+    data = Dataset.from_table(
+        edgenir.read(path, axis_unit="nm" if "honey" in name else None), [target]
+    )
     counts = np.zeros(5, dtype=int)
     for seed in range(100, 100 + options.repeats):
         for fit, held_out in group_kfold(data.groups, 5, seed)[: options.folds]:

@@ -58,3 +58,12 @@ def fat_model():
 def fat_model_file(fat_model, tmp_path):
     fat_model.save(tmp_path / "fat.enir")
     return tmp_path / "fat.enir"
+
+
+@pytest.fixture
+def heard():
+    """What training and conversion log during the test."""
+    from edgenir_converters.notices import collected
+
+    with collected() as notices:
+        yield notices

@@ -58,3 +58,9 @@ def with_spoilt_scan(spectra, row):
     values = spectra.values.copy()
     values[row] += 5 * np.exp(-(((spectra.axis - 1230) / 25) ** 2))
     return spectra.replace(values=values)
+
+
+def searching(method, candidates):
+    """Options for `train` that keep a search short, for whichever method is given."""
+    searches = method == "auto" or method.startswith("ann")
+    return {"method": method, "candidates": candidates if searches else None}

@@ -12,6 +12,8 @@ from sklearn.cross_decomposition import PLSRegression
 import edgenir
 from edgenir.cli.main import main
 from edgenir_converters.deep import keras
+from edgenir_models.methods import find_method
+from edgenir_models.methods.base import options_of
 from edgenir_models.training import train
 from tests import fruit
 from tests.helpers import AXIS, column, edgenir_cli, mixtures, write_table
@@ -121,7 +123,9 @@ def run_command(line):
         main.get_command(None, name).make_context(name, words)
         return
     if name == "train" and "graded.csv" not in words:
-        words += ["--epochs", "2", "--candidates", "2"]
+        method = words[words.index("--method") + 1] if "--method" in words else "auto"
+        for option in {"epochs", "candidates"} & set(options_of(find_method(method))):
+            words += [f"--{option}", "2"]
     if name == "compare":
         words += ["--budget", "1"]
     provide(["mince.csv"])

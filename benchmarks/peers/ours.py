@@ -10,7 +10,7 @@ from benchmarks.peers.averaging import sample_labels
 from edgenir.modelfile.manifest import Head
 from edgenir.operators import Dense, Neighbours, run
 from edgenir_converters.building.assembly import build_model, run_heads
-from edgenir_converters.building.dataset import label
+from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.limits import parse_limits
 from edgenir_converters.building.targets import HeldOut, calibrate_targets
 from edgenir_converters.importers.kernels import lower_kernel_regressor
@@ -53,13 +53,13 @@ def _model(job):
     key = job.learner, len(job.axis)
     if key not in _models:
         columns = {"y": list(map(str, job.y))}
-        data = label(
+        data = Dataset.from_table(
             edgenir.Spectra(job.axis, job.train, "nm", "absorbance", columns=columns), ["y"]
         )
         chain = fit_steps(parse_steps("snv,savgol:window=11:order=2"), data.spectra)
         heads = [Head((*chain, *_learner(job, run(chain, job.train))), (0,))]
-        unseen = label(common.simulated_spectra(100, len(job.axis), seed=2), ["y"])
-        held_out = HeldOut(unseen, run_heads(heads, unseen.spectra.values), "simulated")
+        unseen = Dataset.from_table(common.simulated_spectra(100, len(job.axis), seed=2), ["y"])
+        held_out = HeldOut(unseen, run_heads(heads, unseen.X), "simulated")
         targets = calibrate_targets(data, held_out, parse_limits(["y<=20"], {"y": ()}))
         _models[key] = build_model(job.learner, data, heads, targets, {})
     return _models[key]

@@ -4,16 +4,17 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from edgenir.engines import GRAPH_FORMATS
 from edgenir.model import Model
+from edgenir.modelfile.facts import Provenance
 from edgenir.modelfile.manifest import Head, Limit, Target
 from edgenir.operators import Network, Operator, run
 from edgenir_converters.building.assembly import build_model, run_heads
-from edgenir_converters.building.dataset import Dataset, Notify, label
+from edgenir_converters.building.dataset import MIN_SAMPLES, Dataset
 from edgenir_converters.building.gross_errors import without_spoilt
 from edgenir_converters.building.leakage import drop_training_samples, on_grid_of
 from edgenir_converters.building.limits import parse_limits
@@ -23,6 +24,7 @@ from edgenir_converters.importers import outputs
 from edgenir_converters.importers.dispatch import import_source
 from edgenir_converters.importers.proof import prove_same_answers
 from edgenir_converters.importers.sources import load_source
+from edgenir_converters.notices import log
 from edgenir_converters.preprocessing import (
     describe_steps,
     fit_steps,
@@ -34,13 +36,11 @@ from edgenir_converters.quantization.graph import open_graph
 from edgenir_converters.quantization.input_scaling import lift_scaling
 from edgenir_converters.quantization.selection import select_precision
 from edgenir_devices.errors import InputError
-from edgenir_devices.readers.source import notify as log_warning
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 
 __all__ = ["convert", "export"]
 
-MIN_SAMPLES = 6  # for the checks' limits
 _LIFT_ROWS = 32
 
 
@@ -56,16 +56,35 @@ def convert(
     tolerance: float = DRIFT_TOLERANCE,
     classes: Sequence[str] = (),
     output_scales: Sequence[tuple[float, float]] = (),
+    output_log: str | None = None,
     limits: Sequence[str] = (),
     units: Mapping[str, str] = {},
     group: str | None = None,
     allow_pickle_to_run_code: bool = False,
     name: str = "model",
-    notify: Notify = log_warning,
 ) -> Model:
-    """`source` is a path, a Keras model or a fitted estimator. The rest are the command's options.
+    """Turn a model that was trained elsewhere into a model file with the same answers.
 
-    `data` are the spectra that it was trained on, with their columns in the same order.
+    Parameters
+    ----------
+    source
+        A path, a Keras model, or a fitted scikit-learn estimator or pipeline.
+    data, targets
+        The spectra that it was trained on, with their points in the same order, and the columns
+        that hold their reference values.
+    validation
+        Samples that it never saw. Intervals and limits need them.
+
+    The other parameters are the options of `edgenir convert`.
+
+    Examples
+    --------
+    >>> import edgenir
+    >>> from sklearn.cross_decomposition import PLSRegression
+    >>> data, unseen = edgenir.load_tecator("train"), edgenir.load_tecator("test")
+    >>> pls = PLSRegression(12).fit(data.values, list(map(float, data.columns["fat"])))
+    >>> convert(pls, data, "fat", validation=unseen, name="mince")
+    <Model mince: fat>
     """
     if to not in (None, *GRAPH_FORMATS) or not 0 < tolerance < np.inf:
         raise InputError(f"`to` is {' or '.join(GRAPH_FORMATS)}, and `tolerance` is above 0.")
@@ -74,8 +93,8 @@ def convert(
     names = [targets] if isinstance(targets, str) else targets
     classes = list(map(str, classes))
     parsed, spectra = take_leading_crops(parse_steps(steps or ""), data)
-    labelled = partial(label, targets=names, group=group, units=units)
-    calibration = _enough(labelled(spectra, classes=bool(classes), notify=notify))
+    labelled = partial(Dataset.from_table, targets=names, group=group, units=units)
+    calibration = _enough(labelled(spectra, classes=bool(classes)))
     before = fit_steps(parsed, calibration.spectra)
     rows = _prepared(before, calibration)
     imported = import_source(source, rows, spectra.axis, to)
@@ -85,16 +104,21 @@ def convert(
         as_classes = labelled(spectra, classes=True)
         calibration, after = outputs.match_classes(imported, as_classes, raw, classes)
     else:
-        after = outputs.match_numbers(imported, calibration, raw, output_scales)
+        after = outputs.match_numbers(imported, calibration, raw, output_scales, output_log)
     parsed_limits = parse_limits(limits, {each.name: each.classes for each in calibration.targets})
-    origin: dict[str, Any] = {"source": imported.name, "steps": describe_steps(parsed)}
-    origin |= {"samples": calibration.samples, "scans": len(calibration), **imported.notes}
+    origin = Provenance(
+        source=imported.name,
+        steps=describe_steps(parsed),
+        samples=calibration.samples,
+        scans=len(calibration),
+    )
+    origin |= cast(Provenance, imported.notes)
     unseen = None
     if validation is not None:
-        offered = labelled(on_grid_of(spectra, validation), classes=classifies, notify=notify)
+        offered = labelled(on_grid_of(spectra, validation), classes=classifies)
         if classifies:
             offered = outputs.with_classes(offered, calibration.targets[0].classes)
-        unseen = drop_training_samples(offered, calibration, group, notify)
+        unseen = drop_training_samples(offered, calibration, group)
         origin["left_out_of_validation"] = len(offered) - len(unseen)
 
     heads = outputs.extend_heads(imported.heads, before, after)
@@ -102,7 +126,7 @@ def convert(
     exact = build_model(name, calibration, heads, _targets(calibration, heads, unseen, {}), origin)
     origin["same_answers"] = prove_same_answers(exact, calibration.spectra, imported, before, after)
     if unseen is not None:
-        unseen = without_spoilt(unseen, exact, _answered(heads, unseen), notify)
+        unseen = without_spoilt(unseen, exact, _answered(heads, unseen))
     if imported.is_network and _has_float_weights(imported.heads[0].chain[-1]):
         scored = calibration if unseen is None else unseen
         heads[0], origin["precisions"] = _quantized(
@@ -111,7 +135,7 @@ def convert(
     elif precision not in (None, "float32"):
         raise InputError("--precision is for a float neural network, and this model is not one.")
     calibrated = _targets(calibration, heads, unseen, parsed_limits)
-    _tell(calibrated, notify)
+    _tell(calibrated)
     return build_model(name, calibration, heads, calibrated, origin)
 
 
@@ -126,7 +150,7 @@ def _enough(data: Dataset) -> Dataset:
 
 def _prepared(steps: Sequence[Operator], data: Dataset) -> Floats:
     with np.errstate(all="ignore"):
-        rows = run(steps, data.spectra.values)
+        rows = run(steps, data.X)
     if not np.isfinite(rows).all():
         raise InputError("The steps leave values that are not finite. Check their order.")
     return rows
@@ -138,7 +162,7 @@ def _quantized(
     (network,) = [operator for operator in head.chain if isinstance(operator, Network)]
     at = head.chain.index(network)
     before, after = head.chain[:at], head.chain[at + 1 :]
-    scans = data.spectra.values
+    scans = data.X
     scaling, network = lift_scaling(network, run(before, scans[:: -(-len(scans) // _LIFT_ROWS)]))
     before = (*before, *scaling)
     chosen = select_precision(
@@ -161,7 +185,7 @@ def _has_float_weights(operator: Operator) -> bool:
 
 
 def _answered(heads: list[Head], samples: Dataset) -> HeldOut:
-    return HeldOut(samples, run_heads(heads, samples.spectra.values), "separate validation set")
+    return HeldOut(samples, run_heads(heads, samples.X), "separate validation set")
 
 
 def _targets(
@@ -177,11 +201,13 @@ def _targets(
     return tuple(target._replace(useless=fitted.useless) for target, fitted in pairs)
 
 
-def _tell(targets: tuple[Target, ...], notify: Notify) -> None:
+def _tell(targets: tuple[Target, ...]) -> None:
     if targets[0].interval is None:
-        notify("Without --validation the model has no interval and no limit, so gives no verdict.")
+        log.warning(
+            "Without --validation the model has no interval and no limit, so gives no verdict."
+        )
     if useless := [target.name for target in targets if target.useless]:
-        notify(
+        log.warning(
             f"The source itself does not predict {', '.join(useless)} from these spectra. Check "
             "that --steps repeats its preprocessing, that --target follows the order of its "
             "outputs, and whether they need --output-scale."

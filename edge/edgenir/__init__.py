@@ -1,60 +1,51 @@
 """Near-infrared food testing on the device.
 
-model = edgenir.load("demo")
-with edgenir.open_device("sim") as device:
-    result = model.predict(device.scan())[0]
+>>> import edgenir
+>>> model = edgenir.load("demo")
+>>> with edgenir.open_device("sim") as device:
+...     result = model.predict(device.scan())[0]
+>>> print(result.status)
+ok
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from edgenir.version import __version__
+from edgenir.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from edgenir.inference.result import Prediction, Result
-    from edgenir.inference.results import Results
-    from edgenir.model import Model, load
-    from edgenir_devices.drivers import open_device
-    from edgenir_devices.errors import EdgenirError
-    from edgenir_devices.features import Features
-    from edgenir_devices.readers import read
-    from edgenir_devices.spectra import Spectra
+    from edgenir.datasets import load_tecator as load_tecator
+    from edgenir.inference.decision import Outcome as Outcome
+    from edgenir.inference.decision import Status as Status
+    from edgenir.inference.decision import Verdict as Verdict
+    from edgenir.inference.result import Prediction as Prediction
+    from edgenir.inference.result import Result as Result
+    from edgenir.inference.results import Results as Results
+    from edgenir.model import Model as Model
+    from edgenir.model import load as load
+    from edgenir.version import __version__ as __version__
+    from edgenir_devices.drivers import open_device as open_device
+    from edgenir_devices.errors import DeviceError as DeviceError
+    from edgenir_devices.errors import EdgenirError as EdgenirError
+    from edgenir_devices.errors import InputError as InputError
+    from edgenir_devices.errors import ModelError as ModelError
+    from edgenir_devices.features import Features as Features
+    from edgenir_devices.features import read_features as read_features
+    from edgenir_devices.readers import read as read
+    from edgenir_devices.spectra import Spectra as Spectra
 
-__all__ = [
-    "EdgenirError",
-    "Features",
-    "Model",
-    "Prediction",
-    "Result",
-    "Results",
-    "Spectra",
-    "__version__",
-    "load",
-    "open_device",
-    "read",
-]
-
-# Imported on first use, so that each command pays only for what it runs.
-_HOMES = {
-    "EdgenirError": "edgenir_devices.errors",
-    "Features": "edgenir_devices.features",
-    "Model": "edgenir.model",
-    "Prediction": "edgenir.inference.result",
-    "Result": "edgenir.inference.result",
-    "Results": "edgenir.inference.results",
-    "Spectra": "edgenir_devices.spectra",
-    "load": "edgenir.model",
-    "open_device": "edgenir_devices.drivers",
-    "read": "edgenir_devices.readers",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'edgenir' has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(_HOMES[name]), name)
-    return value
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__, __getattr__, __dir__ = lazy_exports(
+    globals(),
+    {
+        "edgenir.datasets": ["load_tecator"],
+        "edgenir.inference.decision": ["Outcome", "Status", "Verdict"],
+        "edgenir.inference.result": ["Prediction", "Result"],
+        "edgenir.inference.results": ["Results"],
+        "edgenir.model": ["Model", "load"],
+        "edgenir.version": ["__version__"],
+        "edgenir_devices.drivers": ["open_device"],
+        "edgenir_devices.errors": ["DeviceError", "EdgenirError", "InputError", "ModelError"],
+        "edgenir_devices.features": ["Features", "read_features"],
+        "edgenir_devices.readers": ["read"],
+        "edgenir_devices.spectra": ["Spectra"],
+    },
+)

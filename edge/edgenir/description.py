@@ -64,15 +64,22 @@ def _divides(limit: Limit, low: float, high: float) -> bool:
 
 
 def _warnings(target: Target) -> list[str]:
+    return [useless_warning(target), *cautions(target)] if target.useless else cautions(target)
+
+
+def useless_warning(target: Target) -> str:
+    cause = "is no better than chance" if target.width > 1 else "has R² under 0.5"
+    if count := target.metrics.get("extremes"):
+        cause += f" once {count} extreme sample{'s are' if count > 1 else ' is'} left out"
+    return (
+        f"The model is useless for {target.name}: on held-out samples it {cause}. "
+        "It never gives a pass or a fail."
+    )
+
+
+def cautions(target: Target) -> list[str]:
+    """Return what a user should know before relying on a target that is not useless."""
     warnings = []
-    if target.useless:
-        cause = "is no better than chance" if target.width > 1 else "has R² under 0.5"
-        if count := target.metrics.get("extremes"):
-            cause += f" once {count} extreme sample{'s are' if count > 1 else ' is'} left out"
-        warnings.append(
-            f"The model is useless for {target.name}: on held-out samples it {cause}. "
-            "It never gives a pass or a fail."
-        )
     if target.limit and target.calibrated and not _divides(target.limit, *target.calibrated):
         warnings.append(
             f"The limit {target.limit.text} lies outside the calibration's range, so every sample "
@@ -96,6 +103,11 @@ def _warnings(target: Target) -> list[str]:
             f"The interval of {target.name} rests on only {target.interval.samples} samples. "
             f"A conformal one needs 19, so {effect}."
         )
+    elif target.classes and target.limit and target.interval.margin >= 1:
+        warnings.append(
+            f"The model was certain and wrong about {target.name} for too many held-out samples, "
+            "so it finds every sample inconclusive. Try another method, or leave out the limit."
+        )
     elif (count := target.metrics.get("failing_samples", math.inf)) < 19:
         warnings.append(
             f"Only {count} held-out samples fail {target.name}'s limit, so up to 1 in {count + 1} "
@@ -110,6 +122,9 @@ def alarm_sentences(target: Target) -> list[str]:
         f"{rate['right']} of {rate['samples']} {kind} samples were {outcome}: at least "
         f"{math.floor(100 * rate['at_least'])} % with 95 % confidence. "
         f"Of their single scans, {100 * rate['single_scans']:.0f} % were."
-        for outcome, kind in (("caught", "adulterated"), ("accepted", "authentic"))
-        if (rate := target.metrics.get(outcome))
+        for outcome, kind, rate in (
+            ("caught", "adulterated", target.metrics.get("caught")),
+            ("accepted", "authentic", target.metrics.get("accepted")),
+        )
+        if rate
     ]

@@ -1,6 +1,6 @@
 """A model: opened from its file, verified, and ready to answer scans."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -28,8 +28,9 @@ DEMO_MODEL = Path(__file__).with_name("demo.enir")
 class Model:
     """Made from the bytes of a model file, so what was tested at the desk is what ships."""
 
-    def __init__(self, content: bytes) -> None:
-        self.content = content
+    def __init__(self, content: bytes, attachments: Mapping[str, bytes] = {}) -> None:
+        self.content, self.attachments = content, attachments
+        self.path: Path | None = None
         self.manifest = manifest = archive.unpack(content)
         self.checksum = archive.checksum_of(content)
         self.name, self.targets = manifest.name, manifest.targets
@@ -53,11 +54,17 @@ class Model:
     def of(cls, manifest: Manifest) -> "Model":
         return cls(archive.pack(manifest))
 
+    def __reduce__(self) -> tuple[type["Model"], tuple[object, ...]]:
+        return Model, (self.content, self.attachments)
+
     def __repr__(self) -> str:
         return f"<Model {self.name}: {', '.join(target.name for target in self.targets)}>"
 
     def save(self, path: str | PathLike[str]) -> None:
+        """Write the model file, and beside it any attachment, such as a network's `.keras`."""
         write_atomically(Path(path), self.content)
+        for suffix, content in self.attachments.items():
+            write_atomically(Path(path).with_suffix(suffix), content)
 
     def predict(
         self, spectra: "Spectra | Features", groups: Sequence[str] | None = None
@@ -140,7 +147,9 @@ def load(path: str | PathLike[str]) -> Model:
     file = DEMO_MODEL if path == "demo" else Path(path)
     try:
         archive.refuse_if_too_large(file.stat().st_size)
-        return Model(file.read_bytes())
+        model = Model(file.read_bytes())
+        model.path = file
+        return model
     except OSError as error:
         raise ModelError(f"Cannot open the model {path}: {error.strerror}.") from error
     except ModelError as error:

@@ -2,16 +2,11 @@
 
 import numpy as np
 
+from edgenir.datasets import load_tecator
 from edgenir.model import DEMO_MODEL, Model
-from edgenir_devices.drivers.sim import TECATOR, unseen_tecator
-from edgenir_devices.readers import read, to_floats
-from edgenir_devices.spectra import Spectra
+from edgenir_devices.drivers.sim import unseen_tecator
+from edgenir_devices.readers import to_floats
 from edgenir_models.training import train
-
-
-def tecator(split: str) -> Spectra:
-    table = read(TECATOR, signal="absorbance")
-    return table[np.array(table.columns["split"]) == split]
 
 
 def describe(model: Model) -> str:
@@ -24,7 +19,7 @@ def describe(model: Model) -> str:
         "| Test spectra | Scans | RMSE | Within the interval | Refused |",
         "|---|---|---|---|---|",
     ]
-    for title, scans in [("All", tecator("test")), ("Not in training", unseen_tecator())]:
+    for title, scans in [("All", load_tecator("test")), ("Not in training", unseen_tecator())]:
         results = model.predict(scans)
         errors = results.raw[:, 0] - to_floats(scans.columns["fat"])
         rmse, covered = np.sqrt(np.mean(errors**2)), np.sum(np.abs(errors) <= fat.interval.margin)
@@ -35,7 +30,7 @@ def describe(model: Model) -> str:
 
 def main() -> None:
     model = train(
-        tecator("train"),
+        load_tecator("train"),
         "fat",
         method="resnet-2d",
         precision="int8-weights",  # left open, the choice would rest on this machine's timing

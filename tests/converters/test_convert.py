@@ -124,17 +124,14 @@ def joined(*parts):
     return DATA.replace(values=values, columns=columns, samples=None)
 
 
-def test_samples_found_in_both_are_left_out_and_counted():
+def test_samples_found_in_both_are_left_out_and_counted(heard):
     copies = DATA[[0, 2, 4]]
     copies = copies.replace(
         values=copies.values.round(5), columns={**copies.columns, "sample_id": ["x", "y", "z"]}
     )
     rescans = DATA[[6, 8]].replace(values=DATA.values[[6, 8]] + 0.01)
-    notes = []
-    model = convert(
-        PLS, DATA, "fat", validation=joined(UNSEEN, copies, rescans), notify=notes.append
-    )
-    assert "Left 5 of 35 scans out of the validation: 3 are also in the data, and 2" in notes[0]
+    model = convert(PLS, DATA, "fat", validation=joined(UNSEEN, copies, rescans))
+    assert "Left 5 of 35 scans out of the validation: 3 are also in the data, and 2" in heard[0]
     assert model.targets == convert(PLS, DATA, "fat", validation=UNSEEN).targets
     assert model.manifest.origin["left_out_of_validation"] == 5
     with pytest.raises(InputError, match="All 120 validation scans"):
@@ -151,18 +148,18 @@ def test_validation_may_reuse_the_names_and_come_on_another_axis():
         convert(PLS, DATA, "fat", validation=mixtures(30, axis=np.linspace(900, 1300, 101)))
 
 
-def test_a_model_of_scaled_targets_is_useless_until_its_scale_is_given():
-    scaled, notes = fit(PLSRegression(5), (column(DATA, "fat") - 20) / 8), []
-    assert convert(scaled, DATA, "fat", notify=notes.append).targets[0].useless
-    assert "--output-scale" in notes[-1]
+def test_a_model_of_scaled_targets_is_useless_until_its_scale_is_given(heard):
+    scaled = fit(PLSRegression(5), (column(DATA, "fat") - 20) / 8)
+    assert convert(scaled, DATA, "fat").targets[0].useless
+    assert "--output-scale" in heard[-1]
     model = convert(scaled, DATA, "fat", output_scales=[(8, 20)])
     np.testing.assert_allclose(model.predict(UNSEEN).raw[:, 0], PLS.predict(UNSEEN.values))
 
 
 def test_the_commands_load_without_the_desk_libraries():
-    code = "import sys, edgenir_converters.cli; print(*sys.modules)"
+    code = "import sys, edgenir_models.cli.convert; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
-    assert "edgenir_converters.cli" in loaded
+    assert "edgenir_models.cli.convert" in loaded
     assert not {"sklearn", "scipy", "onnx", "tensorflow"} & set(loaded.split())
 
 

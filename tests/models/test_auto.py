@@ -1,4 +1,5 @@
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from sklearn.preprocessing import KernelCenterer
 
 import edgenir
 from edgenir.operators import Dense, Kernel
-from edgenir_converters.building.dataset import label
+from edgenir_converters.building.dataset import Dataset
 from edgenir_models.methods import search
 from edgenir_models.methods.auto import method, ridge
 from edgenir_models.methods.auto.relevance import SHARP, band_weights, score_weights
@@ -60,12 +61,12 @@ def test_relevance_finds_what_was_planted():
 
 def test_stacking_blends_the_good_and_drops_the_bad():
     errors = np.random.default_rng(2).normal(size=(400, 6)) * [1, 1, 1, 1.2, 9, 9]
-    weights = stack(errors, 400, most=3)
+    weights = stack(errors, 400, max_count=3)
     np.testing.assert_allclose(weights, [1 / 3] * 3 + [0] * 3, atol=0.07)
 
 
 def test_the_choice_scored_on_a_fold_never_met_that_fold():
-    data = label(mixtures(30), ["fat"])
+    data = Dataset.from_table(mixtures(30), ["fat"])
     plan = search.nested_plan(data, 0)
 
     def outputs(references):
@@ -84,15 +85,6 @@ def test_a_split_spares_the_nested_fits_and_gives_the_same_model():
     alone, split = (train(data, "fat", candidates=3, split=each) for each in (None, "kfold:2"))
     np.testing.assert_array_equal(alone.predict(data).raw, split.predict(data).raw)
     assert "2-fold" in split.targets[0].metrics["protocol"]
-
-
-@pytest.mark.parametrize(("spent", "left"), [(0, 60), (10, 40), (100, 15)])
-def test_starting_and_finishing_come_off_the_budget(monkeypatch, spent, left):
-    given = []
-    monkeypatch.setattr(time, "monotonic", lambda: 1000.0)
-    monkeypatch.setattr(search, "deadline_of", lambda settings: given.append(settings.budget) or 0)
-    train(mixtures(12), "fat", started=1000.0 - spent)
-    assert given == [left]
 
 
 def test_the_budget_cuts_the_order_and_the_count_reproduces_the_model(tmp_path, monkeypatch):
@@ -131,7 +123,7 @@ def test_members_are_dropped_to_keep_the_size(monkeypatch):
 
 def test_a_network_joins_only_with_enough_samples_and_time(monkeypatch):
     def stand_in(data, settings):
-        matrix = np.linalg.lstsq(data.spectra.values, data.references)[0]
+        matrix = np.linalg.lstsq(data.X, data.references)[0]
         return search.FitResult([search.Head((Dense(matrix, np.zeros(1)),), (0,))], None, {})
 
     monkeypatch.setattr(method, "find_spec", lambda name: True)

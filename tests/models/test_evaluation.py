@@ -8,15 +8,16 @@ from scipy.spatial.distance import cdist
 import edgenir
 from edgenir.description import describe
 from edgenir.modelfile.manifest import Target
-from edgenir_converters.building.dataset import label
+from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.metrics import classification_metrics, rpd_class
 from edgenir_devices.errors import InputError
+from edgenir_models import Calibrator
 from edgenir_models.evaluation import agreement, significance
 from edgenir_models.evaluation.comparison import compare
 from edgenir_models.evaluation.scores import over_folds
-from edgenir_models.evaluation.splits import kennard_stone, parse_split
+from edgenir_models.evaluation.splits import kennard_stone, make_split
 from edgenir_models.evaluation.validation import validate, with_instrument
-from edgenir_models.training import train, train_in_full
+from edgenir_models.training import train
 from tests.helpers import (
     codes,
     column,
@@ -49,8 +50,8 @@ PLS = {"method": "pls", "steps": "raw"}
     st.integers(0, 99),
 )
 def test_no_split_puts_a_sample_on_both_sides(text, seed):
-    data = label(SCANS, ["level"])
-    for fit_rows, held in parse_split(text, data, seed).folds:
+    data = Dataset.from_table(SCANS, ["level"])
+    for fit_rows, held in make_split(text, data, seed).folds:
         assert len(held) and not set(data.groups[fit_rows]) & set(data.groups[held])
 
 
@@ -63,14 +64,13 @@ def test_kennard_stone_takes_the_farthest_first():
 
 
 def test_within_level_tests_a_fifth_of_each_level():
-    data = label(SCANS, ["level"])
-    ((_, held),) = parse_split("within-level", data, 0).folds
+    data = Dataset.from_table(SCANS, ["level"])
+    ((_, held),) = make_split("within-level", data, 0).folds
     assert np.unique(data.references[held], return_counts=True)[1].tolist() == [4] * 4
 
 
-def test_a_split_column_ships_the_model_that_it_tested():
-    heard = []
-    trained = train_in_full(SCANS, "fat", split="column:part", notify=heard.append, **PLS)
+def test_a_split_column_ships_the_model_that_it_tested(heard):
+    trained = Calibrator(cv="column:part", **PLS).fit(SCANS, "fat").calibration_
     errors = trained.model.predict(SCANS[60:]).raw[:, 0] - column(SCANS, "fat")[60:]
     assert trained.model.targets[0].metrics["rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)))
     assert trained.model.manifest.origin["scans"] == 59 and "Left out 1 test scans" in heard[0]
@@ -111,9 +111,8 @@ def test_train_shows_every_figure(tmp_path):
         assert word in shown
 
 
-def test_identical_spectra_with_different_references_are_reported(shared):
-    heard = []
-    data = label(edgenir.read(shared / "data/mango-ftnir/data.csv"), ["ta"], notify=heard.append)
+def test_identical_spectra_with_different_references_are_reported(heard, shared):
+    data = Dataset.from_table(edgenir.read(shared / "data/mango-ftnir/data.csv"), ["ta"])
     assert data.samples == 121 and "of 186 scans have the very same spectrum" in heard[0]
 
 
@@ -275,22 +274,22 @@ def test_validate_reads_classes_in_the_models_terms():
         validate(model, with_columns(new, kind=["odd"] * 40))
 
 
-def test_one_spoilt_scan_does_not_wreck_a_good_model():
-    data, heard = mixtures(60), []
-    spoilt = train(with_spoilt_scan(data, 0), "fat", notify=heard.append, **PLS)
+def test_one_spoilt_scan_does_not_wreck_a_good_model(heard):
+    data = mixtures(60)
+    spoilt = train(with_spoilt_scan(data, 0), "fat", **PLS)
     clean = train(data[1:], "fat", **PLS)
     assert len(heard) == 1 and "the checks refuse (S0-0)" in heard[0]
     assert spoilt.targets == clean.targets
     np.testing.assert_allclose(spoilt.predict(data).raw, clean.predict(data).raw)
 
 
-def test_a_slip_in_one_reference_is_named_and_no_interval_hides_it(fat_model):
-    data, heard = mixtures(60), []
+def test_a_slip_in_one_reference_is_named_and_no_interval_hides_it(heard, fat_model):
+    data = mixtures(60)
     slipped = with_columns(data, fat=column(data, "fat") + 30 * (np.arange(60) == 5))
-    train(data, "fat", notify=heard.append, **PLS)
+    train(data, "fat", **PLS)
     assert not heard
-    trained = train(slipped, "fat", notify=heard.append, **PLS).targets[0].metrics
-    validated = validate(fat_model, slipped, notify=heard.append).scores[0].metrics
+    trained = train(slipped, "fat", **PLS).targets[0].metrics
+    validated = validate(fat_model, slipped).scores[0].metrics
     assert len(heard) == 2 and all(
         "gross error in fat" in text and "S0-5" in text for text in heard
     )
@@ -313,9 +312,9 @@ def test_validation_fails_a_model_that_has_lost_a_rare_class():
     assert below < 0.05 / 2 <= at
 
 
-def test_compare_says_when_its_tests_cannot_see_a_rare_class():
-    heard, data = [], with_columns(SCANS, kind=["rare"] * 4 + ["usual"] * 76)
-    compare(data, "kind", ["pls"], ["raw", "snv"], notify=heard.append)
+def test_compare_says_when_its_tests_cannot_see_a_rare_class(heard):
+    data = with_columns(SCANS, kind=["rare"] * 4 + ["usual"] * 76)
+    compare(data, "kind", ["pls"], ["raw", "snv"])
     assert any("folds lack a class" in text for text in heard)
 
 

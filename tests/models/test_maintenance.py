@@ -132,15 +132,15 @@ def test_a_stray_scan_does_not_get_its_instrument_listed(model_for_a):
         transfer(model_for_a, on("A", 30, 1), mixed)
 
 
-def test_a_correction_from_unnamed_scans_gives_the_old_instrument_no_verdict(model_for_a):
-    old, notices = on("A", 20, 1), []
+def test_a_correction_from_unnamed_scans_gives_the_old_instrument_no_verdict(heard, model_for_a):
+    old = on("A", 20, 1)
     lists_none = Model.of(model_for_a.manifest._replace(instruments=()))
     for model in (
-        adjust(model_for_a, unnamed(relabelled(old, 1, -2)), notify=notices.append),
-        transfer(lists_none, old, unnamed(on("B", 20, 1)), notify=notices.append),
+        adjust(model_for_a, unnamed(relabelled(old, 1, -2))),
+        transfer(lists_none, old, unnamed(on("B", 20, 1))),
     ):
         assert set(model.predict(old).verdicts()) == {"inconclusive"}
-    assert sum("no verdict on A" in notice for notice in notices) == 2
+    assert sum("no verdict on A" in notice for notice in heard) == 2
     assert adjust(lists_none, unnamed(old)).manifest.instruments == ()
 
 
@@ -174,8 +174,7 @@ def test_adjust_takes_references_from_another_table(fat_model, fat_model_file, t
     assert edgenir.load(options[-1]).adjustment == adjust(fat_model, data).adjustment
 
 
-def test_adjust_names_a_slip_in_a_reference(fat_model):
-    heard = []
+def test_adjust_names_a_slip_in_a_reference(heard, fat_model):
     slipped = relabelled(mixtures(30, seed=1), 1, 20 * (np.arange(30) == 4) - 2)
-    adjust(fat_model, slipped, notify=heard.append)
+    adjust(fat_model, slipped)
     assert any("gross error in fat" in text and "S1-4" in text for text in heard)

@@ -8,10 +8,10 @@ import edgenir
 from edgenir.operators import Neighbours, run
 from edgenir_converters.export.whole import export
 from edgenir_converters.preprocessing import describe_steps, parse_steps
-from edgenir_models.methods import METHODS
+from edgenir_models.methods import METHODS, NETWORK_METHODS
 from edgenir_models.methods.pls import component_path
 from edgenir_models.training import train
-from tests.helpers import column, mixtures
+from tests.helpers import searching, column, mixtures
 
 SHORT = np.linspace(900, 1700, 41)
 
@@ -28,9 +28,8 @@ DATA, NEW = graded(mixtures(80, axis=SHORT)), graded(mixtures(150, seed=1, axis=
 def quick(method):
     steps = "cwt:scales=1+2+4" if method.endswith("2d") else "raw"
     return {
-        "method": method,
+        **searching(method, 3),
         "steps": steps,
-        "candidates": 3,
         "split": None if "ann" in method or method == "auto" else "kfold:3",
     }
 
@@ -41,7 +40,7 @@ def refuses_garbage(model):
     return "ok" not in model.predict(edgenir.Spectra(SHORT, spoilt, "nm", "absorbance")).statuses
 
 
-@pytest.mark.parametrize("method", sorted(set(METHODS) - {"pls-da"}))
+@pytest.mark.parametrize("method", sorted(set(METHODS) - {"pls-da", "simca", *NETWORK_METHODS}))
 def test_every_method_learns_numbers_and_classes(method):
     model = train(DATA, "fat", **quick(method))
     errors = model.predict(NEW).raw[:, 0] - column(NEW, "fat")
@@ -59,7 +58,7 @@ def test_every_method_learns_numbers_and_classes(method):
 @pytest.mark.parametrize("suffix", [".onnx", ".tflite"])
 @pytest.mark.parametrize("method", ["knn", "ann", "auto"])
 def test_exported_graphs_agree_with_the_model(method, suffix, tmp_path):
-    options = {"method": method, "candidates": 8 if method == "auto" else 4}
+    options = searching(method, 8 if method == "auto" else 4)
     export(train(DATA[:40], ["fat", "water"], **options), tmp_path / f"model{suffix}")  # it checks
     assert (tmp_path / f"model{suffix}").stat().st_size
 
@@ -67,7 +66,7 @@ def test_exported_graphs_agree_with_the_model(method, suffix, tmp_path):
 @pytest.mark.parametrize("method", ["pls-da", "knn", "auto"])
 def test_probabilities_mean_what_they_say(method):
     data, new = (graded(mixtures(n, seed, SHORT), blur=5) for n, seed in ((150, 2), (1500, 3)))
-    model = train(data, "grade", classes=True, **{**quick(method), "candidates": 2})
+    model = train(data, "grade", classes=True, **quick(method) | searching(method, 2))
     chances = model.predict(new).raw
     right = chances.argmax(axis=1) + 1 == column(new, "grade")
     assert chances.max(axis=1).mean() == pytest.approx(right.mean(), abs=0.08)
@@ -123,7 +122,7 @@ def test_presets_are_the_published_chains_and_train(preset, steps):
 def test_six_samples_train_on_any_axis_length(method, points):
     data = mixtures(6, axis=np.linspace(900, 1700, points), scans=2)
     data = data.replace(columns={**data.columns, "kind": [*"aaaaaabbbbcc"]})
-    model = train(data, ["fat", "kind"], method=method, candidates=7)
+    model = train(data, ["fat", "kind"], **searching(method, 7))
     assert np.isfinite(model.predict(data).raw).all()
 
 

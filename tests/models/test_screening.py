@@ -13,7 +13,7 @@ from edgenir_converters.building.detection import alarm_rates, detection_limits
 from edgenir_converters.preprocessing import parse_steps
 from edgenir_devices.errors import InputError
 from edgenir_models.evaluation.validation import validate
-from edgenir_models.screening.simca import acceptance_limit, degrees_of_freedom, fit_simca
+from edgenir_models.methods.simca import acceptance_limit, degrees_of_freedom, fit_simca
 from edgenir_models.training import train
 from tests.helpers import AXIS, codes, edgenir_cli, json_lines, mixtures, write_table
 
@@ -183,11 +183,11 @@ def test_eight_samples_give_about_five_per_cent_of_false_alarms():
 
 
 @pytest.mark.parametrize("method", ["simca", "pls"])
-def test_one_spoilt_authentic_scan_does_not_blind_the_screen(method):
-    lots, heard = spiked([0] * 30 + [5] * 10, seed=2), []
+def test_one_spoilt_authentic_scan_does_not_blind_the_screen(heard, method):
+    lots = spiked([0] * 30 + [5] * 10, seed=2)
     values = lots.values.copy()
     values[7, 40] += 0.5
-    options = {"method": method, "authentic": "adulterant=0", "notify": heard.append}
+    options = {"method": method, "authentic": "adulterant=0"}
     metrics = train(lots.replace(values=values), "adulterant", **options).targets[-1].metrics
     assert metrics["caught"]["right"] == 10 and metrics["accepted"]["right"] < 30
     assert any("left out 1 of 30" in text and "2-7" in text for text in heard)

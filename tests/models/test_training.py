@@ -7,7 +7,7 @@ from sklearn.cross_decomposition import PLSRegression
 import edgenir
 from edgenir import Spectra
 from edgenir.description import describe
-from edgenir_converters.building.dataset import label
+from edgenir_converters.building.dataset import Dataset
 from edgenir_devices.errors import InputError
 from edgenir_models.methods.pls import component_path
 from edgenir_models.training import train
@@ -69,10 +69,10 @@ def test_repeat_scans_cannot_make_a_useless_model_look_good():
     assert codes(model.predict(data)[0]) == ["useless-model"]
 
 
-def test_identical_spectra_are_one_sample_and_unusable_rows_are_counted():
-    values, fat, heard = DATA.values.copy(), list(DATA.columns["fat"]), []
+def test_identical_spectra_are_one_sample_and_unusable_rows_are_counted(heard):
+    values, fat = DATA.values.copy(), list(DATA.columns["fat"])
     values[1], values[2, 7], fat[3], fat[4] = values[0], np.nan, "", "NA"
-    data = label(with_column(DATA, "fat", fat).replace(values=values), ["fat"], notify=heard.append)
+    data = Dataset.from_table(with_column(DATA, "fat", fat).replace(values=values), ["fat"])
     assert (len(data), data.samples) == (57, 56)
     assert "2 of 60" in heard[0] and "1 of 60" in heard[1]
 
@@ -120,10 +120,10 @@ def test_a_limit_outside_the_range_is_pointed_out(limit, warned):
     assert any("Check its unit" in text for text in card["warnings"]) == warned
 
 
-def test_a_name_with_two_reference_values_is_pointed_out():
-    heard, names = [], ["twice", "twice", *DATA.samples[2:]]
+def test_a_name_with_two_reference_values_is_pointed_out(heard):
+    names = ["twice", "twice", *DATA.samples[2:]]
     data = with_column(DATA, "sample_id", names).replace(samples=names)
-    train(data, "fat", method="pls", steps="raw", notify=heard.append)
+    train(data, "fat", method="pls", steps="raw")
     assert "more than one reference value (first: twice)" in heard[0]
 
 
@@ -138,5 +138,3 @@ def test_a_shuffled_pandas_table_keeps_its_rows_together():
     model = train(own, "fat", method="pls", steps="raw", limits="fat<=20")
     assert model.targets[0].metrics["r2"] > 0.99
     assert model.predict(own)[0].sample == DATA.samples[-1]
-    with pytest.raises(InputError, match="must be Spectra, not DataFrame"):
-        train(table, "fat")

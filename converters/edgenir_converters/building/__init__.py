@@ -1,1 +1,1 @@
-"""What makes a prediction trustworthy: checks, intervals, limits and validation figures."""
+"""From fitted heads to a model: the data set, metrics, intervals, outlier checks and limits."""

@@ -1,31 +1,38 @@
 """Puts fitted heads, checks and targets together as a verified model."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
-from edgenir import operators as op
 from edgenir.inference.pipeline import T2, Pipeline
 from edgenir.model import Model
-from edgenir.modelfile.manifest import Head, Manifest, Probe, SpectrumInput, Target
-from edgenir.operators import (
-    Network,
-    Operator,
-    Snv,
-    run,
+from edgenir.modelfile.facts import Provenance
+from edgenir.modelfile.manifest import (
+    Checks,
+    FeatureInput,
+    Head,
+    Manifest,
+    Probe,
+    SpectrumInput,
+    Target,
 )
+from edgenir.operators import Affine, Network, Operator, Snv, run
 from edgenir.version import __version__
 from edgenir_converters.building.checks import fit_checks
+from edgenir_converters.building.columns import Table
 from edgenir_converters.building.corruption import tighten_q_limit
 from edgenir_converters.building.dataset import Dataset
+from edgenir_converters.building.feature_checks import fit_feature_checks
 from edgenir_converters.folding import fold
 from edgenir_devices.signals import Floats
+from edgenir_devices.spectra import Spectra
 
-_KEEP_A_SPECTRUM = (
-    *(op.Resample, op.Filter, op.Affine, op.Detrend, op.AsymmetricBaseline),
-    *(op.Snv, op.ConvertSignal, op.Divide, op.MinMax, op.Normalize),
-)
+# A model's front, checks and heads.
+_Parts: TypeAlias = tuple[tuple[Operator, ...], Checks, tuple[Head, ...]]
+
+_FAINTEST = 0.2  # of the faintest calibration scan's amplitude
 _CHECK_TOLERANCE = 0.01  # of a check's limit
 # These are shares of the model's error.
 _FLOAT_TOLERANCE = 0.01
@@ -36,9 +43,9 @@ _TOLERANCES = {
 }
 
 
-def run_heads(heads: Sequence[Head], rows: Floats) -> Floats:
-    """The model's outputs, without its checks."""
-    outputs = np.zeros((len(rows), 1 + max(max(head.columns) for head in heads)))
+def run_heads(heads: Sequence[Head], rows: Floats, width: int = 0) -> Floats:
+    """Return the model's outputs, in at least `width` columns, without its checks."""
+    outputs = np.zeros((len(rows), max(width, *(1 + max(head.columns) for head in heads))))
     for head in heads:
         outputs[:, head.columns] += head.weight * run(head.chain, rows)
     return outputs
@@ -49,39 +56,67 @@ def build_model(
     data: Dataset,
     heads: Sequence[Head],
     targets: tuple[Target, ...],
-    origin: Mapping[str, Any],
+    origin: Provenance,
 ) -> Model:
-    """Each head's chain starts from `data`'s spectra, which are also the checks' calibration."""
-    spectra = data.spectra
+    """Fold the heads, fit the outlier checks on `data`, and pack both as a verified model.
+
+    Each head's chain starts from `data.X`. Every model, trained or converted, is built here.
+    """
+    wanted: SpectrumInput | FeatureInput
+    if data.features:
+        wanted = FeatureInput(data.features)
+        front, checks, folded = _for_features(data, heads)
+    else:
+        spectra = data.spectra
+        wanted = SpectrumInput(spectra.axis, spectra.axis_unit, spectra.signal)
+        front, checks, folded = _for_spectra(data, heads)
+    probe = make_probe(Pipeline(front, checks, folded), folded, targets, data.X)
+    origin = {**origin, "made_by": f"edgenir {__version__}"}
+    return Model.of(
+        Manifest(
+            name, wanted, front, checks, folded, targets, probe, instruments_of(data.table), origin
+        )
+    )
+
+
+def instruments_of(table: Table) -> tuple[str, ...]:
+    """Return the instruments that the scans name."""
+    names = table.instruments if isinstance(table, Spectra) else None
+    return tuple(sorted({name.strip() for name in names or ()} - {""}))
+
+
+def _for_spectra(data: Dataset, heads: Sequence[Head]) -> _Parts:
     front = _shared_front([head.chain for head in heads])
-    prepared = run(front, spectra.values)
+    prepared = run(front, data.X)
     example = prepared[:1]
     folded = tuple(head._replace(chain=fold(head.chain[len(front) :], example)) for head in heads)
     snv = all(isinstance(head.chain[0], Snv) for head in folded)
-    checks = fit_checks(
-        spectra.values, prepared, data.groups, snv, lambda rows: run_heads(folded, rows)
-    )
-    checks = tighten_q_limit(checks, front, spectra.values)
-    return Model.of(
-        Manifest(
-            name=name,
-            input=SpectrumInput(spectra.axis, spectra.axis_unit, spectra.signal),
-            front=front,
-            checks=checks,
-            heads=folded,
-            targets=targets,
-            probe=make_probe(Pipeline(front, checks, folded), folded, targets, spectra.values),
-            instruments=tuple(sorted({name.strip() for name in spectra.instruments or ()} - {""})),
-            origin={**origin, "made_by": f"edgenir {__version__}"},
-        )
-    )
+    checks = fit_checks(data.X, prepared, data.groups, snv, partial(run_heads, folded))
+    checks = tighten_q_limit(checks, front, data.X)
+    if not snv and not front:
+        # On unnormalised spectra, a nearly flat line can lie within T² and Q, whatever its shape.
+        floor = _FAINTEST**2 * float(data.X.var(axis=1).min())
+        checks = checks._replace(min_variance=max(floor, checks.min_variance))
+    return front, checks, folded
+
+
+def _for_features(data: Dataset, heads: Sequence[Head]) -> _Parts:
+    scaling, checks = fit_feature_checks(data)
+    unscaling = Affine(1 / scaling.scale, -scaling.offset / scaling.scale)
+
+    def after_scaling(chain: tuple[Operator, ...]) -> tuple[Operator, ...]:
+        if isinstance(chain[0], Affine) and np.array_equal(chain[0](data.X), scaling(data.X)):
+            return chain[1:]
+        return fold((unscaling, *chain), scaling(data.X[:1]))
+
+    return (scaling,), checks, tuple(h._replace(chain=after_scaling(h.chain)) for h in heads)
 
 
 def _shared_front(chains: Sequence[tuple[Operator, ...]]) -> tuple[Operator, ...]:
     """What all heads do first, up to the last operator that the checks could not ride through."""
     front: list[Operator] = []
     for first, *others in zip(*chains, strict=False):
-        if not isinstance(first, _KEEP_A_SPECTRUM) or any(other is not first for other in others):
+        if not first.spectral or any(other is not first for other in others):
             break
         front.append(first)
     front = front[: min(map(len, chains)) - 1]

@@ -1,218 +1,243 @@
-"""Spectra with their reference values and the physical samples that they belong to."""
+"""The data set: spectra or named features, with reference values and physical samples."""
 
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from functools import cached_property
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+from numpy.typing import NDArray
 
-from edgenir.modelfile.manifest import Target
+from edgenir.modelfile.manifest import FeatureInput, Manifest, Target
+from edgenir_converters.building.columns import (
+    Table,
+    read_target,
+    row_name,
+    sample_names,
+    target_name,
+    with_unit,
+)
+from edgenir_converters.building.grouping import first_duplicates, physical_samples
 from edgenir_converters.building.samples import Indices, count_samples
+from edgenir_converters.notices import log
 from edgenir_devices.axes import convert_axis
 from edgenir_devices.errors import InputError
-from edgenir_devices.readers import find_column, to_floats
-from edgenir_devices.readers.cells import distinct_labels, label_key
+from edgenir_devices.features import Features
+from edgenir_devices.readers.cells import find_column, label_key
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 
-Notify: TypeAlias = Callable[[str], None]
-
-MAX_CLASSES = 100
-_NAME_AND_UNIT = re.compile(r"(.+?)\s*[(\[]([^()\[\]]+)[)\]]")
-_PARTS_PER_MILLION = {
-    **dict.fromkeys(("%", "g/100g", "g/100ml"), 10_000),
-    **dict.fromkeys(("g/kg", "mg/g", "g/l", "mg/ml"), 1000),
-    "mg/100g": 10,
-    **dict.fromkeys(("ppm", "mg/kg", "mg/l"), 1),
-    **dict.fromkeys(("ppb", "ug/kg", "\u03bcg/kg"), 0.001),
-}
-_NO_LABEL = ("", "-", "na", "n/a", "nan", "#n/a", "null")
+MIN_SAMPLES = 6
+_MIN_TO_IDENTIFY = 3  # equal features, for two unnamed rows to be one sample
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """`references` has a column for each target; a class is the position of its label."""
+    """Rows to fit or test a model on.
 
-    spectra: Spectra
+    Attributes
+    ----------
+    table
+        The spectra, or the table that holds the `features`.
+    references
+        A column for each of `targets`. A class is the position of its label.
+    groups
+        Each row's physical sample, as a number.
+    rows
+        Each row's place in the table that was given.
+    """
+
+    table: Table
     targets: tuple[Target, ...]
     references: Floats
     groups: Indices
+    rows: Indices
+    features: tuple[str, ...] = ()
+
+    @classmethod
+    def from_table(
+        cls,
+        table: Table,
+        targets: Sequence[str],
+        *,
+        group: str | None = None,
+        units: Mapping[str, str] = {},
+        classes: bool = False,
+        features: Sequence[str] = (),
+        keep_faulty: bool = False,
+    ) -> "Dataset":
+        """Take the reference values from the columns `targets`.
+
+        Rows that cannot be used are left out and logged. `classes` reads numbers as labels.
+        `keep_faulty` leaves it to a model's own checks to refuse a row.
+        """
+        read = [read_target(table, name, classes) for name in targets]
+        found = {target.name: target for target, _ in read}
+        if len(found) != len(targets) or not targets:
+            raise InputError("Name at least one target, and each only once.")
+        for name, unit in units.items():
+            if not (known := find_column(found, target_name(name))):
+                raise InputError(f"A unit is given for {name!r}, which is not a target.")
+            found[known] = with_unit(found[known], unit)
+        references = np.column_stack([values for _, values in read])
+        return cls.from_references(
+            table, tuple(found.values()), references, group, features, keep_faulty
+        )
+
+    @classmethod
+    def from_references(
+        cls,
+        table: Table,
+        targets: tuple[Target, ...],
+        references: Floats,
+        group: str | None = None,
+        features: Sequence[str] = (),
+        keep_faulty: bool = False,
+    ) -> "Dataset":
+        """The same, from reference values that are at hand. NaN is a missing one."""
+        every = np.arange(len(table))
+        data = cls(table, targets, references, every, every, tuple(features))
+        names = sample_names(table, group)
+        identifying = not features or (len(features) >= _MIN_TO_IDENTIFY and not names)
+        duplicates = first_duplicates(data.X) if identifying else every
+        kept = _usable_rows(data, keep_faulty)
+        data = replace(data, groups=physical_samples(names, duplicates))[kept]
+        _log_conflicts(data, duplicates[kept], len(table))
+        return data
+
+    @classmethod
+    def for_model(
+        cls, manifest: Manifest, table: Table, target: Target, group: str | None = None
+    ) -> "Dataset":
+        """Read new data for one of a model's targets, in its unit and its numbering of classes."""
+        data = cls.from_table(
+            table,
+            [target.name],
+            group=group,
+            units=units_of(target),
+            classes=bool(target.classes),
+            features=manifest.input.names if isinstance(manifest.input, FeatureInput) else (),
+            keep_faulty=True,
+        )
+        labels, known = data.targets[0].classes, list(map(label_key, target.classes))
+        if strange := [name for name in labels if label_key(name) not in known]:
+            expected = ", ".join(target.classes) or "numbers"
+            raise InputError(
+                f"{target.name} holds {strange[0]!r}, and the model knows: {expected}."
+            )
+        positions = np.array([known.index(label_key(name)) for name in labels], dtype=float)
+        references = positions[data.references.astype(int)] if labels else data.references
+        return replace(data, targets=(target,), references=references)
 
     def __len__(self) -> int:
         return len(self.groups)
 
     def __getitem__(self, rows: Indices) -> "Dataset":
-        return Dataset(self.spectra[rows], self.targets, self.references[rows], self.groups[rows])
+        return replace(
+            self,
+            table=self.table[rows],
+            references=self.references[rows],
+            groups=self.groups[rows],
+            rows=self.rows[rows],
+        )
+
+    @cached_property
+    def X(self) -> Floats:
+        """The model's inputs, with a row for each scan."""
+        table = self.table
+        return table.matrix(self.features) if isinstance(table, Features) else table.values
+
+    @property
+    def spectra(self) -> Spectra:
+        """The table, for work that only spectra allow."""
+        if not isinstance(self.table, Spectra):
+            raise InputError("This takes spectra, and the table holds named features.")
+        return self.table
 
     @property
     def samples(self) -> int:
+        """The number of physical samples."""
         return count_samples(self.groups)
 
+    def only(self, position: int) -> "Dataset":
+        """Return the same rows with one target alone."""
+        one = slice(position, position + 1)
+        return replace(self, targets=self.targets[one], references=self.references[:, one])
 
-def label(
-    spectra: Spectra,
-    targets: Sequence[str],
-    *,
-    group: str | None = None,
-    units: Mapping[str, str] = {},
-    classes: bool = False,
-    keep_faulty: bool = False,
-    notify: Notify = lambda _: None,
-) -> Dataset:
-    """Rows that cannot be used are left out and counted. `classes` reads numbers as labels.
+    def by_rising_wavelength(self) -> "Dataset":
+        """Order the points alike however the file ran, so that derivatives keep their sign."""
+        if not isinstance(spectra := self.table, Spectra):
+            return self
+        _, order = np.unique(convert_axis(spectra.axis, spectra.axis_unit, "nm"), return_index=True)
+        values = np.ascontiguousarray(spectra.values[:, order])
+        return replace(self, table=spectra.replace(axis=spectra.axis[order], values=values))
 
-    `keep_faulty` leaves it to a model's own checks to refuse a scan.
-    """
-    read = [_read_target(spectra, name, classes) for name in targets]
-    if len({target.name for target, _ in read}) != len(targets) or not targets:
-        raise InputError("Name at least one target, and each only once.")
-    references = np.column_stack([values for _, values in read])
-    unlabelled = ~np.isfinite(references).all(axis=1)
-    with np.errstate(all="ignore"):
-        spread = spectra.values.std(axis=1)
-    usual = np.median(spread[np.isfinite(spread)]) if np.isfinite(spread).any() else np.nan
-    unsound = ~((spread > usual / 1000) & (spread < usual * 1000))
-    unsound[list(spectra.faults)] = True
-    unsound &= not keep_faulty
-    for rows, cause in [
-        (unlabelled, "have no reference value"),
-        (unsound & ~unlabelled, "are faulty, flat, far out of scale or miss a number"),
-    ]:
+
+def require_enough(data: Dataset) -> None:
+    """Refuse data that cannot both fit and test a model."""
+    if data.samples < MIN_SAMPLES:
+        raise InputError(
+            f"The data hold {data.samples} physical samples, and validating a model "
+            f"takes at least {MIN_SAMPLES}. "
+            "Scans with one name or the same spectrum count as one."
+        )
+    for target, values in zip(data.targets, data.references.T, strict=True):
+        if values.min() == values.max() and not target.screen:
+            raise InputError(f"Every sample has the same {target.name}: there is nothing to learn.")
+
+
+def units_of(*targets: Target) -> dict[str, str]:
+    """Return the units that a table for an existing model is held to."""
+    return {target.name: target.unit for target in targets if target.unit}
+
+
+def _usable_rows(data: Dataset, keep_faulty: bool) -> Indices:
+    unlabelled = ~np.isfinite(data.references).all(axis=1)
+    faulty = _faulty_rows(data) & (not keep_faulty)
+    fault = (
+        "lack a feature" if data.features else "are faulty, flat, far out of scale or miss a number"
+    )
+    for rows, cause in [(unlabelled, "have no reference value"), (faulty & ~unlabelled, fault)]:
         if rows.any():
-            first = name_row(spectra, int(rows.argmax()))
-            notify(f"Left out {rows.sum()} of {len(spectra)} scans that {cause} (first: {first}).")
-    kept = np.flatnonzero(~(unlabelled | unsound))
-    if not len(kept):
+            first = row_name(data.table, int(rows.argmax()))
+            log.warning(
+                f"Left out {rows.sum()} of {len(data)} scans that {cause} (first: {first})."
+            )
+    if (unlabelled | faulty).all():
         raise InputError(
             "No row has both a sound spectrum and every reference value. "
             "If some wavelengths are empty throughout, cut them off with --steps crop:low=:high=."
         )
-    found = tuple(target for target, _ in read)
-    for name, unit in units.items():
-        known = find_column([target.name for target in found], _split_unit(name)[0])
-        if known is None:
-            raise InputError(f"A unit is given for {name!r}, which is not a target.")
-        found = tuple(_in_unit(each, unit) if each.name == known else each for each in found)
-    twins = _first_twins(spectra)
-    _report_conflicts(spectra, references[kept], twins[kept], kept, notify)
-    groups = _physical_samples(spectra, group, twins)
-    data = Dataset(spectra, found, references, groups)[kept]
-    _report_shared_names(data, twins[kept], notify)
-    return data
+    return np.flatnonzero(~(unlabelled | faulty))
 
 
-def units_of(*targets: Target) -> dict[str, str]:
-    """For `label`, so that a table for an existing model is held to that model's units."""
-    return {target.name: target.unit for target in targets if target.unit}
+def _faulty_rows(data: Dataset) -> NDArray[np.bool_]:
+    with np.errstate(all="ignore"):
+        spread = data.X.std(axis=1)
+    faulty: NDArray[np.bool_] = ~np.isfinite(spread)
+    if not data.features and not faulty.all():
+        usual = np.median(spread[~faulty])
+        faulty = ~((spread > usual / 1000) & (spread < usual * 1000))
+        faulty[list(data.spectra.faults)] = True
+    return faulty
 
 
-def rising_wavelengths(data: Dataset) -> Dataset:
-    """The same data whichever way its file ran, so that derivatives keep their sign."""
-    spectra = data.spectra
-    _, order = np.unique(convert_axis(spectra.axis, spectra.axis_unit, "nm"), return_index=True)
-    values = np.ascontiguousarray(spectra.values[:, order])
-    return replace(data, spectra=spectra.replace(axis=spectra.axis[order], values=values))
-
-
-def name_row(spectra: Spectra, row: int) -> str:
-    return f"row {row + 1}" if spectra.samples is None else spectra.samples[row]
-
-
-def column_header(spectra: Spectra, name: str) -> str:
-    """The header that `name` means, in any letter case and with or without its unit."""
-    if header := find_column(spectra.columns, name):
-        return header
-    matches = [text for text in spectra.columns if find_column([_split_unit(text)[0]], name)]
-    if len(matches) != 1:
-        problem = "More than one column is" if matches else "No column is"
-        known = ", ".join(list(spectra.columns)[:30]) or "none"
-        raise InputError(f"{problem} named {name!r}. Besides the spectrum, there are: {known}.")
-    return matches[0]
-
-
-def _split_unit(header: str) -> tuple[str, str | None]:
-    match = _NAME_AND_UNIT.fullmatch(header.strip())
-    return (match[1], match[2]) if match else (header.strip(), None)
-
-
-def _in_unit(target: Target, unit: str) -> Target:
-    """Brackets in a header may hold a remark, so only two known units can disagree."""
-    written = ("".join(text.casefold().split()) for text in (target.unit or "", unit))
-    if len({_PARTS_PER_MILLION[text] for text in written if text in _PARTS_PER_MILLION}) > 1:
-        raise InputError(
-            f"The table has {target.name} in {target.unit}, where {unit} is wanted. "
-            "Convert the column, or correct its header."
-        )
-    return target._replace(unit=unit)
-
-
-def _read_target(spectra: Spectra, name: str, classes: bool) -> tuple[Target, Floats]:
-    header = column_header(spectra, name)
-    cells = [str(cell).strip() for cell in spectra.columns[header]]
-    name, unit = _split_unit(name)[0], _split_unit(header)[1]
-    given = [cell for cell in cells if cell.casefold() not in _NO_LABEL]
-    # One typing slip in a column of numbers must be an error, never a set of classes.
-    numbers = sum(bool(re.fullmatch(r"[-+<>\s]*[\d.,][\d.,eE+\-\s%]*", cell)) for cell in given)
-    if not classes and 2 * numbers >= len(given):
-        return Target(name, unit), to_floats(spectra.columns[header], header)
-    spellings = distinct_labels(given)
-    if len(spellings) > MAX_CLASSES:
-        raise InputError(f"{header} has {len(spellings)} classes, and the limit is {MAX_CLASSES}.")
-    positions = {key: position for position, key in enumerate(spellings)}
-    values = np.array([positions.get(label_key(cell), np.nan) for cell in cells], dtype=float)
-    return Target(name, classes=tuple(spellings.values())), values
-
-
-def sample_names(spectra: Spectra, group: str | None) -> Sequence[str]:
-    """Each scan's physical sample, or nothing if the scans have no names."""
-    group = group or find_column(spectra.columns, "sample_id")
-    return spectra.columns[column_header(spectra, group)] if group else spectra.samples or ()
-
-
-def _first_twins(spectra: Spectra) -> Indices:
-    """For each scan, the first row that has the very same spectrum."""
-    first: dict[bytes, int] = {}
-    return np.array(
-        [first.setdefault(scan.tobytes(), at) for at, scan in enumerate(spectra.values)]
-    )
-
-
-def _report_conflicts(
-    spectra: Spectra, references: Floats, twins: Indices, rows: Indices, notify: Notify
-) -> None:
-    _, first, spectrum = np.unique(twins, return_index=True, return_inverse=True)
-    differs = (references != references[first[spectrum]]).any(axis=1)
+def _log_conflicts(data: Dataset, duplicates: Indices, given: int) -> None:
+    """Tell of rows that count as one sample, and yet have different reference values."""
+    _, first, spectrum = np.unique(duplicates, return_index=True, return_inverse=True)
+    differs = (data.references != data.references[first[spectrum]]).any(axis=1)
     if differs.any():
-        one, other = rows[[first[spectrum[differs.argmax()]], differs.argmax()]] + 1
-        notify(
-            f"{np.isin(spectrum, spectrum[differs]).sum()} of {len(spectra)} scans have the very "
+        one, other = data.rows[[first[spectrum[differs.argmax()]], differs.argmax()]] + 1
+        log.warning(
+            f"{np.isin(spectrum, spectrum[differs]).sum()} of {given} scans have the very "
             f"same spectrum as another, yet a different reference value (first: rows {one} and "
-            f"{other}). Each set of twins counts as one sample. Check how the table was made."
+            f"{other}). Each such set counts as one sample. Check how the table was made."
         )
-
-
-def _report_shared_names(data: Dataset, twins: Indices, notify: Notify) -> None:
     _, first, sample = np.unique(data.groups, return_index=True, return_inverse=True)
-    lead = first[sample]
-    differs = (data.references != data.references[lead]).any(axis=1) & (twins != twins[lead])
+    differs = (data.references != data.references[first[sample]]).any(axis=1)
+    differs &= duplicates != duplicates[first[sample]]
     if differs.any():
-        notify(
+        log.warning(
             f"{count_samples(data.groups[differs])} samples have more than one reference value "
-            f"(first: {name_row(data.spectra, int(differs.argmax()))}). Each counts as one sample. "
+            f"(first: {row_name(data.table, int(differs.argmax()))}). Each counts as one sample. "
             "If a name was used twice, rename it, or give --group."
         )
-
-
-def _physical_samples(spectra: Spectra, group: str | None, twins: Indices) -> Indices:
-    """Scans are of one sample if they share a name, or the very same spectrum."""
-    first_with: dict[str, int] = {}
-    links = list(enumerate(twins.tolist()))
-    for row, name in enumerate(sample_names(spectra, group)):
-        if key := str(name).strip().casefold():
-            links.append((row, first_with.setdefault(key, row)))
-    graph = coo_array((np.ones(len(links)), tuple(np.transpose(links))), shape=(len(spectra),) * 2)
-    groups: Indices = connected_components(graph, directed=False)[1].astype(np.intp)
-    return groups

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
+from edgenir.modelfile.facts import AlarmRate, Metrics
 from edgenir.modelfile.manifest import Detection
 from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.samples import (
@@ -58,23 +58,23 @@ def detection_limits(reference: Floats, predicted: Floats, groups: Indices) -> D
     return Detection(decision_limit, float(detection_limit), blanks)
 
 
-def alarm_rates(
-    adulterated: NDArray[np.bool_], excess: Floats, groups: Indices
-) -> dict[str, dict[str, Any]]:
-    """A scan raises the alarm when its `excess` is above 0; a sample, when its scans' mean is."""
-    rates = {}
-    for name, rows, alarm in (("caught", adulterated, True), ("accepted", ~adulterated, False)):
-        if rows.any():
-            _, sample = np.unique(groups[rows], return_inverse=True)
-            sums = np.bincount(sample, excess[rows])
-            right, samples = int(np.sum((sums > 0) == alarm)), len(sums)
-            rates[name] = {
-                "right": right,
-                "samples": samples,
-                # One-sided 95 % Clopper-Pearson bound.
-                "at_least": float(stats.beta.ppf(0.05, right, samples - right + 1))
-                if right
-                else 0.0,
-                "single_scans": float(np.mean((excess[rows] > 0) == alarm)),
-            }
+def alarm_rates(adulterated: NDArray[np.bool_], excess: Floats, groups: Indices) -> Metrics:
+    """Count the samples caught and accepted. A sample's mean `excess` over 0 is an alarm."""
+
+    def rate(rows: NDArray[np.bool_], alarm: bool) -> AlarmRate:
+        sums = np.bincount(np.unique(groups[rows], return_inverse=True)[1], excess[rows])
+        right, samples = int(np.sum((sums > 0) == alarm)), len(sums)
+        return AlarmRate(
+            right=right,
+            samples=samples,
+            # Clopper and Pearson's bound.
+            at_least=float(stats.beta.ppf(0.05, right, samples - right + 1)) if right else 0.0,
+            single_scans=float(np.mean((excess[rows] > 0) == alarm)),
+        )
+
+    rates = Metrics()
+    if adulterated.any():
+        rates["caught"] = rate(adulterated, True)
+    if not adulterated.all():
+        rates["accepted"] = rate(~adulterated, False)
     return rates

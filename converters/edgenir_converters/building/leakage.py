@@ -5,7 +5,9 @@ from sklearn.metrics import pairwise_distances_argmin_min
 
 from edgenir.inference.alignment import SpectrumAligner
 from edgenir.modelfile.manifest import SpectrumInput
-from edgenir_converters.building.dataset import Dataset, Notify, sample_names
+from edgenir_converters.building.columns import sample_names
+from edgenir_converters.building.dataset import Dataset
+from edgenir_converters.notices import log
 from edgenir_devices.errors import InputError
 from edgenir_devices.spectra import Spectra
 
@@ -25,12 +27,10 @@ def on_grid_of(spectra: Spectra, validation: Spectra) -> Spectra:
     )
 
 
-def drop_training_samples(
-    validation: Dataset, data: Dataset, group: str | None, notify: Notify
-) -> Dataset:
+def drop_training_samples(validation: Dataset, data: Dataset, group: str | None) -> Dataset:
     """A sample is seen if the data hold one of its spectra, or its name with its references."""
-    centre = data.spectra.values.mean(axis=0)
-    known, new = data.spectra.values - centre, validation.spectra.values - centre
+    centre = data.X.mean(axis=0)
+    known, new = data.X - centre, validation.X - centre
     _, distances = pairwise_distances_argmin_min(new, known)
     copies = distances <= _SAME_SPECTRUM * np.median(np.linalg.norm(known, axis=1))
     named = set(_identities(data, group)) - {None}
@@ -42,7 +42,7 @@ def drop_training_samples(
             "Validation takes samples that the model never saw."
         )
     if seen.any():
-        notify(
+        log.warning(
             f"Left {seen.sum()} of {len(seen)} scans out of the validation: {copies.sum()} are "
             f"also in the data, and {(seen & ~copies).sum()} are other scans of its samples."
         )
@@ -51,6 +51,6 @@ def drop_training_samples(
 
 def _identities(data: Dataset, group: str | None) -> list[tuple[object, ...] | None]:
     """The references count too, as two files may each number their samples from 1."""
-    names = [str(name).strip().casefold() for name in sample_names(data.spectra, group)]
+    names = [str(name).strip().casefold() for name in sample_names(data.table, group)]
     pairs = zip(names or [""] * len(data), data.references.tolist(), strict=True)
     return [(name, *references) if name else None for name, references in pairs]

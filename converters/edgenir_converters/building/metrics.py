@@ -1,14 +1,17 @@
 """Validation statistics. An error is prediction minus reference."""
 
-from typing import Any
+from typing import cast
 
 import numpy as np
 from scipy import stats
 
-from edgenir_converters.building.samples import Indices, count_samples, scan_weights
+from edgenir.modelfile.facts import Metrics
+from edgenir_converters.building.samples import Indices, count_samples, sample_means, scan_weights
 from edgenir_devices.signals import Floats
 
 MIN_USEFUL_R2 = 0.5
+_MAX_EXTREMES = 3  # and at most a tenth of the samples
+_VARIANCE_LEFT = 0.25
 # Williams' classes, each with the RPD that it starts from.
 _RPD_CLASSES = (
     (8.1, "any use"),
@@ -20,8 +23,8 @@ _RPD_CLASSES = (
 )
 
 
-def regression_metrics(reference: Floats, predicted: Floats) -> dict[str, Any]:
-    """A figure that these data cannot give is None."""
+def regression_metrics(reference: Floats, predicted: Floats) -> Metrics:
+    """Return RMSE, R², bias, SEP, RPD and the rest. One that these data cannot give is None."""
     errors = predicted - reference
     with np.errstate(all="ignore"):
         sep = np.sqrt(np.sum((errors - errors.mean()) ** 2) / np.float64(len(errors) - 1))
@@ -38,10 +41,27 @@ def regression_metrics(reference: Floats, predicted: Floats) -> dict[str, Any]:
             "rer": np.ptp(reference) / sep,
         }
     found = {name: float(value) if np.isfinite(value) else None for name, value in metrics.items()}
-    return {**found, "rpd_class": rpd_class(found["rpd"])}
+    return cast(Metrics, {**found, "rpd_class": rpd_class(found["rpd"])})
 
 
-def is_useless(metrics: dict[str, Any]) -> bool:
+def metrics_without_extremes(reference: Floats, predicted: Floats, groups: Indices) -> Metrics:
+    """Return the regression metrics, without the extreme samples if those alone carry the model.
+
+    Two neat syrups among honeys give any model an R² near 1, though it cannot tell honeys apart.
+    """
+    metrics = regression_metrics(reference, predicted)
+    means = sample_means(reference[:, None], groups)[:, 0]
+    farthest = np.unique(groups)[np.argsort(-np.abs(means - np.median(means)))]
+    for count in range(1, min(_MAX_EXTREMES, count_samples(groups) // 10) + 1):
+        rows = ~np.isin(groups, farthest[:count])
+        if reference[rows].var() < _VARIANCE_LEFT * reference.var():
+            rest = regression_metrics(reference[rows], predicted[rows])
+            carried = is_useless(rest) and not is_useless(metrics)
+            return {**rest, "extremes": count} if carried else metrics
+    return metrics
+
+
+def is_useless(metrics: Metrics) -> bool:
     return bool((metrics["r2"] or 0) < MIN_USEFUL_R2)
 
 
@@ -49,7 +69,7 @@ def rpd_class(rpd: float | None) -> str | None:
     return None if rpd is None else next(name for least, name in _RPD_CLASSES if rpd >= least)
 
 
-def classification_metrics(reference: Indices, predicted: Indices, classes: int) -> dict[str, Any]:
+def classification_metrics(reference: Indices, predicted: Indices, classes: int) -> Metrics:
     """The confusion matrix has a row for each true class."""
     confusion = np.zeros((classes, classes), dtype=int)
     np.add.at(confusion, (reference, predicted), 1)

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from edgenir.modelfile.facts import Metrics
 from edgenir.modelfile.manifest import Limit, Target, target_columns
 from edgenir_converters.building import intervals, metrics
 from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.detection import alarm_rates, detection_limits
-from edgenir_converters.building.extremes import metrics_without_extremes
 from edgenir_converters.building.samples import Indices, count_samples
 from edgenir_devices.errors import ModelError
 from edgenir_devices.signals import Floats
@@ -30,13 +31,13 @@ def calibrate_targets(
 ) -> tuple[Target, ...]:
     """Without held-out samples there is no interval, and so no limit."""
     targets = tuple(
-        target if target.classes else target._replace(calibrated=(values.min(), values.max()))
+        target if target.width > 1 else target._replace(calibrated=(values.min(), values.max()))
         for target, values in zip(data.targets, data.references.T, strict=True)
     )
     if held_out is None:
         return tuple(map(with_accepted_range, targets))
     return revalidated(
-        tuple(each._replace(limit=limits.get(each.name)) for each in targets), held_out
+        tuple(each._replace(limit=limits.get(each.name, each.limit)) for each in targets), held_out
     )
 
 
@@ -63,21 +64,23 @@ def _validated(target: Target, position: int, outputs: Floats, held_out: HeldOut
     outputs, groups = outputs[answered], held_out.data.groups[answered]
     reference = held_out.data.references[answered, position]
     if target.classes:
-        tested = with_class_metrics(target, reference.astype(int), outputs, groups)
+        tested = _with_class_metrics(target, reference.astype(int), outputs, groups)
+    elif target.screen:
+        tested = _with_screen_metrics(target, reference == 0, outputs[:, 0], groups)
     else:
-        found = metrics_without_extremes(reference, outputs[:, 0], groups)
+        found = metrics.metrics_without_extremes(reference, outputs[:, 0], groups)
         interval = intervals.regression_interval(outputs[:, 0] - reference, groups)
         tested = target._replace(
             interval=interval, useless=metrics.is_useless(found), metrics=found
         )
-    facts = {"protocol": held_out.protocol, "samples": count_samples(groups), "scans": len(groups)}
+    facts = Metrics(protocol=held_out.protocol, samples=count_samples(groups), scans=len(groups))
     tested = tested._replace(
         useless=tested.useless or target.useless, metrics={**tested.metrics, **facts}
     )
     return with_detection(tested, reference, outputs[:, 0], groups)
 
 
-def with_class_metrics(
+def _with_class_metrics(
     target: Target, labels: Indices, probabilities: Floats, groups: Indices
 ) -> Target:
     """With its prediction set, figures and usefulness, from held-out probabilities."""
@@ -90,6 +93,16 @@ def with_class_metrics(
         interval=intervals.class_interval(target, labels, probabilities, groups),
         useless=not metrics.beats_chance(labels, called, groups),
         metrics=found,
+    )
+
+
+def _with_screen_metrics(
+    target: Target, adulterated: NDArray[np.bool_], distances: Floats, groups: Indices
+) -> Target:
+    blind = not metrics.beats_chance(1 * adulterated, 1 * (distances > 1), groups)
+    return target._replace(
+        useless=bool(adulterated.any() and blind),
+        metrics={**alarm_rates(adulterated, distances - 1, groups), **target.metrics},
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from edgenir.description import describe
 from edgenir.engines import GRAPH_FORMATS
 from edgenir.model import Model
-from edgenir.modelfile.manifest import Checks
+from edgenir.modelfile.manifest import Checks, FeatureInput
 from edgenir.operators import Network, Snv
 from edgenir_converters.export.emitters import emit_chain, mean, pca_distances
 from edgenir_converters.export.onnx_builder import OnnxBuilder
@@ -31,7 +31,7 @@ def export(model: Model, path: str | PathLike[str]) -> None:
     operators = [operator for head in manifest.heads for operator in head.chain]
     networks = [operator for operator in operators if isinstance(operator, Network)]
     make_builder = OnnxBuilder if graph_format == "onnx" else TfliteBuilder
-    builder = make_builder(len(manifest.input.axis), networks)
+    builder = make_builder(manifest.probe.inputs.shape[1], networks)
     content = builder.finish(_outputs(model, builder.input), _metadata(model))
     verify_export(model, graph_format, content)
     write_atomically(Path(path), content)
@@ -39,6 +39,7 @@ def export(model: Model, path: str | PathLike[str]) -> None:
 
 def _outputs(model: Model, spectra: Rows) -> dict[str, Rows]:
     manifest = model.manifest
+    named = isinstance(manifest.input, FeatureInput)
     probe = manifest.probe.inputs[0].astype(np.float32).astype(np.float64)
     change, typical = emit_chain(manifest.front, spectra.change_from(probe), probe)
     columns = np.eye(model.pipeline.width)
@@ -54,7 +55,7 @@ def _outputs(model: Model, spectra: Rows) -> dict[str, Rows]:
     return {
         "predictions": sum(parts[1:], parts[0]) + usual,
         **_distances(manifest.checks, change, typical),
-        "signal": _signal(manifest.checks, spectra),
+        "signal": 0 * mean(spectra) if named else _signal(manifest.checks, spectra),
     }
 
 
@@ -76,14 +77,16 @@ def _signal(checks: Checks, spectra: Rows) -> Rows:
 
 
 def _metadata(model: Model) -> dict[str, str]:
-    axis, axis_unit, signal = model.manifest.spectrum
-    card = describe(model)
+    card, wanted = describe(model), model.manifest.input
+    if isinstance(wanted, FeatureInput):
+        inputs = {"features": json.dumps(wanted.names)}
+    else:
+        axis, axis_unit, signal = wanted
+        inputs = {"axis": json.dumps(axis.tolist()), "axis_unit": axis_unit, "signal": signal}
     return {
         "model": model.name,
         "model_checksum": model.checksum,
-        "axis": json.dumps(axis.tolist()),
-        "axis_unit": axis_unit,
-        "signal": signal,
+        **inputs,
         "targets": json.dumps(card["targets"]),
         "instruments": json.dumps(card["instruments"]),
     }

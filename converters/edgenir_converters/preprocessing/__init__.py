@@ -7,6 +7,7 @@ from edgenir_converters.preprocessing.chain import (
     learns_from_data,
     parse_steps,
     take_leading_crops,
+    usual_savgol,
 )
 
 __all__ = [
@@ -16,4 +17,5 @@ __all__ = [
     "learns_from_data",
     "parse_steps",
     "take_leading_crops",
+    "usual_savgol",
 ]

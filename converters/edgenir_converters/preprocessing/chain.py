@@ -21,9 +21,6 @@ PRESETS = {
     "puree": "savgol:window=3:order=2,meannorm,msc,offset",
 }
 MAX_STEPS = 32
-_POINTWISE = ("absorbance", "reflectance", "transmittance")
-_LEARNED = ("msc", "emsc", "centre", "autoscale")
-_SUIT_SCALOGRAMS = ("centre", "autoscale")
 
 
 class Step(NamedTuple):
@@ -34,10 +31,14 @@ class Step(NamedTuple):
         return ":".join([self.name, *(f"{key}={value}" for key, value in self.options.items())])
 
 
-def parse_steps(text: str) -> list[Step]:
-    """For example `snv,savgol:window=11:order=2:deriv=1`."""
-    if not isinstance(text, str):
-        raise InputError("Give the steps as one text, such as 'snv,savgol:deriv=1'.")
+def parse_steps(text: str | Sequence[str]) -> list[Step]:
+    """Read steps such as `snv,savgol:window=11:order=2:deriv=1`, or a list of such texts."""
+    if not (isinstance(text, Sequence) and all(isinstance(part, str) for part in text)):
+        raise InputError(
+            "Give the steps as text, such as 'snv,savgol:deriv=1'. "
+            "Transformers belong in a pipeline, given as the method."
+        )
+    text = text if isinstance(text, str) else ",".join(text)
     steps: list[Step] = []
     for written in filter(None, "".join(text.lower().split()).split(",")):
         name, *settings = written.split(":")
@@ -54,7 +55,7 @@ def parse_steps(text: str) -> list[Step]:
 
 
 def _parse_option(step: str, setting: str) -> tuple[str, Any]:
-    _, *parameters = signature(STEPS[step]).parameters.values()
+    _, *parameters = signature(STEPS[step].fit).parameters.values()
     types = {parameter.name: parameter.annotation for parameter in parameters}
     key, _, value = setting.partition("=")
     if key not in types:
@@ -66,13 +67,19 @@ def _parse_option(step: str, setting: str) -> tuple[str, Any]:
         raise InputError(f"{step}'s {key} must be {wanted}, not {value!r}.") from None
 
 
+def usual_savgol(points: int) -> str | None:
+    """Return the default Savitzky-Golay step for an axis, or None if the axis is too short."""
+    window = max(11, points // 50 | 1)
+    return f"savgol:window={window}:order=2" if points >= 2 * window else None
+
+
 def describe_steps(steps: Sequence[Step]) -> str:
     return ",".join(map(str, steps)) or "raw"
 
 
 def learns_from_data(steps: Sequence[Step]) -> bool:
     """Whether the steps must be fitted again for each fold."""
-    return any(step.name in _LEARNED for step in steps)
+    return any(not STEPS[step.name].stateless for step in steps)
 
 
 def take_leading_crops(steps: Sequence[Step], spectra: Spectra) -> tuple[list[Step], Spectra]:
@@ -84,7 +91,7 @@ def take_leading_crops(steps: Sequence[Step], spectra: Spectra) -> tuple[list[St
         )
     remaining: list[Step] = []
     for step in steps:
-        if step.name == "crop" and all(earlier.name in _POINTWISE for earlier in remaining):
+        if step.name == "crop" and all(STEPS[earlier.name].pointwise for earlier in remaining):
             low, high = step.options.get("low", -np.inf), step.options.get("high", np.inf)
             try:
                 kept = points_between(spectra.axis, spectra.axis_unit, low, high)
@@ -104,13 +111,14 @@ def fit_steps(steps: Sequence[Step], spectra: Spectra) -> tuple[Operator, ...]:
     for position, step in enumerate(steps):
         try:
             after_cwt = any(earlier.name == "cwt" for earlier in steps[:position])
-            if after_cwt and step.name not in _SUIT_SCALOGRAMS:
-                raise InputError(f"only {' and '.join(_SUIT_SCALOGRAMS)} may follow cwt")
+            if after_cwt and not STEPS[step.name].after_cwt:
+                allowed = (name for name, kind in STEPS.items() if kind.after_cwt)
+                raise InputError(f"only {' and '.join(allowed)} may follow cwt")
             with np.errstate(all="ignore"):
                 stage = stage._replace(rows=run(pending, stage.rows))
             if not np.isfinite(stage.rows).all():
                 raise InputError("the steps before it leave values that are not finite")
-            pending, axis, signal = STEPS[step.name](stage, **step.options)
+            pending, axis, signal = STEPS[step.name].fit(stage, **step.options)
         except InputError as error:
             raise _cannot_apply(step, error) from error
         stage = stage._replace(

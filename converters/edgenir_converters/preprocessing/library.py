@@ -196,22 +196,32 @@ def _parse_scales(text: str) -> list[float]:
     return scales
 
 
-STEPS: dict[str, Callable[..., Lowered]] = {
-    "crop": crop,
-    "resample": resample,
-    "absorbance": _to_signal("absorbance"),
-    "reflectance": _to_signal("reflectance"),
-    "transmittance": _to_signal("transmittance"),
-    "savgol": savgol,
-    "snv": snv,
-    "msc": msc,
-    "emsc": emsc,
-    "centre": centre,
-    "autoscale": autoscale,
-    "minmax": minmax,
-    "meannorm": meannorm,
-    "offset": offset,
-    "polynomial": polynomial,
-    "asls": asls,
-    "cwt": cwt,
+class StepType(NamedTuple):
+    """A step's function, and where it may stand. The defaults are the cautious ones."""
+
+    fit: Callable[..., Lowered]
+    stateless: bool = False  # learns nothing from the rows, so one fit serves every fold
+    pointwise: bool = False  # so a crop after it may be done first
+    after_cwt: bool = False
+
+
+STEPS = {
+    "crop": StepType(crop, stateless=True),
+    "resample": StepType(resample, stateless=True),
+    **{
+        signal: StepType(_to_signal(signal), stateless=True, pointwise=True)
+        for signal in ("absorbance", "reflectance", "transmittance")
+    },
+    "savgol": StepType(savgol, stateless=True),
+    "snv": StepType(snv, stateless=True),
+    "msc": StepType(msc),
+    "emsc": StepType(emsc),
+    "centre": StepType(centre, after_cwt=True),
+    "autoscale": StepType(autoscale, after_cwt=True),
+    "minmax": StepType(minmax, stateless=True),
+    "meannorm": StepType(meannorm, stateless=True),
+    "offset": StepType(offset, stateless=True),
+    "polynomial": StepType(polynomial, stateless=True),
+    "asls": StepType(asls, stateless=True),
+    "cwt": StepType(cwt, stateless=True),
 }

@@ -50,7 +50,7 @@ def select_precision(
         from edgenir_converters.importers.tracing import trace_keras
 
         network = trace_keras(network, to)
-    inputs, scored_inputs = run(before, calibration), run(before, scored.spectra.values)
+    inputs, scored_inputs = run(before, calibration), run(before, scored.X)
     errors = gate.float_errors(scored, run([network, *after], scored_inputs))
     trials = np.clip(gate.trial_inputs(inputs), *integer_input_range(inputs))
     exact = run([network, *after], trials)
@@ -118,9 +118,10 @@ def _forced(
     if not variant.passes:
         needed = np.ceil(100 * variant.drift_ratio * tolerance) / 100
         raise ModelError(
-            f"{precision} fails the precision gate: it moves the answers {variant.drift_ratio:.2f} times "
-            f"as far as --tolerance {tolerance:g} allows. Leave out --precision to have one "
-            f"chosen, or accept the loss with --tolerance {needed:g}."
+            f"{precision} fails the precision gate: it moves the answers "
+            f"{variant.drift_ratio:.2f} times as far as --tolerance {tolerance:g} allows. "
+            "Leave out --precision to have one chosen, "
+            f"or accept the loss with --tolerance {needed:g}."
         )
     return variant
 

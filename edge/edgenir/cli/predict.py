@@ -1,7 +1,7 @@
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 @click.option("--unit", "units", multiple=True, help="For a bare feature, such as length=cm.")
 @options.axis_unit_option
 @options.signal_option
+@options.table_options
 @options.format_option
 def predict(
     model_path: str,
@@ -35,6 +36,7 @@ def predict(
     units: tuple[str, ...],
     axis_unit: str | None,
     signal: str | None,
+    table: dict[str, Any],
     output_format: str,
 ) -> None:
     """Answer every spectrum in FILES, or every row of named features, in order."""
@@ -50,9 +52,9 @@ def predict(
         if isinstance(model.manifest.input, FeatureInput):
             from edgenir_devices.features import read_features
 
-            blocks = (read_features(file, units) for file in files)
+            blocks = (read_features(file, units, **table) for file in files)
         else:
-            blocks = iter_spectra(files, axis_unit=axis_unit, signal=signal)
+            blocks = iter_spectra(files, axis_unit=axis_unit, signal=signal, **table)
         batches: Iterable[Results] = map(model.predict, blocks)
         if group:
             batches = [pool(model, ((model.predict(b), _labels(b, group)) for b in blocks))]

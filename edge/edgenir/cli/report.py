@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from edgenir.formatting.text import printable, spreadsheet_safe
+from edgenir.formatting.text import spreadsheet_safe
 
 
 def print_report(
@@ -34,35 +34,7 @@ def print_table(
     rows: Sequence[Sequence[object]], header: Sequence[str] = (), title: str = "", style: str = ""
 ) -> None:
     """With a header, columns after the first are figures. Without, rows are names and values."""
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
+    from edgenir.formatting.report import Facts, Table
+    from edgenir.formatting.terminal import print_blocks
 
-    def text(cell: object) -> Text:
-        return Text(printable(_shown(cell)))
-
-    console = Console(highlight=False, width=None if sys.stdout.isatty() else 120)
-    if header:
-        columns = [
-            Column(text(name), justify="right" if at else "left") for at, name in enumerate(header)
-        ]
-    else:
-        columns = [Column(style="dim", min_width=12), Column(overflow="fold", style=style)]
-    table = Table(*columns, box=None, show_header=bool(header), header_style="dim")
-    for row in rows:
-        table.add_row(*map(text, row))
-    if title:
-        console.print(text(title), style="bold")
-    with console.capture() as capture:
-        console.print(table)
-    print("".join(line.rstrip() + "\n" for line in capture.get().splitlines()))
-
-
-def _shown(cell: object) -> str:
-    if isinstance(cell, float):
-        return f"{cell:.0f}" if abs(cell) >= 1000 else f"{cell:.3g}"
-    if isinstance(cell, Mapping):
-        return "; ".join(f"{name}: {_shown(value)}" for name, value in cell.items())
-    if isinstance(cell, list | tuple):
-        return ", ".join(map(_shown, cell))
-    return "-" if cell is None else str(cell)
+    print_blocks([Table(header, rows, title) if header else Facts(rows, title, bool(style))])

@@ -33,18 +33,22 @@ def with_unit(text: str, target: Target) -> str:
     return f"{text} {target.unit}" if target.unit else text
 
 
+def amount(value: float, target: Target) -> str:
+    return with_unit(number(value, target), target)
+
+
 def value_text(prediction: Prediction, target: Target) -> str:
     if prediction.value is None:
         return "not detected" if prediction.detected is False else "-"
     if isinstance(prediction.value, str):
         return prediction.value
-    return with_unit(number(prediction.value, target), target)
+    return amount(prediction.value, target)
 
 
 def certainty_text(prediction: Prediction, target: Target) -> str:
     """The 95 % interval, a class's probability, a screen's distance, or the detection limit."""
     if prediction.detected is False and prediction.detection_limit is not None:
-        return f"detection limit {with_unit(number(prediction.detection_limit, target), target)}"
+        return f"detection limit {amount(prediction.detection_limit, target)}"
     if target.screen and prediction.value is not None:
         return f"distance {prediction.raw:.2f} x the limit"
     if prediction.probabilities:

@@ -8,9 +8,10 @@ from hashlib import sha256
 
 from edgenir.modelfile.codec import decode, encode
 from edgenir.modelfile.manifest import Manifest
+from edgenir.modelfile.migrations import migrate
 from edgenir_devices.errors import ModelError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 256 * 2**20  # of the file, and of its members once unpacked
 MAX_MEMBERS = 4096
 
@@ -103,4 +104,4 @@ def _read(content: bytes) -> Manifest:
     manifest = decode(document["model"], members)
     if not isinstance(manifest, Manifest):
         raise ValueError("its manifest describes no model")
-    return manifest
+    return migrate(manifest, document["format_version"])

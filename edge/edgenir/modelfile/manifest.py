@@ -1,8 +1,8 @@
 """Everything that a model file says. A field added later needs a default, so older files open."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from edgenir.modelfile.facts import Metrics, Provenance
 from edgenir.operators import Operator
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
@@ -105,7 +105,7 @@ class Target(NamedTuple):
     interval: Interval | None = None
     limit: Limit | None = None
     useless: bool = False
-    metrics: Mapping[str, Any] = {}
+    metrics: Metrics = {}
     screen: bool = False
     adulterant: bool = False
     detection: Detection | None = None
@@ -132,7 +132,7 @@ class Manifest(NamedTuple):
     targets: tuple[Target, ...]
     probe: Probe
     instruments: tuple[str, ...] = ()
-    origin: Mapping[str, Any] = {}
+    origin: Provenance = {}
     adjustment: str | None = None  # what was done after training, which every result repeats
 
     @property

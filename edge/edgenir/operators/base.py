@@ -19,6 +19,7 @@ class Operator(ABC):
 
     kind: ClassVar[str]
     linear: ClassVar[bool] = False  # an offset is allowed
+    spectral: ClassVar[bool] = False  # gives a spectrum, so the outlier checks may follow it
     lean: ClassVar[bool] = False  # makes only its output, so on its own it needs no blocks
 
     @property

@@ -16,6 +16,7 @@ class AsymmetricBaseline(Operator):
     """Subtracts a smooth curve that points above it pull on with only `asymmetry` of the weight."""
 
     kind = "asymmetric-baseline"
+    spectral = True
     smoothness: float
     asymmetry: float
     iterations: int

@@ -16,6 +16,7 @@ class Resample(Operator):
     """Crops, reorders or interpolates."""
 
     kind = "resample"
+    spectral = True
     linear = lean = True
     points: NDArray[np.intp]
     weights: Floats
@@ -40,6 +41,7 @@ class Filter(Operator):
     """
 
     kind = "filter"
+    spectral = True
     linear = lean = True
     response: Floats
 
@@ -58,6 +60,7 @@ class Affine(Operator):
     """Scales and then shifts each point."""
 
     kind = "affine"
+    spectral = True
     linear = lean = True
     scale: Floats
     offset: Floats
@@ -73,6 +76,7 @@ class Detrend(Operator):
     """Subtracts the `shapes` (one a row), in the amounts that `fit` finds in each spectrum."""
 
     kind = "detrend"
+    spectral = True
     linear = lean = True
     fit: Floats
     shapes: Floats

@@ -11,6 +11,7 @@ from edgenir_devices.signals import Floats, convert_signal
 @dataclass(eq=False, repr=False)
 class ConvertSignal(Operator):
     kind = "convert-signal"
+    spectral = True
     source: str
     target: str
 
@@ -23,6 +24,7 @@ class Snv(Operator):
     """Zero mean and unit population standard deviation."""
 
     kind = "snv"
+    spectral = True
     lean = True
 
     def __call__(self, rows: Floats) -> Floats:
@@ -41,6 +43,7 @@ class MinMax(Operator):
     """Moves the lowest point to 0 and, if `stretch`, the highest to 1."""
 
     kind = "floor"
+    spectral = True
     lean = True
     stretch: bool
 
@@ -59,6 +62,7 @@ class Divide(Operator):
     """
 
     kind = "divide"
+    spectral = True
     lean = True
     weights: Floats
     unsigned: bool = False
@@ -73,6 +77,7 @@ class Normalize(Operator):
     """Divides by the row's norm of that `order`, or by its highest value if the order is 0."""
 
     kind = "normalize"
+    spectral = True
     order: int
 
     def __call__(self, rows: Floats) -> Floats:

@@ -1,25 +1,20 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from edgenir.cli import options
-from edgenir.cli.progress import progress_bar
-from edgenir.cli.report import print_report, print_table
+from edgenir.cli.options import format_option
+from edgenir.cli.report import print_report
+from edgenir.formatting.terminal import print_blocks
 from edgenir.model import load
-from edgenir_converters.cli_options import notify
-from edgenir_devices.errors import needs_extra
-from edgenir_devices.readers import join_references, read
+from edgenir_models.cli import options
+from edgenir_models.cli.output import desk_work, save_report, say
 from edgenir_models.explanation.techniques import MAX_SPECTRA, TITLES
-from edgenir_models.reports.saving import report_options, save_report
-
-if TYPE_CHECKING:
-    from edgenir_models.explanation.explaining import Explanation
 
 
 @click.command()
-@click.argument("model_path", metavar="MODEL")
-@click.argument("data", nargs=-1, required=True, type=click.Path(path_type=Path))
+@options.model_argument
+@options.data_argument
 @click.option(
     "--technique",
     "techniques",
@@ -39,64 +34,33 @@ if TYPE_CHECKING:
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="The float network that the model was made from. Default: MODEL.keras.",
 )
-@click.option(
-    "--references",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="For VIP: a table of reference values, for scans that came one to a file.",
-)
-@click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, show_default=True)
-@report_options("MODEL.explain.html")
-@options.axis_unit_option
-@options.signal_option
-@options.format_option
+@options.references_option
+@options.seed_option
+@options.report_options("MODEL.explain.html")
+@options.reader_options
+@format_option
 def explain(
     model_path: str,
     data: tuple[Path, ...],
-    references: Path | None,
+    reader: options.Reader,
     report: Path | None,
     no_report: bool,
-    axis_unit: str | None,
-    signal: str | None,
     output_format: str,
     **settings: Any,
 ) -> None:
     """Show which wavelengths a model's answers rest on, and what absorbs there."""
     model = load(model_path)
-    spectra = read(data, axis_unit=axis_unit, signal=signal)
-    with needs_extra("train", "Explaining a model"), progress_bar() as progress:
-        from edgenir_models.explanation import explaining
+    with desk_work("Explaining a model") as progress:
+        from edgenir_models.explanation import bands, explaining
+        from edgenir_models.reports.explanation import blocks
 
-        explanation = explaining.explain(
-            model,
-            join_references(spectra, references) if references else spectra,
-            keras_beside=Path(model_path).with_suffix(".keras"),
-            progress=progress,
-            **settings,
-        )
-    print_report(explanation.to_dict(), output_format, lambda: _print_tables(explanation))
-    for note in [*explanation.alarms, *explanation.notes]:
-        notify(note)
+        found = explaining.explain(model, reader.spectra(data), progress=progress, **settings)
+    print_report(found.to_dict(), output_format, lambda: print_blocks(blocks(found)))
+    for note in [
+        *([bands.CAVEAT] if output_format == "table" else []),
+        *found.alarms,
+        *found.notes,
+    ]:
+        say(note)
     if not no_report:
-        path = report or Path(model_path).with_suffix(".explain.html")
-        save_report("explanation", path, explanation)
-
-
-def _print_tables(explanation: "Explanation") -> None:
-    from edgenir_models.explanation.bands import CAVEAT
-
-    unit = explanation.spectra.axis_unit
-    for explained in explanation.outputs:
-        rows = [
-            (
-                "" if rank else TITLES[name],
-                f"{band.peak:5.0f} {unit}  {band.span:^11}  {100 * band.share:3.0f} %  "
-                + band.chemistry,
-            )
-            for name, bands in explained.bands.items()
-            for rank, band in enumerate(bands)
-        ]
-        rows += [
-            (TITLES[name], f"Does not apply. {why}") for name, why in explained.skipped.items()
-        ]
-        print_table(rows, title=f"{explained.output.name}: peak, band, share and chemistry")
-    notify(CAVEAT)
+        save_report(found, report or Path(model_path).with_suffix(".explain.html"))

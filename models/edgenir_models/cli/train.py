@@ -1,33 +1,32 @@
-import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
-from edgenir.cli import options
-from edgenir.cli.progress import progress_bar
-from edgenir.model import Model
-from edgenir_converters import cli_options
-from edgenir_devices.errors import needs_extra
-from edgenir_devices.storage import write_atomically
-from edgenir_models.cli.metrics import print_metrics
-from edgenir_models.cli.options import fitting_options, read_labelled, references_option
-from edgenir_models.features.command import features_option, takes_features, train_on_features
-from edgenir_models.methods import METHODS
-from edgenir_models.networks.catalogue import NETWORK_METHODS
-from edgenir_models.reports.saving import Notices, report_options, save_report
+from edgenir.cli.options import format_option
+from edgenir.formatting.card import metrics_blocks
+from edgenir.formatting.terminal import print_blocks
+from edgenir_devices.errors import InputError
+from edgenir_devices.features import Features
+from edgenir_devices.readers import NotSpectraError
+from edgenir_devices.spectra import Spectra
+from edgenir_devices.units import parse_units
+from edgenir_models.cli import options
+from edgenir_models.cli.output import desk_work, save_and_show, save_report
+from edgenir_models.methods import CLASSIFIERS, DEFAULT_CLASSIFIER, FEATURE_METHODS, METHODS
 
 
 @click.command()
-@click.argument("data", nargs=-1, required=True, type=click.Path(path_type=Path))
-@cli_options.target_options
-@references_option
-@features_option
+@options.data_argument
+@options.target_options
+@options.references_option
 @click.option(
     "--method",
     default="auto",
     show_default=True,
-    help=f"{', '.join(METHODS)}, simca, or a network: {', '.join(NETWORK_METHODS)}.",
+    help=f"For spectra: {', '.join(METHODS)}. For named features: {', '.join(FEATURE_METHODS)}; "
+    f"auto is then {DEFAULT_CLASSIFIER}.",
 )
 @click.option(
     "--authentic",
@@ -41,64 +40,74 @@ from edgenir_models.reports.saving import Notices, report_options, save_report
     metavar="TARGET",
     help="A target that is an adulterant's level. Assumed if its name contains 'adulter'.",
 )
-@cli_options.steps_option
-@fitting_options
+@options.steps_option
+@options.fitting_options
 @click.option("--trials", type=click.IntRange(0), default=0, help="For a network: tuning trials.")
 @click.option("--storage", help="Where Optuna keeps the trials, to resume or share a search.")
 @click.option("--precision", help="For a network. Default: the smallest that keeps its accuracy.")
-@cli_options.model_output_option
-@report_options("MODEL.html")
-@options.axis_unit_option
-@options.signal_option
-@options.format_option
+@options.name_option
+@options.output_option()
+@options.report_options("MODEL.html")
+@options.reader_options
+@format_option
 def train(
     data: tuple[Path, ...],
+    reader: options.Reader,
     targets: tuple[str, ...],
+    group: str | None,
     units: tuple[str, ...],
-    references: Path | None,
     features: tuple[str, ...],
     method: str,
+    split: str | None,
+    seed: int,
+    name: str | None,
     output: Path,
     report: Path | None,
     no_report: bool,
-    axis_unit: str | None,
-    signal: str | None,
     output_format: str,
-    **settings: Any,
+    **parameters: Any,
 ) -> None:
     """Train and validate a model on a table of spectra, or of named features, and references."""
-    started = time.monotonic()
-    if takes_features((context := click.get_current_context()).params):
-        _save_and_show(train_on_features(context), output, output_format)
-        return
-    notices = Notices()
-    with needs_extra("train", "Training"), progress_bar() as progress:
-        from edgenir_models import training
+    if not targets and method.lower() != "simca":
+        raise click.UsageError("Missing option '--target'.")
+    with desk_work("Training") as progress:
+        table, names = read_table(reader, data, [method], features, units)
+        from edgenir_models.calibrator import Calibrator
 
-        trained = training.train_in_full(
-            read_labelled(data, references, axis_unit, signal),
-            targets,
-            method=method.lower(),
-            units=cli_options.units_by_target(units, targets),
-            name=output.stem,
-            started=started,
-            notify=notices,
-            progress=progress,
-            **settings,
-        )
-    _save_and_show(trained.model, output, output_format)
-    for suffix, content in trained.attachments.items():
-        beside = output.with_name(output.stem + suffix)
-        write_atomically(beside, content)
-        cli_options.notify(f"Saved {beside}")
+        calibrator = Calibrator(
+            method,
+            units=parse_units(units, targets) if isinstance(table, Spectra) else None,
+            features=names,
+            cv=split,
+            random_state=seed,
+            name=name or output.stem,
+            **parameters,
+        ).fit(table, targets or None, group, progress=progress)
+    if output_format == "table":  # the card comes last, so that its warnings stay on the screen
+        for target in calibrator.model_.targets:
+            print_blocks(metrics_blocks(f"{target.name}, held out", target.metrics, target.classes))
+    save_and_show(calibrator.model_, output, output_format)
     if not no_report:
-        path = report or output.with_suffix(".html")
-        save_report("training", path, trained, data, notices)
+        save_report(calibrator, report or output.with_suffix(".html"), data)
 
 
-def _save_and_show(model: Model, output: Path, output_format: str) -> None:
-    """The card comes last, so that its warnings stay on the screen."""
-    if output_format == "table":
-        for target in model.targets:
-            print_metrics(f"{target.name}, held out", target.metrics, target.classes)
-    cli_options.save_and_show(model, output, output_format)
+def read_table(
+    reader: options.Reader,
+    files: Sequence[Path],
+    methods: Sequence[str],
+    features: Sequence[str],
+    units: Sequence[str] = (),
+) -> tuple[Spectra | Features, list[str]]:
+    """Read spectra, or else named features. Also return the names in `--features`."""
+    names = {method.lower() for method in methods}
+    if not features:
+        try:
+            return reader.spectra(files), []
+        except InputError as error:
+            no_spectra = isinstance(error, NotSpectraError) and names <= {"auto", *FEATURE_METHODS}
+            if len(files) > 1 or not (no_spectra or names <= {*CLASSIFIERS} - {*METHODS}):
+                raise
+    table = reader.features(files, units)
+    # `a,b` is two features, unless a column has that very name.
+    lists = ([text] if text in table.columns else text.split(",") for text in features)
+    return table, [name.strip() for each in lists for name in each]

@@ -3,13 +3,13 @@
 Repeat scans are not independent, so the degrees of freedom count physical samples.
 """
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
+from edgenir.modelfile.facts import Metrics
 from edgenir.modelfile.manifest import Target
 from edgenir_converters.building.metrics import beats_chance
 from edgenir_converters.building.samples import (
@@ -38,7 +38,7 @@ class Test(NamedTuple):
 
 
 def number_tests(
-    reference: Floats, predicted: Floats, groups: Indices, calibration: Mapping[str, Any]
+    reference: Floats, predicted: Floats, groups: Indices, calibration: Metrics
 ) -> list[Test]:
     """`calibration` has the model's own held-out figures."""
     true, answered = sample_means(np.column_stack([reference, predicted]), groups).T
@@ -66,15 +66,15 @@ def slope_test(reference: Floats, predicted: Floats) -> Test:
     return _within("slope", line.slope, 1 - limit, 1 + limit, advice)
 
 
-def sep_test(errors: Floats, groups: Indices, calibration: Mapping[str, Any]) -> Test:
+def sep_test(errors: Floats, groups: Indices, calibration: Metrics) -> Test:
     """Of single scans, as the model's own SEP is."""
     samples = count_samples(groups)
-    if calibration.get("sep") is None:
+    if (sep := calibration.get("sep")) is None:
         return _untested("SEP", "the model has no SEP to compare with")
     if samples < MIN_SAMPLES:
         return _untested("SEP", f"needs {MIN_SAMPLES} samples")
     ratio = stats.f.ppf(1 - ALPHA, samples - 1, max(calibration["samples"] - 1, 1))
-    limit = calibration["sep"] * np.sqrt(ratio)
+    limit = sep * np.sqrt(ratio)
     return _within("SEP", errors.std(ddof=1), 0, limit, "train again with samples like these")
 
 

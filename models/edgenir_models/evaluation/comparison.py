@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgenir_converters.building.dataset import Dataset, Notify, label, rising_wavelengths
+from edgenir.modelfile.facts import Metrics
+from edgenir_converters.building.dataset import Dataset, require_enough
 from edgenir_converters.building.targets import calibrate_targets
+from edgenir_converters.notices import collected, log
 from edgenir_converters.preprocessing import parse_steps
 from edgenir_devices.errors import EdgenirError, InputError
-from edgenir_devices.readers.source import notify as log_warning
-from edgenir_devices.spectra import Spectra
+from edgenir_devices.features import Features
+from edgenir_models import inputs
 from edgenir_models.evaluation import robustness, significance
 from edgenir_models.evaluation.crossvalidation import (
     CVResult,
@@ -21,10 +23,9 @@ from edgenir_models.evaluation.crossvalidation import (
     share_of_budget,
 )
 from edgenir_models.evaluation.scores import error_of, fold_intervals, fold_metrics, metrics_of
-from edgenir_models.evaluation.splits import Split, parse_split
-from edgenir_models.methods import budget_for, find_method
-from edgenir_models.methods.base import Progress, Settings
-from edgenir_models.training import require_enough
+from edgenir_models.evaluation.splits import Split, make_split
+from edgenir_models.methods import classifies, find_method, method_name
+from edgenir_models.methods.base import Progress, Settings, budget_of, check_options, no_progress
 
 MAX_ENTRIES = 52  # one for each of Duncan's letters
 _PARTS = 10  # of a single test set; with fewer than six, Wilcoxon's test can never reach 5 %
@@ -36,8 +37,8 @@ class Entry(NamedTuple):
     method: str
     steps: str | None
     tested: CVResult
-    metrics: dict[str, Any]
-    by_fold: list[dict[str, Any]]
+    metrics: Metrics
+    by_fold: list[Metrics]
     useless: bool
 
     @property
@@ -52,6 +53,8 @@ class Comparison(NamedTuple):
     """
 
     data: Dataset
+    given: int
+    notices: list[str]
     protocol: str
     entries: list[Entry]
     anova: significance.Anova
@@ -90,60 +93,99 @@ class Comparison(NamedTuple):
 
 
 def compare(
-    spectra: Spectra,
-    target: str,
-    methods: Sequence[str],
+    X: Any,
+    y: Any,
+    methods: Sequence[Any] = ("pls", "knn"),
     steps: Sequence[str] = (),
     *,
-    group: str | None = None,
+    group: Any = None,
     classes: bool = False,
-    split: str | None = None,
+    features: Sequence[str] = (),
+    split: Any = "kfold",
     y_randomisation: int = 0,
     noise_stress: bool = False,
     learning_curve: bool = False,
     seed: int = 0,
-    notify: Notify = log_warning,
-    progress: Progress = lambda task, done, total: None,
+    progress: Progress = no_progress,
     **options: Any,
 ) -> Comparison:
-    """`options` are further fields of `Settings`. A budget is for one entry, over all its folds."""
-    texts: Sequence[str | None] = steps or [None]
-    wanted = list(dict.fromkeys(product(methods, texts)))
-    if not 1 <= len(wanted) <= MAX_ENTRIES:
-        raise InputError(f"That is {len(wanted)} entries, and 1 to {MAX_ENTRIES} are allowed.")
-    fits = {method: find_method(method) for method in methods}
+    """Cross-validate each method after each preprocessing, on the same folds.
+
+    Parameters
+    ----------
+    X, y, group
+        As for `Calibrator.fit`, with one target.
+    methods, steps
+        Names or scikit-learn estimators, and the preprocessings to try before each.
+    classes, features, split, seed
+        `Calibrator`'s `classes`, `features`, `cv` and `random_state`.
+    y_randomisation, noise_stress, learning_curve
+        Stress tests of the best entry. The first is a number of rounds.
+    **options
+        `n_components`, `candidates`, `epochs` or `augment`, for the methods that take them, and
+        `budget`, which is for one entry over all its folds.
+
+    Examples
+    --------
+    >>> import edgenir
+    >>> found = compare(edgenir.load_tecator(), "fat", ["pls"], ["raw", "snv"], split=5)
+    >>> [entry.name for entry in found.entries]
+    ['pls after snv', 'pls after raw']
+    """
+    texts: Sequence[str | None] = list(dict.fromkeys(steps)) or [None]
+    if not 1 <= (count := len(methods) * len(texts)) <= MAX_ENTRIES:
+        raise InputError(f"That is {count} entries, and 1 to {MAX_ENTRIES} are allowed.")
+    table, names = inputs.with_targets(inputs.as_table(X), y, "y")
+    table, group = inputs.with_groups(table, group)
+    if len(names) != 1:
+        raise InputError("Compare one target at a time.")
+    named = isinstance(table, Features)
+    # An estimator goes by its repr, since several may be of one class.
+    given = {
+        method_name(each, named) if isinstance(each, str) else " ".join(repr(each).split()): each
+        for each in methods
+    }
+    fits = {name: find_method(each, named) for name, each in given.items()}
     parsed = {text: parse_steps(text) for text in steps}
-    classes = classes or "pls-da" in methods
-    data = rising_wavelengths(label(spectra, [target], group=group, classes=classes, notify=notify))
-    require_enough(data)
-    folds = parse_split(split or "kfold", data, seed, notify)
+    usual = Settings(", ".join(fits), seed=seed, **options)
+    check_options(usual, fits.values())
+    classes = classes or any(classifies(each, named) for each in methods)
 
     def run(method: str, text: str | None, data: Dataset, folds: Split) -> CVResult:
-        settings = Settings(seed=seed, **options)._replace(
+        settings = usual._replace(
+            method=method,
             steps=None if text is None else parsed[text],
-            budget=budget_for(method, options.get("budget")),
+            budget=budget_of(fits[method], usual.budget),
             progress=lambda task, *share: progress(f"{method} {text or ''}: {task}", *share),
         )
         return cross_validate(
             fits[method], data, share_of_budget(settings, len(folds.folds)), folds
         )
 
-    entries = []
-    for method, text in wanted:
-        try:
-            entries.append(_entry(method, text, run(method, text, data, folds)))
-        except EdgenirError as error:  # one unsuitable pairing must not lose a long run
-            if not entries and (method, text) == wanted[-1]:
-                raise
-            notify(f"Left out {method} after {text or 'its own steps'}. {error}")
+    with collected() as notices:
+        data = inputs.dataset(table, names, group, {}, classes, features).by_rising_wavelength()
+        require_enough(data)
+        folds = make_split("kfold" if split is None else split, data, seed)
+        entries, wanted = [], list(product(fits, texts))
+        for method, text in wanted:
+            try:
+                entries.append(_entry(method, text, run(method, text, data, folds)))
+            except EdgenirError as error:  # one unsuitable pairing must not lose a long run
+                if not entries and (method, text) == wanted[-1]:
+                    raise
+                log.warning(f"Left out {method} after {text or 'its own steps'}. {error}")
     entries.sort(key=lambda entry: error_of(entry.metrics))
     errors = np.array([list(map(error_of, entry.by_fold)) for entry in entries])
     best = entries[0]
     if data.targets[0].classes and "balanced_accuracy" not in best.metrics["over_folds"]:
-        notify("Some folds lack a class, so the tests between rows say little about rare classes.")
+        log.warning(
+            "Some folds lack a class, so the tests between rows say little about rare classes."
+        )
     rerun = partial(run, best.method, best.steps)
     return Comparison(
         data,
+        len(table),
+        notices,
         folds.protocol,
         entries,
         significance.anova(errors),
@@ -168,8 +210,10 @@ def _entry(method: str, steps: str | None, tested: CVResult) -> Entry:
         raise InputError("A comparison takes two test samples, and an answer in every fold.")
     (target,) = calibrate_targets(held_out.data, held_out, {})
     # The target's own figures may leave out extreme samples, and rows must be ranked on the same.
-    metrics = {
-        **{name: target.metrics[name] for name in ("protocol", "samples", "scans")},
+    metrics: Metrics = {
+        "protocol": held_out.protocol,
+        "samples": target.metrics["samples"],
+        "scans": target.metrics["scans"],
         **metrics_of(held_out, 0),
         **fold_intervals(held_out, 0, tested.folds),
     }

@@ -6,10 +6,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from edgenir_converters.building.assembly import run_heads
+from edgenir.modelfile.facts import Metrics, metric
 from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.samples import Indices, count_samples
-from edgenir_models.evaluation.crossvalidation import CVResult
+from edgenir_models.evaluation.crossvalidation import CVResult, fold_outputs
 from edgenir_models.evaluation.scores import error_of, metrics_of
 from edgenir_models.evaluation.splits import MIN_TO_FIT, Split
 
@@ -38,17 +38,12 @@ def y_randomisation(
 
 def noise_stress(data: Dataset, split: Split, tested: CVResult, seed: int) -> list[dict[str, Any]]:
     """The folds' own models on noisier scans. A level is a share of the spread between scans."""
-    values = data.spectra.values
+    values = data.X
     spread = np.sqrt(values.var(axis=0).mean())
     noise = np.random.default_rng(seed).normal(0, spread, values.shape)
-    rows = np.sort(np.concatenate([held for _, held in split.folds]))
     table = []
     for level in NOISE_LEVELS:
-        outputs = np.empty(tested.held_out.outputs.shape)
-        for (_, held), fitted in zip(split.folds, tested.fits, strict=True):
-            with np.errstate(all="ignore"):
-                noisy = run_heads(fitted.heads, values[held] + level * noise[held])
-            outputs[np.searchsorted(rows, held)] = noisy
+        outputs = fold_outputs(tested.fits, split, data, values + level * noise)
         metrics = metrics_of(tested.held_out._replace(outputs=outputs), 0)
         table.append({"level": level, "noise": float(level * spread), **_brief(metrics)})
     return table
@@ -74,5 +69,5 @@ def learning_curve(
     return table
 
 
-def _brief(metrics: dict[str, Any]) -> dict[str, Any]:
-    return {name: metrics[name] for name in _SHOWN if name in metrics}
+def _brief(metrics: Metrics) -> dict[str, Any]:
+    return {name: metric(metrics, name) for name in _SHOWN if name in metrics}

@@ -1,11 +1,11 @@
 """A target's figures on held-out scans: all together, fold by fold, and over the folds."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import stats
 
+from edgenir.modelfile.facts import Metrics, Spread, metric
 from edgenir.modelfile.manifest import Target, target_columns
 from edgenir_converters.building.metrics import classification_metrics, regression_metrics
 from edgenir_converters.building.samples import Indices
@@ -15,7 +15,7 @@ _SIGNED = ("r2", "bias", "slope")
 _AT_MOST_ONE = ("r2", "accuracy", "balanced_accuracy")
 
 
-def metrics_of(held_out: HeldOut, position: int, rows: Indices | None = None) -> dict[str, Any]:
+def metrics_of(held_out: HeldOut, position: int, rows: Indices | None = None) -> Metrics:
     """Scans that the model gave no number for are left out, as the device would refuse them."""
     targets = held_out.data.targets
     rows = np.arange(len(held_out.data)) if rows is None else rows
@@ -31,15 +31,13 @@ def metrics_of(held_out: HeldOut, position: int, rows: Indices | None = None) ->
     return regression_metrics(reference, outputs[:, 0])
 
 
-def fold_metrics(
-    held_out: HeldOut, position: int, folds: Sequence[Indices]
-) -> list[dict[str, Any]]:
+def fold_metrics(held_out: HeldOut, position: int, folds: Sequence[Indices]) -> list[Metrics]:
     return [metrics_of(held_out, position, rows) for rows in folds]
 
 
-def over_folds(by_fold: Sequence[Mapping[str, Any]]) -> dict[str, dict[str, float]]:
+def over_folds(by_fold: Sequence[Metrics]) -> dict[str, Spread]:
     """Each figure's mean, with Student's 95 % interval, if every fold can give that figure."""
-    summary = {}
+    summary: dict[str, Spread] = {}
     for name in by_fold[0] if len(by_fold) > 1 else ():
         values = [metrics.get(name) for metrics in by_fold]
         if name == "balanced_accuracy" and not _same_classes(by_fold):
@@ -56,33 +54,35 @@ def over_folds(by_fold: Sequence[Mapping[str, Any]]) -> dict[str, dict[str, floa
     return summary
 
 
-def _same_classes(by_fold: Sequence[Mapping[str, Any]]) -> bool:
+def _same_classes(by_fold: Sequence[Metrics]) -> bool:
     """A fold that lacks the rare class scores well by never calling it."""
     return len({tuple(map(any, metrics.get("confusion", ()))) for metrics in by_fold}) == 1
 
 
-def fold_intervals(held_out: HeldOut, position: int, folds: Sequence[Indices]) -> dict[str, Any]:
+def fold_intervals(held_out: HeldOut, position: int, folds: Sequence[Indices]) -> Metrics:
     """An interval reaches the figure for all scans: a mean of folds forgives one very bad fold."""
     whole = metrics_of(held_out, position)
     summary = over_folds(fold_metrics(held_out, position, folds))
     for name, spread in summary.items():
-        if (figure := whole[name]) is not None:
-            spread.update(low=min(spread["low"], figure), high=max(spread["high"], figure))
+        if (figure := metric(whole, name)) is not None:
+            spread["low"], spread["high"] = min(spread["low"], figure), max(spread["high"], figure)
     return {"folds": len(folds), "over_folds": summary}
 
 
 def with_fold_intervals(
     targets: Sequence[Target], held_out: HeldOut, folds: Sequence[Indices]
 ) -> tuple[Target, ...]:
-    def metrics(position: int, target: Target) -> dict[str, Any]:
-        found = {**target.metrics, **fold_intervals(held_out, position, folds)}
+    def metrics(position: int, target: Target) -> Metrics:
+        if target.screen:
+            return target.metrics
+        found: Metrics = {**target.metrics, **fold_intervals(held_out, position, folds)}
         # The folds hold any extreme samples, so they say nothing of figures taken without those.
         return {**found, "over_folds": {}} if "extremes" in found else found
 
     return tuple(target._replace(metrics=metrics(at, target)) for at, target in enumerate(targets))
 
 
-def error_of(metrics: Mapping[str, Any]) -> float:
+def error_of(metrics: Metrics) -> float:
     """One figure to rank by: RMSE, or for classes the balanced share of wrong calls."""
     if "balanced_accuracy" in metrics:
         return float(1 - metrics["balanced_accuracy"])

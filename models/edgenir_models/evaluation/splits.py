@@ -1,17 +1,21 @@
-"""Reads `--split` text. Every split keeps a physical sample whole on one side."""
+"""Folds for cross-validation. Every split keeps a physical sample whole on one side."""
 
-from typing import NamedTuple
+import warnings
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from sklearn.model_selection import PredefinedSplit, StratifiedGroupKFold
 
-from edgenir_converters.building.dataset import Dataset, Notify, column_header
+from edgenir_converters.building.columns import cells_of, column_header
+from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.samples import (
     Indices,
     count_samples,
     group_kfold,
     sample_means,
 )
+from edgenir_converters.notices import log
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
 
@@ -21,6 +25,9 @@ FORMS = (
 MIN_TO_FIT = 4
 MAX_FOLDS = 200
 _USUAL_FOLDS = 10
+_SCREEN_FOLDS = 15
+_MANY_SCANS = 2000  # from here, five folds are as good as ten
+_MANY_SAMPLES = 2000  # and from here, one of them
 _USUAL_SHARE = 0.2
 _BLOCK = 512
 _TRAINING = ("train", "training", "cal", "calibration")
@@ -34,27 +41,78 @@ class Split(NamedTuple):
     protocol: str
 
 
-def parse_split(text: str, data: Dataset, seed: int, notify: Notify = lambda _: None) -> Split:
-    kind, _, argument = (part.strip() for part in text.partition(":"))
-    match kind.lower():
-        case "kfold" | "k-fold" | "nested":
-            split = k_fold(data, _count(argument), seed)
-        case "kennard-stone" | "within-level" as name:
-            split = _kennard_stone(data, _share(argument), name == "within-level")
-            notify("Kennard-Stone tests on central samples: errors and intervals come out small.")
-        case "column":
-            split = _by_column(data, column_header(data.spectra, argument or "split"), notify)
-        case "batch":
-            split = _by_batch(data, column_header(data.spectra, argument or "batch"))
-        case _:
-            raise InputError(f"There is no split {text!r}. The splits are: {FORMS}.")
+def make_split(cv: Any, data: Dataset, seed: int) -> Split:
+    """Make the folds from `--split` text, a number of folds, a splitter or a list of row pairs."""
+    if isinstance(cv, str | int):
+        split = _parse(cv if isinstance(cv, str) else f"kfold:{cv}", data, seed)
+    else:
+        split = _by_splitter(cv, data)
     for fit_rows, held in split.folds:
         if (samples := count_samples(data.groups[fit_rows])) < MIN_TO_FIT or not len(held):
             raise InputError(
-                f"The split {text!r} leaves {samples} samples to fit on and {len(held)} scans to "
+                f"The split {cv!r:.60} leaves {samples} samples to fit on and {len(held)} scans to "
                 f"test on. It takes at least {MIN_TO_FIT} and 1. Choose another split."
             )
     return split
+
+
+def default_split(data: Dataset, seed: int) -> Split:
+    """Return the folds for a method that holds no samples out by itself."""
+    if data.targets[0].screen:
+        return _screen_split(data)
+    if data.features and data.targets[0].classes:
+        splitter = StratifiedGroupKFold(5, shuffle=True, random_state=seed)
+        folds = list(splitter.split(data.X, data.references[:, 0], data.groups))
+        return Split(folds, "5-fold cross-validation by fruit, with the grid search inside it")
+    split = k_fold(data, _USUAL_FOLDS if len(data) < _MANY_SCANS else 5, seed)
+    if data.samples < _MANY_SAMPLES:
+        return split
+    return Split(split.folds[:1], "a fifth of the samples, held out from the whole search")
+
+
+def _screen_split(data: Dataset) -> Split:
+    """Authentic samples are cross-validated. The others, never fitted on, are one more fold."""
+    pure, others = (np.flatnonzero(data.references[:, 0] == mark) for mark in (1, 0))
+    folds = [(pure[a], pure[b]) for a, b in group_kfold(data.groups[pure], _SCREEN_FOLDS, seed=1)]
+    protocol = f"{len(folds)}-fold cross-validation of the authentic samples"
+    return Split([*folds, (pure, others)] if len(others) else folds, protocol)
+
+
+def _parse(text: str, data: Dataset, seed: int) -> Split:
+    kind, _, argument = (part.strip() for part in text.partition(":"))
+    match kind.lower():
+        case "kfold" | "k-fold" | "nested":
+            return k_fold(data, _count(argument), seed)
+        case "kennard-stone" | "within-level" as name:
+            split = _kennard_stone(data, _share(argument), name == "within-level")
+            log.warning(
+                "Kennard-Stone tests on central samples: errors and intervals come out small."
+            )
+            return split
+        case "column":
+            return _by_column(data, column_header(data.table, argument or "split"))
+        case "batch":
+            return _by_batch(data, column_header(data.table, argument or "batch"))
+    raise InputError(f"There is no split {text!r}. The splits are: {FORMS}.")
+
+
+def _by_splitter(cv: Any, data: Dataset) -> Split:
+    """A splitter that knows nothing of samples may part one. Its scans then leave the fit."""
+    if isinstance(cv, PredefinedSplit) or not hasattr(cv, "split"):
+        # These count the rows as they were given, before any was left out.
+        given = cv.split() if isinstance(cv, PredefinedSplit) else cv
+        pairs = [[np.flatnonzero(np.isin(data.rows, rows)) for rows in pair] for pair in given]
+    else:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The groups parameter is ignored")
+            pairs = list(cv.split(data.X, data.references[:, 0], data.groups))
+    folds = [(fit[~np.isin(data.groups[fit], data.groups[held])], held) for fit, held in pairs]
+    if any(len(kept) < len(fit) for (kept, _), (fit, _) in zip(folds, pairs, strict=True)):
+        log.warning(
+            "The split parts the scans of a sample. No fold is fitted on one that it tests."
+        )
+    name = type(cv).__name__ if hasattr(cv, "split") else "the given rows"
+    return Split(folds, f"{len(folds)}-fold cross-validation by {name}")
 
 
 def k_fold(data: Dataset, count: int, seed: int) -> Split:
@@ -79,7 +137,7 @@ def _share(text: str) -> float:
 
 def _kennard_stone(data: Dataset, share: float, within_level: bool) -> Split:
     names, first = np.unique(data.groups, return_index=True)
-    means = sample_means(data.spectra.values, data.groups)
+    means = sample_means(data.X, data.groups)
     levels = data.references[first, 0] if within_level else np.zeros(len(names))
     training = np.zeros(len(names), dtype=bool)
     for level in np.unique(levels):
@@ -92,7 +150,7 @@ def _kennard_stone(data: Dataset, share: float, within_level: bool) -> Split:
             "Repeat scans count as one sample. Use --split kennard-stone or kfold."
         )
     fits = np.isin(data.groups, names[training])
-    protocol = "Kennard-Stone split by sample" + " within each level" * within_level
+    protocol = "Kennard-Stone split by sample" + (" within each level" if within_level else "")
     return Split([(np.flatnonzero(fits), np.flatnonzero(~fits))], protocol)
 
 
@@ -116,10 +174,10 @@ def kennard_stone(rows: Floats, count: int) -> list[int]:
 
 
 def _cells(data: Dataset, header: str) -> np.ndarray:
-    return np.array([str(cell).strip().casefold() for cell in data.spectra.columns[header]])
+    return np.array([cell.casefold() for cell in cells_of(data.table, header)])
 
 
-def _by_column(data: Dataset, header: str, notify: Notify) -> Split:
+def _by_column(data: Dataset, header: str) -> Split:
     cells = _cells(data, header)
     fits, tests = np.isin(cells, _TRAINING), np.isin(cells, _TESTING)
     if not (fits | tests).all():
@@ -129,7 +187,9 @@ def _by_column(data: Dataset, header: str, notify: Notify) -> Split:
         )
     repeats = tests & np.isin(data.groups, data.groups[fits])
     if repeats.any():
-        notify(f"Left out {repeats.sum()} test scans whose samples are among the training scans.")
+        log.warning(
+            f"Left out {repeats.sum()} test scans whose samples are among the training scans."
+        )
     folds = [(np.flatnonzero(fits), np.flatnonzero(tests & ~repeats))]
     return Split(folds, f"the test rows of the column {header}")
 

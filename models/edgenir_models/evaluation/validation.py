@@ -1,26 +1,25 @@
 """Scores a model file on new data, through the runtime that the device uses."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from edgenir.model import Model
+from edgenir.modelfile.facts import Metrics
 from edgenir.modelfile.manifest import Target, target_columns
-from edgenir_converters.building.dataset import Dataset, Notify, label, units_of
+from edgenir_converters.building.assembly import instruments_of
+from edgenir_converters.building.columns import Table
+from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.gross_errors import report_gross_errors
 from edgenir_converters.building.metrics import MIN_USEFUL_R2
 from edgenir_converters.building.targets import HeldOut
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers import find_column
-from edgenir_devices.readers.cells import label_key
-from edgenir_devices.readers.source import notify as log_warning
 from edgenir_devices.spectra import Spectra
 from edgenir_models.evaluation import agreement
 from edgenir_models.evaluation.crossvalidation import parts_of
 from edgenir_models.evaluation.scores import fold_intervals, metrics_of
-from edgenir_models.maintenance.revision import instruments_of
 
 
 class Score(NamedTuple):
@@ -28,7 +27,7 @@ class Score(NamedTuple):
 
     target: Target
     held_out: HeldOut
-    metrics: dict[str, Any]
+    metrics: Metrics
     tests: list[agreement.Test]
 
 
@@ -65,13 +64,29 @@ class Validation(NamedTuple):
 
 def validate(
     model: Model,
-    spectra: Spectra,
+    table: Table,
     targets: Sequence[str] = (),
     *,
     group: str | None = None,
-    notify: Notify = log_warning,
 ) -> Validation:
-    """Every target but a screen is scored, unless `targets` names some."""
+    """Test a model's bias, slope and SEP on new scans with laboratory values.
+
+    Parameters
+    ----------
+    table
+        Spectra or named features, with a column of reference values for each target.
+    targets
+        The targets to score. Default: every one but a screen.
+    group
+        The column that names physical samples.
+
+    Examples
+    --------
+    >>> import edgenir
+    >>> found = validate(edgenir.load("demo"), edgenir.load_tecator("test"))
+    >>> found.scores[0].metrics["rmse"] < 1
+    True
+    """
     known = [target.name for target in model.targets if not target.screen]
     chosen = [find_column(known, name) for name in targets] if targets else list(known)
     if not chosen or None in chosen:
@@ -79,15 +94,15 @@ def validate(
             f"The targets that can be validated are: {', '.join(known) or 'none'}. "
             "To try a screen on new scans, use `edgenir predict`."
         )
-    if refusal := model.aligner_for(spectra).refusal:
+    if isinstance(table, Spectra) and (refusal := model.aligner_for(table).refusal):
         raise InputError(refusal.text)
     scores = [
-        _score(model, position, spectra, group, notify)
+        _score(model, position, table, group)
         for position, target in enumerate(model.targets)
         if target.name in chosen
     ]
     untested = [target.name for target in model.targets if target.name not in chosen]
-    return Validation(model, scores, untested, instruments_of(spectra))
+    return Validation(model, scores, untested, instruments_of(table))
 
 
 def with_instrument(validation: Validation, instrument: str | None = None) -> Model:
@@ -107,40 +122,29 @@ def with_instrument(validation: Validation, instrument: str | None = None) -> Mo
         )
     manifest, (name,) = validation.model.manifest, names
     samples = min(score.metrics["samples"] for score in validation.scores)
-    origin = dict(manifest.origin)
+    origin = manifest.origin.copy()
     origin["validated_on"] = {**origin.get("validated_on", {}), name: f"{samples} samples"}
     instruments = tuple(sorted({*manifest.instruments, name}))
     return Model.of(manifest._replace(instruments=instruments, origin=origin))
 
 
-def _score(
-    model: Model, position: int, spectra: Spectra, group: str | None, notify: Notify
-) -> Score:
+def _score(model: Model, position: int, table: Table, group: str | None) -> Score:
     target = model.targets[position]
-    data = label(
-        spectra,
-        [target.name],
-        group=group,
-        units=units_of(target),
-        classes=bool(target.classes),
-        keep_faulty=True,
-        notify=notify,
-    )
-    data = _in_terms_of(target, data)
-    results = model.predict(data.spectra)
+    data = Dataset.for_model(model.manifest, table, target, group)
+    results = model.predict(data.table)
     every = HeldOut(data, results.raw[:, target_columns(model.targets)[position]], "new scans")
     refused = ~results.trusted(target)  # a scan that only the screen answers is `ok` too
     accepted = np.flatnonzero(~refused)
     held_out = every._replace(data=data[accepted], outputs=every.outputs[accepted])
     tests = [agreement.refusal_test(1.0 * refused, data.groups)]
-    metrics = {
+    metrics: Metrics = {
         "samples": held_out.data.samples,
         "scans": len(accepted),
         "refused": int(refused.sum()),
         "with_refused": metrics_of(every, 0),
     }
     if len(accepted):
-        report_gross_errors(held_out, notify)
+        report_gross_errors(held_out)
         metrics |= metrics_of(held_out, 0)
         metrics |= fold_intervals(held_out, 0, parts_of(held_out.data))
         metrics["coverage"] = _coverage(target, held_out)
@@ -150,19 +154,6 @@ def _score(
         note = "the model was useless when it was trained"
         tests.append(agreement.Test("useful", target.metrics.get("r2"), least, None, False, note))
     return Score(target, held_out, metrics, tests)
-
-
-def _in_terms_of(target: Target, data: Dataset) -> Dataset:
-    """The data with the model's own numbering of classes."""
-    labels, references = data.targets[0].classes, data.references
-    known = list(map(label_key, target.classes))
-    if strange := [name for name in labels if label_key(name) not in known]:
-        expected = ", ".join(target.classes) or "numbers"
-        raise InputError(f"{target.name} holds {strange[0]!r}, and the model knows: {expected}.")
-    if labels:
-        positions = np.array([known.index(label_key(name)) for name in labels], dtype=float)
-        references = positions[references.astype(int)]
-    return replace(data, targets=(target,), references=references)
 
 
 def _tests(target: Target, held_out: HeldOut) -> list[agreement.Test]:

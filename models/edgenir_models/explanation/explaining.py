@@ -21,7 +21,8 @@ from edgenir_models.explanation.grad_cam import grad_cam
 from edgenir_models.explanation.study import DoesNotApplyError, Finding, Output, Study
 from edgenir_models.explanation.techniques import MAX_SPECTRA, TITLES
 from edgenir_models.explanation.vip import vip
-from edgenir_models.methods.base import Progress
+from edgenir_models.methods.base import Progress, no_progress
+from edgenir_models.networks.keras_file import SUFFIX
 
 _TECHNIQUES: dict[str, Callable[[Study, Output], Finding]] = {
     "shap": attribution.shap,
@@ -83,13 +84,32 @@ def explain(
     targets: Sequence[str] = (),
     count: int | None = None,
     keras: Path | None = None,
-    keras_beside: Path | None = None,
     seed: int = 0,
-    progress: Progress = lambda task, done, total: None,
+    progress: Progress = no_progress,
 ) -> Explanation:
-    """`count` of the spectra are explained. `targets` names targets or classes.
+    """Find which wavelengths a model's answers rest on.
 
-    `keras` is the model's float network. `keras_beside` may be, and is passed over if it is not.
+    Parameters
+    ----------
+    model, spectra
+        The model, and scans that it accepts. VIP also needs their reference values.
+    techniques
+        Any of "shap", "coefficients", "saliency", "grad-cam" and "vip". Default: all that apply.
+    targets
+        The targets or classes to explain. Default: all.
+    count
+        How many of the spectra to explain.
+    keras
+        The float network that the model was made from, if it was not saved beside the model.
+
+    Examples
+    --------
+    >>> import edgenir
+    >>> from edgenir_models import train
+    >>> mince = edgenir.load_tecator()
+    >>> explanation = explain(train(mince, "fat", method="pls"), mince, techniques=["vip"])
+    >>> 920 < explanation.outputs[0].bands["vip"][0].peak < 950  # the C-H band of fat
+    True
     """
     if unknown := [name for name in techniques if name not in TITLES]:
         raise InputError(f"There is no technique {unknown[0]!r}. They are: {', '.join(TITLES)}.")
@@ -98,7 +118,7 @@ def explain(
     columns = [output.column for output in outputs]
     data, answered = _answered(model, spectra, columns[0], notes)
     typical = _spread_over(answered, _USUAL_SPECTRA).values
-    heads = _float_heads(model, typical, keras, keras_beside, notes)
+    heads = _float_heads(model, typical, keras, notes)
     function = FloatModel(heads, columns, typical)
 
     scalogram = any(isinstance(step, Scalogram) for head in heads for step in head.chain)
@@ -171,17 +191,17 @@ def _spread_over(spectra: Spectra, count: int) -> Spectra:
     return spectra[np.linspace(0, len(spectra) - 1, min(count, len(spectra))).round().astype(int)]
 
 
-def _float_heads(
-    model: Model, rows: Floats, keras: Path | None, beside: Path | None, notes: list[str]
-) -> list[Head]:
+def _float_heads(model: Model, rows: Floats, keras: Path | None, notes: list[str]) -> list[Head]:
     if keras:
         return heads_with_original(model, keras, rows)
     graphs = any(isinstance(step, Network) for head in model.manifest.heads for step in head.chain)
-    if graphs and beside and beside.is_file():
+    beside = model.path and model.path.with_suffix(SUFFIX)
+    source = model.attachments.get(SUFFIX) or (beside if beside and beside.is_file() else None)
+    if graphs and source:
         try:
-            return heads_with_original(model, beside, rows)
+            return heads_with_original(model, source, rows)
         except EdgenirError as error:
-            notes.append(f"{beside.name} was not used. {error}")
+            notes.append(f"The {SUFFIX} file beside the model was not used. {error}")
     return whole_heads(model)
 
 

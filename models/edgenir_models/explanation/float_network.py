@@ -12,7 +12,7 @@ from edgenir.operators.strided import to_whole_scalogram
 from edgenir_converters.importers.sources import load_source
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
-from edgenir_models.networks.keras_file import CHECKSUM_NOTE, load_float_network
+from edgenir_models.networks.keras_file import load_float_network
 
 if TYPE_CHECKING:
     from edgenir_models.explanation.keras_network import KerasNetwork
@@ -27,12 +27,16 @@ def whole_heads(model: Model) -> list[Head]:
     return [head._replace(chain=model.manifest.front + head.chain) for head in model.manifest.heads]
 
 
-def heads_with_original(model: Model, path: Path, rows: Floats) -> list[Head]:
+def heads_with_original(model: Model, source: Path | bytes, rows: Floats) -> list[Head]:
     """A trained model knows its network's checksum. A converted one must get the same answers."""
     from edgenir_models.explanation.keras_network import KerasNetwork
 
-    trained = CHECKSUM_NOTE in model.manifest.origin
-    network = load_float_network(model, path) if trained else load_source(path)
+    trained = "keras_checksum" in model.manifest.origin
+    if isinstance(source, bytes):
+        path, network = "The attached file", load_float_network(model, source)
+    else:
+        path = str(source)
+        network = load_float_network(model, source.read_bytes()) if trained else load_source(source)
     if not isinstance(getattr(network, "input_shape", None), tuple):
         raise InputError(f"{path} is not a Keras network with one input.")
     for original in KerasNetwork(network).with_less_scaling():

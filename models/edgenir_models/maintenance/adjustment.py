@@ -3,9 +3,10 @@
 import numpy as np
 
 from edgenir.model import Model
+from edgenir.modelfile.facts import Metrics, metric
 from edgenir.modelfile.manifest import Head, Target
 from edgenir.operators import Dense, run
-from edgenir_converters.building.dataset import Dataset, Notify, label, units_of
+from edgenir_converters.building.dataset import Dataset, units_of
 from edgenir_converters.building.gross_errors import report_gross_errors
 from edgenir_converters.building.samples import Indices, group_kfold, sample_means, scan_weights
 from edgenir_converters.building.targets import (
@@ -15,8 +16,8 @@ from edgenir_converters.building.targets import (
     with_detection,
 )
 from edgenir_converters.folding import fold
+from edgenir_converters.notices import log
 from edgenir_devices.errors import InputError
-from edgenir_devices.readers.source import notify as log_warning
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 from edgenir_models.maintenance.revision import (
@@ -39,30 +40,31 @@ def adjust(
     *,
     slope: bool = False,
     group: str | None = None,
-    notify: Notify = log_warning,
 ) -> Model:
     """Intervals are set afresh, each sample corrected by the others."""
     require_numbers(model, "adjusted")
     names, units = [target.name for target in model.targets], units_of(*model.targets)
-    data = label(spectra, names, group=group, units=units, notify=notify)
+    data = Dataset.from_table(spectra, names, group=group, units=units)
     manifest = model.manifest
-    instruments = corrected_for(data.spectra, manifest.instruments, notify)
+    instruments = corrected_for(data.spectra, manifest.instruments)
     results = model.predict(data.spectra)
     # A large bias pushes values out of range, and those scans are the very ones to learn from.
     checks = results.checks
     usable = np.flatnonzero((checks["distance"] <= 1) & (checks["residual"] <= 1))
     usable = usable[np.isfinite(results.raw[usable]).all(axis=1)]
     if len(usable) < len(data):
-        notify(f"Left out {len(data) - len(usable)} of {len(data)} scans that fail the checks.")
+        log.warning(
+            f"Left out {len(data) - len(usable)} of {len(data)} scans that fail the checks."
+        )
     data, raw = data[usable], results.raw[usable]
     min_count = MIN_FOR_SLOPE if slope else MIN_FOR_BIAS
     if data.samples < min_count:
         raise InputError(
-            f"This correction needs {min_count} samples that pass the checks, and {data.samples} do. "
-            "If they come from another instrument, use `edgenir transfer`."
+            f"This correction needs {min_count} samples that pass the checks, and {data.samples} "
+            "do. If they come from another instrument, use `edgenir transfer`."
         )
 
-    report_gross_errors(HeldOut(data, raw, "adjustment samples"), notify)
+    report_gross_errors(HeldOut(data, raw, "adjustment samples"))
     corrected = np.empty(raw.shape)
     for fit, held_out in group_kfold(data.groups, _MAX_FOLDS, seed=0):
         gains, offsets = _correction(raw[fit], data.references[fit], data.groups[fit], slope)
@@ -84,7 +86,7 @@ def adjust(
                 f"{span}, and a slope from them would be wrong over the rest of the model's "
                 "range. Add low and high samples, or leave out --slope."
             )
-        notify(f"{span}, so its interval is kept at least as wide as it was.")
+        log.warning(f"{span}, so its interval is kept at least as wide as it was.")
         target = _over_the_whole_range(manifest.targets[at], targets[at])
         targets[at] = with_detection(target, values, corrected[:, at], data.groups)
     changes = [
@@ -107,11 +109,14 @@ def _narrow_targets(targets: tuple[Target, ...], data: Dataset) -> list[int]:
 
 def _over_the_whole_range(old: Target, new: Target) -> Target:
     """Samples that are much alike give any model a low R², and hide its errors elsewhere."""
-    rmse, sep = (max(old.metrics.get(name) or 0, new.metrics[name]) for name in ("rmse", "sep"))
-    facts = {name: new.metrics[name] for name in ("protocol", "samples", "scans")}
+    rmse, sep = (
+        max(metric(each.metrics, name) or 0 for each in (old, new)) for name in ("rmse", "sep")
+    )
+    tested = new.metrics
+    facts = Metrics(protocol=tested["protocol"], samples=tested["samples"], scans=tested["scans"])
     intervals = filter(None, (old.interval, new.interval))
     widest = max(intervals, key=lambda interval: interval.margin)
-    return with_accepted_range(with_error(old, rmse, sep, **facts)._replace(interval=widest))
+    return with_accepted_range(with_error(old, rmse, sep, facts)._replace(interval=widest))
 
 
 def _correction(

@@ -1,13 +1,14 @@
 """What adjustment and transfer share: a changed model needs a new probe and a record of why."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from edgenir.inference.pipeline import Pipeline
 from edgenir.model import Model
+from edgenir.modelfile.facts import Metrics
 from edgenir.modelfile.manifest import Manifest, Target
-from edgenir_converters.building.assembly import make_probe
-from edgenir_converters.building.dataset import Notify
+from edgenir_converters.building.assembly import instruments_of, make_probe
 from edgenir_converters.building.metrics import is_useless
+from edgenir_converters.notices import log
 from edgenir_devices.errors import InputError
 from edgenir_devices.spectra import Spectra
 
@@ -19,16 +20,12 @@ def revised(manifest: Manifest, change: str) -> Model:
     probe = make_probe(pipeline, manifest.heads, manifest.targets, manifest.probe.inputs)
     adjustment = "; then ".join(filter(None, [manifest.adjustment, change]))
     # What `validate` showed was true of the model before the change.
-    origin = {name: fact for name, fact in manifest.origin.items() if name != "validated_on"}
+    origin = manifest.origin.copy()
+    origin.pop("validated_on", None)
     return Model.of(manifest._replace(probe=probe, adjustment=adjustment, origin=origin))
 
 
-def instruments_of(spectra: Spectra) -> tuple[str, ...]:
-    names: Iterable[str] = spectra.instruments or ()
-    return tuple(sorted({name.strip() for name in names} - {""}))
-
-
-def corrected_for(spectra: Spectra, others: Sequence[str], notify: Notify) -> tuple[str, ...]:
+def corrected_for(spectra: Spectra, others: Sequence[str]) -> tuple[str, ...]:
     """What the new model lists: the scans' instrument, since the correction would bias `others`."""
     names = instruments_of(spectra)
     if len(names) > 1:
@@ -38,7 +35,7 @@ def corrected_for(spectra: Spectra, others: Sequence[str], notify: Notify) -> tu
         )
     if names or not others:
         return names
-    notify(
+    log.warning(
         f"The scans name no instrument, so the new model gives no verdict on {', '.join(others)}, "
         "or on any other that names itself. To list one, add an `instrument` column to the scans."
     )
@@ -54,9 +51,14 @@ def reference_variance(target: Target) -> float:
     return ((high - low) / 4) ** 2
 
 
-def with_error(target: Target, rmse: float, sep: float, **facts: object) -> Target:
+def with_error(target: Target, rmse: float, sep: float, facts: Metrics) -> Target:
     """For an error that was not measured over the model's range: R² keeps its old variance."""
-    found = {"rmse": rmse, "sep": sep, "r2": 1 - rmse**2 / reference_variance(target), **facts}
+    found: Metrics = {
+        "rmse": rmse,
+        "sep": sep,
+        "r2": 1 - rmse**2 / reference_variance(target),
+        **facts,
+    }
     return target._replace(metrics=found, useless=target.useless or is_useless(found))
 
 

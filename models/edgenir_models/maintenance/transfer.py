@@ -11,21 +11,22 @@ import numpy as np
 
 from edgenir.inference.pipeline import OUTPUTS, T2, Pipeline, Q
 from edgenir.model import Model
+from edgenir.modelfile.facts import Metrics
 from edgenir.modelfile.manifest import Checks, Head, Manifest, Target
 from edgenir.operators import Affine, Detrend, Snv, run
+from edgenir_converters.building.assembly import instruments_of
 from edgenir_converters.building.checks import tail_limit
-from edgenir_converters.building.dataset import Notify, column_header
+from edgenir_converters.building.columns import column_header
 from edgenir_converters.building.intervals import regression_interval
 from edgenir_converters.building.samples import Indices, count_samples, group_kfold
 from edgenir_converters.building.targets import with_accepted_range
 from edgenir_converters.folding import fold
+from edgenir_converters.notices import log
 from edgenir_devices.errors import InputError
-from edgenir_devices.readers.source import notify as log_warning
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 from edgenir_models.maintenance.revision import (
     corrected_for,
-    instruments_of,
     require_numbers,
     revised,
     with_error,
@@ -53,14 +54,13 @@ def transfer(
     new: Spectra,
     *,
     group: str | None = None,
-    notify: Notify = log_warning,
 ) -> Model:
     """Scans are paired by sample name, or by the column `group`. No reference values are needed."""
     require_numbers(model, "transferred")
     manifest = model.manifest
     _require_listed(model, old)
-    pairs = _pair(model, old, new, group, notify)
-    instruments = corrected_for(new, manifest.instruments or instruments_of(old), notify)
+    pairs = _pair(model, old, new, group)
+    instruments = corrected_for(new, manifest.instruments or instruments_of(old))
     readings = np.empty((model.pipeline.height, len(pairs.groups)))
     for fit, held_out in group_kfold(pairs.groups, _MAX_FOLDS, seed=0):
         checks, heads = _moved(manifest, pairs.old[fit], pairs.new[fit])
@@ -94,7 +94,7 @@ def _require_listed(model: Model, old: Spectra) -> None:
         )
 
 
-def _pair(model: Model, old: Spectra, new: Spectra, group: str | None, notify: Notify) -> _Pairs:
+def _pair(model: Model, old: Spectra, new: Spectra, group: str | None) -> _Pairs:
     old_results, new_results = model.predict(old), model.predict(new)
     old_names, new_names = _names(old, group), _names(new, group)
     trusted = (old_results.statuses == "ok") & (old_names != "")
@@ -108,7 +108,9 @@ def _pair(model: Model, old: Spectra, new: Spectra, group: str | None, notify: N
             f"old instrument and sound on the new one. There are {len(names)}.{cause}"
         )
     if not paired.all():
-        notify(f"Left out {np.sum(~paired)} of {len(new)} new scans that are bad or have no pair.")
+        log.warning(
+            f"Left out {np.sum(~paired)} of {len(new)} new scans that are bad or have no pair."
+        )
 
     def prepared(spectra: Spectra) -> Floats:
         return run(model.manifest.front, model.aligner_for(spectra)(spectra.values))
@@ -183,7 +185,7 @@ def _widened(target: Target, disagreement: Floats, groups: Indices) -> Target:
     sep = float(np.hypot(before.get("sep") or before["rmse"], disagreement.std(ddof=1)))
     protocol = "the old error, and disagreement on paired samples left out in turn"
     measured = with_error(
-        target, rmse, sep, protocol=protocol, samples=added.samples, scans=len(groups)
+        target, rmse, sep, Metrics(protocol=protocol, samples=added.samples, scans=len(groups))
     )
     return with_accepted_range(
         measured._replace(

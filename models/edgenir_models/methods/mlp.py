@@ -12,7 +12,7 @@ from edgenir.operators import Activation, Dense, Operator, run
 from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.preprocessing import Step, describe_steps, fit_steps, parse_steps
 from edgenir_devices.signals import Floats
-from edgenir_models.methods.base import FitResult, Settings
+from edgenir_models.methods.base import FitResult, Settings, takes
 from edgenir_models.methods.examples import Chain, Examples, features_of, with_cwt
 from edgenir_models.methods.probabilities import as_probabilities
 from edgenir_models.methods.projections import principal_scores
@@ -27,10 +27,12 @@ _FULL_BATCH_ROWS = 2000  # L-BFGS up to here, and Adam beyond
 _PASSES = {"lbfgs": 300, "adam": 60}
 
 
+@takes("candidates", "epochs")
 def fit(data: Dataset, settings: Settings) -> FitResult:
     return _search_grid(data, settings, _steps_of(settings))
 
 
+@takes("candidates", "epochs")
 def fit_on_cwt(data: Dataset, settings: Settings) -> FitResult:
     return _search_grid(data, settings, with_cwt(_steps_of(settings)))
 
@@ -47,7 +49,7 @@ def _search_grid(data: Dataset, settings: Settings, steps: list[Step]) -> FitRes
     features = features_of(chain, training.spectra.values)
     scores = principal_scores(features, 0.5, min(_MAX_SCORES, training.samples))
     before = (*chain, scores)
-    inputs = run(before, data.spectra.values)
+    inputs = run(before, data.X)
 
     candidates = []
     for width, depth, activation in product(WIDTHS, DEPTHS, ACTIVATIONS):

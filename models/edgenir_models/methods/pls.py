@@ -1,11 +1,14 @@
 """Partial least squares, and PLS-DA for classes, with components chosen by cross-validation."""
 
+from functools import partial
+
 import numpy as np
 
 from edgenir.operators import Dense
 from edgenir_converters.building.dataset import Dataset
+from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
-from edgenir_models.methods.base import FitResult, Settings
+from edgenir_models.methods.base import FitResult, Settings, takes
 from edgenir_models.methods.examples import Chain, Examples, principal
 from edgenir_models.methods.probabilities import as_probabilities
 from edgenir_models.methods.tuning import Tuned, tune
@@ -15,17 +18,24 @@ _NEAR_TIE = 1.01  # of the least squared error; the smallest model within it is 
 _ROUNDING = 1e-15
 
 
+@takes("n_components")
 def fit(data: Dataset, settings: Settings) -> FitResult:
-    return tune(data, settings, choose_components, cwt=False)
+    return tune(data, settings, partial(choose_components, fixed=settings.n_components), cwt=False)
 
 
+@takes("n_components")
 def fit_on_cwt(data: Dataset, settings: Settings) -> FitResult:
-    return tune(data, settings, choose_components, cwt=True)
+    return tune(data, settings, partial(choose_components, fixed=settings.n_components), cwt=True)
 
 
-def choose_components(examples: Examples, max_count: int = MAX_COMPONENTS) -> Tuned:
+def choose_components(
+    examples: Examples, max_count: int = MAX_COMPONENTS, fixed: int | None = None
+) -> Tuned:
+    """Cross-validate 1 to `max_count` components, and keep the best number or the `fixed` one."""
     features, y, folds = examples.features, examples.y, examples.folds()
-    max_count = max(1, min(max_count, min(len(fit_rows) for fit_rows, _ in folds) - 1))
+    if fixed and fixed > (rank := min(len(features) - 1, features.shape[1])):
+        raise InputError(f"{fixed} components are too many: these data allow at most {rank}.")
+    max_count = fixed or max(1, min(max_count, min(len(fit_rows) for fit_rows, _ in folds) - 1))
     if features.shape[1] > 4 * len(features):
         # PLS is the same after a rotation, and this one leaves no more columns than rows.
         directions, energies, _ = principal(features - features.mean(axis=0))
@@ -35,14 +45,15 @@ def choose_components(examples: Examples, max_count: int = MAX_COMPONENTS) -> Tu
         path = component_path(features[fit_rows], y[fit_rows], max_count)
         outputs[held] = path(features[held]).reshape(len(held), max_count, -1)
     losses = np.sum((outputs - y[:, None]) ** 2, axis=(0, 2))
-    count = 1 + int(np.argmax(losses <= _NEAR_TIE * np.nanmin(losses)))
+    count = fixed or 1 + int(np.argmax(losses <= _NEAR_TIE * np.nanmin(losses)))
 
     def fit_chosen() -> Chain:
         path, width = component_path(examples.features, y, count), y.shape[1]
         dense = Dense(path.matrix[:, -width:].copy(), path.offset[-width:])
         return dense, *as_probabilities(examples, outputs[:, count - 1])
 
-    return Tuned(losses[count - 1], f"{count} component{'s' * (count > 1)}", fit_chosen)
+    setting = "1 component" if count == 1 else f"{count} components"
+    return Tuned(losses[count - 1], setting, fit_chosen, {"n_components": count})
 
 
 def component_path(features: Floats, reference: Floats, max_count: int) -> Dense:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from edgenir.modelfile.codec import encode
+from edgenir.modelfile.facts import Provenance
 from edgenir.modelfile.manifest import Head, target_columns
 from edgenir.operators import run
 from edgenir_converters.building.dataset import Dataset
@@ -22,8 +23,7 @@ from edgenir_converters.building.targets import HeldOut
 from edgenir_converters.folding import fold
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
-from edgenir_models.methods import USUAL_BUDGET
-from edgenir_models.methods.base import FitResult, Settings
+from edgenir_models.methods.base import USUAL_BUDGET, FitResult, Settings
 from edgenir_models.methods.examples import (
     Chain,
     Learner,
@@ -44,7 +44,10 @@ Weigher: TypeAlias = Callable[[Floats, int, int], Floats]
 
 
 class Candidate(NamedTuple):
-    """One that `refits` ships fitted on all rows. Another ships as it was tested."""
+    """One model to try. If `refits`, it is fitted again on all rows once it is selected.
+
+    Otherwise the fit from the training split is deployed.
+    """
 
     name: str
     prepare: Callable[[], Fitter]
@@ -142,7 +145,7 @@ def search(
             {"candidate": name, "target": target.name, "weight": head.weight}
             for name, head in chosen.items()
         ]
-    notes = {"candidates": tried, "candidates_in_all": len(candidates), "members": members}
+    notes = Provenance(candidates=tried, candidates_in_all=len(candidates), members=members)
     if not plan.protocol:
         return FitResult(heads, None, notes)
     scored = np.sort(np.concatenate(plan.folds))

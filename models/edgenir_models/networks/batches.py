@@ -21,7 +21,7 @@ class BatchGenerator:
     def __init__(
         self, data: Dataset, inputs: Inputs, outputs: Outputs, augmentation: Sequence[str] = ()
     ) -> None:
-        self._inputs, self._scans = inputs, data.spectra.values
+        self._inputs, self._scans = inputs, data.X
         self._prepared = inputs.prepare(self._scans)
         if not np.isfinite(self._prepared).all():
             raise InputError("The steps leave values that are not finite. Choose other --steps.")

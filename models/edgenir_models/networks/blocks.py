@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from edgenir_converters.deep import keras
-from edgenir_models.networks.keras_file import FEATURE_MAP
 
 layers = keras.layers
 
@@ -87,11 +86,11 @@ def flatten(features: Tensor) -> Tensor:
     if points > _MAX_FLATTENED_POINTS:
         size = math.ceil(points / _MAX_FLATTENED_POINTS)
         features = average_pool(features, (*[1] * len(scales), size))
-    return layers.Flatten()(layers.Identity(name=FEATURE_MAP)(features))
+    return layers.Flatten()(features)
 
 
 def global_pool(features: Tensor) -> Tensor:
-    return _sized("GlobalAveragePooling", features)()(layers.Identity(name=FEATURE_MAP)(features))
+    return _sized("GlobalAveragePooling", features)()(features)
 
 
 def dense(features: Tensor, widths: Sequence[int], activation: str, dropout: float = 0) -> Tensor:

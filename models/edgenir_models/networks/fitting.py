@@ -37,15 +37,10 @@ class Recipe(NamedTuple):
 
 
 class Learner:
-    """Changes a network's weights in place. `forward` may stand in for calling the network."""
+    """Changes a network's weights in place."""
 
-    def __init__(
-        self,
-        network: Any,
-        loss: Callable[[Any, Any], Any],
-        forward: Callable[..., Any] | None = None,
-    ) -> None:
-        self._forward, self._loss = forward or network, loss
+    def __init__(self, network: Any, loss: Callable[[Any, Any], Any]) -> None:
+        self._network, self._loss = network, loss
         self._variables = network.trainable_variables
         self._optimizer = keras.optimizers.AdamW(weight_decay=0.02, global_clipnorm=1.0)
         # One long vector is optimized much faster than hundreds of small arrays.
@@ -65,7 +60,7 @@ class Learner:
         return float(np.average([loss for loss, _ in losses], weights=[n for _, n in losses]))
 
     def _batch_loss(self, batch: Any, wanted: Any, training: bool = False) -> Any:
-        return self._loss(self._forward(batch, training=training), wanted)
+        return self._loss(self._network(batch, training=training), wanted)
 
     def _learn(self, batch: Any, wanted: Any, rate: Any, training: bool) -> None:
         with tf.GradientTape() as tape:

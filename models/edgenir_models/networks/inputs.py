@@ -7,7 +7,7 @@ import numpy as np
 from edgenir.operators import Affine, Operator, Scalogram, run
 from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.folding import fold
-from edgenir_converters.preprocessing import Step, fit_steps, parse_steps
+from edgenir_converters.preprocessing import Step, fit_steps, parse_steps, usual_savgol
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
@@ -37,11 +37,8 @@ class Inputs(NamedTuple):
 
 def choose_steps(data: Dataset, wanted: Floats) -> list[Step]:
     """The usual preprocessing under which kernel ridge cross-validates best."""
-    points = len(data.spectra.axis)
-    window = max(11, points // 50 | 1)
     texts = ["snv", "raw"]
-    if points >= 2 * window:
-        savgol = f"savgol:window={window}:order=2"
+    if savgol := usual_savgol(len(data.spectra.axis)):
         texts += [f"snv,{savgol}:deriv=1", f"{savgol}:deriv=1", f"{savgol}:deriv=2,snv"]
     rows = spread_rows(len(data), _CHOOSING_ROWS)
     spectra = data.spectra[rows]

@@ -1,38 +1,33 @@
-"""The one way that every network is trained and shipped."""
+"""The one way that every network is trained and quantized."""
 
-from functools import partial
-from typing import Any
-
+from edgenir.modelfile.facts import Provenance
 from edgenir_converters.building.assembly import run_heads
 from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.intervals import CONFORMAL_SAMPLES
 from edgenir_converters.building.samples import Indices, group_kfold
 from edgenir_converters.building.targets import HeldOut
 from edgenir_converters.preprocessing import describe_steps
-from edgenir_converters.quantization import PRECISIONS
 from edgenir_devices.errors import InputError
-from edgenir_models.methods.base import FitResult, Method, Settings
+from edgenir_models.methods.base import FitResult, Settings, takes
 from edgenir_models.networks import keras_file
 from edgenir_models.networks.augmentation import MIX, parse_augmentation
 from edgenir_models.networks.fitting import Recipe, Training
 from edgenir_models.networks.inputs import choose_steps, complete_steps
 from edgenir_models.networks.outputs import Outputs
-from edgenir_models.networks.quantize import Shipping
+from edgenir_models.networks.quantize import quantize
 from edgenir_models.networks.teacher import MAX_ROWS
 
 
-def method_for(name: str) -> Method:
-    """`name` is one of `catalogue.NETWORK_METHODS`."""
-    return partial(_fit, name)
-
-
-def _fit(name: str, data: Dataset, settings: Settings) -> FitResult:
-    _check(settings)
+@takes("epochs", "augment", "trials", "storage", "precision")
+def fit(data: Dataset, settings: Settings) -> FitResult:
+    """Train the architecture that `settings.method` names, and test it on held-out samples."""
+    if settings.storage and not settings.trials:
+        raise InputError("--storage keeps a search's trials. Say how many with --trials.")
     fit_rows, held_rows = hold_out(data, settings.seed)
     data, held = data[fit_rows], data[held_rows]
     outputs = Outputs(data)
-    recipe = _recipe(name, data, outputs, settings)
-    notes: dict[str, Any] = {
+    recipe = _recipe(settings.method, data, outputs, settings)
+    notes: Provenance = {
         "steps": describe_steps(recipe.steps),
         "augmentation": ",".join(recipe.augmentation) or "none",
     }
@@ -45,17 +40,16 @@ def _fit(name: str, data: Dataset, settings: Settings) -> FitResult:
     training = Training(data, outputs, recipe, settings)
 
     settings.progress("Quantizing", 0, None)
-    shipping = Shipping(training, data, held)
-    shipped = shipping.graph(settings.precision)
-    heads = outputs.heads((*shipping.before, shipped.network))
+    before, shipped = quantize(training, data, held, settings.precision)
+    heads = outputs.heads((*before, shipped.network))
     saved = keras_file.to_bytes(training.network)
     notes |= {
         "epochs": training.epochs,
         "most_epochs": training.max_epochs,
-        keras_file.CHECKSUM_NOTE: keras_file.checksum(saved),
+        "keras_checksum": keras_file.checksum(saved),
         "precisions": shipped.table,
     }
-    answers = run_heads(heads, held.spectra.values)
+    answers = run_heads(heads, held.X)
     held_out = HeldOut(held, answers, "samples held out from training")
     return FitResult(heads, held_out, notes, {keras_file.SUFFIX: saved})
 
@@ -74,12 +68,3 @@ def _recipe(name: str, data: Dataset, outputs: Outputs, settings: Settings) -> R
     if steps is None:
         steps = choose_steps(data, outputs.wanted(data.references))
     return Recipe(name, complete_steps(steps, name), augmentation)
-
-
-def _check(settings: Settings) -> None:
-    """Before the long work, and not after it."""
-    if settings.precision not in (None, *PRECISIONS):
-        known = ", ".join(PRECISIONS)
-        raise InputError(f"There is no precision {settings.precision!r}. They are: {known}.")
-    if settings.storage and not settings.trials:
-        raise InputError("--storage keeps a search's trials. Say how many with --trials.")

@@ -79,7 +79,7 @@ def search(data: Dataset, outputs: Outputs, recipe: Recipe, settings: Settings) 
 def _study_name(data: Dataset, recipe: Recipe, settings: Settings) -> str:
     """Trials are shared only between runs that would score them alike."""
     digest = sha256(repr((__version__, recipe, settings.epochs, settings.seed)).encode())
-    for array in (data.spectra.axis, data.spectra.values, data.references, data.groups):
+    for array in (data.spectra.axis, data.X, data.references, data.groups):
         digest.update(np.ascontiguousarray(array, dtype=np.float64).data)
     return f"{recipe.method}-{digest.hexdigest()[:16]}"
 

@@ -26,9 +26,7 @@ def spectra(axes: Axes, data: Dataset, coloured: bool) -> None:
     places = np.linspace(0, len(data) - 1, min(len(data), _MAX_LINES)).astype(int)
     rows = np.random.default_rng(0).permutation(np.argsort(references, kind="stable")[places])
     stride = 1 + len(data.spectra.axis) // _MAX_POINTS
-    curves = [
-        np.column_stack([data.spectra.axis, row])[::stride] for row in data.spectra.values[rows]
-    ]
+    curves = [np.column_stack([data.spectra.axis, row])[::stride] for row in data.X[rows]]
     lines = LineCollection(curves, linewidths=0.7, alpha=0.8, colors=BLUE, rasterized=True)
     if coloured and 0 < len(target.classes) <= _MAX_KEYS:
         palette = colormaps["tab10"](range(len(target.classes)))
@@ -84,10 +82,10 @@ def checks(axes: Axes, distance: Floats, residual: Floats) -> None:
         side.set_major_formatter("{x:g}")
 
 
-def screen_distances(axes: Axes, distances: Floats) -> None:
-    axes.hist(distances, 30, color=BLUE)
+def distances(axes: Axes, values: Floats, name: str) -> None:
+    axes.hist(values[np.isfinite(values)], 30, color=BLUE)
     axes.axvline(1, color=ORANGE, linestyle="--", linewidth=0.9)
-    axes.set(xlabel="Distance from authentic samples, over its limit", ylabel="Scans")
+    axes.set(xlabel=f"{name}, over its limit", ylabel="Scans")
 
 
 def fold_spread(

@@ -3,17 +3,18 @@
 import base64
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from edgenir.formatting.report import Plot
 from edgenir.formatting.text import printable
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
-from edgenir_models.reports.page import Plot
 
 BLUE, ORANGE, GREY, INK = "#14608f", "#d1600a", "#8a96a1", "#1c2630"
 
@@ -39,29 +40,30 @@ _LONGEST_LABEL = 40
 _MAX_VECTOR_DOTS = 1500
 
 
-def plot(
-    draw: Callable[[Axes], object],
-    title: str,
-    caption: str,
-    *,
-    wide: bool = False,
-    height: float = 3.7,
-    left: float = 0.8,
-    bottom: float = 0.5,
-) -> Plot:
-    """Sizes are in inches. Fixed margins halve the time that a fitted layout takes."""
-    width = _WIDTH if wide else _WIDTH / 2
+@contextmanager
+def _styled() -> Iterator[None]:
     with matplotlib.rc_context(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         matplotlib.rcdefaults()  # whatever the user's matplotlibrc says
         matplotlib.rcParams.update(_STYLE)
+        yield
+
+
+def draw(plot: Plot) -> Figure:
+    """Draw a plot with fixed margins, which take half the time of a fitted layout."""
+    width, height = _WIDTH if plot.wide else _WIDTH / 2, plot.height
+    with _styled():
         figure = Figure((width, height))
-        figure.subplots_adjust(left / width, bottom / height, 1 - 0.25 / width, 1 - 0.25 / height)
-        draw(figure.add_subplot())
-        svg = io.BytesIO()
-        figure.savefig(svg, format="svg", dpi=150, metadata=dict.fromkeys(["Creator", "Date"]))
-    source = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
-    return Plot(source, title, caption, wide)
+        figure.subplots_adjust(plot.left / width, 0.5 / height, 1 - 0.25 / width, 1 - 0.25 / height)
+        plot.draw(figure.add_subplot())
+    return figure
+
+
+def data_uri(plot: Plot) -> str:
+    svg = io.BytesIO()
+    with _styled():
+        draw(plot).savefig(svg, format="svg", dpi=150, metadata=dict.fromkeys(["Creator", "Date"]))
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
 
 
 def label(text: str, longest: int = _LONGEST_LABEL) -> str:

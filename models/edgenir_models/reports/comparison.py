@@ -2,35 +2,33 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from edgenir.formatting.card import metric_label, metrics_blocks
+from edgenir.formatting.report import Block, Facts, Page, Plot, Section, Table, shown
+from edgenir.modelfile.facts import metric
 from edgenir_converters.building.targets import calibrate_targets
 from edgenir_models.evaluation.comparison import Comparison
 from edgenir_models.evaluation.significance import ALPHA
 from edgenir_models.reports import calibration_plots as plots
-from edgenir_models.reports import validation
-from edgenir_models.reports.canvas import BLUE, ORANGE, plot
+from edgenir_models.reports.canvas import BLUE, ORANGE
 from edgenir_models.reports.data import data_section
-from edgenir_models.reports.page import Block, Facts, Heading, Page, Section, Table, shown
-from edgenir_models.reports.validation import metric_label
+from edgenir_models.reports.predictions import over_folds, prediction_blocks
 
 _MAX_FOR_ALL_PAIRS = 8  # entries; with more, only the pairs with the best are listed
 
 
-def report(found: Comparison, files: Sequence[Path] = (), notices: Sequence[str] = ()) -> str:
-    """`files` held the data, and `notices` are what the comparison told of them."""
+def page(found: Comparison, files: Sequence[str] = ()) -> Page:
     target, best = found.data.targets[0], found.entries[0]
-    shown_metrics = ("balanced_accuracy", "accuracy") if target.classes else ("rmse", "r2", "rpd")
     sections = [
-        Section("Ranking", list(_ranking(found, shown_metrics))),
+        Section("Ranking", list(_ranking(found))),
         Section("Tests", list(_tests(found))),
         Section("The best entry", list(_best(found))),
-        Section("Stress tests", list(_stress_tests(found, shown_metrics[0]))),
-        data_section(found.data, files, notices),
+        Section("Stress tests", list(_stress_tests(found))),
+        data_section(found.data, files, found.notices, found.given),
     ]
     alarm = f"Even the best entry is useless for {target.name}. Their order means little."
     return Page(
@@ -39,11 +37,26 @@ def report(found: Comparison, files: Sequence[Path] = (), notices: Sequence[str]
         f"All were tested on the same folds: {found.protocol}.",
         [section for section in sections if section.blocks],
         [alarm] if best.useless else [],
-    ).html()
+    )
 
 
-def _ranking(found: Comparison, metrics: Sequence[str]) -> Iterator[Block]:
-    first, *others = metrics
+def blocks(found: Comparison) -> Iterator[Block]:
+    """Lay out what the command prints."""
+    yield from _ranking(found)
+    if found.pairs:
+        anova = "nothing varies" if found.anova.p is None else "F {:.3g}, p {:.3g}"
+        reading = "Rows that share a letter are not told apart. p and q are against the first row."
+        yield Facts([("ANOVA", anova.format(*found.anova)), ("reading", reading)])
+    yield from _stress_tests(found)
+
+
+def _shown_metrics(found: Comparison) -> Sequence[str]:
+    classes = found.data.targets[0].classes
+    return ("balanced_accuracy", "accuracy") if classes else ("rmse", "r2", "rpd")
+
+
+def _ranking(found: Comparison) -> Iterator[Block]:
+    first, *others = _shown_metrics(found)
     names = [entry.name for entry in found.entries]
     rivals = [
         names[pair.second] for pair in found.pairs if pair.first == 0 and pair.wilcoxon_q >= ALPHA
@@ -54,22 +67,30 @@ def _ranking(found: Comparison, metrics: Sequence[str]) -> Iterator[Block]:
             if rivals
             else "Wilcoxon's test tells it apart from every other entry."
         )
+    against_best = {pair.second: pair for pair in found.pairs if pair.first == 0}
     rows = [
         [
-            entry.name + " (useless)" * entry.useless,
-            entry.metrics[first],
-            validation.over_folds(entry.metrics, first),
-            *(entry.metrics[name] for name in others),
+            f"{entry.name} (useless)" if entry.useless else entry.name,
+            metric(entry.metrics, first),
+            over_folds(entry.metrics, first),
+            *(metric(entry.metrics, name) for name in others),
             group,
+            (pair := against_best.get(rank)) and pair.paired_t_p,
+            pair and pair.wilcoxon_q,
         ]
-        for entry, group in zip(found.entries, found.groups, strict=True)
+        for rank, (entry, group) in enumerate(zip(found.entries, found.groups, strict=True))
     ]
-    header = ["Entry", metric_label(first), "95 % over folds", *map(metric_label, others), "Duncan"]
-    caption = "Duncan's test does not tell apart the entries that share a letter."
-    yield Table(header, rows, range(1, len(header) - 1), marked=[0], caption=caption)
-    by_fold = np.array([[fold[first] for fold in entry.by_fold] for entry in found.entries])
-    overall = np.array([entry.metrics[first] for entry in found.entries])
-    yield plot(
+    labels = [metric_label(first), "95 % over folds", *map(metric_label, others)]
+    yield Table(
+        ["", *labels, "Duncan", "paired t, p", "Wilcoxon, q"],
+        rows,
+        f"{found.data.targets[0].name}: {found.protocol}",
+        caption="Duncan's test does not tell apart the entries that share a letter.",
+        marked=[0],
+    )
+    by_fold = np.array([[metric(fold, first) for fold in each.by_fold] for each in found.entries])
+    overall = np.array([metric(entry.metrics, first) for entry in found.entries])
+    yield Plot(
         partial(
             plots.fold_spread,
             names=names,
@@ -97,7 +118,7 @@ def _tests(found: Comparison) -> Iterator[Block]:
     yield Table(
         ["Better", "Worse", "Paired t, p", "Wilcoxon, p", "Wilcoxon, q"],
         [[found.entries[a].name, found.entries[b].name, *rest] for a, b, *rest in pairs],
-        metrics=(2, 3, 4),
+        text_columns=2,
         marked=[at for at, pair in enumerate(pairs) if pair.wilcoxon_q < ALPHA],
         caption=(
             "Two-sided, on each fold's error. q is p after Benjamini and Hochberg's adjustment "
@@ -111,44 +132,43 @@ def _best(found: Comparison) -> Iterator[Block]:
     best = found.entries[0]
     held_out = best.tested.held_out
     yield f"{best.name}. It was picked by these same figures, which flatters them a little."
-    yield from validation.outcomes(calibrate_targets(found.data, held_out, {})[0], held_out, 0)
-    yield validation.metrics_table(best.metrics)
+    (target,) = calibrate_targets(found.data, held_out, {})
+    yield from prediction_blocks(target, held_out, 0)
+    yield from metrics_blocks("", best.metrics, target.classes)
 
 
-def _stress_tests(found: Comparison, figure: str) -> Iterator[Block]:
+def _stress_tests(found: Comparison) -> Iterator[Block]:
+    best, figure = found.entries[0], _shown_metrics(found)[0]
     if shuffled := found.y_randomisation:
-        scores = [each[figure] for each in shuffled["rounds"] if figure in each]
-        true_score = found.entries[0].metrics[figure]
-        yield Heading("Shuffled references")
-        yield plot(
+        rounds = [{"round": at, **each} for at, each in enumerate(shuffled["rounds"], 1)]
+        outcome = f"{shuffled['as_good']} of {len(rounds)} did as well, p {shuffled['p']:.2g}"
+        scores = [each[figure] for each in rounds if figure in each]
+        true_score = metric(best.metrics, figure) or 0.0
+        yield _rows_table(f"{best.name}, on shuffled references: {outcome}", rounds)
+        yield Plot(
             partial(_draw_shuffled, scores=scores, true_score=true_score, figure=figure),
             "y-randomisation",
-            f"The best entry, fitted {len(scores)} times on references shuffled between samples. "
-            f"The line is its true score, which {shuffled['as_good'] or 'none'} of them reached: "
-            f"p {shuffled['p']:.2g}.",
+            "References were shuffled between samples. The line is the best entry's true score.",
             wide=True,
             height=2.2,
         )
     if rows := found.noise_stress:
-        yield Heading("Added noise")
-        yield _rows_table(rows, "The level is the noise's share of the spread between scans.")
+        caption = "The level is the noise's share of the spread between scans."
+        yield _rows_table(f"{best.name}, with noise added", rows, caption)
     if rows := found.learning_curve:
-        yield Heading("Fewer samples")
-        yield plot(
+        yield _rows_table(f"{best.name}, on fewer samples", rows, "The test rows are the same.")
+        yield Plot(
             partial(_draw_learning, rows=rows, figure=figure),
             "Learning curve",
             "If it is still moving at the right, more samples would help.",
             wide=True,
             height=2.4,
         )
-        yield _rows_table(rows, "The test rows are the same in each.")
 
 
-def _rows_table(rows: Sequence[Mapping[str, Any]], caption: str) -> Table:
-    """The first column is a share."""
-    share, *others = rows[0]
-    cells = [[f"{100 * row[share]:g} %", *map(row.get, others)] for row in rows]
-    return Table(list(map(metric_label, rows[0])), cells, range(len(rows[0])), caption=caption)
+def _rows_table(title: str, rows: Sequence[Mapping[str, Any]], caption: str = "") -> Table:
+    cells = [list(map(row.get, rows[0])) for row in rows]
+    return Table(list(map(metric_label, rows[0])), cells, title, caption=caption)
 
 
 def _draw_shuffled(axes: Axes, scores: Sequence[float], true_score: float, figure: str) -> None:

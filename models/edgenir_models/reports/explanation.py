@@ -1,18 +1,17 @@
 """The report of `edgenir explain`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from edgenir.formatting.report import Block, Facts, Heading, Page, Plot, Section
 from edgenir_devices.spectra import Spectra
 from edgenir_models.explanation.bands import CAVEAT
 from edgenir_models.explanation.explaining import Explained, Explanation
 from edgenir_models.explanation.techniques import TITLES
 from edgenir_models.reports import explanation_plots as plots
-from edgenir_models.reports.canvas import plot, unit_text
-from edgenir_models.reports.page import Block, Facts, Heading, Page, Plot, Section, Table
 
 _MEANINGS = {
     "shap": "How far each wavelength moves a prediction away from the average one.",
@@ -24,7 +23,7 @@ _MEANINGS = {
 _LEGEND = "The top bands are shaded, and the grey line is the mean spectrum."
 
 
-def report(explanation: Explanation) -> str:
+def page(explanation: Explanation, files: Sequence[str] = ()) -> Page:
     model, spectra = explanation.model, explanation.spectra
     sections = [
         Section(each.output.name, list(_blocks(each, spectra))) for each in explanation.outputs
@@ -42,36 +41,35 @@ def report(explanation: Explanation) -> str:
         [*sections, Section("Reading this report", advice)],
         explanation.alarms,
         explanation.notes,
-    ).html()
+    )
 
 
 def _blocks(explained: Explained, spectra: Spectra) -> Iterator[Block]:
-    if explained.findings:
-        yield _band_table(explained, unit_text(spectra.axis_unit))
+    yield "The highest peaks come first. A band's share is of the importance of all wavelengths."
+    yield _bands(explained, spectra.axis_unit)
     for technique, finding in explained.findings.items():
         yield Heading(TITLES[technique])
         yield f"{_MEANINGS[technique]} {finding.note}"
         yield from _plots(technique, explained, spectra)
-    if explained.skipped:
-        yield Heading("Techniques that do not apply")
-        yield Facts([(TITLES[name], why) for name, why in explained.skipped.items()])
 
 
-def _band_table(explained: Explained, unit: str) -> Table:
+def blocks(explanation: Explanation) -> Iterator[Block]:
+    """Lay out what the command prints."""
+    return (_bands(each, explanation.spectra.axis_unit) for each in explanation.outputs)
+
+
+def _bands(explained: Explained, unit: str) -> Facts:
     rows = [
-        [
+        (
             "" if rank else TITLES[name],
-            f"{band.peak:.0f}",
-            band.span,
-            f"{100 * band.share:.0f} %",
-            band.chemistry,
-        ]
+            f"{band.peak:5.0f} {unit}  {band.span:^11}  {100 * band.share:3.0f} %  "
+            + band.chemistry,
+        )
         for name, bands in explained.bands.items()
         for rank, band in enumerate(bands)
     ]
-    header = ["Technique", f"Peak ({unit})", f"Band ({unit})", "Share", "What absorbs there"]
-    caption = "The highest peaks first. A band's share is of the importance of all wavelengths."
-    return Table(header, rows, metrics=(1, 2, 3), caption=caption)
+    rows += [(TITLES[name], f"Does not apply. {why}") for name, why in explained.skipped.items()]
+    return Facts(rows, f"{explained.output.name}: peak, band, share and chemistry")
 
 
 def _plots(technique: str, explained: Explained, spectra: Spectra) -> Iterator[Plot]:
@@ -97,13 +95,13 @@ def _plots(technique: str, explained: Explained, spectra: Spectra) -> Iterator[P
     if (detail := finding.detail) is None:
         return
     if technique == "shap":
-        yield plot(
+        yield Plot(
             partial(plots.shap_bars, spectra=spectra, values=detail, unit=unit),
             "The ten weightiest wavelengths",
             "Their mean effect, whatever its direction.",
             left=1.0,
         )
-        yield plot(
+        yield Plot(
             partial(plots.shap_beeswarm, spectra=spectra, values=detail, unit=unit),
             "Beeswarm",
             "A dot is a spectrum: red if its signal there is high, blue if it is low.",
@@ -126,4 +124,4 @@ def _plots(technique: str, explained: Explained, spectra: Spectra) -> Iterator[P
 
 
 def _strip(draw: Callable[[Axes], object], title: str, caption: str) -> Plot:
-    return plot(draw, title, caption, wide=True, height=2.8)
+    return Plot(draw, title, caption, wide=True, height=2.8)

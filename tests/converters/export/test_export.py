@@ -24,7 +24,7 @@ from edgenir.modelfile.manifest import Head
 from edgenir.operators import Activation, Dense, run
 from edgenir.operators.learners import ACTIVATIONS
 from edgenir_converters.building.assembly import build_model
-from edgenir_converters.building.dataset import label
+from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.conversion import convert, export
 from edgenir_converters.deep import keras
 from edgenir_converters.export.emitters import emit
@@ -115,7 +115,7 @@ def test_the_layers_of_the_ann(tmp_path, function, suffix):
     )
     head = Head((*fit_steps(parse_steps(STEPS), TRAIN), hidden, Activation(function), last), (0,))
     targets = fitted(PLSRegression(5), "raw").targets
-    model = build_model("a", label(TRAIN, ["fat"]), [head], targets, {})
+    model = build_model("a", Dataset.from_table(TRAIN, ["fat"]), [head], targets, {})
     assert_exports(model, tmp_path / f"a.{suffix}")
 
 
@@ -163,7 +163,7 @@ def test_a_convolution_folded_into_the_cwt(tmp_path, suffix):
     stem = operators.StridedScalogram(cwt, random.normal(size=(2, 9, 3)).astype("f4"), 6)
     weights = operators.Dense(random.normal(size=(np.prod(stem.shape), 1)), np.zeros(1))
     heads = [Head((*before, stem, operators.Activation("tanh"), weights), (0,))]
-    data = label(TRAIN, ["fat"])
+    data = Dataset.from_table(TRAIN, ["fat"])
     assert_exports(build_model("stem", data, heads, data.targets, {}), tmp_path / f"a.{suffix}")
 
 

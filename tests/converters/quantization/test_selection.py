@@ -5,7 +5,7 @@ import pytest
 from edgenir.description import describe
 from edgenir.modelfile.manifest import Target
 from edgenir.operators import Network, run
-from edgenir_converters.building.dataset import label
+from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.conversion import convert
 from edgenir_converters.deep import keras
 from edgenir_converters.importers.tracing import trace_keras
@@ -28,7 +28,9 @@ def rms(values):
 
 def quantized(**options):
     before = fit_steps(parse_steps(STEPS), TRAIN)
-    return select_precision(cnn(), before, [], TRAIN.values, label(TRAIN, ["fat"]), **options)
+    return select_precision(
+        cnn(), before, [], TRAIN.values, Dataset.from_table(TRAIN, ["fat"]), **options
+    )
 
 
 @both_formats

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import edgenir
 from edgenir.operators import run
 from edgenir_converters.conversion import convert
 from edgenir_converters.deep import keras
@@ -65,8 +66,9 @@ def test_another_network_is_not_taken_for_the_models_own(converted, tmp_path):
     keras.models.clone_model(keras.saving.load_model(path)).save(other)
     with pytest.raises(InputError, match="is not the network"):
         explain(model, DATA, keras=other)
-    notes = explain(model, DATA, keras_beside=other, techniques=["vip"]).notes
-    assert "other.keras was not used" in " ".join(notes)
+    model.save(tmp_path / "other.enir")
+    notes = explain(edgenir.load(tmp_path / "other.enir"), DATA, techniques=["vip"]).notes
+    assert "beside the model was not used" in " ".join(notes)
 
 
 def test_before_global_pooling_the_weights_are_grad_cams():

@@ -19,6 +19,7 @@ from edgenir_models.explanation.float_network import whole_heads
 from edgenir_models.explanation.shapley import sampled_orders
 from edgenir_models.training import train
 from tests.helpers import AXIS, column
+from tests.helpers import searching
 from tests.models.explanation.planted import BAND, peaks, planted
 
 DATA = planted()
@@ -110,7 +111,7 @@ def test_pls_finds_the_planted_band(target, steps, band):
 
 @pytest.mark.parametrize("method", ["auto", "knn", "ann"])
 def test_other_methods_find_the_planted_band(method):
-    model = train(DATA, "level", method=method, steps="savgol:window=9", candidates=6)
+    model = train(DATA, "level", steps="savgol:window=9", **searching(method, 6))
     (explained,) = explain(model, DATA, count=20).outputs
     assert peaks(explained) == near_band(SLOPES)
     assert "PLS components" in explained.skipped["vip"]

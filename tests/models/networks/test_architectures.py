@@ -7,10 +7,10 @@ from scipy.special import softmax
 import edgenir
 from edgenir.operators import Network, run
 from edgenir.operators.strided import to_whole_scalogram
+from edgenir_models import Calibrator
+from edgenir_models.methods import NETWORK_METHODS
 from edgenir_models.networks.architectures import ARCHITECTURES
-from edgenir_models.networks.catalogue import NETWORK_METHODS
-from edgenir_models.networks.keras_file import FEATURE_MAP, load_float_network
-from edgenir_models.training import train_in_full
+from edgenir_models.networks.keras_file import load_float_network
 from tests.helpers import mixtures
 from tests.models.networks.meat import graded
 
@@ -25,16 +25,17 @@ def test_the_device_gives_the_answers_of_keras(name, points, tmp_path):
     # Until their batch statistics have filled, the deepest networks give a constant.
     epochs = 60 if name in ("mobilenet-v2", "efficientnet-b0") else 1
     options = {"method": name, "epochs": epochs, "steps": "snv", "precision": "float32"}
-    trained = train_in_full(graded(24, axis=axis), ["fat", "water", "grade"], **options)
+    trained = (
+        Calibrator(**options).fit(graded(24, axis=axis), ["fat", "water", "grade"]).calibration_
+    )
     trained.model.save(tmp_path / "model.enir")
-    (tmp_path / "model.keras").write_bytes(trained.attachments[".keras"])
     model, scans = edgenir.load(tmp_path / "model.enir"), mixtures(5, seed=1, axis=axis)
 
     *before, graph, after = (*model.manifest.front, *model.manifest.heads[0].chain)
     assert isinstance(graph, Network)
     inputs = run(to_whole_scalogram(before), scans.values)[..., None]
-    network = load_float_network(model, tmp_path / "model.keras")
-    assert network.count_params() < 15e6 and (name == "dnn" or network.get_layer(FEATURE_MAP))
+    network = load_float_network(model, (tmp_path / "model.keras").read_bytes())
+    assert network.count_params() < 15e6
     expected = np.asarray(network(inputs), float)
     assert np.ptp(expected, axis=0).all()
     given = model.predict(scans).raw

@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import savgol_filter
 
-from edgenir_converters.building.dataset import label
+from edgenir_converters.building.dataset import Dataset
+from edgenir_models import Calibrator
 from edgenir_models.networks import augmentation, batches
 from edgenir_models.networks.augmentation import CHANGES, parse_augmentation, vary
 from edgenir_models.networks.teacher import Teacher
-from edgenir_models.training import train_in_full
 from tests.helpers import column, mixtures
 
 SCANS = mixtures(200).values
@@ -61,9 +61,9 @@ def test_varying_suits_any_axis_and_leaves_the_scans_alone(points, names, seed):
 
 
 def test_the_teacher_labels_mixtures_as_the_laboratory_would():
-    data = label(mixtures(80), ["fat"])
-    teacher = Teacher(data.spectra.values, data.references, data.groups)
-    rows = np.column_stack([data.spectra.values, data.references])
+    data = Dataset.from_table(mixtures(80), ["fat"])
+    teacher = Teacher(data.X, data.references, data.groups)
+    rows = np.column_stack([data.X, data.references])
     mixed = augmentation.mix(rows, rows, np.random.default_rng(0))
     assert np.std(mixed[:, -1] - rows[:, -1]) > 3
     assert np.std(teacher(mixed[:, :-1])[:, 0] - mixed[:, -1]) < 0.5
@@ -79,8 +79,8 @@ def test_no_scan_of_a_held_out_sample_is_varied_mixed_or_taught(monkeypatch):
     monkeypatch.setattr(batches.BatchGenerator, "epoch", epoch)
     spectra = mixtures(24, scans=3)
     options = {"method": "dnn", "epochs": 3, "precision": "float32"}
-    trained = train_in_full(spectra, "fat", augment="mix,puree,scatter", **options)
+    trained = Calibrator(augment="mix,puree,scatter", **options).fit(spectra, "fat").calibration_
     fat_of = dict(zip(map(bytes, spectra.values), column(spectra, "fat"), strict=True))
     learned, held = {fat_of[scan] for scan in seen}, set(trained.held_out.data.references[:, 0])
     assert (len(learned), len(held), learned & held) == (18, 6, set())
-    assert set(map(bytes, trained.held_out.data.spectra.values)) <= set(fat_of)
+    assert set(map(bytes, trained.held_out.data.X)) <= set(fat_of)

@@ -8,9 +8,8 @@ import pytest
 
 import edgenir
 from edgenir.description import alarm_sentences
-from edgenir_models.reports import training
-from edgenir_models.reports.page import shown
-from edgenir_models.training import train_in_full
+from edgenir.formatting.report import shown
+from edgenir_models import Calibrator, reports
 from tests.helpers import column, edgenir_cli, json_lines, mixtures, write_table
 
 DATA = mixtures(60)
@@ -53,8 +52,12 @@ def with_columns(**columns):
 
 
 def report_on(spectra, targets, **options):
-    trained = train_in_full(spectra, targets, **{"method": "pls", "steps": "raw", **options})
-    return trained.model.targets, Report(training.report(trained))
+    trained = (
+        Calibrator(**{"method": "pls", "steps": "raw", **options})
+        .fit(spectra, targets)
+        .calibration_
+    )
+    return trained.model.targets, Report(reports.report(trained).html())
 
 
 def test_train_reports_the_models_own_figures_and_what_was_left_out(table, tmp_path):
@@ -89,7 +92,7 @@ def test_classes_get_their_confusion_matrix():
     (target,), report = report_on(with_columns(grade=grades), "grade")
     for name, (lean, rich) in zip(target.classes, target.metrics["confusion"], strict=True):
         assert f"{name} {lean} {rich}" in report.text
-    assert "Called lean Called rich Precision Recall F1" in report.text
+    assert "called lean rich precision recall F1" in report.text
 
 
 def test_an_adulterant_and_a_screen_get_their_limits_and_alarm_rates():
@@ -110,13 +113,13 @@ def test_a_screen_alone_has_a_report():
     assert "what it catches is unknown" in report.text
 
 
-def test_the_precision_ladder_marks_the_rung_that_ships():
-    trained = train_in_full(DATA, "fat", method="pls", steps="raw")
+def test_the_precision_table_marks_the_one_that_is_used():
+    trained = Calibrator(method="pls", steps="raw").fit(DATA, "fat").calibration_
     graphs = [{"precision": "float32", "gate": "passes"}, {"precision": "int8", "gate": "chosen"}]
     manifest = trained.model.manifest
     model = trained.model.of(manifest._replace(origin={**manifest.origin, "precisions": graphs}))
-    html = training.report(trained._replace(model=model))
-    assert "Precision ladder" in html
+    html = reports.report(trained._replace(model=model)).html()
+    assert "drift ratio" in html
     assert re.findall(r'marked">(\w+)<', html) == ["int8", "chosen"]
 
 
@@ -147,7 +150,7 @@ def test_a_report_never_costs_the_model(table, tmp_path, monkeypatch):
     assert not train_fat(table, "--report", "fat.enir").exit_code
     assert edgenir.load("fat.enir").name == "fat"
     (tmp_path / "fat.enir").unlink()
-    monkeypatch.setattr(training, "report", lambda *_: 1 / 0)
+    monkeypatch.setattr(reports, "report", lambda *_: 1 / 0)
     run = train_fat(table)
     assert (run.exit_code, edgenir.load("fat.enir").name) == (0, "fat")
     assert "No report was written" in run.stderr

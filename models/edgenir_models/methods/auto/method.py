@@ -22,7 +22,7 @@ from edgenir_models.methods import find_method
 from edgenir_models.methods.auto.learners import LEARNERS
 from edgenir_models.methods.auto.recipes import recipes
 from edgenir_models.methods.auto.stacking import stack
-from edgenir_models.methods.base import FitResult, Settings
+from edgenir_models.methods.base import FitResult, Settings, takes
 from edgenir_models.methods.examples import Chain, Examples, Learner, features_of
 from edgenir_models.methods.search import (
     Candidate,
@@ -46,6 +46,7 @@ _NETWORKS = ("cnn", "multi-block")
 _NETWORK_SECONDS = 90.0
 
 
+@takes("candidates", "epochs", "augment", "precision")
 def fit(data: Dataset, settings: Settings) -> FitResult:
     settings = settings._replace(started=settings.started or time.monotonic())
     many = data.samples >= MANY_SAMPLES
@@ -74,7 +75,7 @@ def _candidates(data: Dataset, settings: Settings) -> list[Candidate]:
             logarithm = recipe.logarithm and light
             before, spectra = views(logarithm)
             steps = recipe.steps(spectra.axis)
-            tries.append((recipe.learner, before, spectra, steps, "log," * logarithm))
+            tries.append((recipe.learner, before, spectra, steps, "log," if logarithm else ""))
     candidates = {}
     for learner, before, spectra, steps, prefix in tries:
         name = f"{learner} after {prefix}{describe_steps(steps)}"
@@ -134,9 +135,8 @@ def _network_fitter(name: str, data: Dataset, settings: Settings) -> Fitter:
         settings.progress(f"{name}: {task}", done, total)
 
     def fit_network(position: int, rows: Indices, others: Indices) -> tuple[Chain, Floats]:
-        one = slice(position, position + 1)
-        alone = Dataset(data.spectra, data.targets[one], data.references[:, one], data.groups)
-        (head,) = find_method(name)(alone[rows], settings._replace(progress=watch, trials=0)).heads
-        return head.chain, run(head.chain, data.spectra.values[others])
+        watched = settings._replace(method=name, progress=watch)
+        (head,) = find_method(name)(data.only(position)[rows], watched).heads
+        return head.chain, run(head.chain, data.X[others])
 
     return fit_network

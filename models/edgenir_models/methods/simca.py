@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
+from edgenir.modelfile.manifest import Head
 from edgenir.operators import Operator, Screen, run
 from edgenir_converters.building.checks import principal_components, rounding_variance
+from edgenir_converters.building.columns import row_name
 from edgenir_converters.building.corruption import corrupted_spectra
-from edgenir_converters.building.dataset import Notify, name_row
+from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.samples import (
     Indices,
     count_samples,
@@ -16,10 +18,12 @@ from edgenir_converters.building.samples import (
     mean_and_spread,
     sample_quantile,
 )
-from edgenir_converters.preprocessing import Step, fit_steps
+from edgenir_converters.notices import log
+from edgenir_converters.preprocessing import Step, fit_steps, parse_steps, usual_savgol
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
+from edgenir_models.methods.base import FitResult, Settings
 
 FALSE_ALARMS = 0.05
 _MAX_COMPONENTS = 20
@@ -37,10 +41,25 @@ class _Distances(NamedTuple):
     orthogonal_distance: Floats
 
 
+def fit(data: Dataset, settings: Settings) -> FitResult:
+    """Fit a screen on the authentic rows, whose reference value is 1."""
+    pure = data[np.flatnonzero(data.references[:, 0])]
+    steps = steps_for(pure, settings)
+    return FitResult([Head(fit_simca(pure.spectra, pure.groups, steps, settings.in_fold), (0, 1))])
+
+
+def steps_for(data: Dataset, settings: Settings) -> list[Step]:
+    """By default, remove scatter and baseline, which say only how a sample was presented."""
+    if settings.steps is not None:
+        return settings.steps
+    savgol = usual_savgol(len(data.spectra.axis))
+    return parse_steps(f"snv,{savgol}:deriv=1" if savgol else "snv")
+
+
 def fit_simca(
-    spectra: Spectra, groups: Indices, steps: list[Step], notify: Notify = lambda _: None
+    spectra: Spectra, groups: Indices, steps: list[Step], quiet: bool = False
 ) -> tuple[Operator, ...]:
-    """All is judged on held-out distances: a small PCA fits its own samples far too well."""
+    """Fit the PCA and its limit on held-out distances: a small PCA fits its own rows too well."""
     chain = fit_steps(steps, spectra)
     rows = run(chain, spectra.values)
     if rows.ndim != 2:
@@ -49,11 +68,12 @@ def fit_simca(
     # One spoilt scan would stretch the limit until every adulterant fits under it.
     residuals = held_out.orthogonal_distance[:, -1]
     gross = residuals > _GROSS * sample_quantile(residuals, groups, 0.75 * count_samples(groups))
-    if gross.any():
-        notify(
+    if gross.any() and not quiet:
+        log.warning(
             f"The screen left out {gross.sum()} of {len(rows)} authentic scans that are grossly "
-            f"unlike the others (first: {name_row(spectra, int(gross.argmax()))}). Check them."
+            f"unlike the others (first: {row_name(spectra, int(gross.argmax()))}). Check them."
         )
+    if gross.any():
         spectra, rows, groups = spectra[np.flatnonzero(~gross)], rows[~gross], groups[~gross]
         held_out = _held_out_distances(rows, groups)
 
@@ -109,7 +129,10 @@ def _held_out_distances(rows: Floats, groups: Indices) -> _Distances:
 
 
 def _supported_components(orthogonal_distance: Floats) -> int:
-    """Honest variation that is left in Q hides an adulterant, however small its share of all."""
+    """Choose the last component that lowers the cross-validated mean Q by at least 15 %.
+
+    Too few leave natural variation in Q, where it hides an adulterant.
+    """
     left = orthogonal_distance.mean(axis=0)
     counts = np.arange(2, len(left) + 1)
     return int(counts[left[1:] < (1 - _MIN_GAIN) * left[:-1]].max(initial=1))

@@ -5,36 +5,32 @@ from typing import Any
 
 import click
 
-from edgenir.cli import options
-from edgenir.cli.info import print_model_card
-from edgenir.cli.progress import progress_bar
+from edgenir.cli.options import format_option
 from edgenir.engines import GRAPH_FORMATS
 from edgenir.model import load
-from edgenir_converters import cli_options
 from edgenir_converters.quantization import DRIFT_TOLERANCE, PRECISIONS
-from edgenir_devices.errors import needs_extra
-from edgenir_devices.readers import read
-
-_PATH = click.Path(path_type=Path)
+from edgenir_devices.units import parse_units
+from edgenir_models.cli import options
+from edgenir_models.cli.output import desk_work, save_and_show, say
 
 
 @click.command()
-@click.argument("source", type=_PATH)
+@click.argument("source", type=options.PATH)
 @click.option(
     "--data",
     multiple=True,
     required=True,
-    type=_PATH,
+    type=options.PATH,
     help="The spectra that it was trained on, with their reference values.",
 )
 @click.option(
     "--validation",
     multiple=True,
-    type=_PATH,
+    type=options.PATH,
     help="Samples that it never saw. Intervals and limits need them.",
 )
-@cli_options.target_options
-@cli_options.steps_option
+@options.target_options
+@options.steps_option
 @click.option(
     "--to",
     type=click.Choice(GRAPH_FORMATS, case_sensitive=False),
@@ -62,14 +58,19 @@ _PATH = click.Path(path_type=Path)
     help="For a model trained on scaled targets: target = output x SCALE + OFFSET. One a target.",
 )
 @click.option(
+    "--output-log",
+    type=click.Choice(["ln", "log10", "log1p"]),
+    help="For a model trained on this logarithm of its targets. It is undone after --output-scale.",
+)
+@click.option(
     "--allow-pickle-to-run-code",
     is_flag=True,
     help="Open a pickle or joblib file, which runs any code that is in it.",
 )
-@cli_options.model_output_option
-@options.axis_unit_option
-@options.signal_option
-@options.format_option
+@options.name_option
+@options.output_option()
+@options.reader_options
+@format_option
 def convert(
     source: Path,
     data: tuple[Path, ...],
@@ -78,8 +79,8 @@ def convert(
     units: tuple[str, ...],
     classes: str | None,
     output: Path,
-    axis_unit: str | None,
-    signal: str | None,
+    name: str | None,
+    reader: options.Reader,
     output_format: str,
     **settings: Any,
 ) -> None:
@@ -88,43 +89,42 @@ def convert(
     SOURCE is a .keras, .h5, .onnx, .tflite or .skops file, a SavedModel folder, XGBoost's .json
     or .ubj, or a pickle.
     """
-    with needs_extra("train", "Converting"), progress_bar(at_once=True) as progress:
+    if not targets:
+        raise click.UsageError("Missing option '--target'.")
+    with desk_work("Converting", at_once=True) as progress:
         progress("Converting", 0, None)
         from edgenir_converters import conversion
 
         model = conversion.convert(
             source,
-            read(data, axis_unit=axis_unit, signal=signal),
+            reader.spectra(data),
             targets,
-            validation=read(validation, axis_unit=axis_unit, signal=signal) if validation else None,
+            validation=reader.spectra(validation) if validation else None,
             classes=classes.split(",") if classes else (),
-            units=cli_options.units_by_target(units, targets),
-            name=output.stem,
-            notify=cli_options.notify,
+            units=parse_units(units, targets),
+            name=name or output.stem,
             **settings,
         )
-    model.save(output)
-    print_model_card(model, output_format)
-    cli_options.notify(f"Saved {output}")
+    save_and_show(model, output, output_format)
 
 
 @click.command()
-@click.argument("model_path", metavar="MODEL")
+@options.model_argument
 @click.option(
     "-o",
     "--output",
     required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=options.FILE,
     help="The .onnx or .tflite file to write.",
 )
 def export(model_path: str, output: Path) -> None:
     """Write a whole model as one plain ONNX or TFLite graph."""
-    with needs_extra("train", "Exporting"):
+    with desk_work("Exporting"):
         from edgenir_converters.export import whole
 
         model = load(model_path)
         whole.export(model, output)
-    cli_options.notify(f"Saved {output}")
+    say(f"Saved {output}")
     for target in model.targets:
         if target.useless:
-            cli_options.notify(f"The model is useless for {target.name}. Do not act on it.")
+            say(f"The model is useless for {target.name}. Do not act on it.")

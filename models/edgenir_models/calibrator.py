@@ -1,0 +1,311 @@
+"""The scikit-learn estimator that trains, validates and builds a model."""
+
+import re
+import time
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import ClassifierTags, RegressorTags
+from sklearn.utils.validation import check_is_fitted
+
+from edgenir.inference.prediction import SCREEN_LABELS
+from edgenir.modelfile.manifest import Target, target_columns
+from edgenir_converters import notices
+from edgenir_converters.building.columns import Table
+from edgenir_converters.building.detection import mark_adulterants
+from edgenir_converters.building.limits import parse_limits
+from edgenir_converters.preprocessing import parse_steps, take_leading_crops
+from edgenir_devices.errors import InputError
+from edgenir_devices.features import Features
+from edgenir_devices.readers.cells import label_key
+from edgenir_devices.signals import Floats
+from edgenir_devices.spectra import Spectra
+from edgenir_models import inputs, screening
+from edgenir_models.calibration import Calibration, calibrate
+from edgenir_models.methods import classifies, find_method, method_name
+from edgenir_models.methods.base import OPTIONS, Progress, Settings, check_options, no_progress
+
+if TYPE_CHECKING:
+    from edgenir_models.reports.html import Report
+
+_Path = str | PathLike[str]
+
+
+class Calibrator(BaseEstimator):  # type: ignore[misc]
+    """Fit and cross-validate a calibration, and build a model that is ready for the device.
+
+    Parameters
+    ----------
+    method
+        A method's name, such as "auto", "pls" or "resnet-2d", or any scikit-learn or chemotools
+        estimator or pipeline that `convert` can lower.
+    steps
+        Preprocessing, such as "snv,savgol:deriv=1" or a list of steps. Default: the method's own.
+    n_components
+        For PLS, the number of latent variables. Default: chosen by cross-validation.
+    limits
+        What passes, such as ``["fat<=20"]``.
+    units
+        Each target's unit, such as ``{"fat": "%"}``.
+    cv
+        How samples are held out: a splitter, a number of folds, pairs of rows, or `--split` text
+        such as "batch:week". A sample's scans never sit on both sides. With a single test set,
+        the model is the one that was tested, and is not fitted on that set.
+    classes
+        Read numbers as class labels.
+    authentic
+        `COLUMN=VALUE`, which marks the authentic samples. It adds a screen to the model.
+    adulterants
+        The targets that are an adulterant's level, and so get a detection limit.
+    features
+        For a table with no spectrum, the columns to learn from. Default: all measurements.
+    axis, axis_unit, signal
+        The wavelengths of an array, or its first and last; "nm" or "cm-1"; and what the values
+        are, such as "absorbance".
+    budget, candidates
+        How long a search may take in seconds, or how many candidates it tries.
+    epochs, augment, trials, storage, precision
+        For networks, as the options of `edgenir train`.
+    random_state
+        The seed of the folds and of the method.
+    name
+        The model's name, which every result repeats.
+
+    Attributes
+    ----------
+    model_ : edgenir.Model
+        What runs on the device, with intervals, outlier checks and limits.
+    metrics_ : dict
+        RMSE, R², bias and the rest on held-out samples. With several targets, a dict for each.
+    cv_predictions_ : ndarray
+        Each row's held-out prediction. NaN, or None for a label, where a row was never held out.
+    classes_ : ndarray
+        The labels, if the target is a class.
+
+    Examples
+    --------
+    >>> import edgenir
+    >>> from edgenir_models import Calibrator
+    >>> calibrator = Calibrator("pls", steps="snv", n_components=10, limits=["fat<=20"])
+    >>> calibrator = calibrator.fit(edgenir.load_tecator("train"), "fat")
+    >>> round(calibrator.metrics_["r2"], 2)
+    0.97
+    >>> print(calibrator.model_.predict(edgenir.load_tecator("test"))[0].verdict)
+    fail
+    """
+
+    def __init__(
+        self,
+        method: Any = "auto",
+        *,
+        steps: str | Sequence[str] | None = None,
+        n_components: int | None = None,
+        limits: Sequence[str] = (),
+        units: Mapping[str, str] | None = None,
+        cv: Any = None,
+        classes: bool = False,
+        authentic: str | None = None,
+        adulterants: Sequence[str] = (),
+        features: Sequence[str] = (),
+        axis: Any = None,
+        axis_unit: str | None = None,
+        signal: str | None = None,
+        budget: float | None = None,
+        candidates: int | None = None,
+        epochs: int | None = None,
+        augment: str | None = None,
+        trials: int = 0,
+        storage: str | None = None,
+        precision: str | None = None,
+        random_state: int | None = 0,
+        name: str = "model",
+    ) -> None:
+        self.method = method
+        self.steps = steps
+        self.n_components = n_components
+        self.limits = limits
+        self.units = units
+        self.cv = cv
+        self.classes = classes
+        self.authentic = authentic
+        self.adulterants = adulterants
+        self.features = features
+        self.axis = axis
+        self.axis_unit = axis_unit
+        self.signal = signal
+        self.budget = budget
+        self.candidates = candidates
+        self.epochs = epochs
+        self.augment = augment
+        self.trials = trials
+        self.storage = storage
+        self.precision = precision
+        self.random_state = random_state
+        self.name = name
+
+    def fit(
+        self, X: Any, y: Any = None, groups: Any = None, *, progress: Progress = no_progress
+    ) -> "Calibrator":
+        """Train and validate the model.
+
+        Parameters
+        ----------
+        X
+            `edgenir.Spectra`, a DataFrame headed by wavelengths, or an array with `axis`. Any
+            other table holds named features.
+        y
+            The reference values or labels, which give the target its name if they have one. Or
+            the name of a column of X, or a list of such names. Rows with no value are left out.
+        groups
+            Each row's physical sample, or the column that holds it. Default: `sample_id`.
+        progress
+            Called with the task in hand, how much of it is done, and the total.
+        """
+        table = self._table(X)
+        self.n_features_in_ = len(table.axis) if isinstance(table, Spectra) else len(table.columns)
+        with notices.collected() as logged:
+            found = self._calibrate(table, y, groups, progress)
+        self.calibration_ = found._replace(given=len(table), notices=logged)
+        self.model_, held_out = found.model, found.held_out
+        targets = self._targets = found.model.targets[: len(found.data.targets)]
+        metrics = {target.name: target.metrics for target in targets}
+        self.metrics_ = metrics if len(targets) > 1 else targets[0].metrics
+        self._labels = [_labels_as_given(target, y) for target in targets]
+        if len(targets) == 1 and targets[0].classes:
+            self.classes_ = np.sort(self._labels[0])
+        answers = self._answers(held_out.outputs)
+        numeric = answers.dtype.kind == "f"
+        shape = (len(table), *answers.shape[1:])
+        self.cv_predictions_ = np.full(shape, np.nan if numeric else None)
+        self.cv_predictions_[held_out.data.rows] = answers
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return plain numbers or labels, with a column for each target if there are several.
+
+        As scikit-learn expects, every row is answered, even one that the device would refuse.
+        That is logged. `model_.predict` gives each row's status, interval and verdict.
+        """
+        return self._answers(self._outputs(X))
+
+    @property
+    def predict_proba(self) -> Any:
+        """Return the probabilities of `classes_`. Only a classifier has this method."""
+        if not (hasattr(self, "classes_") or self._classifies()):
+            raise AttributeError("Only a Calibrator of one class target has predict_proba.")
+        return lambda X: self._outputs(X)[:, np.argsort(self._labels[0])]
+
+    def score(self, X: Any, y: Any) -> float:
+        """Return R², or for classes the accuracy."""
+        predicted = self.predict(X)
+        return float((accuracy_score if self._targets[0].width > 1 else r2_score)(y, predicted))
+
+    def report(self, path: _Path | None = None) -> "Report":
+        """Return the calibration report, and write it as HTML if `path` is given."""
+        from edgenir_models.reports import report
+
+        check_is_fitted(self)
+        return report(self.calibration_, path)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.input_tags.allow_nan = True
+        if self._classifies():
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        else:
+            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+            tags.target_tags.multi_output = True
+        return tags
+
+    def _classifies(self, features: bool = False) -> bool:
+        return self.classes or classifies(self.method, features)
+
+    def _table(self, X: Any) -> Table:
+        return inputs.as_table(X, self.axis, self.axis_unit, self.signal)
+
+    def _calibrate(self, table: Table, y: Any, groups: Any, progress: Progress) -> Calibration:
+        # A y with no name takes that of the limits' target.
+        limits_text = self.limits if isinstance(self.limits, str) else ",".join(self.limits)
+        limited = re.findall(r"(?<![\w.])[^\W\d][\w ]*\b", limits_text)
+        table, names = inputs.with_targets(table, y, limited[0] if limited else "y")
+        table, group = inputs.with_groups(table, groups)
+        named = isinstance(table, Features)
+        settings, method = self._settings(named, progress), find_method(self.method, named)
+        check_options(settings, [method])
+        if settings.steps is not None:
+            if not isinstance(table, Spectra):
+                raise InputError("--steps is for spectra, and the table holds named features.")
+            steps, table = take_leading_crops(settings.steps, table)
+            settings = settings._replace(steps=steps)
+        if settings.method == "simca":
+            if len(names) > 1 or self.limits or self.cv is not None:
+                raise InputError(
+                    "A screen takes one target at most, and sets its own limit and folds."
+                )
+            data = screening.lone_screen_dataset(table, names, self.authentic, group)
+            return calibrate(self.name, data, method, settings)
+        if not names:
+            raise InputError("Calibrator requires y to be passed, but the target y is None.")
+        classes = self._classifies(named)
+        data = inputs.dataset(table, names, group, self.units or {}, classes, self.features)
+        if isinstance(self.method, str):  # an estimator may pick columns by their place
+            data = data.by_rising_wavelength()
+        data = mark_adulterants(data, self.adulterants)
+        limits = parse_limits(self.limits, {each.name: each.classes for each in data.targets})
+        screen = screening.beside(data, table, self.authentic, group) if self.authentic else None
+        return calibrate(self.name, data, method, settings, self.cv, limits, screen)
+
+    def _settings(self, features: bool, progress: Progress) -> Settings:
+        return Settings(
+            method_name(self.method, features),
+            None if self.steps is None else parse_steps(self.steps),
+            self.random_state or 0,
+            self.budget,
+            progress=progress,
+            started=time.monotonic(),
+            **{option: getattr(self, option) for option in OPTIONS},
+        )
+
+    def _outputs(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {X.shape[1]} features, but Calibrator is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        results = self.model_.predict(self._table(X))
+        if len(refused := np.flatnonzero(results.statuses != "ok")):
+            first = results[int(refused[0])].reasons[0].text
+            notices.log.warning(
+                f"The device would refuse {len(refused)} of these {len(results)} rows. {first}"
+            )
+        return results.raw
+
+    def _answers(self, outputs: Floats) -> np.ndarray:
+        columns: list[Any] = []
+        spans = target_columns(self._targets)
+        for target, span, labels in zip(self._targets, spans, self._labels, strict=True):
+            own = outputs[:, span]
+            if target.screen:
+                columns.append(labels[1 * ~(own[:, 0] <= 1)])
+            elif target.classes:
+                called, sound = labels[own.argmax(axis=1)], np.isfinite(own).all(axis=1)
+                columns.append(called if sound.all() else np.where(sound, called, None))
+            else:
+                columns.append(own[:, 0])
+        if len(columns) == 1:
+            return np.asarray(columns[0])
+        mixed = any(target.width > 1 for target in self._targets)
+        return np.column_stack([each.astype(object) if mixed else each for each in columns])
+
+
+def _labels_as_given(target: Target, y: Any) -> np.ndarray:
+    """A model's labels are text, and scikit-learn's metrics want y's own values back."""
+    if target.screen:
+        return np.array(SCREEN_LABELS)
+    given = {label_key(str(value).strip()): value for value in np.asarray(y, object).ravel()}
+    return np.array([given.get(label_key(label), label) for label in target.classes])

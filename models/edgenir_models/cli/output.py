@@ -1,0 +1,61 @@
+"""What the desk's commands say, print and save."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, count
+from pathlib import Path
+
+import click
+
+from edgenir.cli.info import print_model_card
+from edgenir.cli.progress import Progress, progress_bar
+from edgenir.formatting.text import printable
+from edgenir.model import Model
+from edgenir_devices.errors import needs_extra
+from edgenir_models.report_files import is_replaceable
+
+
+def say(message: str) -> None:
+    click.echo(printable(message), err=True)
+
+
+class _Saying(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+@contextmanager
+def desk_work(purpose: str, at_once: bool = False) -> Iterator[Progress]:
+    """Show the work's notices and progress, and name the extra if a library is missing."""
+    log, handler = logging.getLogger("edgenir"), _Saying(logging.WARNING)
+    log.addHandler(handler)
+    log.propagate = False  # TensorFlow gives the root a handler, which would repeat each notice
+    try:
+        with needs_extra("train", purpose), progress_bar(at_once=at_once) as progress:
+            yield progress
+    finally:
+        log.removeHandler(handler)
+        log.propagate = True
+
+
+def save_and_show(model: Model, output: Path, output_format: str) -> None:
+    model.save(output)
+    print_model_card(model, output_format)
+    for path in [output, *map(output.with_suffix, model.attachments)]:
+        say(f"Saved {path}")
+
+
+def save_report(subject: object, path: Path, files: Sequence[Path] = ()) -> None:
+    """Write a report last, and only tell of a failure: the command's real result is safe."""
+    try:
+        from edgenir_models.reports import report
+
+        numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
+        free = next(each for each in chain([path], numbered) if is_replaceable(each))
+        report(subject, free, [file.name for file in files])
+    except Exception as error:
+        say(f"No report was written: {error}")
+    else:
+        aside = "" if free == path else f", as {path.name} is another file and was left alone"
+        say(f"Saved {free}{aside}")

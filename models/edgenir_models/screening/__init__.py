@@ -1,1 +1,0 @@
-"""One-class screens, which know authentic material only."""
