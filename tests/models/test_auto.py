@@ -70,7 +70,7 @@ def test_the_choice_scored_on_a_fold_never_met_that_fold():
     plan = search.nested_plan(data, 0)
 
     def outputs(references):
-        changed = type(data)(data.spectra, data.targets, references, data.groups)
+        changed = replace(data, references=references)
         candidates = method._candidates(changed, Settings())
         fitted = search.search(changed, Settings(candidates=6), candidates, plan, stack, 3)
         return fitted.held_out.outputs[plan.folds[2]]

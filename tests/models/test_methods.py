@@ -11,7 +11,7 @@ from edgenir_converters.preprocessing import describe_steps, parse_steps
 from edgenir_models.methods import METHODS, NETWORK_METHODS
 from edgenir_models.methods.pls import component_path
 from edgenir_models.training import train
-from tests.helpers import searching, column, mixtures
+from tests.helpers import column, mixtures, searching
 
 SHORT = np.linspace(900, 1700, 41)
 

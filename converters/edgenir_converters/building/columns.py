@@ -14,7 +14,8 @@ from edgenir_devices.readers.cells import (
     find_column,
     is_missing_label,
     label_key,
-    to_floats,
+    reference_values,
+    unit_of_cells,
 )
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
@@ -23,7 +24,7 @@ from edgenir_devices.units import UNITS, split_unit, unit_key
 Table: TypeAlias = Spectra | Features
 
 MAX_CLASSES = 100
-_NUMBER_LIKE = re.compile(r"[-+<>\s]*[\d.,][\d.,eE+\-\s%]*")
+_NUMBER_LIKE = re.compile(r"[-+<>≤≥\s]*[\d.,][\d.,eE+\-\s]*(%|ppm|\w+/\w+)?")
 
 
 def column_header(table: Table, name: str) -> str:
@@ -66,8 +67,10 @@ def read_target(table: Table, name: str, classes: bool) -> tuple[Target, Floats]
     # One typing slip in a column of numbers must be an error, never a set of classes.
     numbers = sum(bool(_NUMBER_LIKE.fullmatch(cell)) for cell in given)
     if not classes and 2 * numbers >= len(given):
-        values = to_floats(table.columns[header] if isinstance(table, Spectra) else cells, header)
-        return Target(target_name(name), split_unit(header)[1]), values
+        values = reference_values(
+            table.columns[header] if isinstance(table, Spectra) else cells, header
+        )
+        return Target(target_name(name), split_unit(header)[1] or unit_of_cells(cells)), values
     spellings = distinct_labels(given)
     if len(spellings) > MAX_CLASSES:
         raise InputError(f"{header} has {len(spellings)} classes, and the limit is {MAX_CLASSES}.")

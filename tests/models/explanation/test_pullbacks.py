@@ -30,6 +30,7 @@ CHAINS = {text: fit_steps(parse_steps(text), SPECTRA) for text in [*STEPS, "cwt"
         op.Dense(RANDOM.normal(0, 0.2, (101, 4)), np.ones(4)),
         op.Activation("tanh"),
         op.Softmax(),
+        op.Exp(),
     ],
     "screen": [op.Screen(SPECTRA.values[5], COMPONENTS, np.array([3.0, 2, 1]), 7.0, 0.4)],
 }

@@ -18,8 +18,7 @@ from edgenir_models.explanation.float_model import FloatModel
 from edgenir_models.explanation.float_network import whole_heads
 from edgenir_models.explanation.shapley import sampled_orders
 from edgenir_models.training import train
-from tests.helpers import AXIS, column
-from tests.helpers import searching
+from tests.helpers import AXIS, column, searching
 from tests.models.explanation.planted import BAND, peaks, planted
 
 DATA = planted()
