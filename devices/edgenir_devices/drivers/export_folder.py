@@ -33,6 +33,7 @@ _PATIENCE = 10  # a file that looks unfinished must lie still this many times lo
 _LOOKING_SHARE = 0.25  # of the time, at most, goes on listing a large folder
 _FINGERPRINT_BITS = 15  # fine enough for noise to tell two scans apart
 _TWIN_REACH = 200  # twin tables keep their order, so a row's twin is among the oldest or newest
+_AXIS_HEADING = re.compile(rb"\W*wave ?(length|number)", re.IGNORECASE)
 _DRAFT_STARTS = (".", "~")
 _DRAFT_ENDS = (".tmp", ".temp", ".part", ".partial", ".crdownload", ".bak", "~")
 
@@ -184,10 +185,11 @@ class ExportFolder:
             status = path.stat()
         except (InputError, OSError) as error:
             is_empty = content is not None and _is_only_begun(content)
-            if is_empty:
-                is_export = path.suffix.lower() in self._export_suffixes
-            else:
-                is_export = bool(file.held) or not isinstance(error, NotSpectraError)
+            is_export = (
+                bool(file.held)
+                or (is_empty and path.suffix.lower() in self._export_suffixes)
+                or (content != b"" and not isinstance(error, NotSpectraError))
+            )
             if may_grow:
                 file.is_overdue = is_export and not self._has_twin(path)
                 return
@@ -297,7 +299,8 @@ def _is_mid_line(content: bytes) -> bool:
 
 def _is_only_begun(content: bytes) -> bool:
     """Whether it is empty, or a table's header with no row yet."""
-    return b"\0" not in content and len(content.strip().splitlines()) <= 1
+    lines = content.strip().splitlines()
+    return b"\0" not in content and (len(lines) <= 1 or bool(_AXIS_HEADING.match(lines[-1])))
 
 
 def _arrival_ns(path: Path) -> int:

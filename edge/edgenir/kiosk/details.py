@@ -15,6 +15,7 @@ from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 
 _BAND_SDS = 3
+_AUTHENTIC_RMS = 2  # times the root mean square difference at the screen's limit
 _MAX_POINTS = 400
 _SCALES = 32
 
@@ -39,7 +40,7 @@ def details(
             chain = next((h.chain for h in manifest.heads if isinstance(h.chain[-1], Screen)), ())
             is_unusual = bool(codes & {"unlike-calibration", "extreme"})
             if chain and isinstance(screen := chain[-1], Screen) and not is_unusual:
-                curve, band = run(chain[:-1], prepared)[0], _authentic_band(screen)
+                curve, band = _from_authentic(screen, run(chain[:-1], prepared)[0])
                 steps, is_authentic = (*manifest.front, *chain), True
                 spans = bands.screen_spans(manifest, aligned[0]) if "atypical" in codes else []
             else:
@@ -79,12 +80,15 @@ def _over_band(checks: Checks, prepared: Floats) -> tuple[Floats, Floats]:
     return curve, np.array([checks.centre - reach, checks.centre + reach])
 
 
-def _authentic_band(screen: Screen) -> Floats:
-    """Return how far each point can stray within the screen's limit, with Q spread evenly."""
-    along = (1 / screen.score_weights) @ screen.components**2
-    across = _BAND_SDS / (screen.residual_weight * len(screen.centre))
-    reach = np.sqrt(along + across)
-    return np.array([screen.centre - reach, screen.centre + reach])
+def _from_authentic(screen: Screen, curve: Floats) -> tuple[Floats, Floats]:
+    """Return the difference from the nearest authentic spectrum, and the band that Q allows it.
+
+    The spectrum itself would hide an adulterant inside the product's natural variation.
+    """
+    scores = screen.components @ (curve - screen.centre)
+    allowed = scores / np.maximum(np.sqrt(scores**2 @ screen.score_weights), 1)
+    reach = np.full(len(curve), _AUTHENTIC_RMS / np.sqrt(screen.residual_weight * len(curve)))
+    return curve - screen.centre - allowed @ screen.components, np.array([-reach, reach])
 
 
 def _own_scalogram(manifest: Manifest, prepared: Floats) -> Floats | None:

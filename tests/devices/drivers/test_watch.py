@@ -153,7 +153,9 @@ def test_a_damaged_file_is_reported_once_and_other_files_never(tmp_path, device,
 
 
 @pytest.mark.parametrize("name", ["new.csv", "NEW.CSV", "old.csv"])
-@pytest.mark.parametrize("text", ["", HEADER, HEADER + "\n\n", "wavelength,absorbance\r\n"])
+@pytest.mark.parametrize(
+    "text", ["", HEADER, HEADER + "\n\n", "# by X\r\nwavelength,absorbance\r\n"]
+)
 def test_an_export_with_no_scan_is_reported_once(tmp_path, device, arrivals, name, text):
     (tmp_path / name).write_text(text)
     assert (arrivals(device, 1), device.is_receiving) == ([], True)

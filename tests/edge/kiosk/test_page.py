@@ -6,6 +6,8 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 from benchmarks.kiosk import kiosk_process, paint_milliseconds
@@ -176,6 +178,21 @@ def test_long_product_sample_and_class_names_are_shown_whole(screen):
         screen.tap("History").shows("history", product, sample).fits()
 
 
+def test_a_bound_with_no_value_and_an_unknown_reason_are_shown_as_they_come(kiosk, screen):
+    screen.open(kiosk.url)
+    record = kiosk.scan().json()
+    unknown = [{"code": "new", "text": "Its own words."}]
+    for changes, words in [
+        ({"predictions": {"fat": {"high": 9.1, "unit": "%"}}}, "under 9.1 %"),
+        ({"predictions": {"fat": {"low": 50, "unit": "%"}}}, "over 50.0 %"),
+        ({"outcome": "inconclusive", "all_reasons": unknown}, "Its own words."),
+        ({"notes": unknown}, "note in Details"),
+    ]:
+        kiosk.controller.news.publish({"kind": "scan", "record": record | changes})
+        kiosk.controller.changed()
+        screen.shows("verdict", words).fits()
+
+
 def test_an_undetected_adulterant_in_the_second_product(fat_model, screen, tmp_path):
     target = fat_model.targets[0]._replace(adulterant=True, detection=Detection(40, 41, 12))
     changes = {"name": "milk", "targets": (target,), "adjustment": "bias"}
@@ -257,3 +274,29 @@ def test_the_slip_of_a_fruit_from_a_file_says_so(kiosk, screen, tmp_path):
     slip = screen.page.locator("#slip")
     expect(slip).to_contain_text(re.compile("Fruit grading.*From the file.*old.png"))
     expect(slip).not_to_contain_text("interval")
+
+
+def test_a_screens_details_show_the_authentic_band_and_the_wavelengths_it_names(screen, tmp_path):
+    table = write_table(tmp_path / "pure.csv", mixtures(80))
+    edgenir_cli("train", table, "--method", "simca", "-o", tmp_path / "pure.enir")
+    scans = mixtures(10, seed=6)
+    scans.values[0] += 0.02 * np.exp(-(((scans.axis - 1330) / 15) ** 2))
+    device = Rig(str(write_table(tmp_path / "scans.csv", scans)), signal="absorbance")
+
+    def strays(record):
+        pictures = kiosk.http.get(f"/api/records/{record['record']}").json()["pictures"]
+        axis, values, (low, high) = (np.array(pictures[key]) for key in ("axis", "values", "band"))
+        return axis[(values < low) | (values > high)]
+
+    with serving([load(tmp_path / "pure.enir")], device) as kiosk:
+        screen.open(kiosk.url)
+        foreign = kiosk.scan().json()
+        (named,) = re.findall(r"most at (.*? nm)", foreign["reasons"][0]["text"])
+        screen.shows("verdict", "Fail").tap("Details")
+        screen.shows("details", "authentic band", f"Shaded: {named}").fits()
+        assert np.median(strays(foreign)) == pytest.approx(1330, abs=30)
+        authentic = [kiosk.scan().json() for _ in range(9)]
+        shares = [
+            len(strays(each)) / len(scans.axis) for each in authentic if each["outcome"] == "pass"
+        ]
+        assert max(shares) < 0.02

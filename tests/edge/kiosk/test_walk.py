@@ -5,7 +5,7 @@ For a longer walk, set EDGENIR_WALKS to the number of seeds.
 
 import os
 import random
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import pytest
 from playwright.sync_api import Error
@@ -145,7 +145,8 @@ class Walk:
         assert refused != (self.kiosk.state()["sample"] == code)
 
     def back(self, screen, shown):
-        screen.go_back()
+        with suppress(Error):  # leaving Settings after a restart reloads the page
+            screen.go_back()
 
     def fault(self, screen, shown):
         self.kiosk.device.fail_next(self.dice.choice(FAULTS))

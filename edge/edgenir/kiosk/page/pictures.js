@@ -47,9 +47,9 @@ const plot = (label, ...shapes) =>
 const figure = (caption, picture, labels) =>
   h("figure", {}, h("figcaption", {}, caption), picture, h("div.ends", {}, labels.map((label) => h("span", {}, label))));
 
-/** Five, evenly spaced from end to end. */
+/** Four, evenly spaced from end to end. */
 const axisLabels = ({ axis, axis_unit }) =>
-  [0, 0.25, 0.5, 0.75, 1].map((share) => (axis[0] + share * (axis.at(-1) - axis[0])).toFixed(0) + (share < 1 ? "" : ` ${axis_unit}`));
+  [0, 1 / 3, 2 / 3, 1].map((share) => (axis[0] + share * (axis.at(-1) - axis[0])).toFixed(0) + (share < 1 ? "" : ` ${axis_unit}`));
 
 export function spectrum(pictures) {
   const { axis, axis_unit, values, band, band_is_authentic, spans } = pictures;
