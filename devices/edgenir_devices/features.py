@@ -127,7 +127,7 @@ class Features:
         header, factor = found
         cells = self.columns[header]
         if any(isinstance(cell, str) for cell in cells):
-            values = to_floats([str(cell) for cell in cells], header)
+            values = to_floats(["" if cell is None else str(cell) for cell in cells], header)
         else:
             values = np.array(cells, dtype=float)
         # Rounded, so that 14.1 cm and 141 mm lie on the same side of a bound.

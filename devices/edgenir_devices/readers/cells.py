@@ -43,6 +43,9 @@ log.addFilter(_make_printable)
 class _Ambiguous(str):
     """A cell such as 1.234 in a table whose decimal mark is the comma."""
 
+    def __str__(self) -> str:
+        return self  # so that str() does not remove the doubt
+
 
 def number(cell: str, decimal_mark: str | None = None) -> float | None:
     """Return a cell's value, or None. Given the decimal mark, a doubtful 1,234 is None too."""

@@ -18,7 +18,7 @@ from edgenir_devices.spectra import Spectra
 
 MAX_UNPACKED_BYTES = 2**30
 MAX_CELLS = 30_000_000
-# What shows that an .xlsx, .xlsb or .ods file may hold a percentage. Formats 9 and 10 are built in.
+# Signs of a percentage in .xlsx, .xlsb and .ods files. The formats 9 and 10 are built in.
 _PERCENT_MARKS = {
     "xl/styles.xml": rb"""%|numFmtId=["'](9|10)["']""",
     "xl/styles.bin": rb"(?s)0\0%\0|/\x10..[\x09\x0a]\0",
@@ -93,7 +93,8 @@ def _sheets(source: Source, content: bytes) -> Iterator[tuple[str, Grid]]:
             sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
             for row, column in _percent_cells(content, name):
-                if type(value := rows[row][column]) in (int, float):
+                is_inside = row < len(rows) and column < len(rows[row])
+                if is_inside and type(value := rows[row][column]) in (int, float):
                     rows[row][column] = float(f"{value * 100:.15g}")
             mark = source.decimal or "."
             lines = ("\t".join([_text(cell, mark) for cell in row]) + "\n" for row in rows)
@@ -119,39 +120,57 @@ def _text(cell: object, decimal: str) -> str:
 
 
 def _percent_cells(content: bytes, sheet_name: str) -> Iterator[tuple[int, int]]:
-    """Yield the row and column of each number that is shown as a percentage.
+    """Yield the row and column of each cell that is formatted as a percentage.
 
-    calamine drops number formats, so a slower library reads them where a workbook may have any.
+    calamine drops number formats, so they are looked up here.
     """
     if not content.startswith(b"PK"):
-        import xlrd
-
-        book = xlrd.open_workbook(
-            file_contents=content, formatting_info=True, logfile=io.StringIO()
-        )
-        formats = [book.format_map.get(style.format_key) for style in book.xf_list]
-        scaled = [bool(each) and _is_percent(each.format_str or "") for each in formats]
-        for row, cells in enumerate(book.sheet_by_name(sheet_name).get_rows()):
-            for column, cell in enumerate(cells):
-                if cell.ctype == xlrd.XL_CELL_NUMBER and scaled[cell.xf_index]:
-                    yield row, column
+        yield from _percent_cells_of_xls(content, sheet_name)
         return
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        marks = [name for name in archive.namelist() if name in _PERCENT_MARKS]
-        found = [name for name in marks if re.search(_PERCENT_MARKS[name], archive.read(name))]
-    if found and found != ["xl/styles.xml"]:
-        raise InputError("It has percentages, which only .xlsx and .xls keep. Save it as .xlsx.")
-    if found:
-        import openpyxl
+        for name in _PERCENT_MARKS.keys() & archive.namelist():
+            if not re.search(_PERCENT_MARKS[name], archive.read(name)):
+                continue
+            if name != "xl/styles.xml":
+                raise InputError("Its percentages would be read as fractions. Save it as .xlsx.")
+            yield from _percent_cells_of_xlsx(archive, sheet_name)
 
-        sheet = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)[
-            sheet_name
-        ]
-        sheet.reset_dimensions()  # which some programs state wrongly
-        for cells in sheet.iter_rows():
-            for cell in cells:
-                if isinstance(cell.value, int | float) and _is_percent(cell.number_format):
-                    yield cell.row - 1, cell.column - 1
+
+def _percent_cells_of_xls(content: bytes, sheet_name: str) -> Iterator[tuple[int, int]]:
+    import xlrd
+
+    book = xlrd.open_workbook(file_contents=content, formatting_info=True, logfile=io.StringIO())
+    keys = {key for key, each in book.format_map.items() if _is_percent(each.format_str or "")}
+    for row, cells in enumerate(book.sheet_by_name(sheet_name).get_rows()):
+        for column, cell in enumerate(cells):
+            if cell.ctype == xlrd.XL_CELL_NUMBER and book.xf_list[cell.xf_index].format_key in keys:
+                yield row, column
+
+
+def _percent_cells_of_xlsx(archive: zipfile.ZipFile, sheet_name: str) -> Iterator[tuple[int, int]]:
+    """Search the sheet for its percent styles. openpyxl would take ten times as long to read it."""
+    from xml.etree import ElementTree
+
+    def elements(part: str, path: str) -> list[dict[str, str]]:
+        return [each.attrib for each in ElementTree.XML(archive.read(f"xl/{part}")).iterfind(path)]
+
+    formats = {"9": "0%", "10": "0.00%"}
+    for each in elements("styles.xml", "{*}numFmts/*"):
+        formats[each["numFmtId"]] = each["formatCode"]
+    styles = [
+        formats.get(xf.get("numFmtId", ""), "") for xf in elements("styles.xml", "{*}cellXfs/*")
+    ]
+    if not (wanted := [b"%d" % at for at, code in enumerate(styles) if _is_percent(code)]):
+        return
+    (sheet,) = (s for s in elements("workbook.xml", "{*}sheets/*") if s["name"] == sheet_name)
+    (link,) = (value for key, value in sheet.items() if key.endswith("}id"))
+    parts = {each["Id"]: each["Target"] for each in elements("_rels/workbook.xml.rels", "*")}
+    text = archive.read("xl/" + parts[link].lstrip("/").removeprefix("xl/"))
+    for found in re.finditer(rb""" s=["'](?:%b)["'][^<>]*(?<!/)>""" % b"|".join(wanted), text):
+        tag = text[text.rfind(b"<", 0, found.start()) : found.end()]
+        if re.match(rb"<(\w+:)?c\s", tag):
+            ((letters, row),) = re.findall(rb""" r=["']([A-Z]+)(\d+)""", tag)
+            yield int(row) - 1, _column_number(letters) - 1
 
 
 def _is_percent(number_format: str) -> bool:

@@ -3,7 +3,10 @@
 import struct
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -40,7 +43,7 @@ class RowParser:
         self.header = (header + [""] * self.width)[: self.width]
         self.label_positions = sorted(set(range(self.width)) - set(self.positions))
         self._unclear_marks = (
-            b"ul." if grid.decimal == "," else b"ul" + b"," * (grid.delimiter != ",")
+            b"ul[." if grid.decimal == "," else b"ul[" + b"," * (grid.delimiter != ",")
         )
         self._adjacent = self._end - start == len(self.positions)
 
@@ -58,7 +61,7 @@ class RowParser:
         labels: Iterable[Sequence[str]]
         try:
             labels, block.values[start : start + len(texts)] = self._parse_plain(texts)
-        except (ValueError, struct.error):
+        except ValueError:
             if len(texts) > 1:
                 for at in range(0, len(texts), step := len(texts) // 8 + 1):
                     self._fill(block, start + at, texts[at : at + step])
@@ -70,8 +73,8 @@ class RowParser:
     def _parse_plain(self, texts: list[str]) -> tuple[list[Sequence[str]], Floats]:
         """Parse rows of plain numbers at once, or raise ValueError.
 
-        Numbers with commas between them are a JSON array, which orjson reads faster than NumPy or
-        pandas read CSV.
+        Numbers with commas between them are a JSON array, whose parsers are faster than those of
+        CSV. `_ROW_END` after each row shows that it had the right number of cells.
         """
         delimiter, before = self._grid.delimiter, self.positions[0]
         if delimiter == " ":
@@ -92,13 +95,11 @@ class RowParser:
         row_end = f"{delimiter}{_ROW_END}"
         content = f"[{(row_end + delimiter).join(numbers)}{row_end}]".encode()
         # JSON's true and false would pass for numbers, and so would 1.250 among decimal commas.
-        if any(mark in content for mark in self._unclear_marks):
+        if any(content.find(mark, 1) > 0 for mark in self._unclear_marks):
             raise ValueError
         if delimiter != ",":
             content = content.translate(bytes.maketrans(f",{delimiter}".encode(), b".,"))
-        cells = orjson.loads(content)
-        packed = struct.Struct(f"{len(texts) * (len(self.positions) + 1)}d").pack(*cells)
-        values = np.frombuffer(packed).reshape(len(texts), -1)
+        values = _json_numbers(content).reshape(len(texts), len(self.positions) + 1)
         if (values[:, -1] != _ROW_END).any():
             raise ValueError
         return labels, values[:, :-1]
@@ -118,6 +119,23 @@ class RowParser:
             if None in values:
                 block.unclear[row] = {at: numbers[at] for at, v in enumerate(values) if v is None}
         return [cells[at] for at in self.label_positions]
+
+
+def _json_numbers(content: bytes) -> Floats:
+    """Return the numbers of a JSON array, or raise ValueError."""
+    try:
+        if len(content) > _BATCH_LENGTH // 2 and (simdjson := _simdjson()):
+            return np.frombuffer(simdjson.Parser().parse(content).as_buffer(of_type="d"))
+        numbers = orjson.loads(content)
+        return np.frombuffer(struct.Struct(f"{len(numbers)}d").pack(*numbers))
+    except (TypeError, RuntimeError, struct.error) as error:
+        raise ValueError from error
+
+
+@cache
+def _simdjson() -> Any:
+    """simdjson takes half of orjson's time. At 27 MB, it comes only with the desk's install."""
+    return import_module("simdjson") if find_spec("simdjson") else None
 
 
 def _unquoted(cells: Sequence[str]) -> Sequence[str]:
