@@ -3,7 +3,7 @@
 import struct
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, NamedTuple
@@ -99,10 +99,24 @@ class RowParser:
             raise ValueError
         if delimiter != ",":
             content = content.translate(bytes.maketrans(f",{delimiter}".encode(), b".,"))
-        values = _json_numbers(content).reshape(len(texts), len(self.positions) + 1)
+        values = self._json_numbers(content).reshape(len(texts), len(self.positions) + 1)
         if (values[:, -1] != _ROW_END).any():
             raise ValueError
         return labels, values[:, :-1]
+
+    def _json_numbers(self, content: bytes) -> Floats:
+        try:
+            if len(content) > _BATCH_LENGTH // 2 and self._simdjson:
+                return np.frombuffer(self._simdjson.parse(content).as_buffer(of_type="d"))
+            numbers = orjson.loads(content)
+            return np.frombuffer(struct.Struct(f"{len(numbers)}d").pack(*numbers))
+        except (TypeError, RuntimeError, struct.error) as error:
+            raise ValueError from error
+
+    @cached_property
+    def _simdjson(self) -> Any:
+        """A parser that takes half of orjson's time. At 27 MB, only the desk installs it."""
+        return import_module("simdjson").Parser() if find_spec("simdjson") else None
 
     def _parse_row(self, block: Block, row: int, text: str) -> list[str]:
         """Fill in one row of `block`, and return its labels."""
@@ -119,23 +133,6 @@ class RowParser:
             if None in values:
                 block.unclear[row] = {at: numbers[at] for at, v in enumerate(values) if v is None}
         return [cells[at] for at in self.label_positions]
-
-
-def _json_numbers(content: bytes) -> Floats:
-    """Return the numbers of a JSON array, or raise ValueError."""
-    try:
-        if len(content) > _BATCH_LENGTH // 2 and (simdjson := _simdjson()):
-            return np.frombuffer(simdjson.Parser().parse(content).as_buffer(of_type="d"))
-        numbers = orjson.loads(content)
-        return np.frombuffer(struct.Struct(f"{len(numbers)}d").pack(*numbers))
-    except (TypeError, RuntimeError, struct.error) as error:
-        raise ValueError from error
-
-
-@cache
-def _simdjson() -> Any:
-    """simdjson takes half of orjson's time. At 27 MB, it comes only with the desk's install."""
-    return import_module("simdjson") if find_spec("simdjson") else None
 
 
 def _unquoted(cells: Sequence[str]) -> Sequence[str]:
