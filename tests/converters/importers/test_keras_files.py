@@ -11,7 +11,7 @@ from edgenir_converters.conversion import convert
 from edgenir_converters.deep import keras, quiet, tf
 from edgenir_converters.importers.sources import load_source
 from edgenir_devices.errors import ModelError
-from tests.converters.importers.meat import STEPS, TEST, TRAIN, prepared
+from tests.converters.importers.meat import STEPS, TEST, TRAIN, cnn, cnn_answers, prepared
 
 with quiet():
     import tf_keras
@@ -107,3 +107,12 @@ def test_a_graph_file_s_number_output_converts(tmp_path, suffix):
 
             from_function(tf.function(network), [tf.TensorSpec((None, 100))], output_path=path)
     assert_converts_to(path, "fat", network(prepared(STEPS, TEST))[1])
+
+
+@pytest.mark.parametrize(
+    ("log", "undo"), [("ln", np.exp), ("log10", lambda logs: 10**logs), ("log1p", np.expm1)]
+)
+def test_a_network_on_a_scaled_logarithm_answers_in_the_target_s_unit(log, undo):
+    options = {"output_scales": [(0.02, 1)], "output_log": log}
+    model = convert(cnn(), TRAIN, "fat", steps=STEPS, precision="float32", **options)
+    np.testing.assert_allclose(model.predict(TEST).raw, undo(0.02 * cnn_answers() + 1), 1e-4)

@@ -50,10 +50,11 @@ def _too_large(kind: str, limit: str) -> InputError:
 
 
 def _serve() -> None:
-    with suppress(ImportError, ValueError, OverflowError):  # Windows and macOS have no such limit
+    if sys.platform != "win32":
         import resource
 
-        resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
+        with suppress(ValueError, OverflowError):  # macOS refuses the limit
+            resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
     kind, parser, content = pickle.load(sys.stdin.buffer)
     try:
         with parsing(kind):
