@@ -1,6 +1,6 @@
 """Spectra on one axis: what readers and drivers give, and what models take."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from importlib import import_module
 from os import PathLike
@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from edgenir_devices.axes import checked_axis, describe_range
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import SIGNALS, UNKNOWN, Floats
+from edgenir_devices.spreadsheet import csv_cell
 
 
 class Reason(NamedTuple):
@@ -143,22 +144,20 @@ class Spectra:
             file.writelines(self.csv_lines())
         return None
 
-    def csv_lines(self) -> Iterator[str]:
-        """Yield the lines of `to_csv`, one at a time."""
+    def csv_lines(self, quote: Callable[[str], str] = csv_cell) -> Iterator[str]:
+        """Yield the lines of `to_csv`, one at a time. `quote` makes a cell of text safe."""
         import orjson
-
-        from edgenir_devices.spreadsheet import csv_cell
 
         labels = self._labels()
         signal = "" if self.signal == UNKNOWN else f"{self.signal} "
         points = [f"{signal}{point:.10g} {self.axis_unit}" for point in self.axis]
-        yield ",".join([*map(csv_cell, labels), *points]) + "\n"
+        yield ",".join([*map(quote, labels), *points]) + "\n"
         for row, cells in enumerate(zip(*labels.values(), strict=True)):
             # orjson writes the shortest exact digits, as repr does, in a tenth of the time.
             values = orjson.dumps(self.values[row].tolist()).decode()[1:-1].replace("null", "nan")
             if row in self.faults:
                 values = "," * (len(points) - 1)
-            yield ",".join([*map(csv_cell, cells), values]) + "\n"
+            yield ",".join([*map(quote, cells), values]) + "\n"
 
     def to_frame(self) -> Any:
         """Return a pandas DataFrame: the names and other columns, then a column for each point.

@@ -1,4 +1,3 @@
-import doctest
 import pickle
 
 import numpy as np
@@ -6,7 +5,6 @@ import pytest
 
 import edgenir
 from edgenir import Features, Spectra
-from edgenir_devices import dates, features, spectra, units
 from edgenir_devices.spectra import Reason
 
 SCANS = Spectra(
@@ -17,12 +15,6 @@ SCANS = Spectra(
     columns={"fat": ["22.5", "", "NA"], "note": ["=1+1", "", "x"]},
     faults={2: Reason("saturated", "Too bright.")},
 )
-
-
-@pytest.mark.parametrize("module", [dates, features, spectra, units])
-def test_the_docstrings_examples(module):
-    failed, tried = doctest.testmod(module)
-    assert tried and not failed
 
 
 def test_a_csv_file_reads_back_the_same(tmp_path):

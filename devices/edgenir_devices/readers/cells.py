@@ -53,7 +53,7 @@ def number(cell: str, decimal_mark: str | None = None) -> float | None:
         return None
     if "_" in cell:  # which float() would skip
         return None
-    cell = cell.replace("\N{MINUS SIGN}", "-")
+    cell = cell.replace("\N{MINUS SIGN}", "-").replace("\N{FULLWIDTH FULL STOP}", ".")
     try:
         return float(cell.replace(",", "."))
     except ValueError:
@@ -118,9 +118,6 @@ def is_missing_label(cell: str) -> bool:
 def is_missing_number(cell: str) -> bool:
     """Return whether a cell gives no number: it is empty, NA, None or the like."""
     return is_missing_label(cell) or cell.strip().lower() == "none"
-
-
-is_unknown = is_missing_label
 
 
 def with_decimal_point(cell: str) -> str:

@@ -151,7 +151,7 @@ def _bare_number(name: str) -> str:
 
 def _folded(name: str) -> str:
     composed = unicodedata.normalize("NFC", name)  # a Mac splits accents off their letters
-    return " ".join(composed.casefold().replace("\\", "/").split())
+    return " ".join(composed.casefold().replace("\\", "/").rstrip("\0").split())
 
 
 def _same(one: str, other: str) -> bool:

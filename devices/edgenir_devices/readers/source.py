@@ -106,10 +106,6 @@ def _garbage(values: Floats) -> dict[int, Reason]:
     }
 
 
-def notify(text: str) -> None:
-    log.warning("%s", text)
-
-
 @contextmanager
 def parsing(kind: str) -> Iterator[None]:
     """Around a library's parser, which may raise anything at a damaged file."""

@@ -17,7 +17,7 @@ from edgenir.cli.options import (
     table_options,
 )
 from edgenir.cli.plot import sparkline
-from edgenir.formatting.text import printable
+from edgenir.formatting.text import csv_cell, printable
 from edgenir_devices import readers
 from edgenir_devices.axes import describe_range
 from edgenir_devices.signals import UNKNOWN
@@ -108,6 +108,6 @@ def _print_json(spectra: Spectra) -> None:
 
 
 def _print_csv(spectra: Spectra) -> None:
-    sys.stdout.writelines(spectra.csv_lines())
+    sys.stdout.writelines(spectra.csv_lines(csv_cell))
     for row, fault in sorted(spectra.faults.items()):
         click.echo(printable(f"{(spectra.samples or ())[row]}: {fault.text}"), err=True)

@@ -10,7 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgenir_devices.errors import InputError
+from edgenir_devices.features import read_features
 from edgenir_devices.readers import iter_spectra, read, read_bytes, read_columns, to_floats
+from edgenir_devices.readers.tables import numbers
 
 AXIS = np.round(908.1 + 6.2 * np.arange(30), 1)
 VALUES = np.round(np.random.default_rng(0).uniform(-0.1, 2, (12, 30)), 5)
@@ -464,3 +466,175 @@ def test_a_long_row_does_not_make_up_for_a_short_one():
     rows[21].insert(0, rows[20].pop())
     with pytest.raises(InputError, match="Line 21 has 12 cells"):
         parse(text_of(rows))
+
+
+def test_a_header_sorted_as_text_loses_no_point():
+    spectra = parse("id,X10000,X4000,X5500,X7000,X8500\na,5,1,2,3,4\n")
+    assert spectra.axis.tolist() == [4000, 5500, 7000, 8500, 10000]
+    assert spectra.values.tolist() == [[1, 2, 3, 4, 5]]
+
+
+def test_detectors_may_overlap_in_either_layout():
+    axis = [*range(900, 1001, 5), *range(972, 1700, 30)]
+    rows = [["Wavelength", *axis], ["flour", *np.linspace(0.4, 0.5, len(axis))]]
+    for table in (rows, zip(*rows, strict=True)):
+        assert parse(text_of(table)).axis.tolist() == axis
+
+
+def test_two_spectra_on_different_axes_are_no_overlap():
+    rows = [["Wavelength", *AXIS, *AXIS + 1], ["flour", *VALUES[0], *VALUES[1]]]
+    for table in (rows, zip(*rows, strict=True)):
+        with pytest.raises(InputError, match="turns back"):
+            parse(text_of(table))
+
+
+def beside_axis(header, *columns, axis=AXIS):
+    return text_of([*header, *zip(axis, *columns, strict=True)], ";")
+
+
+LIGHT = np.round(2000 + 500 * VALUES[1:4])
+
+
+@pytest.mark.parametrize(
+    ("text", "signal"),
+    [
+        (beside_axis([["nm", "A"]], VALUES[0]), "absorbance"),
+        (beside_axis([["nm", "", "Abs"]], 1e7 / AXIS, VALUES[0]), "absorbance"),
+        (beside_axis([], 1e7 / AXIS, VALUES[0]), "unknown"),
+        (beside_axis([], VALUES[0], range(30)), "unknown"),
+        (
+            beside_axis([["Wvl", "DN (Ref.)", "DN (Target)", "Reflect. %"]], *LIGHT[:2], VALUES[0]),
+            "reflectance-percent",
+        ),
+        (
+            "Name: 01U1\0\0\0\n"
+            + beside_axis([["Wave", "Dark", "Ref", "Sample", "Absorbance"]], *LIGHT, VALUES[0]),
+            "absorbance",
+        ),
+        (
+            "X Units: Wavelength (micrometers)\nY Units:Absorbance\n"
+            + beside_axis([], VALUES[0], axis=AXIS / 1000),
+            "absorbance",
+        ),
+    ],
+    ids=["symbol", "wavenumbers", "unheaded", "pixels", "raw", "padded", "micrometres"],
+)
+def test_one_scan_is_one_spectrum(text, signal):
+    spectra = parse(text)
+    np.testing.assert_allclose(spectra.axis, AXIS)
+    assert (spectra.values.tolist(), spectra.signal) == ([VALUES[0].tolist()], signal)
+
+
+@pytest.mark.parametrize("names", [["D", "R", "S"], ["dark", "white", "milk"]])
+def test_raw_channels_are_not_taken_for_samples(names):
+    text = beside_axis([["nm", *names]], *LIGHT)
+    with pytest.raises(InputError, match=r"raw channels.*--layout columns"):
+        parse(text)
+    assert parse(text, layout="columns").samples == names
+
+
+def test_a_second_axis_is_not_taken_for_a_spectrum():
+    with pytest.raises(InputError, match="Column 3 is another axis"):
+        parse(beside_axis([], VALUES[0], AXIS + 2, VALUES[1]))
+    header, *rows = in_rows()
+    for again in (1e7 / AXIS, AXIS / 1000, range(1, 31)):
+        assert_right(parse(text_of([header, ["", "", *again, ""], *rows])))
+
+
+def test_a_row_of_counts_is_not_taken_for_the_axis():
+    rows = [[200 + row, 1169 + row, 1165 + row, 1152, 79.8] for row in range(30)]
+    with pytest.raises(InputError):
+        parse(text_of([list("WDRSP"), *rows], "\t"))
+
+
+@pytest.mark.parametrize("label", ["wl{}", "X{}", "{}"])
+def test_numbered_channels_need_an_axis(label, tmp_path):
+    rows = in_rows()
+    rows[0][2:-1] = map(label.format, range(1, 31))
+    with pytest.raises(InputError, match=r"30 channels.*--axis") as caught:
+        parse(text_of(rows))
+    assert caught.type is InputError
+    (tmp_path / "axis.txt").write_text("nm\n" + "\n".join(map(str, AXIS)).replace(".", ","))
+    for axis in (AXIS, tmp_path / "axis.txt", ",".join(map(str, AXIS))):
+        assert_right(parse(text_of(rows), axis=axis))
+    for axis in ("908.1:1087.9", "908.1:1087.9:6.2"):
+        np.testing.assert_allclose(parse(text_of(rows), axis=axis).axis, AXIS)
+    with pytest.raises(InputError, match="gives 29 points, and the spectra have 30"):
+        parse(text_of(rows), axis=AXIS[1:])
+
+
+def test_an_axis_for_bare_numbers_and_for_channels_down_a_column():
+    np.testing.assert_array_equal(parse(text_of(VALUES), axis=AXIS).values, VALUES)
+    with pytest.raises(InputError, match="No header says which columns"):
+        parse(text_of(VALUES), axis="900:1000")
+    text = beside_axis([["Pixel", *NAMES]], *VALUES, axis=range(30))
+    with pytest.raises(InputError, match="--axis"):
+        parse(text)
+    assert_right(parse(text, axis=AXIS))
+
+
+def test_the_options_say_what_the_file_does_not():
+    text = text_of(in_columns("Длина волны", [f"Яблоко {row}" for row in range(12)]), "!")
+    options = {"layout": "columns", "delimiter": "!", "encoding": "cp1251"}
+    (spectra,) = read_bytes(text.encode("cp1251"), "t.csv", **options)
+    assert_right(spectra, [f"Яблоко {row}" for row in range(12)])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({name: "sideways"} for name in ("layout", "delimiter", "decimal", "encoding", "axis")),
+        {"encoding": "hex"},
+        {"axis": "900:1000:7"},
+        {"axis": "900:1000:0"},
+    ],
+)
+def test_a_bad_option_is_named(options):
+    with pytest.raises(InputError, match=next(iter(options.values()))):
+        parse(text_of(in_rows()), **options)
+
+
+def test_a_named_decimal_mark_settles_thousands(tmp_path):
+    (path := tmp_path / "t.csv").write_text("id;length_cm;weight_g\na;14,5;1.250\nb;12,5;470,5\n")
+    with pytest.raises(InputError, match=r"'1\.250'.*--decimal"):
+        read_features(path).get("weight_g")
+    assert read_features(path, decimal=",").get("weight_g").tolist() == [1250, 470.5]
+
+
+def test_units_in_a_row_or_in_the_cells(tmp_path):
+    (path := tmp_path / "t.csv").write_text(
+        "id,length,weight,fat\n,[cm],,\na,14,0.4 kg,2 %\nb,9,1kg,3 g/kg\n"
+    )
+    table = read_features(path)
+    assert table.matrix(["length_mm", "weight_g"]).tolist() == [[140, 400], [90, 1000]]
+    with pytest.raises(InputError, match="one unit"):
+        table.get("fat")
+
+
+def test_a_workbooks_cells_and_sheets(tmp_path):
+    book = openpyxl.Workbook()
+    for sheet, share in ((book.active, 0.225), (book.create_sheet("Second"), 0.07)):
+        sheet.append(["id", "shown", "quoted", 900, 950, 1000])
+        sheet.append(["a", share, 1.5, 0.397, 0.4, 0.41])
+        for cell, code in zip("BCD", ["0.0%", '0.0"%"', "0%"], strict=True):
+            sheet[f"{cell}2"].number_format = code
+    book.save(path := tmp_path / "t.xlsx")
+    assert read(path).columns == {"id": ["a"], "shown": ["22.5"], "quoted": ["1.5"]}
+    assert read(path).values[0, 0] == 39.7
+    assert (
+        read(path, sheet="second").columns["shown"] == read_columns(path, sheet=2)["shown"] == ["7"]
+    )
+    with pytest.raises(InputError, match="It has: Sheet, Second"):
+        read(path, sheet="third")
+
+
+@pytest.mark.parametrize("has_simdjson", [True, False])
+def test_a_big_table_with_odd_rows_and_a_late_accent(has_simdjson, monkeypatch):
+    if not has_simdjson:
+        monkeypatch.setattr(numbers, "find_spec", lambda _: None)
+    header, *rows = in_rows()
+    rows = [list(row) for row in rows * 100]
+    rows[-1][0], rows[100][5], rows[500][5], rows[900][5] = "Müller", "[1]", "true", "9" * 25
+    (spectra,) = read_bytes(text_of([header, *rows]).encode("cp1252"), "t.csv")
+    assert (spectra.samples[-1], sorted(spectra.faults)) == ("Müller", [100, 500, 900])
+    np.testing.assert_array_equal(spectra.values[-240:], np.tile(VALUES, (20, 1)))

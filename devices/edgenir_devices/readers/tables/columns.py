@@ -185,7 +185,8 @@ def _find_roles(grid: Grid, layout: InColumns, header: list[str]) -> _Roles:
                 ", ".join(repr(header[at]) for at in positions),
             )
 
-    numeric = [at for at in names if at > layout.column and holds_values(at)]
+    # Columns to the left of the axis describe the samples, unless there are no others.
+    numeric = [at for at in names if (at > layout.column or len(names) == 1) and holds_values(at)]
     references = tuple(at for at, name in names.items() if re.fullmatch(_REFERENCE, name))
     known = "|".join([*_QUANTITIES, _REFERENCE, "sample|dark.*|"])
     for quantity in (*_QUANTITIES, "sample") if references else _QUANTITIES:
@@ -218,7 +219,7 @@ def _find_roles(grid: Grid, layout: InColumns, header: list[str]) -> _Roles:
     if signal == UNKNOWN:
         signal = signal_in(_words(grid, layout, layout.column))
     if len(values) == 1 and signal == UNKNOWN:
-        signal = _SYMBOLS.get(header[values[0]], UNKNOWN)
+        signal = _SYMBOLS.get(header[values[0]].upper(), UNKNOWN)
     is_quantity = (
         signal != UNKNOWN or len(names[values[0]]) == 1 or find_column(header, "sample_id")
     )

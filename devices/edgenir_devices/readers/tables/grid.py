@@ -142,7 +142,8 @@ class Grid:
         line_ends = io.IncrementalNewlineDecoder(None, translate=True)
         count, rest = 0, ""
         for piece in pieces:
-            text, start = rest + line_ends.decode(piece.lstrip("\ufeff")), 0
+            text = rest + line_ends.decode(piece.lstrip("\ufeff")).replace("\xa0", " ")
+            start = 0
             while (end := text.find("\n", start)) >= 0:  # for long lines, faster than split
                 count += 1
                 yield count, text[start:end]
@@ -197,7 +198,7 @@ def _join_quoted_lines(lines: Iterator[Row]) -> Iterator[Row]:
             if not line or is_endless or is_row:
                 raise InputError(f"A quote opens on line {first} and never closes. Remove it.")
             text += "\n" + more
-        if text.lstrip(' \t,;|"\x1a\xa0'):
+        if text.lstrip(' \t,;|"\x1a'):
             yield first, text
 
 

@@ -185,7 +185,8 @@ def far_point(axis: Floats) -> int | None:
 
 def is_garbled_point(cell: str, words: str = "") -> bool:
     """Return whether a cell is more like a damaged point than a name."""
-    if is_missing_number(cell) or is_number(cell) or re.search(r"^#[A-Z/0]+[!?]?$|\d{3}", cell):
+    is_value = is_missing_number(cell) or number(cell) is not None
+    if is_value or re.search(r"^#[A-Z/0]+[!?]?$|\d{3}", cell):
         return True
     letters = sum(map(str.isalpha, cell)) - sum(map(str.isalpha, words))
     return letters <= 2 if sum(map(str.isdigit, cell)) >= 2 else not any(map(str.isalpha, cell))

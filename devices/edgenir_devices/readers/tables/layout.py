@@ -137,6 +137,8 @@ def _axis_across(grid: Grid, index: int, numbered: InRows | None) -> RowAxis | N
     if not (found := axis_in_row(cells)):
         return None
     axis, below = found.axis, _numbers(grid, index + 1, found.positions)
+    if restates(axis, below):
+        below = _numbers(grid, index + 2, found.positions)
     # Raw counts can rise or fall throughout, but then the next row is much like them.
     is_alike = not found.words and ((below > axis / 2) & (below < axis * 2)).mean() > 0.6
     if numbered:  # the axis may stand below the channels' numbers
@@ -151,7 +153,7 @@ def _axis_across(grid: Grid, index: int, numbered: InRows | None) -> RowAxis | N
         has_values = any(is_number(grid.cell(row, found.positions[-1])) for row in rows)
         if cells[0].endswith(":") or not (fits and has_values):
             return None
-    if is_alike and not restates(axis, below) and (is_axis(below) or not is_even_axis(axis)):
+    if is_alike and (is_axis(below) or not is_even_axis(axis)):
         return found if find_column(cells, *SAMPLE_NAMES) else None
     return found
 
