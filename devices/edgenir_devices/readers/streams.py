@@ -10,8 +10,9 @@ from typing import Any
 from edgenir_devices.errors import InputError, MissingExtraError
 from edgenir_devices.readers.formats import WORKBOOK_MARKS, find_format, has_spectral_suffix
 from edgenir_devices.readers.source import COPY_AGAIN, NotSpectraError, Source, parsing
+from edgenir_devices.readers.tables.alignment import align_header
 from edgenir_devices.readers.tables.grid import Grid
-from edgenir_devices.readers.tables.layout import align_header, find_layout
+from edgenir_devices.readers.tables.layout import find_layout
 from edgenir_devices.readers.tables.table import Columns, named_columns, read_spectra
 from edgenir_devices.readers.text import decode_stream
 from edgenir_devices.readers.words import TIMESTAMP

@@ -21,7 +21,7 @@ _AXIS_NAME = (
 )
 _SIGNALS = {
     "absorbance": r"absorban|(?<![a-z])abs(?![a-z])|log(10)?\W*1/[rt]",
-    "reflectance": r"reflect[ai]|%\s?r\b|\br\s?\(?%",
+    "reflectance": r"reflect[ai]|(?<![a-z])refl(ect)?(?![a-z])|%\s?r\b|\br\s?\(?%",
     "transmittance": r"transmi[ts]|%\s?t\b|\bt\s?\(?%",
     "kubelka-munk": r"kubelka",
     "raman": r"raman",

@@ -638,3 +638,13 @@ def test_a_big_table_with_odd_rows_and_a_late_accent(has_simdjson, monkeypatch):
     (spectra,) = read_bytes(text_of([header, *rows]).encode("cp1252"), "t.csv")
     assert (spectra.samples[-1], sorted(spectra.faults)) == ("Müller", [100, 500, 900])
     np.testing.assert_array_equal(spectra.values[-240:], np.tile(VALUES, (20, 1)))
+
+
+def test_evenly_numbered_samples_are_no_axis():
+    with pytest.raises(InputError, match="--layout columns"):
+        parse(beside_axis([["sample_id", "fat"]], VALUES[0], axis=range(400, 700, 10)))
+
+
+def test_a_column_sorted_as_text_is_put_in_order():
+    header, *rows = in_columns()
+    assert_right(parse(text_of([header, *sorted(rows, key=lambda row: str(row[0]))])))

@@ -2,7 +2,6 @@
 
 import re
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,13 +10,11 @@ from edgenir_devices.readers.cells import (
     SAMPLE_NAMES,
     distinct_names,
     find_column,
-    is_missing_number,
     is_number,
     number,
-    plain_name,
 )
 from edgenir_devices.readers.source import COPY_AGAIN, log, unreadable
-from edgenir_devices.readers.tables.grid import Grid
+from edgenir_devices.readers.tables.grid import PROBED_ROWS, Grid
 from edgenir_devices.readers.tables.header import (
     LOWEST_POINT,
     axis_point,
@@ -31,50 +28,32 @@ from edgenir_devices.readers.tables.header import (
 )
 from edgenir_devices.readers.tables.layout import InColumns
 from edgenir_devices.readers.tables.numbers import (
-    PROBED_ROWS,
     Block,
     RowParser,
     looks_cut,
     table_width,
 )
 from edgenir_devices.readers.tables.preamble import Preamble
-from edgenir_devices.readers.words import names_axis, signal_in, unit_in
+from edgenir_devices.readers.tables.roles import Roles, find_roles
+from edgenir_devices.readers.words import names_axis, unit_in
 from edgenir_devices.signals import UNKNOWN, Floats
 from edgenir_devices.spectra import Reason, Spectra
-from edgenir_devices.units import split_unit
 
 MAX_CELLS = 20_000_000
 
-# Headers that name a quantity and not a sample, without their units. The first kind found is read.
-_QUANTITIES = (
-    r"absorbance|absorption|abs|log1r|log",
-    r"(percent)?(refl(ect(ance|ion)?)?|transmi(ttance|ssion))(percent)?|kubelkamunk",
-    r"yaxis.*|y|values?|spectrum|data|processed",
-    r"(raw|sample)?(intensity|counts|signal)|raw",
-)
-_REFERENCE = r"(reference|ref|white)(signal|intensity|counts)?"
-_RAW_CHANNEL = r"(?<![a-z])(dark|ref|reference|white|background|target|dn)(?![a-z])"
-_READING = r"index|pixels?|unnamed\d+|(system|detector)?temp(erature)?[cf]?|humidity|time(stamp)?"
-_SYMBOLS = {"A": "absorbance", "R": "reflectance", "T": "transmittance"}
 _NO_LIGHT = Reason(
     "no-light", "The white reference in this file is all zero. Take a new reference and scan again."
 )
 
 
-class _Roles(NamedTuple):
-    values: list[int]
-    signal: str
-    are_samples: bool  # whether the headers over `values` name samples
-    reference: tuple[int, ...] = ()
-
-
+@np.errstate(all="ignore")  # a cell may hold 1e308
 def read_in_columns(grid: Grid, layout: InColumns) -> Spectra:
     """Read a table whose axis runs down a column. A column that is left out is named."""
     source, preamble = grid.source, Preamble(grid, layout.header)
     header = _header(grid, layout)
-    roles = _find_roles(grid, layout, header)
+    roles = find_roles(grid, layout, header)
     _check_rows_above(grid, layout, header, roles)
-    unit = unit_in(_words(grid, layout, layout.column)) or preamble.axis_unit
+    unit = unit_in(layout.words(grid, layout.column)) or preamble.axis_unit
     parser = RowParser(grid, header, layout.first, [layout.column, *roles.values, *roles.reference])
     rows = list(islice(grid.rows(layout.first), MAX_CELLS // parser.width + 1))
     if len(rows) * parser.width > MAX_CELLS:
@@ -87,10 +66,8 @@ def read_in_columns(grid: Grid, layout: InColumns) -> Spectra:
     table = block.values[body].T
     positions = _without_axes(header, axis, {at: table[place[at]] for at in roles.values}, labels)
     signal = preamble.signal if roles.signal == UNKNOWN else roles.signal
-    if (
-        not any(header)
-        and (absorbance := _absorbance_among(table[[place[p] for p in positions]])) is not None
-    ):
+    absorbance = None if any(header) else _absorbance_among(table[[place[at] for at in positions]])
+    if absorbance is not None:
         positions, signal = [positions[absorbance]], "absorbance"
 
     points = len(axis) if preamble.is_nirscan else scan_length(axis)  # its sections may overlap
@@ -147,88 +124,7 @@ def _header(grid: Grid, layout: InColumns) -> list[str]:
     return [""] * width
 
 
-def _words(grid: Grid, layout: InColumns, position: int) -> str:
-    return " ".join(grid.cell(index, position) for index in range(layout.header, layout.first))
-
-
-def _find_roles(grid: Grid, layout: InColumns, header: list[str]) -> _Roles:
-    """Tell the spectra from the readings and raw channels beside them."""
-    rows = grid.following(layout.first, PROBED_ROWS)
-    names = {  # pandas and R number a repeated header: Abs, Abs.1
-        at: plain_name(split_unit(re.sub(r"\.+\d+$", "", name))[0])
-        for at, name in enumerate(header)
-        if at != layout.column and not names_axis(name)
-    }
-
-    def holds_values(at: int) -> bool:
-        if any(is_number(grid.cell(index, at).removesuffix("%")) for index in rows):
-            return True
-        cells = [grid.cell(index, at) for index in rows]
-        return bool(names[at]) and all(c.startswith("#") or is_missing_number(c) for c in cells)
-
-    def varies(at: int) -> bool:
-        """A sample too may be called Time, but its values neither stand still nor count."""
-        numbers = np.array([number(grid.cell(index, at)) or 0 for index in rows])
-        counts = re.fullmatch(_READING, names[at]) and np.allclose(np.diff(numbers, 2), 0)
-        return len(set(numbers)) > len(rows) / 2 and not counts
-
-    def signal_of(at: int) -> str:
-        stated = signal_in(_words(grid, layout, at))
-        return "reflectance" if stated == UNKNOWN and names[at] in ("refl", "reflect") else stated
-
-    def leave_out(positions: list[int]) -> None:
-        if positions:
-            log.warning(
-                "%s: left out %s. If each column is a sample, name none of them like a quantity, "
-                "such as Time or Absorbance.",
-                grid.source.name,
-                ", ".join(repr(header[at]) for at in positions),
-            )
-
-    # Columns to the left of the axis describe the samples, unless there are no others.
-    numeric = [at for at in names if (at > layout.column or len(names) == 1) and holds_values(at)]
-    references = tuple(at for at, name in names.items() if re.fullmatch(_REFERENCE, name))
-    known = "|".join([*_QUANTITIES, _REFERENCE, "sample|dark.*|"])
-    for quantity in (*_QUANTITIES, "sample") if references else _QUANTITIES:
-        if values := [at for at, name in names.items() if re.fullmatch(quantity, name)]:
-            signal = signal_of(values[0])
-            others = [at for at in numeric if not re.fullmatch(known, names[at]) and varies(at)]
-            if signal == UNKNOWN and others:
-                break  # a sample's name, such as raw beside cooked
-            leave_out(others)
-            values = [v for v in values if (names[v], signal_of(v)) == (names[values[0]], signal)]
-            are_samples = len({header[at] for at in values}) > 1
-            return _Roles(values, signal, are_samples, references[: len(values) == 1])
-
-    readings = [at for at in numeric if re.fullmatch(_READING, names[at]) and not varies(at)]
-    values = [at for at in numeric if at not in readings]
-    if not values:
-        raise InputError("There is an axis, but no column of numbers to the right of it.")
-    raw = [header[at] for at in values if re.search(_RAW_CHANNEL, header[at].lower())]
-    is_coded = {"D", "R", "S"} <= set(header) and len(values) <= 4
-    if (is_coded or len(raw) * 3 >= len(values) > 1) and not grid.source.layout:
-        raise InputError(
-            f"The columns {', '.join(repr(header[at]) for at in values[:6])} could be samples, or "
-            "the raw channels of one scan. Head the scan's result with absorbance or reflectance, "
-            "or give --layout columns if each is a sample."
-        )
-    signals = set(map(signal_of, values))
-    if len(signals - {UNKNOWN}) > 1:
-        raise InputError(f"The columns mix {' and '.join(sorted(signals))}. Keep one kind.")
-    signal = signals.pop() if len(signals) == 1 else UNKNOWN
-    if signal == UNKNOWN:
-        signal = signal_in(_words(grid, layout, layout.column))
-    if len(values) == 1 and signal == UNKNOWN:
-        signal = _SYMBOLS.get(header[values[0]].upper(), UNKNOWN)
-    is_quantity = (
-        signal != UNKNOWN or len(names[values[0]]) == 1 or find_column(header, "sample_id")
-    )
-    are_samples = any(header[at] for at in values) and not (len(values) == 1 and is_quantity)
-    leave_out(readings if are_samples else [])
-    return _Roles(values, signal, are_samples)
-
-
-def _check_rows_above(grid: Grid, layout: InColumns, header: list[str], roles: _Roles) -> None:
+def _check_rows_above(grid: Grid, layout: InColumns, header: list[str], roles: Roles) -> None:
     """Refuse a header's row that is really the first point, damaged."""
     for index in range(layout.header + 1, layout.first):
         if re.match(r"\d", label := grid.cell(index, layout.column)):
@@ -275,10 +171,16 @@ def _axis(
             f"{block.rows[next(row for row in body if row > end)][0]}. Keep one table in a file, "
             "with a number in every row of its axis."
         )
+    if axis[body[0]] > axis[body[-1]]:
+        texts = [f"{point:.10g}" for point in axis[body]]
+        if texts == sorted(set(texts)):  # as text, 1000 comes before 998
+            body.sort(key=axis.__getitem__)
     if (far := far_point(axis[body])) is not None:
         raise _broken_axis(block.rows[body[far]][0], f"{axis[body[far]]:g}")
-    if block.rows[body[-1]][0] == grid.open_line:
-        last = [block.rows[row][1].rpartition(grid.delimiter)[2].strip('" ') for row in body]
+    if block.rows[max(body)][0] == grid.open_line:
+        last = [
+            block.rows[row][1].rpartition(grid.delimiter)[2].strip('" ') for row in sorted(body)
+        ]
         if looks_cut(last):
             raise InputError(
                 f"Line {grid.open_line} seems cut in its last number, {last[-1]!r}. {COPY_AGAIN}"

@@ -21,6 +21,7 @@ from edgenir_devices.readers.source import Source
 
 MAX_LINE_LENGTH = 4_000_000
 HEAD_ROWS = 300
+PROBED_ROWS = 24
 _HEAD_LENGTH = 2_000_000
 _MAX_LINES_IN_CELL = 100
 _MAX_MARKS_IN_PROSE = 10
@@ -122,6 +123,10 @@ class Grid:
 
     def following(self, index: int, count: int) -> range:
         return range(index, min(index + count, len(self.head)))
+
+    def column(self, first: int, position: int) -> list[str]:
+        """Return the cells with which a column starts."""
+        return [self.cell(index, position) for index in self.following(first, PROBED_ROWS)]
 
     def rows(self, start: int) -> Iterator[Row]:
         return chain(self.head[start:], self._rest)

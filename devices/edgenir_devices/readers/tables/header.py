@@ -4,6 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -43,6 +44,11 @@ def axis_point(cell: str) -> float | None:
     return value
 
 
+def leading_points(cells: Iterable[str]) -> Floats:
+    """Return the points with which some cells start."""
+    return np.array(list(takewhile(lambda point: point is not None, map(axis_point, cells))))
+
+
 def is_axis(points: Floats) -> bool:
     """Return whether nearly all steps go one way. A few may not, where detectors overlap."""
     if len(points) < MIN_POINTS or not np.isfinite(points).all():
@@ -74,7 +80,7 @@ def restates(axis: Floats, values: Floats) -> bool:
     for scale in (1, 1e3, 1e-3):  # the same unit, or micrometres
         if math.isclose(value * scale, first, rel_tol=_SAME_POINT):
             return np.allclose(values * scale, axis, rtol=_SAME_POINT)
-    for product in (1e7, 1e4):  # of nm or micrometres, and cm-1
+    for product in (1e7, 1e4, 1239.84):  # nm by cm-1, micrometres by cm-1, nm by eV
         if math.isclose(value * first, product, rel_tol=_SAME_POINT):
             return np.allclose(values * axis, product, rtol=_SAME_POINT)
     return False

@@ -13,7 +13,7 @@ from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import SAMPLE_NAMES, find_column, is_doubtful, is_number, number
 from edgenir_devices.readers.options import stated_points
 from edgenir_devices.readers.source import COPY_AGAIN, NotSpectraError
-from edgenir_devices.readers.tables.grid import HEAD_ROWS, Grid
+from edgenir_devices.readers.tables.grid import HEAD_ROWS, PROBED_ROWS, Grid
 from edgenir_devices.readers.tables.header import (
     LOWEST_END,
     LOWEST_POINT,
@@ -21,20 +21,15 @@ from edgenir_devices.readers.tables.header import (
     MIN_POINTS,
     RowAxis,
     axis_in_row,
-    axis_point,
     channels_in_row,
     is_axis,
     is_counter,
     is_even_axis,
     is_spectral,
+    leading_points,
     restates,
 )
-from edgenir_devices.readers.tables.numbers import (
-    PROBED_ROWS,
-    has_pandas_index,
-    longer_rows,
-    used_width,
-)
+from edgenir_devices.readers.tables.numbers import used_width
 from edgenir_devices.readers.tables.preamble import Preamble
 from edgenir_devices.readers.words import names_axis, unit_in
 from edgenir_devices.signals import Floats
@@ -60,7 +55,12 @@ class InColumns(NamedTuple):
     first: int
     column: int
 
+    def words(self, grid: Grid, position: int) -> str:
+        """Return all that stands above a column's numbers."""
+        return " ".join(grid.cell(index, position) for index in range(self.header, self.first))
 
+
+@np.errstate(all="ignore")  # a cell may hold 1e308
 def find_layout(grid: Grid) -> InRows | InColumns:
     """Return a table's layout. Raises NotSpectraError if it shows no sign of spectra."""
     named: set[int] = set()  # the columns with a name such as wavelength, so far
@@ -96,11 +96,11 @@ def _choose(grid: Grid, across: InRows, down: InColumns | None) -> InRows | InCo
         # An even first column under an unknown name may be the axis, beside numbered samples.
         may_be_names = is_counter(points.axis) or not is_spectral(points.words)
         is_unknown = min(points.positions) and not find_column([corner], *SAMPLE_NAMES, *_COUNTS)
-        column = _probe(grid, across.header + 1, 0)
+        column = leading_points(grid.column(across.header + 1, 0))
         if not (may_be_names and is_unknown and is_even_axis(column) and column[0] >= LOWEST_END):
             return across
     else:
-        column = _probe(grid, down.first, down.column)
+        column = leading_points(grid.column(down.first, down.column))
         if not is_spectral(points.words) and not unit_in(points.words):
             return down  # beside names such as S101, S105
         if is_counter(column) != is_counter(points.axis):
@@ -158,16 +158,6 @@ def _axis_across(grid: Grid, index: int, numbered: InRows | None) -> RowAxis | N
     return found
 
 
-def _probe(grid: Grid, first: int, column: int) -> Floats:
-    """Return the numbers with which a column starts."""
-    points = []
-    for index in grid.following(first, PROBED_ROWS):
-        if (point := axis_point(grid.cell(index, column))) is None:
-            break
-        points.append(point)
-    return np.array(points)
-
-
 def _axis_down(grid: Grid, first: int, named: set[int]) -> InColumns | None:
     """Return the axis that starts in the row `first`: in a named column, or in the leftmost."""
     filled = [at for at, cell in enumerate(grid.cells(first)) if cell]
@@ -179,7 +169,7 @@ def _axis_down(grid: Grid, first: int, named: set[int]) -> InColumns | None:
         if not is_number(start) or is_number(grid.cell(first - 1, column)):
             continue
         found = InColumns(_header_above(grid, first, column), first, column)
-        points = _probe(grid, first, column)
+        points = leading_points(grid.column(first, column))
         # What looks like a header may be a damaged row, with data above it.
         is_interrupted = any(
             (number(grid.cell(row, column)) or 0) >= LOWEST_POINT
@@ -207,6 +197,12 @@ def _is_axis(grid: Grid, down: InColumns, points: Floats) -> bool:
         return runs_one_way and Preamble(grid, down.first).axis_unit == "um"
     if source.layout or not is_even_axis(points):
         return bool(source.layout) and runs_one_way
+    if find_column([label], *SAMPLE_NAMES) and (points == points.round()).all():
+        # These may be the samples' numbers, unless the values beside them form a curve.
+        cells = [grid.cell(row, down.column + 1) for row in range(down.first, len(grid.head))]
+        values = [number(cell) or 0 for cell in cells if is_number(cell)]
+        if len(values) > 2 and np.abs(np.diff(values)).mean() > 0.7 * np.std(values):
+            return False
     if down.header < down.first:
         channels = channels_in_row(grid.cells(down.header))
         is_long = len(grid.head) > _MIN_STEPS_OF_ONE and points[0] >= LOWEST_END
@@ -234,11 +230,8 @@ def _header_above(grid: Grid, first: int, column: int) -> int:
             break  # a title
         if heads_axis(label):
             same_width = used_width(grid.cells(index - 1)) == used_width(grid.cells(index))
-            return (
-                index - 1
-                if same_width and heads_axis(upper) and (upper or unit_in(label))
-                else index
-            )
+            has_two_rows = same_width and heads_axis(upper) and (upper or unit_in(label))
+            return index - 1 if has_two_rows else index
     return first - 1 if grid.source.layout and width == used_width(grid.cells(first)) else first
 
 
@@ -259,83 +252,45 @@ def _numbered_channels(grid: Grid, index: int) -> InRows | None:
 
 def _no_axis(grid: Grid) -> InputError:
     """Say what is wrong with a table in which no axis was found."""
-    preamble = Preamble(grid, len(grid.head))
-    last = max(len(grid.head) - PROBED_ROWS, 1)
     column = [grid.cell(index, 0) for index in range(len(grid.head))]
-    worded, points = axis_in_row(column), _probe(grid, last, 0)
+    points = leading_points(column[1:][-PROBED_ROWS:])
     is_wide = sum(map(is_number, grid.cells(len(grid.head) - 1))) > _WIDE_ROW
     if is_even_axis(points) and (is_wide or not is_counter(points)):
-        return InputError(
+        kind = NotSpectraError if find_column(column, *SAMPLE_NAMES) else InputError
+        return kind(
             "Column 1 looks like an axis, but its name or an early cell is wrong. Head it with "
             "'wavelength' or 'wavenumber', or give --layout columns."
         )
-    words = (
-        worded.words if worded and is_even_axis(worded.axis) and not is_counter(worded.axis) else ""
-    )
-    if worded and words and (is_spectral(words) or unit_in(words)):
+    worded = axis_in_row(column)
+    is_worded = worded and worded.words and (is_spectral(worded.words) or unit_in(worded.words))
+    if worded and is_worded and is_even_axis(worded.axis) and not is_counter(worded.axis):
         return InputError(
             f"Column 1 has the axis with letters, as in {column[worded.positions[0]]!r}. "
             "Leave only the numbers, or put the spectra in rows."
         )
-    for cell in column[:PROBED_ROWS]:
-        if any(axis_in_row(cell.split(mark)) for mark in ",;" if cell.count(mark) > MANY_POINTS):
-            return InputError(
-                "Each row is all in one cell, as when Excel expects another delimiter. Use the "
-                "original file, or split the cells with Data > Text to Columns."
-            )
-    if preamble.is_nirscan or preamble.instrument:
+    if any(
+        axis_in_row(cell.split(mark))
+        for cell in column[:PROBED_ROWS]
+        for mark in ",;"
+        if cell.count(mark) > MANY_POINTS
+    ):
+        return InputError(
+            "Each row is all in one cell, as when Excel expects another delimiter. Use the "
+            "original file, or split the cells with Data > Text to Columns."
+        )
+    if (preamble := Preamble(grid, len(grid.head))).is_nirscan or preamble.instrument:
         return InputError(f"It has a scan's header, and no spectrum. {COPY_AGAIN}")
-    is_numbered = any(re.match(_CHANNEL, cell.lower()) for cell in column)
-    advice = (
-        "Head each spectral column with its wavelength in nm or its wavenumber in cm-1, put the "
-        f"axis in a column headed 'wavelength' within the first {HEAD_ROWS} rows, or give --axis."
-    )
     if grid.source.axis is not None:
         return InputError(
             "No header says which columns --axis is for. Head them X1, X2 and so on, or give a "
             "point for each number in a row, like --axis 950:1650:20. Spectra in columns need "
             "a first column headed 'channel'."
         )
-    if is_wide or is_numbered:
-        return InputError(f"The table has no axis. {advice}")
-    return NotSpectraError(f"No spectra were found. {advice}")
-
-
-def align_header(grid: Grid) -> None:
-    """Put in line the first row of a table from NumPy, R or pandas."""
-    if len(grid.head) < 2:
-        return
-    text, header = grid.text(0), grid.cells(0)
-    if text.startswith("#"):  # savetxt writes the header as a comment
-        cells = grid.split(text.lstrip("# "))
-        fits = len(cells) == len(grid.cells(1)) and is_number(grid.cell(1, 0))
-        if fits and (names_axis(cells[0]) or (len(cells) > 2 and all(map(is_number, cells)))):
-            grid.rewrite(0, text.lstrip("# "))
-    elif (rows := longer_rows(grid, 0, 1)) and _lacks_first_name(grid, header, rows):
-        grid.rewrite(0, f'""{grid.delimiter}{text}')
-
-
-def _lacks_first_name(grid: Grid, header: list[str], rows: list[list[str]]) -> bool:
-    """Return whether a header that is one cell short leaves out the column of row names."""
-    across, names_samples = axis_in_row(header), find_column(header[:1], *SAMPLE_NAMES)
-    may_be_decimal_commas = grid.delimiter == "," and not any("." in "".join(row) for row in rows)
-    if may_be_decimal_commas and not (across or names_axis(header[0])):
-        return False
-    quotes = 2 * len(header)  # R's write.table quotes every name
-    if grid.text(0).count('"') == quotes > 2 and (not names_samples or rows[0][0].isdigit()):
-        texts = [grid.text(index) for index in range(1, len(rows) + 1)]
-        if all(row[-1] for row in rows) and all(
-            t[0] == '"' and t.count('"') <= quotes for t in texts
-        ):
-            return True
-    if across:
-        are_named = all(cells[0] and number(cells[0]) is None for cells in rows)
-        return min(across.positions) == 0 and (are_named or has_pandas_index(rows))
-    first, second = (
-        is_even_axis(p) and not is_counter(p) for p in (_probe(grid, 1, at) for at in (0, 1))
+    advice = (
+        "Head each spectral column with its wavelength in nm or its wavenumber in cm-1, put the "
+        f"axis in a column headed 'wavelength' within the first {HEAD_ROWS} rows, or give --axis."
     )
-    if names_axis(header[0]):
-        return second and not first
-    may_be_title = len(header) < 2 or grid.delimiter == " " or re.search("[:#]", header[0])
-    may_head_axis = not header[0] or names_samples or (number(header[0]) or 0) >= LOWEST_POINT
-    return first and not (may_be_title or may_head_axis)
+    has_numbers_for_names = sum(map(is_number, grid.cells(0))) >= PROBED_ROWS
+    if is_wide or has_numbers_for_names or any(re.match(_CHANNEL, c.lower()) for c in column):
+        return InputError(f"No spectra were found, as the table has no axis. {advice}")
+    return NotSpectraError(f"No spectra were found. {advice}")

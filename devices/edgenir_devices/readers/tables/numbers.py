@@ -11,12 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
-from edgenir_devices.errors import InputError
 from edgenir_devices.readers.tables.grid import Grid, Row
 from edgenir_devices.signals import Floats
 
-PROBED_ROWS = 24
-QUOTE_DELIMITERS = "Put quotes around a cell that holds the delimiter, such as a decimal comma."
 _BATCH_LENGTH = 2**16  # characters, whose numbers stay in the processor's cache
 _ROW_END = 1e308
 _CELLS_FOR_PRECISION = 20
@@ -164,28 +161,6 @@ def table_width(grid: Grid, header: list[str], first: int) -> tuple[int, int]:
         if written >= named and (used <= named or unnamed_in_use):
             return max(named, used), written
     return named, named
-
-
-def longer_rows(grid: Grid, header: int, first: int) -> list[list[str]]:
-    """Return the first rows of data, if each has one cell more than the header."""
-    width, rows = len(grid.cells(header)) + 1, grid.following(first, 9)
-    if any(len(grid.cells(index)) != width for index in rows):
-        return []
-    return [grid.cells(index) for index in rows]
-
-
-def has_pandas_index(rows: list[list[str]]) -> bool:
-    return len(rows) > 1 and all(cells[0] == str(at) for at, cells in enumerate(rows))
-
-
-def check_alignment(grid: Grid, header: int, first: int, spills: bool = False) -> None:
-    """Refuse rows of one cell more than the header, unless that is a spare delimiter."""
-    rows = longer_rows(grid, header, first)
-    if rows and (spills or has_pandas_index(rows) or any(cells[-1] for cells in rows)):
-        raise InputError(
-            f"From line {grid.line(first)}, the rows have one cell more than the header. Name "
-            f"every column: pandas' index_label=False leaves out the first. {QUOTE_DELIMITERS}"
-        )
 
 
 def looks_cut(cells: Sequence[str]) -> bool:

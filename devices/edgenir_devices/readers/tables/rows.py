@@ -19,6 +19,7 @@ from edgenir_devices.readers.cells import (
     plain_name,
 )
 from edgenir_devices.readers.source import log, unreadable
+from edgenir_devices.readers.tables.alignment import check_alignment
 from edgenir_devices.readers.tables.grid import Grid
 from edgenir_devices.readers.tables.header import (
     axis_in_row,
@@ -32,7 +33,6 @@ from edgenir_devices.readers.tables.layout import InRows
 from edgenir_devices.readers.tables.numbers import (
     Block,
     RowParser,
-    check_alignment,
     looks_cut,
 )
 from edgenir_devices.readers.tables.preamble import Preamble

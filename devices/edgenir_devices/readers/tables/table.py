@@ -16,11 +16,10 @@ from edgenir_devices.readers.cells import (
     split_quantity,
     unit_of_cells,
 )
+from edgenir_devices.readers.tables.alignment import QUOTE_DELIMITERS, check_alignment
 from edgenir_devices.readers.tables.grid import Grid
 from edgenir_devices.readers.tables.layout import InColumns, InRows
 from edgenir_devices.readers.tables.numbers import (
-    QUOTE_DELIMITERS,
-    check_alignment,
     table_width,
     used_width,
 )
