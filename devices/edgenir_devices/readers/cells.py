@@ -150,7 +150,7 @@ def to_floats(cells: Sequence[str], column: str = "the column") -> Floats:
         if value is None or math.isinf(value) or isinstance(cell, _Ambiguous):
             advice = "Write a number, or leave the cell empty."
             if is_doubtful(digits):
-                advice = "Its mark could group thousands: name the decimal mark with --decimal."
+                advice = "Its mark could group thousands: remove it if so, or give --decimal."
             elif split_quantity(digits)[1]:
                 advice = "Give the whole column in one unit."
             place = f"Row {row + 1} of {column} holds {cell[:40]!r}, counting from below the header"
