@@ -58,6 +58,8 @@ def calibrate(
     screen_data: Dataset | None = None,
 ) -> Calibration:
     """Fit, cross-validate and build a model. With `screen_data`, a screen joins its targets."""
+    if cv is None and not data.targets[0].screen:
+        data = data.with_batches()
     plain = Settings("simca", seed=settings.seed)
     screens = [_fit_part(screen_data, simca.fit, plain, None, {})] if screen_data else []
     calibration = _build(name, [_fit_part(data, method, settings, cv, limits), *screens], settings)

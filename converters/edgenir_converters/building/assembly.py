@@ -25,6 +25,7 @@ from edgenir_converters.building.columns import Table
 from edgenir_converters.building.corruption import tighten_q_limit
 from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.feature_checks import fit_feature_checks
+from edgenir_converters.building.fingerprints import take_fingerprints
 from edgenir_converters.folding import fold
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
@@ -75,7 +76,7 @@ def build_model(
     return Model.of(
         Manifest(
             name, wanted, front, checks, folded, targets, probe, instruments_of(data.table), origin
-        )
+        )._replace(fingerprints=take_fingerprints(data.X))
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgenir.modelfile.manifest import FeatureInput, Manifest, Target
+from edgenir_converters.building.batches import batch_columns, has_batches, obstacle
 from edgenir_converters.building.columns import (
     Table,
     read_target,
@@ -44,6 +45,9 @@ class Dataset:
         Each row's physical sample, as a number.
     rows
         Each row's place in the table that was given.
+    batches
+        Each row's batch, day, season or instrument as a number, if a model can be validated
+        across them. `batch_column` is their header.
     """
 
     table: Table
@@ -52,6 +56,8 @@ class Dataset:
     groups: Indices
     rows: Indices
     features: tuple[str, ...] = ()
+    batches: Indices | None = None
+    batch_column: str = ""
 
     @classmethod
     def from_table(
@@ -138,6 +144,7 @@ class Dataset:
             references=self.references[rows],
             groups=self.groups[rows],
             rows=self.rows[rows],
+            batches=None if self.batches is None else self.batches[rows],
         )
 
     @cached_property
@@ -158,10 +165,34 @@ class Dataset:
         """The number of physical samples."""
         return count_samples(self.groups)
 
+    @property
+    def batch_protocol(self) -> str:
+        """How samples are held out across `batches`, in the words of a model's card."""
+        return f"validation across {self.batch_column}"
+
     def only(self, position: int) -> "Dataset":
         """Return the same rows with one target alone."""
         one = slice(position, position + 1)
         return replace(self, targets=self.targets[one], references=self.references[:, one])
+
+    def with_batches(self) -> "Dataset":
+        """Return the same rows with `batches`, if a column marks them. Log what was found."""
+        names = [target_name(target.name) for target in self.targets]
+        taken = [h for h in self.table.columns if find_column(names, target_name(h))]
+        for header, batches in batch_columns(self.table, [*taken, *self.features]):
+            if not has_batches(self.groups, batches):
+                continue
+            if not (why := obstacle(self.groups, batches, self.targets, self.references)):
+                log.warning(
+                    f"Validating across {header}, so that the figures hold for a new one. "
+                    "--split kfold mixes them instead."
+                )
+                return replace(self, batches=batches, batch_column=header)
+            log.warning(
+                f"Cannot validate across {header}: {why}. The figures do not show how the model "
+                f"does on another {header}."
+            )
+        return self
 
     def by_rising_wavelength(self) -> "Dataset":
         """Order the points alike however the file ran, so that derivatives keep their sign."""

@@ -27,6 +27,7 @@ _RECORDS: dict[str, Any] = {
     "detection": manifest.Detection,
     "target": manifest.Target,
     "probe": manifest.Probe,
+    "fingerprints": manifest.Fingerprints,
 }
 # Fields that files store under another name.
 _STORED_NAMES = {

@@ -123,6 +123,13 @@ class Probe(NamedTuple):
     tolerance: Floats
 
 
+class Fingerprints(NamedTuple):
+    """A few weighted sums of each training scan, kept only as remainders of `period`."""
+
+    period: float
+    remainders: Floats  # 16-bit integers
+
+
 class Manifest(NamedTuple):
     name: str
     input: SpectrumInput | FeatureInput
@@ -134,6 +141,7 @@ class Manifest(NamedTuple):
     instruments: tuple[str, ...] = ()
     origin: Provenance = {}
     adjustment: str | None = None  # what was done after training, which every result repeats
+    fingerprints: Fingerprints | None = None
 
     @property
     def spectrum(self) -> SpectrumInput:

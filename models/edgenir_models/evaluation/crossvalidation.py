@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgenir_converters.building.assembly import run_heads
+from edgenir_converters.building.batches import batch_hold_out
 from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.samples import Indices, group_kfold
 from edgenir_converters.building.targets import HeldOut
@@ -36,7 +37,10 @@ def fit_and_test(fit: Method, data: Dataset, settings: Settings, split: Split | 
         settings = share_of_budget(settings, len(split.folds) + 1)._replace(tested_outside=True)
     fitted = fit(data, settings)
     if fitted.held_out and not split:
-        return fitted._replace(folds=fitted.folds or parts_of(fitted.held_out.data))
+        if data.batches is None or data.batch_protocol in fitted.held_out.protocol:
+            return fitted._replace(folds=fitted.folds or parts_of(fitted.held_out.data))
+        # It mixed the batches, and is too slow to fit for each of them.
+        split = Split([batch_hold_out(data.groups, data.batches)], data.batch_protocol)
     # The folds go exactly as far as the model did, and share no stored trials with it.
     again = settings._replace(candidates=fitted.notes.get("candidates"), storage=None, started=None)
     tested = cross_validate(fit, data, again, split or default_split(data, settings.seed))

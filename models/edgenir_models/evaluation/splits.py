@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.model_selection import PredefinedSplit, StratifiedGroupKFold
 
+from edgenir_converters.building.batches import batch_folds, batch_hold_out
 from edgenir_converters.building.columns import cells_of, column_header
 from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.samples import (
@@ -60,14 +61,24 @@ def default_split(data: Dataset, seed: int) -> Split:
     """Return the folds for a method that holds no samples out by itself."""
     if data.targets[0].screen:
         return _screen_split(data)
+    count = _USUAL_FOLDS if len(data) < _MANY_SCANS else 5
+    if data.batches is not None:
+        return _across_batches(data, data.batches, count)
     if data.features and data.targets[0].classes:
         splitter = StratifiedGroupKFold(5, shuffle=True, random_state=seed)
         folds = list(splitter.split(data.X, data.references[:, 0], data.groups))
         return Split(folds, "5-fold cross-validation by fruit, with the grid search inside it")
-    split = k_fold(data, _USUAL_FOLDS if len(data) < _MANY_SCANS else 5, seed)
+    split = k_fold(data, count, seed)
     if data.samples < _MANY_SAMPLES:
         return split
     return Split(split.folds[:1], "a fifth of the samples, held out from the whole search")
+
+
+def _across_batches(data: Dataset, batches: Indices, count: int) -> Split:
+    if data.samples >= _MANY_SAMPLES:
+        return Split([batch_hold_out(data.groups, batches)], data.batch_protocol)
+    folds = batch_folds(data.groups, batches, count) or batch_folds(data.groups, batches)
+    return Split(folds, data.batch_protocol)
 
 
 def _screen_split(data: Dataset) -> Split:
