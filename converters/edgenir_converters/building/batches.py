@@ -57,11 +57,14 @@ def has_batches(groups: Indices, batches: Indices) -> bool:
 
 
 def obstacle(
-    groups: Indices, batches: Indices, targets: Sequence[Target], references: Floats
+    header: str, groups: Indices, batches: Indices, targets: Sequence[Target], references: Floats
 ) -> str | None:
     """Return why a model cannot be validated across these batches, or None if it can."""
-    if _are_shared(groups, batches) and count_samples(batches) < _MIN_SHARED_BATCHES:
-        return "the same samples are in both of its values"
+    if _are_shared(groups, batches):
+        if re.search(_INSTRUMENT, header.casefold()):
+            return "the same samples were scanned on each, which calibrates for just those"
+        if count_samples(batches) < _MIN_SHARED_BATCHES:
+            return "the same samples are in both of its values"
     folds = batch_folds(groups, batches)
     tested = np.concatenate([held for _, held in folds] or [groups[:0]])
     if count_samples(groups[tested]) < min(CONFORMAL_SAMPLES, count_samples(groups)):
@@ -82,7 +85,7 @@ def batch_folds(
     """Return (fit, held-out) rows that share neither a batch nor a sample.
 
     Past `max_folds`, neighbouring batches are held out together. If most samples are in several
-    batches, as on several instruments, each is tested in only one. A batch so large that too
+    batches, as when rescanned each day, each is tested in only one. A batch so large that too
     little would be left to fit on is not held out. So some rows may never be tested.
     """
     batch = np.unique(batches, return_inverse=True)[1]

@@ -182,14 +182,14 @@ class Dataset:
         for header, batches in batch_columns(self.table, [*taken, *self.features]):
             if not has_batches(self.groups, batches):
                 continue
-            if not (why := obstacle(self.groups, batches, self.targets, self.references)):
+            if not (why := obstacle(header, self.groups, batches, self.targets, self.references)):
                 log.warning(
                     f"Validating across {header}, so that the figures hold for a new one. "
                     "--split kfold mixes them instead."
                 )
                 return replace(self, batches=batches, batch_column=header)
             log.warning(
-                f"Cannot validate across {header}: {why}. The figures do not show how the model "
+                f"Not validating across {header}: {why}. The figures do not show how the model "
                 f"does on another {header}."
             )
         return self
