@@ -1,6 +1,5 @@
 """Numbers and names in a table's cells."""
 
-import logging
 import math
 import re
 from collections.abc import Iterable, Sequence
@@ -28,16 +27,19 @@ _QUANTITY = re.compile(r"((?:[<>≤≥]=?\s?)?[+-]?[\d.,]{1,30})\s{0,3}([^\d\s.,
 _BOUND = r"[<>≤≥].+|n\.?\s?d\.?|not detected|b?lo[dq]|bdl"
 
 
-def _make_printable(record: logging.LogRecord) -> bool:
-    """Keep a file's name or cell from moving the terminal's cursor."""
-    record.msg = "".join(letter if letter.isprintable() else " " for letter in record.getMessage())
-    record.args = ()
-    return True
+class _Log:
+    """The logger "edgenir.readers". Importing logging only on first use shortens a cold start."""
+
+    def warning(self, message: str, *arguments: object) -> None:
+        import logging
+
+        text = message % arguments if arguments else message
+        shown = "".join(letter if letter.isprintable() else " " for letter in text)
+        logging.getLogger("edgenir.readers").warning(shown)
 
 
 #: Says what was left out of a file. It goes to standard error unless logging is set up.
-log = logging.getLogger("edgenir.readers")
-log.addFilter(_make_printable)
+log = _Log()
 
 
 class _Ambiguous(str):
