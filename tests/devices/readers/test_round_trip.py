@@ -122,7 +122,7 @@ def check_seed(seed):
 
 
 def test_a_table_is_read_exactly_or_refused_and_the_options_settle_every_doubt():
-    unaided, aided = zip(*map(check_seed, range(300)), strict=True)
+    unaided, aided = zip(*map(check_seed, [*range(300), 859, 5923, 7634, 9151]), strict=True)
     assert np.mean(unaided) > 0.85
     assert all(aided)
 

@@ -105,8 +105,6 @@ def _choose(grid: Grid, across: InRows, down: InColumns | None) -> InRows | InCo
             return down  # beside names such as S101, S105
         if is_counter(column) != is_counter(points.axis):
             return across if is_counter(column) else down
-        if down.first == across.header and len(points.axis) < MANY_POINTS <= len(column):
-            return down
         if column.max() < LOWEST_END:
             return across
     raise InputError(
@@ -122,7 +120,7 @@ def _numbers(grid: Grid, index: int, positions: list[int]) -> Floats:
 
 def _holds_data(grid: Grid, index: int) -> bool:
     """Return whether a row is mostly numbers, other than channel numbers."""
-    cells = grid.cells(index)[-PROBED_ROWS:]
+    cells = list(filter(None, grid.cells(index)))[-PROBED_ROWS:]
     numbers = np.array([number(cell) for cell in cells if is_number(cell)])
     is_numeric = len(numbers) >= max(MIN_POINTS, 0.6 * len(cells))
     return is_numeric and not cells[0].endswith(":") and not is_counter(numbers)
@@ -151,7 +149,9 @@ def _axis_across(grid: Grid, index: int, numbered: InRows | None) -> RowAxis | N
         rows = grid.following(index + 1, MIN_POINTS)
         fits = all(used_width(grid.cells(row)) <= len(cells) for row in rows)
         has_values = any(is_number(grid.cell(row, found.positions[-1])) for row in rows)
-        if cells[0].endswith(":") or not (fits and has_values):
+        first, second = number(cells[0]) or 0, number(grid.cell(index + 1, 0)) or 0
+        starts_column = first >= LOWEST_POINT and 0.8 < second / first < 1.25
+        if cells[0].endswith(":") or starts_column or not (fits and has_values):
             return None
     if is_alike and (is_axis(below) or not is_even_axis(axis)):
         return found if find_column(cells, *SAMPLE_NAMES) else None
