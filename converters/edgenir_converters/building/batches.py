@@ -41,13 +41,18 @@ def batch_columns(table: Table, taken: Collection[str]) -> Iterator[tuple[str, I
     if isinstance(table, Spectra) and table.instruments and "instrument" not in taken:
         columns.setdefault("instrument", list(table.instruments))
     for words in (_BATCH, _INSTRUMENT):
-        pattern = re.compile(rf"({_QUALIFIER})*({words})({words}|{_QUALIFIER})*")
         found = [
             (header, _numbered(cells))
             for header, cells in columns.items()
-            if len(header) < 50 and pattern.fullmatch(re.sub(r"[\W_]", "", header.casefold()))
+            if marks_batches(header, words)
         ]
         yield from sorted(found, key=lambda column: column[1].max())
+
+
+def marks_batches(header: str, words: str = f"{_BATCH}|{_INSTRUMENT}") -> bool:
+    """Return whether a header, such as `Batch no.` or `scan_date`, plainly marks batches."""
+    pattern = rf"({_QUALIFIER})*({words})({words}|{_QUALIFIER})*"
+    return len(header) < 50 and bool(re.fullmatch(pattern, re.sub(r"[\W_]", "", header.casefold())))
 
 
 def has_batches(groups: Indices, batches: Indices) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgenir.modelfile.manifest import FeatureInput, Manifest, Target
-from edgenir_converters.building.batches import batch_columns, has_batches, obstacle
+from edgenir_converters.building.batches import batch_columns, has_batches, marks_batches, obstacle
 from edgenir_converters.building.columns import (
     Table,
     read_target,
@@ -17,8 +17,11 @@ from edgenir_converters.building.columns import (
     target_name,
     with_unit,
 )
-from edgenir_converters.building.grouping import first_duplicates, physical_samples
+from edgenir_converters.building.fingerprints import MIN_TO_IDENTIFY
+from edgenir_converters.building.grouping import first_duplicates, joined, physical_samples
+from edgenir_converters.building.repeats import find_repeats
 from edgenir_converters.building.samples import Indices, count_samples
+from edgenir_converters.building.summary_rows import summary_rows
 from edgenir_converters.notices import log
 from edgenir_devices.axes import convert_axis
 from edgenir_devices.errors import InputError
@@ -28,7 +31,6 @@ from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 
 MIN_SAMPLES = 6
-_MIN_TO_IDENTIFY = 3  # equal features, for two unnamed rows to be one sample
 
 
 @dataclass(frozen=True)
@@ -103,12 +105,12 @@ class Dataset:
         every = np.arange(len(table))
         data = cls(table, targets, references, every, every, tuple(features))
         names = sample_names(table, group)
-        identifying = not features or (len(features) >= _MIN_TO_IDENTIFY and not names)
+        identifying = not features or (len(features) >= MIN_TO_IDENTIFY and not names)
         duplicates = first_duplicates(data.X) if identifying else every
-        kept = _usable_rows(data, keep_faulty)
+        kept = _usable_rows(data, names, keep_faulty)
         data = replace(data, groups=physical_samples(names, duplicates))[kept]
         _log_conflicts(data, duplicates[kept], len(table))
-        return data
+        return data if group else _with_repeats(data)
 
     @classmethod
     def for_model(
@@ -177,9 +179,7 @@ class Dataset:
 
     def with_batches(self) -> "Dataset":
         """Return the same rows with `batches`, if a column marks them. Log what was found."""
-        names = [target_name(target.name) for target in self.targets]
-        taken = [h for h in self.table.columns if find_column(names, target_name(h))]
-        for header, batches in batch_columns(self.table, [*taken, *self.features]):
+        for header, batches in batch_columns(self.table, _model_columns(self)):
             if not has_batches(self.groups, batches):
                 continue
             if not (why := obstacle(header, self.groups, batches, self.targets, self.references)):
@@ -221,24 +221,68 @@ def units_of(*targets: Target) -> dict[str, str]:
     return {target.name: target.unit for target in targets if target.unit}
 
 
-def _usable_rows(data: Dataset, keep_faulty: bool) -> Indices:
+def _model_columns(data: Dataset) -> list[str]:
+    """Return the headers of the targets and the features."""
+    names = [target_name(target.name) for target in data.targets]
+    targets = (header for header in data.table.columns if find_column(names, target_name(header)))
+    return [*targets, *data.features]
+
+
+def _other_columns(data: Dataset) -> dict[str, list[str]]:
+    taken = _model_columns(data)
+    return {h: list(map(str, cells)) for h, cells in data.table.columns.items() if h not in taken}
+
+
+def _with_repeats(data: Dataset) -> Dataset:
+    """Join the rows that the data show to be one sample, unless the names already join most."""
+    named = physical_samples(sample_names(data.table), np.arange(len(data)))
+    if data.samples < MIN_SAMPLES or np.mean(np.bincount(named)[named] > 1) > 0.5:
+        return data
+    numeric = not all(target.classes or target.screen for target in data.targets)
+    # A batch of one class is many samples. A batch with one laboratory value is one.
+    labels = {
+        h: cells for h, cells in _other_columns(data).items() if numeric or not marks_batches(h)
+    }
+    if data.table.samples and list(data.table.samples) not in labels.values():
+        labels["the name"] = list(data.table.samples)
+    spectra = (
+        None if data.features else np.nan_to_num(data.X, posinf=0, neginf=0).clip(-1e100, 1e100)
+    )
+    repeats = find_repeats(data.references, labels, spectra, numeric)
+    if repeats is None:
+        return data
+    groups = joined(repeats.groups, data.groups)
+    if count_samples(groups) < data.samples:
+        log.warning(
+            f"Took the {len(data)} scans for {count_samples(groups)} samples, by "
+            f"{repeats.evidence}. If that is wrong, give --group a column that names the samples."
+        )
+    return replace(data, groups=groups)
+
+
+def _usable_rows(data: Dataset, names: Sequence[str], keep_faulty: bool) -> Indices:
+    summary = summary_rows(data.X, names, _other_columns(data).values())
     unlabelled = ~np.isfinite(data.references).all(axis=1)
     faulty = _faulty_rows(data) & (not keep_faulty)
     fault = (
         "lack a feature" if data.features else "are faulty, flat, far out of scale or miss a number"
     )
-    for rows, cause in [(unlabelled, "have no reference value"), (faulty & ~unlabelled, fault)]:
+    for rows, cause in [
+        (summary, "are a mean, an SD or the like"),
+        (unlabelled & ~summary, "have no reference value"),
+        (faulty & ~unlabelled & ~summary, fault),
+    ]:
         if rows.any():
             first = row_name(data.table, int(rows.argmax()))
             log.warning(
                 f"Left out {rows.sum()} of {len(data)} scans that {cause} (first: {first})."
             )
-    if (unlabelled | faulty).all():
+    if (summary | unlabelled | faulty).all():
         raise InputError(
             "No row has both a sound spectrum and every reference value. "
             "If some wavelengths are empty throughout, cut them off with --steps crop:low=:high=."
         )
-    return np.flatnonzero(~(unlabelled | faulty))
+    return np.flatnonzero(~(summary | unlabelled | faulty))
 
 
 def _faulty_rows(data: Dataset) -> NDArray[np.bool_]:

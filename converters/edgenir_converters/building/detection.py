@@ -23,7 +23,7 @@ from edgenir_devices.signals import Floats
 
 MIN_BLANKS = 10
 _MIN_LOW_LEVEL = 10
-_Z = float(stats.norm.ppf(0.95))  # 5 % false alarms, and 5 % misses
+_CONFIDENCE = 0.95  # 5 % false alarms, and 5 % misses
 
 
 def mark_adulterants(data: Dataset, names: Sequence[str] = ()) -> Dataset:
@@ -45,7 +45,7 @@ def detection_limits(reference: Floats, predicted: Floats, groups: Indices) -> D
     if blanks < MIN_BLANKS or spiked < 2:
         return None
     level, noise = mean_and_spread(predicted[blank], groups[blank])
-    decision_limit = max(level + _Z * noise, 0.0)
+    decision_limit = max(level + _prediction_factor(blanks) * noise, 0.0)
     lowest = sample_quantile(reference[~blank], groups[~blank], max(_MIN_LOW_LEVEL, spiked / 3))
     low = ~blank & (reference <= lowest)
     # Predictions shrink towards the mean, so the limit goes back to true levels by the slope.
@@ -54,8 +54,13 @@ def detection_limits(reference: Floats, predicted: Floats, groups: Indices) -> D
     if slope <= 0:
         return None
     _, low_noise = mean_and_spread(predicted[low] - slope * reference[low], groups[low])
-    detection_limit = (decision_limit + _Z * low_noise - level) / slope
-    return Detection(decision_limit, float(detection_limit), blanks)
+    reach = _prediction_factor(count_samples(groups[low])) * low_noise
+    return Detection(decision_limit, float((decision_limit + reach - level) / slope), blanks)
+
+
+def _prediction_factor(samples: int) -> float:
+    """Return the one-sided bound on a new sample, in standard deviations taken from so many."""
+    return float(stats.t.ppf(_CONFIDENCE, samples - 1) * np.sqrt(1 + 1 / samples))
 
 
 def alarm_rates(adulterated: NDArray[np.bool_], excess: Floats, groups: Indices) -> Metrics:

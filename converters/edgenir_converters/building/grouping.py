@@ -23,7 +23,16 @@ def physical_samples(names: Sequence[str], duplicates: Indices) -> Indices:
     for row, name in enumerate(names):
         if key := name.strip().casefold():
             links.append((row, first_with.setdefault(key, row)))
-    shape = (len(duplicates), len(duplicates))
-    graph = coo_array((np.ones(len(links)), tuple(np.transpose(links))), shape=shape)
+    return linked(len(duplicates), *np.transpose(links))
+
+
+def joined(one: Indices, other: Indices) -> Indices:
+    """Number the samples, where rows are of one sample if either numbering says so."""
+    return linked(len(one) + other.max() + 1, one, len(one) + other)[one]
+
+
+def linked(count: int, rows: Indices, others: Indices) -> Indices:
+    """Number the groups among `count` rows, where each of `rows` is with one of `others`."""
+    graph = coo_array((np.ones(len(rows)), (rows, others)), shape=(count, count))
     groups: Indices = connected_components(graph, directed=False)[1].astype(np.intp)
     return groups

@@ -1,12 +1,15 @@
 """Keeps validation honest: only samples that the model never saw may stay in it."""
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.metrics import pairwise_distances_argmin_min
 
 from edgenir.inference.alignment import SpectrumAligner
+from edgenir.model import Model
 from edgenir.modelfile.manifest import SpectrumInput
 from edgenir_converters.building.columns import sample_names
 from edgenir_converters.building.dataset import Dataset
+from edgenir_converters.building.fingerprints import last_digit, recognised
 from edgenir_converters.notices import log
 from edgenir_devices.errors import InputError
 from edgenir_devices.spectra import Spectra
@@ -35,16 +38,39 @@ def drop_training_samples(validation: Dataset, data: Dataset, group: str | None)
     copies = distances <= _SAME_SPECTRUM * np.median(np.linalg.norm(known, axis=1))
     named = set(_identities(data, group)) - {None}
     namesakes = np.array([identity in named for identity in _identities(validation, group)])
-    seen = np.isin(validation.groups, validation.groups[copies | namesakes])
+    return _without(validation, copies, copies | namesakes, "the data")
+
+
+def drop_known_scans(data: Dataset, model: Model) -> Dataset:
+    """Leave out each sample that has a scan among the model's fingerprints."""
+    if not (known := model.manifest.fingerprints):
+        return data
+    if isinstance(data.table, Spectra):
+        aligner = model.aligner_for(data.table)
+        with np.errstate(all="ignore"):
+            rows = np.array(aligner(data.X))
+            # A change of signal changes what the last digit is worth.
+            moved = aligner(data.X + last_digit(data.X)[:, None]) - rows
+            digit = np.sqrt(np.mean(moved**2, axis=1))
+        copies = recognised(known, rows, np.nan_to_num(digit))
+    else:
+        copies = recognised(known, data.X, 0.0)
+    return _without(data, copies, copies, "the training data")
+
+
+def _without(
+    validation: Dataset, copies: NDArray[np.bool_], known: NDArray[np.bool_], source: str
+) -> Dataset:
+    seen = np.isin(validation.groups, validation.groups[known])
     if seen.all():
         raise InputError(
-            f"All {len(seen)} validation scans are of samples that are also in the data. "
+            f"All {len(seen)} validation scans are of samples that are also in {source}. "
             "Validation takes samples that the model never saw."
         )
     if seen.any():
         log.warning(
             f"Left {seen.sum()} of {len(seen)} scans out of the validation: {copies.sum()} are "
-            f"also in the data, and {(seen & ~copies).sum()} are other scans of its samples."
+            f"also in {source}, and {(seen & ~copies).sum()} are other scans of its samples."
         )
     return validation[np.flatnonzero(~seen)]
 

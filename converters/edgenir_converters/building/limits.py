@@ -1,14 +1,18 @@
-"""Reads `--limit` text: what a sample must meet to pass."""
+"""Reads `--limit` text, and refuses a limit that the model could not judge."""
 
 import math
 import re
 from collections.abc import Mapping, Sequence
 
-from edgenir.modelfile.manifest import Limit
+import numpy as np
+
+from edgenir.modelfile.manifest import Limit, Target
+from edgenir_converters.building.dataset import Dataset
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import label_key
 
 _FORMS = "Write it like 'fat<=20', '10<=protein<=14' or 'grade=A|B'."
+_MAX_RANGES_AWAY = 1.0  # how far outside the reference values a limit may lie, in their ranges
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
@@ -37,6 +41,35 @@ def parse_limits(texts: Sequence[str], classes: Mapping[str, tuple[str, ...]]) -
             condition = f"{name} {relation} {bound}"
             limits[name] = limit._replace(text=" and ".join(filter(None, [limit.text, condition])))
     return limits
+
+
+def require_near_range(limits: Mapping[str, Limit], data: Dataset) -> None:
+    """Refuse a limit so far from the reference values that its unit must be wrong."""
+    for target, values in zip(data.targets, data.references.T, strict=True):
+        if target.name not in limits or not np.ptp(values):
+            continue
+        limit, low, high = limits[target.name], values.min(), values.max()
+        reach = _MAX_RANGES_AWAY * (high - low)
+        bounds = [bound for bound in (limit.low, limit.high) if bound is not None]
+        # 0.2 for 20 % lies within reach of values from 1 to 49, so the ratio counts too.
+        far = [not low - reach <= bound <= high + reach or bound < low / 4 > 0 for bound in bounds]
+        if far and all(far):
+            raise InputError(
+                f"The limit {limit.text} lies far outside the data, where {target.name} runs from "
+                f"{low:g} to {high:g}. Check its unit, or add samples near the limit."
+            )
+
+
+def require_detectable(targets: Sequence[Target]) -> None:
+    """Refuse a limit under the detection limit, where no result can show that it is met."""
+    for target in targets:
+        limit, detection = target.limit, target.detection
+        if limit and detection and limit.high is not None and limit.high < detection.detection_limit:
+            raise InputError(
+                f"The limit {limit.text} is under the model's detection limit, "
+                f"{detection.detection_limit:.3g}, so a pass could not be trusted. Raise the "
+                "limit, try another method, or leave it out and read `detected`."
+            )
 
 
 def _narrowed(limit: Limit, relation: str, bound: str, labels: tuple[str, ...]) -> Limit:

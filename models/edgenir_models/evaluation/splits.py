@@ -30,6 +30,7 @@ _SCREEN_FOLDS = 15
 _MANY_SCANS = 2000  # from here, five folds are as good as ten
 _MANY_SAMPLES = 2000  # and from here, one of them
 _USUAL_SHARE = 0.2
+_MIN_SHARE_TO_DEPLOY = 2 / 3
 _BLOCK = 512
 _TRAINING = ("train", "training", "cal", "calibration")
 _TESTING = ("test", "testing", "val", "valid", "validation", "pred", "prediction")
@@ -79,6 +80,14 @@ def _across_batches(data: Dataset, batches: Indices, count: int) -> Split:
         return Split([batch_hold_out(data.groups, batches)], data.batch_protocol)
     folds = batch_folds(data.groups, batches, count) or batch_folds(data.groups, batches)
     return Split(folds, data.batch_protocol)
+
+
+def network_hold_out(data: Dataset) -> tuple[Indices, Indices] | None:
+    """Return rows to fit on and whole batches to test on, if that leaves most rows to fit on."""
+    if data.batches is None or not batch_folds(data.groups, data.batches):
+        return None
+    fit, held = batch_hold_out(data.groups, data.batches)
+    return (fit, held) if len(fit) >= _MIN_SHARE_TO_DEPLOY * len(data) else None
 
 
 def _screen_split(data: Dataset) -> Split:
