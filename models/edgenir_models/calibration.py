@@ -12,6 +12,7 @@ from edgenir.modelfile.manifest import Limit, Target
 from edgenir_converters.building.assembly import build_model
 from edgenir_converters.building.dataset import Dataset, require_enough
 from edgenir_converters.building.gross_errors import report_gross_errors, without_spoilt
+from edgenir_converters.building.limits import require_detectable, require_near_range
 from edgenir_converters.building.samples import Indices
 from edgenir_converters.building.targets import HeldOut, calibrate_targets
 from edgenir_converters.preprocessing import describe_steps
@@ -58,6 +59,7 @@ def calibrate(
     screen_data: Dataset | None = None,
 ) -> Calibration:
     """Fit, cross-validate and build a model. With `screen_data`, a screen joins its targets."""
+    require_near_range(limits, data)
     if cv is None and not data.targets[0].screen:
         data = data.with_batches()
     plain = Settings("simca", seed=settings.seed)
@@ -67,6 +69,7 @@ def calibrate(
     if sound is not data:
         parts = [_fit_part(sound, method, settings, cv, limits), *screens]
         calibration = _build(name, parts, settings)
+    require_detectable(calibration.model.targets)
     report_gross_errors(calibration.held_out)
     return calibration
 

@@ -17,23 +17,37 @@ CONFORMAL_SAMPLES = 19  # with fewer, the 95 % rank lies past the largest error
 
 
 def regression_interval(errors: Floats, groups: Indices) -> Interval:
+    """Return the half-width that holds 95 % of new errors.
+
+    A few errors are often all small by luck, and a model fitted on few samples has heavy tails.
+    So below 19 samples the interval rests on the 95 % upper bound of their root mean square.
+    """
     samples = count_samples(groups)
     if samples >= CONFORMAL_SAMPLES:
         return _conformal(np.abs(errors), groups)
     rms = np.sqrt(np.average(errors**2, weights=scan_weights(groups)))
-    return Interval(float(stats.t.ppf((1 + COVERAGE) / 2, samples) * rms), "student-t", samples)
+    upper_bound = rms * np.sqrt(samples / stats.chi2.ppf(1 - COVERAGE, samples))
+    margin = stats.norm.ppf((1 + COVERAGE) / 2) * upper_bound
+    return Interval(float(margin), "tolerance", samples)
 
 
 def class_interval(
     target: Target, labels: Indices, probabilities: Floats, groups: Indices
 ) -> Interval:
-    """Holds on each side of a limit too, or all the 5 % of misses may fall on rare bad samples."""
+    """Return the margin of the 95 % prediction set.
+
+    It holds on each side of a limit too, or all the 5 % of misses may fall on rare bad samples.
+    With under 19 failing samples it cannot, so no class is ruled out and nothing passes.
+    """
     samples = count_samples(groups)
     if samples < CONFORMAL_SAMPLES:
         return Interval(1.0, "too-few-samples", samples)  # no class can be ruled out
     margin = _conformal(1 - probabilities[np.arange(len(labels)), labels], groups).margin
     if target.limit:
         passing = np.isin(target.classes, target.limit.classes)
+        failing = count_samples(groups[~passing[labels]])
+        if failing < CONFORMAL_SAMPLES and not passing.all():
+            return Interval(1.0, "too-few-samples", failing)
         for side in (passing, ~passing):
             if (rows := side[labels]).any():
                 doubts = 1 - probabilities[rows][:, side].max(axis=1)

@@ -64,7 +64,12 @@ def require_detectable(targets: Sequence[Target]) -> None:
     """Refuse a limit under the detection limit, where no result can show that it is met."""
     for target in targets:
         limit, detection = target.limit, target.detection
-        if limit and detection and limit.high is not None and limit.high < detection.detection_limit:
+        if (
+            limit
+            and detection
+            and limit.high is not None
+            and limit.high < detection.detection_limit
+        ):
             raise InputError(
                 f"The limit {limit.text} is under the model's detection limit, "
                 f"{detection.detection_limit:.3g}, so a pass could not be trusted. Raise the "

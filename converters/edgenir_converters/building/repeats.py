@@ -165,7 +165,10 @@ def _regular_runs(scores: Floats, runs: Indices) -> Indices | None:
         larger = (ranks[cuts].mean() - (jumps + 1) / 2) / steps  # Mann and Whitney's U, as a share
         z = (larger - 0.5) * np.sqrt(12 * jumps * steps / (len(ranks) + 1))
         if larger > _ALIKE and z > best_z:
-            best, best_z = _numbered(runs, place // size), z
+            # A cut with no jump lies within a sample that was scanned more often.
+            starts = place == 0
+            starts[1:][inside] = cuts & (ranks > np.median(ranks[~cuts]))
+            best, best_z = np.cumsum(starts) - 1, z
     return best
 
 

@@ -31,7 +31,7 @@ def summary_rows(
     for cells in (names, *columns):
         if words := set(filter(_WORD.search, set(cells))):
             suspects |= [cell in words for cell in cells]
-    for row in np.flatnonzero(suspects) if names else ():
+    for row in np.flatnonzero(suspects).tolist() if names else ():
         found[row] = bool(_NAME.fullmatch(names[row].strip()))
     if not suspects.any() or suspects.all():
         return np.zeros(len(X), dtype=bool)
@@ -49,4 +49,4 @@ def _statistics(rows: Floats) -> list[tuple[Floats, float]]:
     if len(rows) < 2:
         return []
     tolerance = _TOLERANCE * float(np.linalg.norm(rows.std(axis=0)))
-    return [(statistic(rows, axis=0), tolerance) for statistic in _STATISTICS]
+    return [(np.asarray(statistic(rows, axis=0)), tolerance) for statistic in _STATISTICS]

@@ -63,7 +63,7 @@ def default_split(data: Dataset, seed: int) -> Split:
     if data.targets[0].screen:
         return _screen_split(data)
     count = _USUAL_FOLDS if len(data) < _MANY_SCANS else 5
-    if data.batches is not None:
+    if data.batches is not None and batch_folds(data.groups, data.batches):
         return _across_batches(data, data.batches, count)
     if data.features and data.targets[0].classes:
         splitter = StratifiedGroupKFold(5, shuffle=True, random_state=seed)

@@ -12,6 +12,7 @@ from edgenir_converters.building.assembly import instruments_of
 from edgenir_converters.building.columns import Table
 from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.gross_errors import report_gross_errors
+from edgenir_converters.building.leakage import drop_known_scans
 from edgenir_converters.building.metrics import MIN_USEFUL_R2
 from edgenir_converters.building.targets import HeldOut
 from edgenir_devices.errors import InputError
@@ -70,6 +71,8 @@ def validate(
     group: str | None = None,
 ) -> Validation:
     """Test a model's bias, slope and SEP on new scans with laboratory values.
+
+    Samples that the model was trained on are left out and logged, or refused if all are.
 
     Parameters
     ----------
@@ -130,7 +133,7 @@ def with_instrument(validation: Validation, instrument: str | None = None) -> Mo
 
 def _score(model: Model, position: int, table: Table, group: str | None) -> Score:
     target = model.targets[position]
-    data = Dataset.for_model(model.manifest, table, target, group)
+    data = drop_known_scans(Dataset.for_model(model.manifest, table, target, group), model)
     results = model.predict(data.table)
     every = HeldOut(data, results.raw[:, target_columns(model.targets)[position]], "new scans")
     refused = ~results.trusted(target)  # a scan that only the screen answers is `ok` too
