@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
 from sklearn import metrics
 
 from edgenir.modelfile.manifest import Limit, Target
@@ -48,9 +47,9 @@ def test_the_conformal_margin_is_the_error_of_the_right_rank(samples, rank):
     assert repeated == (rank, "conformal", samples)
 
 
-def test_many_scans_of_few_samples_get_students_t():
+def test_many_scans_of_few_samples_get_a_tolerance_interval():
     interval = regression_interval(np.full(180, 2.0), np.repeat(np.arange(18), 10))
-    assert interval == (pytest.approx(2 * stats.t.ppf(0.975, 18)), "student-t", 18)
+    assert interval == (pytest.approx(2 * 1.96 * (18 / 9.390) ** 0.5, rel=1e-3), "tolerance", 18)
 
 
 @given(st.lists(st.integers(0, 12), min_size=2), st.integers(2, 6), st.booleans())

@@ -6,7 +6,6 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 
 import edgenir
-from edgenir.description import describe
 from edgenir.modelfile.manifest import Target
 from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.metrics import classification_metrics, rpd_class
@@ -242,7 +241,7 @@ def test_validate_names_the_fault(fat_model, spoil, failed):
 
 def test_validate_lists_an_instrument_only_when_the_tests_pass(tmp_path):
     data, new = mixtures(80).replace(instruments=["Unit 1"] * 80), mixtures(40, seed=4)
-    train(data, "fat", limits=["fat<=90"], **PLS).save(tmp_path / "m.enir")
+    train(data, "fat", limits=["fat<=50"], **PLS).save(tmp_path / "m.enir")
     output = tmp_path / "both.enir"
 
     def run(spectra):
@@ -326,7 +325,8 @@ def test_labels_that_are_numbers_are_told_apart_and_ordered_by_value():
 
 
 @pytest.mark.parametrize(("failing", "is_warned"), [(6, True), (19, False)])
-def test_the_card_says_when_few_samples_fail_the_limit(failing, is_warned):
+def test_nothing_passes_when_few_samples_fail_the_limit(failing, is_warned):
     data = with_columns(SCANS, kind=np.repeat(["bad", "good"], [2 * failing, 80 - 2 * failing]))
     model = train(data, "kind", method="pls", steps="raw", limits=["kind=good"])
-    assert (f"up to 1 in {failing + 1} such" in str(describe(model))) == is_warned
+    assert (model.targets[0].interval == (1, "too-few-samples", failing)) == is_warned
+    assert not is_warned or all(each.verdict != "pass" for each in model.predict(data))

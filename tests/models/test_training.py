@@ -64,7 +64,7 @@ def test_repeat_scans_cannot_make_a_useless_model_look_good():
     fingerprints = np.repeat(random.normal(0, 0.01, (25, len(AXIS))), 8, axis=0)
     data = with_column(scans, "score", np.repeat(random.normal(size=25), 8))
     data = data.replace(values=data.values + fingerprints)
-    model = train(data, "score", method="pls", limits=["score<=100"])
+    model = train(data, "score", method="pls", limits=["score<=5"])
     assert model.targets[0].useless and model.targets[0].interval.samples == 25
     assert codes(model.predict(data)[0]) == ["useless-model"]
 
@@ -114,7 +114,7 @@ def test_real_models_refuse_garbage(shared, name, target):
         assert "ok" not in model.predict(spectra.replace(values=values)).statuses
 
 
-@pytest.mark.parametrize(("limit", "warned"), [("fat<=200", True), ("fat<=20", False)])
+@pytest.mark.parametrize(("limit", "warned"), [("fat<=45", True), ("fat<=20", False)])
 def test_a_limit_outside_the_range_is_pointed_out(limit, warned):
     card = describe(train(DATA, "fat", method="pls", steps="raw", limits=[limit]))
     assert any("Check its unit" in text for text in card["warnings"]) == warned

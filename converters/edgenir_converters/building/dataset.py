@@ -8,7 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgenir.modelfile.manifest import FeatureInput, Manifest, Target
-from edgenir_converters.building.batches import batch_columns, has_batches, marks_batches, obstacle
+from edgenir_converters.building.batches import (
+    batch_columns,
+    batch_folds,
+    has_batches,
+    marks_batches,
+    obstacle,
+)
 from edgenir_converters.building.columns import (
     Table,
     read_target,
@@ -177,12 +183,15 @@ class Dataset:
         one = slice(position, position + 1)
         return replace(self, targets=self.targets[one], references=self.references[:, one])
 
-    def with_batches(self) -> "Dataset":
+    def with_batches(self, min_folds: int = 1) -> "Dataset":
         """Return the same rows with `batches`, if a column marks them. Log what was found."""
         for header, batches in batch_columns(self.table, _model_columns(self)):
             if not has_batches(self.groups, batches):
                 continue
-            if not (why := obstacle(header, self.groups, batches, self.targets, self.references)):
+            why = obstacle(header, self.groups, batches, self.targets, self.references)
+            if not why and len(batch_folds(self.groups, batches)) < min_folds:
+                why = f"it gives fewer than {min_folds} folds"
+            if not why:
                 log.warning(
                     f"Validating across {header}, so that the figures hold for a new one. "
                     "--split kfold mixes them instead."

@@ -12,7 +12,6 @@ from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import label_key
 
 _FORMS = "Write it like 'fat<=20', '10<=protein<=14' or 'grade=A|B'."
-_MAX_RANGES_AWAY = 1.0  # how far outside the reference values a limit may lie, in their ranges
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
@@ -49,10 +48,10 @@ def require_near_range(limits: Mapping[str, Limit], data: Dataset) -> None:
         if target.name not in limits or not np.ptp(values):
             continue
         limit, low, high = limits[target.name], values.min(), values.max()
-        reach = _MAX_RANGES_AWAY * (high - low)
+        reach = max(high - low, abs(high) / 2)
         bounds = [bound for bound in (limit.low, limit.high) if bound is not None]
         # 0.2 for 20 % lies within reach of values from 1 to 49, so the ratio counts too.
-        far = [not low - reach <= bound <= high + reach or bound < low / 4 > 0 for bound in bounds]
+        far = [not low - reach <= bound <= high + reach or bound < low / 2 > 0 for bound in bounds]
         if far and all(far):
             raise InputError(
                 f"The limit {limit.text} lies far outside the data, where {target.name} runs from "

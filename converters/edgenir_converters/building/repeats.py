@@ -50,8 +50,8 @@ def find_repeats(
     measured = numeric and any(map(_ties_beyond_chance, references.T))
     scores = None if spectra is None else _scores(spectra, references, levels, numeric)
     for groups, evidence in _labelled(labels, levels):
-        finer_than_levels = groups.max() > levels.max() and _usual_size(groups) <= _FEW_SCANS
-        if measured or finer_than_levels or (scores is not None and _alike(scores, groups, levels)):
+        planned = groups.max() > levels.max() and _is_scan_plan(groups)
+        if measured or planned or (scores is not None and _alike(scores, groups, levels)):
             return Repeats(groups, evidence)
     if measured:
         # A crowd at one value, such as the blanks, is a level.
@@ -72,7 +72,8 @@ def _from_spectra(scores: Floats, levels: Indices, numeric: bool) -> Repeats | N
     for groups in (runs, levels) if numeric else (runs,):
         if _could_be_samples(groups) and _alike(scores, groups, levels):
             return Repeats(groups, evidence)
-    if _share_repeated(near) < _MIN_SHARE_REPEATED:  # chance makes a few pairs that near
+    if not _could_be_samples(near) or len(near) - near.max() <= _MIN_SAMPLES:
+        # Chance makes a few pairs that near.
         near = _near_equal(scores, levels, _WIDE_GAP)
     return Repeats(near, evidence) if _share_repeated(near) else None
 
@@ -173,7 +174,10 @@ def _regular_runs(scores: Floats, runs: Indices) -> Indices | None:
 
 
 def _near_equal(scores: Floats, levels: Indices, gap: float) -> Indices:
-    """Group a few rows of one level if every other row is much farther from them."""
+    """Group a few rows of one level if every other row is much farther from them.
+
+    Where that groups many rows, it shows how far apart repeats lie, and others as near join too.
+    """
     order = np.lexsort((scores[:, 0], levels))
     sizes, links = np.bincount(levels), []
     for rows in np.array_split(order, 1 + len(order) // _WINDOW):
@@ -187,7 +191,10 @@ def _near_equal(scores: Floats, levels: Indices, gap: float) -> Indices:
         ends = same[:, 1:-1] & (apart[:, 1:-1] < gap * apart[:, 2:])
         if len(sizes) < _MIN_SAMPLES:  # a whole class is not a sample
             ends &= np.arange(2, count) < sizes[levels[rows], None]
-        row, mate = np.nonzero(np.logical_or.accumulate(ends[:, ::-1], axis=1)[:, ::-1])
+        mates = np.logical_or.accumulate(ends[:, ::-1], axis=1)[:, ::-1]
+        if mates.any(axis=1).mean() > _MIN_SHARE_REPEATED:
+            mates |= same[:, 1:-1] & (apart[:, 1:-1] < 2 * np.median(apart[:, 1:-1][mates]))
+        row, mate = np.nonzero(mates)
         links.append([rows[row], nearest[row, mate + 1]])
     return linked(len(levels), *np.concatenate(links, axis=1))
 
@@ -199,6 +206,12 @@ def _numbered(*keys: Floats | Indices) -> Indices:
 
 def _could_be_samples(groups: Indices) -> bool:
     return groups.max() + 1 >= _MIN_SAMPLES and _share_repeated(groups) >= _MIN_SHARE_REPEATED
+
+
+def _is_scan_plan(groups: Indices) -> bool:
+    """Return whether most rows are in small groups of one size. Chance ties come in all sizes."""
+    size = _usual_size(groups)
+    return bool(size <= _FEW_SCANS and np.mean(np.bincount(groups)[groups] == size) > 0.6)
 
 
 def _share_repeated(groups: Indices) -> float:

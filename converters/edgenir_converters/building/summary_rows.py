@@ -27,14 +27,18 @@ def summary_rows(
     A sample's name may say so outright. Any other label, such as `A mean` or the origin `SD`,
     counts only if the row is that statistic of all the scans, or of those just above it.
     """
-    found, suspects = np.zeros((2, len(X)), dtype=bool)
+    found = np.zeros(len(X), dtype=bool)
     for cells in (names, *columns):
-        if words := set(filter(_WORD.search, set(cells))):
-            suspects |= [cell in words for cell in cells]
-    for row in np.flatnonzero(suspects).tolist() if names else ():
-        found[row] = bool(_NAME.fullmatch(names[row].strip()))
-    if not suspects.any() or suspects.all():
-        return np.zeros(len(X), dtype=bool)
+        words = set(filter(_WORD.search, set(cells)))
+        if words and words != set(cells):
+            found |= _are_statistics(X, np.array([cell in words for cell in cells]))
+            if cells is names:
+                found |= [bool(_NAME.fullmatch(name.strip())) for name in names]
+    return found
+
+
+def _are_statistics(X: Floats, suspects: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    found = np.zeros(len(X), dtype=bool)
     overall = _statistics(X[~suspects])
     edges = np.flatnonzero(np.diff(suspects, prepend=False, append=False)).reshape(-1, 2)
     for above, (start, stop) in zip([0, *edges[:, 1]], edges, strict=False):

@@ -23,7 +23,7 @@ from edgenir_models.evaluation.crossvalidation import (
     share_of_budget,
 )
 from edgenir_models.evaluation.scores import error_of, fold_intervals, fold_metrics, metrics_of
-from edgenir_models.evaluation.splits import Split, make_split
+from edgenir_models.evaluation.splits import Split, comparison_split, make_split
 from edgenir_models.methods import classifies, find_method, method_name
 from edgenir_models.methods.base import Progress, Settings, budget_of, check_options, no_progress
 
@@ -101,7 +101,7 @@ def compare(
     group: Any = None,
     classes: bool = False,
     features: Sequence[str] = (),
-    split: Any = "kfold",
+    split: Any = None,
     y_randomisation: int = 0,
     noise_stress: bool = False,
     learning_curve: bool = False,
@@ -165,7 +165,7 @@ def compare(
     with collected() as notices:
         data = inputs.dataset(table, names, group, {}, classes, features).by_rising_wavelength()
         require_enough(data)
-        folds = make_split("kfold" if split is None else split, data, seed)
+        folds = comparison_split(data, seed) if split is None else make_split(split, data, seed)
         entries, wanted = [], list(product(fits, texts))
         for method, text in wanted:
             try:

@@ -12,6 +12,9 @@ from edgenir_converters.building.samples import Indices
 from edgenir_converters.building.targets import HeldOut
 
 _SIGNED = ("r2", "bias", "slope")
+_MIN_LEVELS = 3
+_MIN_VARIANCE = 0.1  # of all reference values'
+_NO_RANGE = Metrics(r2=None, slope=None, rpd=None, rer=None, rpd_class=None)
 _AT_MOST_ONE = ("r2", "accuracy", "balanced_accuracy")
 
 
@@ -28,11 +31,23 @@ def metrics_of(held_out: HeldOut, position: int, rows: Indices | None = None) ->
         return classification_metrics(
             reference.astype(np.intp), outputs.argmax(axis=1), len(classes)
         )
-    return regression_metrics(reference, outputs[:, 0])
+    metrics = regression_metrics(reference, outputs[:, 0])
+    return metrics if np.ptp(reference) else metrics | _NO_RANGE
 
 
 def fold_metrics(held_out: HeldOut, position: int, folds: Sequence[Indices]) -> list[Metrics]:
-    return [metrics_of(held_out, position, rows) for rows in folds]
+    """Return each fold's figures, less those that need a range of values which the fold lacks."""
+    values = held_out.data.references[:, position]
+
+    def of_fold(rows: Indices) -> Metrics:
+        metrics = metrics_of(held_out, position, rows)
+        narrow = (
+            len(np.unique(values[rows])) < _MIN_LEVELS
+            or values[rows].var() < _MIN_VARIANCE * values.var()
+        )
+        return metrics | _NO_RANGE if "r2" in metrics and narrow else metrics
+
+    return list(map(of_fold, folds))
 
 
 def over_folds(by_fold: Sequence[Metrics]) -> dict[str, Spread]:

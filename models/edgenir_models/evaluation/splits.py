@@ -31,6 +31,7 @@ _MANY_SCANS = 2000  # from here, five folds are as good as ten
 _MANY_SAMPLES = 2000  # and from here, one of them
 _USUAL_SHARE = 0.2
 _MIN_SHARE_TO_DEPLOY = 2 / 3
+_MIN_TO_COMPARE = 3  # folds
 _BLOCK = 512
 _TRAINING = ("train", "training", "cal", "calibration")
 _TESTING = ("test", "testing", "val", "valid", "validation", "pred", "prediction")
@@ -73,6 +74,14 @@ def default_split(data: Dataset, seed: int) -> Split:
     if data.samples < _MANY_SAMPLES:
         return split
     return Split(split.folds[:1], "a fifth of the samples, held out from the whole search")
+
+
+def comparison_split(data: Dataset, seed: int) -> Split:
+    """Return folds across batches, if there are enough to test differences on, or else ten."""
+    found = data.with_batches(min_folds=_MIN_TO_COMPARE)
+    if found.batches is None:
+        return make_split("kfold", data, seed)
+    return Split(batch_folds(data.groups, found.batches), found.batch_protocol)
 
 
 def _across_batches(data: Dataset, batches: Indices, count: int) -> Split:
