@@ -35,5 +35,5 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise MissingExtraError(
-            f"{purpose} needs {error.name}. In edgenir's folder, run: pip install '.[{extra}]'"
+            f'{purpose} needs {error.name}. In edgenir\'s folder, run: pip install ".[{extra}]"'
         ) from error

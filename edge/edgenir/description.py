@@ -18,6 +18,7 @@ def describe(model: Model) -> dict[str, Any]:
         "bytes": len(model.content),
         "input": _input(manifest.input),
         "heads": [_names((*manifest.front, *head.chain)) for head in manifest.heads],
+        "max_widening": manifest.checks.max_widening,
         "targets": [_target(target) for target in model.targets],
         "instruments": list(manifest.instruments),
         "adjustment": manifest.adjustment,

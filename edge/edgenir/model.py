@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from edgenir.inference import batch
 from edgenir.inference.alignment import SpectrumAligner
-from edgenir.inference.decision import BAD_SCAN, StatusRule
-from edgenir.inference.pipeline import OUTPUTS, T2, Pipeline
+from edgenir.inference.decision import BAD_SCAN, NOTABLE_WIDENING, OK, status_of
+from edgenir.inference.pipeline import T2, WIDENING
 from edgenir.inference.repeats import pool
 from edgenir.inference.results import Results
+from edgenir.inference.runtime import Runtime
 from edgenir.inference.scans import SpectrumReasons
 from edgenir.modelfile import archive
-from edgenir.modelfile.manifest import FeatureInput, Manifest, target_columns
+from edgenir.modelfile.manifest import FeatureInput, Manifest
 from edgenir_devices.errors import InputError, ModelError
 from edgenir_devices.spectra import Spectra
 from edgenir_devices.storage import write_atomically
@@ -25,25 +27,26 @@ if TYPE_CHECKING:
 DEMO_MODEL = Path(__file__).with_name("demo.enir")
 
 
-class Model:
-    """Made from the bytes of a model file, so what was tested at the desk is what ships."""
+class Model(Runtime):
+    """A verified model, ready to answer scans. Get one from `edgenir.load`, or by training.
+
+    It is made from the bytes of a model file, so what was tested at the desk is what is deployed.
+
+    Attributes
+    ----------
+    name, checksum
+        What identifies it in every result.
+    targets
+        What it predicts, each with its range, interval, limit and `metrics`.
+    """
 
     def __init__(self, content: bytes, attachments: Mapping[str, bytes] = {}) -> None:
         self.content, self.attachments = content, attachments
         self.path: Path | None = None
-        self.manifest = manifest = archive.unpack(content)
-        self.checksum = archive.checksum_of(content)
-        self.name, self.targets = manifest.name, manifest.targets
-        self.adjustment = manifest.adjustment
         self._aligner: SpectrumAligner | None = None
+        manifest = archive.unpack(content)
         try:
-            self.output_spans = [
-                (target, slice(OUTPUTS + columns.start, OUTPUTS + columns.stop))
-                for target, columns in zip(self.targets, target_columns(self.targets), strict=True)
-            ]
-            self.screens = any(target.screen for target in self.targets)
-            self.pipeline = Pipeline(manifest.front, manifest.checks, manifest.heads)
-            self._status_of = StatusRule(manifest.checks, manifest.targets)
+            super().__init__(manifest, archive.checksum_of(content))
             self._replay_probe()
         except ModelError:
             raise
@@ -69,26 +72,53 @@ class Model:
     def predict(
         self, spectra: "Spectra | Features", groups: Sequence[str] | None = None
     ) -> Results:
-        """One result for each spectrum, or for each group of repeat scans if `groups` labels them.
+        """Answer each spectrum. A bad spectrum is a result, not an error.
 
-        A bad spectrum is a result, not an error.
+        Parameters
+        ----------
+        spectra
+            Scans on any axis that covers the model's, or `Features` for a model of features.
+        groups
+            A label for each row. The repeat scans that share one are pooled into one result.
+
+        Examples
+        --------
+        >>> import edgenir
+        >>> scans = edgenir.load_tecator("test")
+        >>> fat = edgenir.load("demo").predict(scans)[0].predictions["fat"]
+        >>> fat.low < float(scans.columns["fat"][0]) < fat.high
+        True
         """
         if not isinstance(spectra, Spectra):
             results = self._predict_features(spectra)
-            return results if groups is None else pool(self, [(results, groups)])
+        elif len(spectra.values) == 1:
+            results = self._predict_one(spectra)
+        else:
+            results = self._predict_many(spectra)
+        return results if groups is None else pool(self, [(results, groups)])
+
+    def _predict_one(self, spectra: Spectra) -> Results:
+        aligner = self.aligner_for(spectra)
+        if aligner.refusal or spectra.faults:
+            return self._predict_many(spectra)
+        readings = self.pipeline.one(aligner(spectra.values))
+        status = status_of(self.checks, self.output_spans, readings)
+        source = SpectrumReasons(self, spectra, aligner)
+        if status != OK or readings[WIDENING] > NOTABLE_WIDENING or self.screens:
+            source.keep_unusual(spectra.values, status, readings[WIDENING])
+        return Results(self, source, readings, status)
+
+    def _predict_many(self, spectra: Spectra) -> Results:
         aligner = self.aligner_for(spectra)
         if aligner.refusal:
             readings = np.full((self.pipeline.height, len(spectra)), np.nan)
         else:
-            readings = self.pipeline(aligner(spectra.values))
-        status = self._status_of(readings)
-        if spectra.faults:
-            if len(spectra) == 1:
-                status *= BAD_SCAN
-            else:
-                status[list(spectra.faults)] = BAD_SCAN
-        results = Results(self, SpectrumReasons(self, spectra, aligner, status), readings, status)
-        return results if groups is None else pool(self, [(results, groups)])
+            readings = self.pipeline.table(aligner(spectra.values))
+        status = batch.statuses(self.checks, self.output_spans, readings)
+        status[list(spectra.faults)] = BAD_SCAN
+        source = SpectrumReasons(self, spectra, aligner)
+        source.keep_unusual(spectra.values, status, readings[WIDENING])
+        return Results(self, source, readings, status)
 
     def _predict_features(self, features: "Features") -> Results:
         from edgenir.inference.measurements import FeatureReasons
@@ -106,9 +136,11 @@ class Model:
                 f"Use edgenir.Features({{{wanted.names[0]!r}: [...], ...}})."
             )
         rows = features.matrix(wanted.names)
-        readings = self.pipeline(rows)
+        readings = self.pipeline.table(rows)
         source = FeatureReasons(self.manifest, wanted.names, rows, features.samples)
-        return Results(self, source, readings, self._status_of(readings))
+        return Results(
+            self, source, readings, batch.statuses(self.checks, self.output_spans, readings)
+        )
 
     def probe_scan(self) -> Spectra:
         """A typical scan for this model: the average of its calibration scans."""
@@ -122,16 +154,6 @@ class Model:
             aligner = self._aligner = SpectrumAligner(self.manifest.spectrum, spectra)
         return aligner
 
-    def suits(self, instrument: str) -> bool:
-        """False only if both scan and model name instruments, and they differ."""
-        validated = self.manifest.instruments
-        name = instrument.strip().casefold()
-        # Some exports give only the serial number, which drivers put after the model's name.
-        return not (name and validated) or any(
-            f" {name}".endswith(f" {known}") or known.endswith(f" {name}")
-            for known in map(str.casefold, validated)
-        )
-
     def _replay_probe(self) -> None:
         probe = self.manifest.probe
         errors = np.abs(self.pipeline.table(probe.inputs)[T2:].T - probe.expected)
@@ -143,7 +165,13 @@ class Model:
 
 
 def load(path: str | PathLike[str]) -> Model:
-    """Open and verify a model file. `"demo"` is the bundled model."""
+    """Open and verify a model file. `"demo"` is the bundled model.
+
+    Examples
+    --------
+    >>> load("demo")
+    <Model mince-fat: fat>
+    """
     file = DEMO_MODEL if path == "demo" else Path(path)
     try:
         archive.refuse_if_too_large(file.stat().st_size)

@@ -65,7 +65,7 @@ def _stages(model: Model, scan: Spectra) -> dict[str, Callable[[], object]]:
     linear = tuple(
         head for head in manifest.heads if not any(head is h for h in pipeline.other_heads)
     )
-    checks = partial(Pipeline((), manifest.checks, linear), prepared)
+    checks = partial(Pipeline((), manifest.checks, linear).one, prepared)
     calls["checks and linear model" if linear else "checks"] = [checks]
     calls["result"] = [partial(model.predict(scan).__getitem__, 0)]
     return {name: partial(_call_each, each) for name, each in calls.items()}

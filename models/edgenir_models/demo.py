@@ -21,8 +21,9 @@ def describe(model: Model) -> str:
     ]
     for title, scans in [("All", load_tecator("test")), ("Not in training", unseen_tecator())]:
         results = model.predict(scans)
-        errors = results.raw[:, 0] - to_floats(scans.columns["fat"])
-        rmse, covered = np.sqrt(np.mean(errors**2)), np.sum(np.abs(errors) <= fat.interval.margin)
+        references = to_floats(scans.columns["fat"])
+        errors = results.raw[:, 0] - references
+        rmse, covered = np.sqrt(np.mean(errors**2)), results.covers(fat, references).sum()
         refused = np.sum(results.statuses != "ok")
         lines.append(f"| {title} | {len(scans)} | {rmse:.2f} | {covered} | {refused} |")
     return "\n".join(lines)

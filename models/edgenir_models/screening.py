@@ -8,11 +8,11 @@ from edgenir.modelfile.manifest import Limit, Target
 from edgenir_converters.building.columns import Table, cells_of
 from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.samples import count_samples
+from edgenir_converters.building.simca import MIN_AUTHENTIC
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import distinct_labels, is_missing_label, label_key
 from edgenir_devices.signals import Floats
 
-MIN_AUTHENTIC = 8
 SCREEN_NAME = "authenticity"
 _LIMIT = Limit("typical of authentic samples", high=1.0)
 

@@ -46,7 +46,7 @@ def test_adjust_removes_a_bias_and_every_result_says_so(fat_model_file, tmp_path
     assert edgenir_cli("adjust", fat_model_file, data, "-o", adjusted).exit_code == 0
     model = edgenir.load(adjusted)
     assert rmse(model, relabelled(mixtures(99, seed=2), 1, -2)) < 0.5
-    assert model.targets[0].interval[1:] == ("tolerance", 12)
+    assert model.targets[0].interval[1:3] == ("tolerance", 12)
     assert model.targets[0].limit.high == 20
     for result in json_lines(edgenir_cli("predict", adjusted, data, "--format", "json")):
         assert result["adjustment"] == model.adjustment and "from 12 samples" in model.adjustment

@@ -10,10 +10,10 @@ import edgenir
 from edgenir import Spectra
 from edgenir.operators import run
 from edgenir_converters.building.detection import alarm_rates, detection_limits
+from edgenir_converters.building.simca import acceptance_limit, degrees_of_freedom, fit_simca
 from edgenir_converters.preprocessing import parse_steps
 from edgenir_devices.errors import InputError
 from edgenir_models.evaluation.validation import validate
-from edgenir_models.methods.simca import acceptance_limit, degrees_of_freedom, fit_simca
 from edgenir_models.training import train
 from tests.helpers import AXIS, codes, edgenir_cli, json_lines, mixtures, write_table
 

@@ -18,7 +18,7 @@ from edgenir.modelfile.manifest import (
     SpectrumInput,
     Target,
 )
-from edgenir.operators import Affine, Network, Operator, Snv, run
+from edgenir.operators import Affine, Detrend, Network, Operator, Snv, run
 from edgenir.version import __version__
 from edgenir_converters.building.checks import fit_checks
 from edgenir_converters.building.columns import Table
@@ -26,7 +26,10 @@ from edgenir_converters.building.corruption import tighten_q_limit
 from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.feature_checks import fit_feature_checks
 from edgenir_converters.building.fingerprints import take_fingerprints
+from edgenir_converters.building.monitor import fit_monitor, max_widening
+from edgenir_converters.building.simca import fit_class_screens
 from edgenir_converters.folding import fold
+from edgenir_devices.axes import convert_axis
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 
@@ -34,6 +37,7 @@ from edgenir_devices.spectra import Spectra
 _Parts: TypeAlias = tuple[tuple[Operator, ...], Checks, tuple[Head, ...]]
 
 _FAINTEST = 0.2  # of the faintest calibration scan's amplitude
+_WEAKEST = 0.4  # of the lowest calibration scan's level
 _CHECK_TOLERANCE = 0.01  # of a check's limit
 # These are shares of the model's error.
 _FLOAT_TOLERANCE = 0.01
@@ -71,6 +75,10 @@ def build_model(
         spectra = data.spectra
         wanted = SpectrumInput(spectra.axis, spectra.axis_unit, spectra.signal)
         front, checks, folded = _for_spectra(data, heads)
+        if not all(target.screen for target in targets):
+            checks = _with_monitor(data, front, checks, folded, targets)
+        screens, targets = fit_class_screens(data, front, targets)
+        folded += tuple(screens)
     probe = make_probe(Pipeline(front, checks, folded), folded, targets, data.X)
     origin = {**origin, "made_by": f"edgenir {__version__}"}
     return Model.of(
@@ -98,7 +106,29 @@ def _for_spectra(data: Dataset, heads: Sequence[Head]) -> _Parts:
         # On unnormalised spectra, a nearly flat line can lie within T² and Q, whatever its shape.
         floor = _FAINTEST**2 * float(data.X.var(axis=1).min())
         checks = checks._replace(min_variance=max(floor, checks.min_variance))
+    if data.spectra.signal not in ("counts", "raman"):  # whose level follows the exposure
+        # Scaled or differentiated, another product or signal can look like the calibration.
+        checks = checks._replace(min_power=_WEAKEST**2 * float(np.mean(data.X**2, axis=1).min()))
     return front, checks, folded
+
+
+def _with_monitor(
+    data: Dataset,
+    front: tuple[Operator, ...],
+    checks: Checks,
+    heads: Sequence[Head],
+    targets: tuple[Target, ...],
+) -> Checks:
+    nm = convert_axis(data.spectra.axis, data.spectra.axis_unit, "nm")
+    # A baseline that the model is blind to is not held against a scan.
+    blind = checks.components[checks.weights == 0]
+    visible = Detrend(blind.T, blind)
+    prepare = partial(run, (*front, Snv() if checks.snv else visible))
+    monitor = fit_monitor(data.X, nm, data.groups, prepare, partial(run_heads, heads), targets)
+    monitor = monitor._replace(
+        directions=visible(monitor.directions), guards=visible(monitor.guards)
+    )
+    return checks._replace(monitor=monitor, max_widening=max_widening(targets))
 
 
 def _for_features(data: Dataset, heads: Sequence[Head]) -> _Parts:
@@ -142,6 +172,7 @@ def make_probe(
     tolerance = [_CHECK_TOLERANCE * max(1, check) for check in expected[0, :2]]
     for target in targets:
         tolerance += [share * _typical_error(target)] * target.width
+    tolerance += [_CHECK_TOLERANCE * max(1, each) for each in expected[0, len(tolerance) :]]
     return Probe(inputs, expected, np.array(tolerance) + 1e-6 * np.abs(expected[0]))
 
 

@@ -5,16 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import stats
 
+from edgenir.inference.decision import MIN_LEVEL_SCALE
 from edgenir.modelfile.facts import Metrics
-from edgenir.modelfile.manifest import Limit, Target, target_columns
+from edgenir.modelfile.manifest import Interval, Limit, Target, target_columns
 from edgenir_converters.building import intervals, metrics
 from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.detection import alarm_rates, detection_limits
-from edgenir_converters.building.samples import Indices, count_samples
+from edgenir_converters.building.monitor import log_odds
+from edgenir_converters.building.samples import Indices, count_samples, sample_means
 from edgenir_devices.errors import ModelError
 from edgenir_devices.signals import Floats
 
+_MIN_FOR_LEVELS = 30  # samples
 _MARGIN_WITHOUT_INTERVAL = 0.1  # of the calibration range
 
 
@@ -31,7 +35,7 @@ def calibrate_targets(
 ) -> tuple[Target, ...]:
     """Without held-out samples there is no interval, and so no limit."""
     targets = tuple(
-        target if target.width > 1 else target._replace(calibrated=(values.min(), values.max()))
+        target if target.width > 1 else _with_range(target, values)
         for target, values in zip(data.targets, data.references.T, strict=True)
     )
     if held_out is None:
@@ -39,6 +43,11 @@ def calibrate_targets(
     return revalidated(
         tuple(each._replace(limit=limits.get(each.name, each.limit)) for each in targets), held_out
     )
+
+
+def _with_range(target: Target, values: Floats) -> Target:
+    low, high = float(values.min()), float(values.max())
+    return target._replace(calibrated=(low, high), non_negative=low >= 0)
 
 
 def revalidated(targets: tuple[Target, ...], held_out: HeldOut) -> tuple[Target, ...]:
@@ -69,15 +78,39 @@ def _validated(target: Target, position: int, outputs: Floats, held_out: HeldOut
         tested = _with_screen_metrics(target, reference == 0, outputs[:, 0], groups)
     else:
         found = metrics.metrics_without_extremes(reference, outputs[:, 0], groups)
-        interval = intervals.regression_interval(outputs[:, 0] - reference, groups)
+        interval = _interval_by_level(reference, outputs[:, 0], groups)
         tested = target._replace(
             interval=interval, useless=metrics.is_useless(found), metrics=found
         )
     facts = Metrics(protocol=held_out.protocol, samples=count_samples(groups), scans=len(groups))
     tested = tested._replace(
-        useless=tested.useless or target.useless, metrics={**tested.metrics, **facts}
+        useless=tested.useless or target.useless,
+        metrics={**tested.metrics, **facts},
+        bounded=tested.width == 1 and not (tested.useless or target.useless),
     )
     return with_detection(tested, reference, outputs[:, 0], groups)
+
+
+def _interval_by_level(reference: Floats, predicted: Floats, groups: Indices) -> Interval:
+    """Let the half-width follow the value, as far as the errors clearly do."""
+    errors, slope, centre = predicted - reference, 0.0, float(predicted.mean())
+    levels, sizes = sample_means(np.column_stack([predicted, np.abs(errors)]), groups).T
+    if len(levels) >= _MIN_FOR_LEVELS and np.ptp(levels) and sizes.any():
+        sizes = np.minimum(sizes, np.quantile(sizes, 0.98))  # one blunder is no trend
+        line = stats.linregress(levels, sizes)
+        if abs(line.slope) > 2 * line.stderr:
+            slope = float((line.slope - line.stderr**2 / line.slope) / sizes.mean())
+    scales = np.maximum(1 + slope * (predicted - centre), MIN_LEVEL_SCALE)
+    interval = intervals.regression_interval(errors / scales, groups)
+    return interval._replace(level_slope=slope, level_centre=centre)
+
+
+def _log_odds_margin(labels: Indices, probabilities: Floats) -> float:
+    """Return the 95 % half-width of the log odds between two classes, among samples of one."""
+    odds = log_odds(probabilities)
+    for label in np.unique(labels):
+        odds[labels == label] -= odds[labels == label].mean(axis=0)
+    return max(1.0, 4 * float(odds.std()))
 
 
 def _with_class_metrics(
@@ -90,7 +123,9 @@ def _with_class_metrics(
         failing = ~np.isin(target.classes, target.limit.classes)[labels]
         found["failing_samples"] = count_samples(groups[failing])
     return target._replace(
-        interval=intervals.class_interval(target, labels, probabilities, groups),
+        interval=intervals.class_interval(target, labels, probabilities, groups)._replace(
+            log_odds_margin=_log_odds_margin(labels, probabilities)
+        ),
         useless=not metrics.beats_chance(labels, called, groups),
         metrics=found,
     )

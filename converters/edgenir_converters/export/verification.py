@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edgenir.inference.pipeline import OUTPUTS, T2
+from edgenir.inference.pipeline import OUTPUTS, T2, WIDENING
 from edgenir.model import Model
 from edgenir.modelfile.manifest import Manifest
 from edgenir.operators import Snv, run
@@ -15,17 +15,22 @@ _TRIAL_SCANS = 48
 _TRIAL_SCANS_FOR_TREES = 1000  # a wrong branch shows on few scans
 _WIDEST_TRIAL = 2.0  # in the calibration's standard deviations
 _WAVES = 256
+_WIDENING_TOLERANCE = 0.05
 
 
 def verify_export(model: Model, graph_format: str, content: bytes) -> None:
     scans = _trial_scans(model.manifest)
-    wanted = model.pipeline.table(scans)[T2:].T
+    table = model.pipeline.table(scans)
+    wanted = table[T2:].T
     try:
         found = _run(graph_format, content, scans)
     except Exception as error:  # the engines' errors share no narrower base
         raise ModelError(f"The exported graph does not run ({error}).") from error
-    readings = np.hstack([found["distance"], found["residual"], found["predictions"]])
-    gaps = np.abs(readings - wanted) / model.manifest.probe.tolerance
+    readings = np.hstack([found["distance"], found["residual"], found["raw"]])
+    wanted, tolerance = wanted[:, : readings.shape[1]], model.manifest.probe.tolerance
+    gaps = np.abs(readings - wanted) / tolerance[: readings.shape[1]]
+    widths = np.abs(found["widening"][:, 0] / table[WIDENING] - 1) / _WIDENING_TOLERANCE
+    gaps = np.column_stack([gaps, widths])
     trusted = (wanted[:, : OUTPUTS - T2] <= 1).all(axis=1) & np.isfinite(wanted).all(axis=1)
     trusted |= np.arange(len(scans)) == 0  # the probe itself
     if not (worst := gaps[trusted].max()) <= 1:

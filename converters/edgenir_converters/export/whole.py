@@ -8,10 +8,12 @@ import numpy as np
 
 from edgenir.description import describe
 from edgenir.engines import GRAPH_FORMATS
+from edgenir.inference.projection import widening
 from edgenir.model import Model
 from edgenir.modelfile.manifest import Checks, FeatureInput
 from edgenir.operators import Network, Snv
 from edgenir_converters.export.emitters import emit_chain, mean, pca_distances
+from edgenir_converters.export.gating import gated_outputs
 from edgenir_converters.export.onnx_builder import OnnxBuilder
 from edgenir_converters.export.tensors import Rows
 from edgenir_converters.export.tflite_builder import TfliteBuilder
@@ -52,28 +54,32 @@ def _outputs(model: Model, spectra: Rows) -> dict[str, Rows]:
         placing = head.weight * columns[list(head.columns)]
         parts.append(head_change @ placing)
         usual += head_usual @ placing
-    return {
-        "predictions": sum(parts[1:], parts[0]) + usual,
-        **_distances(manifest.checks, change, typical),
-        "signal": 0 * mean(spectra) if named else _signal(manifest.checks, spectra),
-    }
+    outputs = sum(parts[1:], parts[0]) + usual
+    checks = _checks(manifest.checks, change, typical)
+    checks["signal"] = 0 * mean(spectra) if named else _signal(manifest.checks, spectra)
+    gated = gated_outputs(model, outputs, checks)
+    wider = checks.pop("widening")  # an app may read the first four by their place
+    return {"predictions": gated.pop("predictions"), **checks, **gated, "widening": wider}
 
 
-def _distances(checks: Checks, change: Rows, typical: Floats) -> dict[str, Rows]:
+def _checks(checks: Checks, change: Rows, typical: Floats) -> dict[str, Rows]:
     change, typical = emit_chain([Snv()] if checks.snv else [], change, typical)
-    centred = change + (typical - checks.centre)
-    distance, residual = pca_distances(centred, checks.components, checks.weights)
-    return {
-        "distance": distance / checks.t2_limit,
-        "residual": residual / checks.q_limit,
-    }
+    t2, q = pca_distances(change + (typical - checks.centre), checks.components, checks.weights)
+    found = {"distance": t2 / checks.t2_limit, "residual": q / checks.q_limit}
+    if (monitor := checks.monitor) is None:
+        return {**found, "widening": 0 * t2 + 1}
+    sketch = change @ monitor.directions.T + monitor.directions @ typical
+    read = change @ monitor.guards.T + (monitor.guards @ typical + monitor.offsets)
+    guards = [read.builder.take(read, [at]) for at in range(len(monitor.guards))]
+    return {**found, "widening": widening(monitor, (sketch * sketch).reduced("sum"), guards)}
 
 
 def _signal(checks: Checks, spectra: Rows) -> Rows:
     """Above 1 for a scan that is flat or far out of scale."""
     centred = spectra - mean(spectra)
-    too_large = mean(spectra * spectra) / checks.max_power
-    return np.maximum(too_large, checks.min_variance / mean(centred * centred))
+    power = mean(spectra * spectra)
+    out_of_scale = np.maximum(power / checks.max_power, checks.min_power / power)
+    return np.maximum(out_of_scale, checks.min_variance / mean(centred * centred))
 
 
 def _metadata(model: Model) -> dict[str, str]:

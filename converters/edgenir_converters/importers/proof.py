@@ -28,7 +28,8 @@ def prove_same_answers(
     after: Sequence[Operator],
 ) -> str:
     """`before` and `after` surround the source in the model. Says what was found, or refuses."""
-    found = model.pipeline.table(spectra.values)[OUTPUTS:].T
+    outputs = slice(OUTPUTS, model.output_spans[-1][1].stop)
+    found = model.pipeline.table(spectra.values)[outputs].T
     wanted = run(after, source.answers(run(before, spectra.values)))
     if source.classes:
         different = ~(found[np.arange(len(found)), wanted.astype(int)] >= found.max(axis=1) - _TIE)
@@ -52,7 +53,7 @@ def _prove_between_classes(
 ) -> None:
     """Training scans lie clear of a classifier's boundaries, so cannot show where those are."""
     mixtures = mixed(scans)
-    found = model.pipeline.table(mixtures)[OUTPUTS:].argmax(axis=0)
+    found = model.pipeline.table(mixtures)[model.output_spans[0][1]].argmax(axis=0)
     if (share := np.mean(found != source.answers(run(before, mixtures)))) > _ON_AN_EDGE:
         raise _differs(source, f"for {share:.0%} of mixtures of the scans it gives another label")
 

@@ -47,6 +47,7 @@ def print_cards(model: Model, results: Results, spectra: Spectra | None) -> None
             parts += [_banner(word, width - 4, colour), ""]
         parts += _values(model, result)
         parts += [Text(printable(reason.text), style=colour) for reason in result.reasons]
+        parts += [Text(printable(note.text), style="yellow") for note in result.notes]
         if drawn and spectra and np.isfinite(spectra.values[row]).any():
             parts += ["", *_plot(spectra, row, width - 4)]
         title = Text(printable(f"{result.sample}: {outcome.upper()}"), style="bold")
@@ -64,14 +65,14 @@ def _values(model: Model, result: Result) -> list[Text]:
     lines = []
     for target in model.targets:
         prediction = result.predictions[target.name]
-        if prediction.value is not None or prediction.detected is False:
+        if (text := wording.value_text(prediction, target)) != "-":
             certainty = wording.certainty_text(prediction, target)
             notes = [] if certainty == "-" else [certainty]
-            if prediction.low is not None:
+            if prediction.low is not None and prediction.high is not None:
                 notes = [f"95 % interval {certainty}"]
             if target.limit and not target.screen:
                 notes.append(f"limit {target.limit.text}")
-            value = printable(f"{target.name} {wording.value_text(prediction, target)}")
+            value = printable(f"{target.name} {text}")
             lines.append(Text.assemble((value, "bold"), "   ", printable(", ".join(notes))))
     if result.repeats and result.repeats.used:
         average = wording.repeats_text(result.repeats, model.targets)

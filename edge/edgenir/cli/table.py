@@ -29,9 +29,10 @@ class TablePrinter:
                 row += [wording.certainty_text(prediction, target)]
             if result.repeats:
                 row.append(wording.repeats_text(result.repeats, self._targets))
-            rows.append([*row, ", ".join(reason.code for reason in result.reasons)])
+            remarks = [*result.reasons, *result.notes]
+            rows.append([*row, ", ".join(code for code, _ in remarks)])
             self._counts[row[1]] += 1
-            for code, text in result.reasons:
+            for code, text in remarks:
                 self._explanations.setdefault(code, f"{code} ({result.sample}): {text}")
         lines = []
         if not self._widths:

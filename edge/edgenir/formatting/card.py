@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from edgenir.description import alarm_sentences, describe
 from edgenir.formatting import wording
 from edgenir.formatting.report import Block, Facts, Table
+from edgenir.inference.decision import half_width
 from edgenir.model import Model
 from edgenir.modelfile.facts import Metrics, metric
 from edgenir.modelfile.manifest import FeatureInput, Target
@@ -61,6 +62,10 @@ def model_blocks(model: Model) -> Iterator[Block]:
     for chain, count in Counter(" > ".join(head) for head in card["heads"]).items():
         facts.append(("runs", chain if count == 1 else f"{count} x {chain}"))
     facts.append(("instruments", card["instruments"] or "none named"))
+    if model.checks.monitor:
+        facts.append(
+            ("unusual scans", f"widen an interval up to {model.checks.max_widening:.2g} times")
+        )
     if model.adjustment:
         facts.append(("adjusted", model.adjustment))
     for name, value in card["origin"].items():
@@ -83,7 +88,15 @@ def target_facts(target: Target) -> Iterator[tuple[str, object]]:
     if target.calibrated:
         yield "range", wording.with_unit("{:.4g} to {:.4g}".format(*target.calibrated), target)
     if (interval := target.interval) and not target.classes:
-        yield "95 % interval", f"± {wording.amount(interval.margin, target)}, {interval.method}"
+        text = f"± {wording.amount(interval.margin, target)}, {interval.method}"
+        if interval.level_slope and target.calibrated:
+            ends = (
+                wording.number(half_width(interval, end, 1), target) for end in target.calibrated
+            )
+            text += "; from ± {} to ± {} over the range".format(*ends)
+        yield "95 % interval", text
+    if screened := dict.fromkeys(target.classes[label] for label, _ in target.class_screens):
+        yield "screened classes", list(screened)
     if detection := target.detection:
         decision_limit = wording.amount(detection.decision_limit, target)
         yield "decision limit", f"{decision_limit}, from {detection.blanks} blanks"

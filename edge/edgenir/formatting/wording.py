@@ -39,6 +39,10 @@ def amount(value: float, target: Target) -> str:
 
 def value_text(prediction: Prediction, target: Target) -> str:
     if prediction.value is None:
+        if prediction.low is not None:
+            return f"over {amount(prediction.low, target)}"
+        if prediction.high is not None:
+            return f"under {amount(prediction.high, target)}"
         return "not detected" if prediction.detected is False else "-"
     if isinstance(prediction.value, str):
         return prediction.value

@@ -13,7 +13,7 @@ _WIDEST_GAP = 4.5  # in steps; a coarser scan has lost bands that the model uses
 
 
 class SpectrumAligner:
-    """The way in for scans with the axis and signal of `example`. Closed if it has a `refusal`."""
+    """Converts scans that have the axis and signal of `example`, unless it has a `refusal`."""
 
     def __init__(self, wanted: SpectrumInput, example: Spectra) -> None:
         self.axis, self.axis_unit, self.signal = example.axis, example.axis_unit, example.signal
@@ -42,12 +42,11 @@ class SpectrumAligner:
         """Which of the scan's own points reach the model."""
         if self._resample is None:
             return np.arange(len(self.axis))
-        return _distinct(self._resample.points)
+        return np.unique(self._resample.points)
 
 
-def _distinct(numbers: np.ndarray) -> np.ndarray:
-    """Without an index to return, np.unique imports numpy.ma: a tenth of a command's start."""
-    return np.unique(numbers, return_index=True)[0]
+def _sorted_distinct(axis: Floats) -> Floats:
+    return np.array(sorted(set(axis.tolist())))
 
 
 def _signal_refusal(given: str, wanted: str) -> Reason | None:
@@ -63,7 +62,7 @@ def _signal_refusal(given: str, wanted: str) -> Reason | None:
 def _range_refusal(
     scan_nm: Floats, model_nm: Floats, wanted: SpectrumInput, example: Spectra
 ) -> Reason | None:
-    have, need = _distinct(scan_nm), _distinct(model_nm)
+    have, need = _sorted_distinct(scan_nm), _sorted_distinct(model_nm)
     needed = describe_range(wanted.axis, wanted.axis_unit)
     steps = np.diff(need)
     if (

@@ -1,13 +1,23 @@
-"""The rules that turn readings into a status and a verdict, for one scan or a batch alike."""
+"""Every rule that decides a status, a verdict or the outcome word, written for one scan.
 
-import math
-import sys
-from collections.abc import Iterable
-from enum import StrEnum
+Each comparison is written so that NaN fails it. `batch` holds the same rules for arrays.
+"""
 
-from edgenir.inference.pipeline import OUTPUTS, POWER, T2, VARIANCE, Q
-from edgenir.inference.projection import PerScan
-from edgenir.modelfile.manifest import Checks, Limit, Target, target_columns
+from collections.abc import Iterable, Sequence
+from enum import IntEnum, StrEnum
+from math import exp, inf, isfinite
+from typing import TypeAlias
+
+from edgenir.inference.pipeline import OUTPUTS, POWER, T2, VARIANCE, WIDENING, Q
+from edgenir.modelfile.manifest import Checks, Interval, Limit, Target
+
+# Each target, with the place of its outputs among the readings.
+Spans: TypeAlias = Sequence[tuple[Target, slice]]
+
+MIN_LEVEL_SCALE = 0.6
+MIN_PROBABILITY = 1e-3  # a vote of zero is not that certain
+MAX_LOG_ODDS = 30.0
+NOTABLE_WIDENING = 1.5
 
 
 class Status(StrEnum):
@@ -37,6 +47,117 @@ class Outcome(StrEnum):
     OK = "ok"  # a trusted value that has no limit
 
 
+class StatusCode(IntEnum):
+    """A status, with the two kinds of `ok` scan that fail and get no value told apart."""
+
+    BAD_SCAN = 0
+    OUTLIER = 1
+    OK = 2
+    ATYPICAL = 3  # an outlier that a screen accounts for
+    BEYOND_RANGE = 4  # on the failing side of a limit
+
+
+BAD_SCAN, OUTLIER, OK, ATYPICAL, BEYOND_RANGE = StatusCode
+FAIL, INCONCLUSIVE, PASS = VERDICTS = tuple(Verdict)
+STATUSES = (Status.BAD_SCAN, Status.OUTLIER, Status.OK, Status.OK, Status.OK)
+
+
+def status_of(checks: Checks, spans: Spans, readings: list[float]) -> StatusCode:
+    """Decide whether a scan is sound, is like the calibration's, and gives values in range."""
+    if not (
+        checks.min_power <= readings[POWER] <= checks.max_power
+        and readings[VARIANCE] > checks.min_variance
+    ):
+        return BAD_SCAN
+    familiar = readings[T2] <= 1 and readings[Q] <= 1 and readings[WIDENING] <= checks.max_widening
+    if familiar:
+        for target, span in spans:
+            if not in_range(target, readings[span]):
+                break
+        else:
+            return OK
+    for target, span in spans:
+        # A screen's second output is over 1 for a scan of something else altogether.
+        if target.screen and readings[span.start] > 1 and readings[span.start + 1] <= 1:
+            return ATYPICAL
+    if familiar and any(failing_bound(target, readings, span) for target, span in spans):
+        return BEYOND_RANGE
+    return OUTLIER
+
+
+def in_range(target: Target, outputs: list[float]) -> bool:
+    accepted = target.accepted
+    return accepted[0] <= outputs[0] <= accepted[1] if accepted else isfinite(sum(outputs))
+
+
+def is_trusted(target: Target, status: int) -> bool:
+    """Return whether a target's value may be shown."""
+    return status == OK or (status > OK and target.screen)
+
+
+def half_width(interval: Interval, value: float, widening: float) -> float:
+    """Return one scan's 95 % half-width: the usual one at its level, times its widening."""
+    if not interval.level_slope:
+        return interval.margin * widening
+    scale = 1 + interval.level_slope * (value - interval.level_centre)
+    return interval.margin * widening * max(scale, MIN_LEVEL_SCALE)
+
+
+def failing_bound(
+    target: Target, readings: list[float], span: slice
+) -> tuple[float | None, float | None] | None:
+    """Return (low, None) or (None, high) if a value beyond the range surely fails its limit.
+
+    The bound is never more extreme than the calibration, where the model is known to hold.
+    """
+    interval, limit, value = target.interval, target.limit, readings[span.start]
+    if not (target.bounded and interval and limit and target.accepted and target.calibrated):
+        return None
+    width = half_width(interval, value, readings[WIDENING])
+    if value < target.accepted[0] and limit.low is not None:
+        high = max(value + width, target.calibrated[0])
+        return (None, high) if high < limit.low else None
+    if value > target.accepted[1] and limit.high is not None:
+        low = min(value - width, target.calibrated[1])
+        return (low, None) if low > limit.high else None
+    return None
+
+
+def number_verdict(limit: Limit, low: float, high: float) -> Verdict:
+    """Pass or fail only when the whole interval lies on one side of the limit."""
+    lowest = -inf if limit.low is None else limit.low
+    highest = inf if limit.high is None else limit.high
+    if lowest <= low and high <= highest:
+        return PASS
+    return FAIL if high < lowest or highest < low else INCONCLUSIVE
+
+
+def prediction_set(target: Target, probabilities: list[float], widening: float) -> list[str]:
+    """Return the classes that cannot be ruled out. The likeliest is always among them."""
+    interval, likeliest = target.interval, max(probabilities)
+    if interval is None:
+        return list(target.classes)
+    # On an unusual scan, any class may be this many times likelier than it seems.
+    slack = exp(min(interval.log_odds_margin * (widening - 1), MAX_LOG_ODDS))
+    at_most = (p * slack + MIN_PROBABILITY * (slack - 1) for p in probabilities)
+    pairs = zip(target.classes, at_most, strict=True)
+    return [label for label, p in pairs if p >= likeliest or 1 - p <= interval.margin]
+
+
+def is_unknown_class(target: Target, readings: list[float], likeliest: int) -> bool:
+    """Return whether a scan is unlike the samples of the very class that it resembles most."""
+    screens = (column for label, column in target.class_screens if label == likeliest)
+    return not all(readings[OUTPUTS + column] <= 1 for column in screens)
+
+
+def class_verdict(limit: Limit, possible: list[str], unknown: bool) -> Verdict:
+    """Pass or fail only when the whole prediction set does. An unknown class never passes."""
+    passing = [label in limit.classes for label in possible]
+    if not any(passing):
+        return FAIL
+    return PASS if all(passing) and not unknown else INCONCLUSIVE
+
+
 def outcome_of(status: str, verdict: str | None, has_reasons: bool) -> Outcome:
     """Sum up a result. A value with no limit is inconclusive if anything speaks against it."""
     if status != Status.OK:
@@ -53,76 +174,4 @@ def worst_outcome(outcomes: Iterable[str]) -> Outcome:
 
 def worst_verdict(verdicts: Iterable[str | None]) -> Verdict | None:
     """Return the overall verdict of several targets, or None if none has a limit."""
-    return min(map(Verdict, filter(None, verdicts)), key=list(Verdict).index, default=None)
-
-
-# ATYPICAL is an outlier that a screen accounts for: the screen's answer stands, and no other.
-STATUSES = ("bad-scan", "outlier", "ok", "ok")
-BAD_SCAN, OUTLIER, OK, ATYPICAL = range(4)
-# The lowest rank among several is the overall verdict.
-VERDICTS = ("fail", "inconclusive", "pass")
-FAIL, INCONCLUSIVE, PASS = range(3)
-
-FINITE = (-sys.float_info.max, sys.float_info.max)
-
-
-class StatusRule:
-    """Every comparison is written so that NaN fails it."""
-
-    def __init__(self, checks: Checks, targets: tuple[Target, ...]) -> None:
-        self._max_power, self._min_variance = checks.max_power, checks.min_variance
-        bounds = [target.accepted or FINITE for target in targets for _ in range(target.width)]
-        self._bounds = [(row, low, high) for row, (low, high) in enumerate(bounds, OUTPUTS)]
-        self._screens = [
-            OUTPUTS + columns.start
-            for target, columns in zip(targets, target_columns(targets), strict=True)
-            if target.screen
-        ]
-
-    def __call__(self, readings: PerScan) -> PerScan:
-        sound = (readings[POWER] <= self._max_power) & (readings[VARIANCE] > self._min_variance)
-        familiar = sound & (readings[T2] <= 1) & (readings[Q] <= 1)
-        for row, low, high in self._bounds:
-            familiar = familiar & (low <= readings[row]) & (readings[row] <= high)
-        status = 1 * sound + familiar
-        for row in self._screens:
-            caught = (status == OUTLIER) & (readings[row] > 1) & (readings[row + 1] <= 1)
-            status = status + (ATYPICAL - OUTLIER) * caught
-        return status
-
-
-def is_trusted(target: Target, status: PerScan) -> PerScan:
-    return status >= OK if target.screen else status == OK
-
-
-def number_verdict(limit: Limit, low: PerScan, high: PerScan) -> PerScan:
-    """Pass or fail when the whole interval lies on one side."""
-    least = -math.inf if limit.low is None else limit.low
-    most = math.inf if limit.high is None else limit.high
-    return INCONCLUSIVE + ((least <= low) & (high <= most)) - ((high < least) | (most < low))
-
-
-def class_verdict(target: Target, limit: Limit, probabilities: PerScan) -> PerScan:
-    """Pass or fail when the whole prediction set lies on one side. It holds the likeliest class."""
-    margin = target.interval.margin if target.interval else 1.0
-    some_pass = some_fail = False
-    for label, probability in zip(target.classes, probabilities, strict=True):
-        likeliest: PerScan = True
-        for other in probabilities:
-            likeliest = likeliest & (probability >= other)
-        in_set = likeliest | (1 - probability <= margin)
-        if label in limit.classes:
-            some_pass = some_pass | in_set
-        else:
-            some_fail = some_fail | in_set
-    return INCONCLUSIVE + 1 * some_pass - some_fail
-
-
-def target_verdict(target: Target, limit: Limit, outputs: PerScan) -> PerScan:
-    if target.classes:
-        return class_verdict(target, limit, outputs)
-    margin = target.interval.margin if target.interval else 0 if target.screen else math.nan
-    rank = number_verdict(limit, outputs[0] - margin, outputs[0] + margin)
-    if target.detection:  # an answer that a blank might give condemns nothing
-        rank = rank + ((rank == FAIL) & (outputs[0] <= target.detection.decision_limit))
-    return rank
+    return min(map(Verdict, filter(None, verdicts)), key=VERDICTS.index, default=None)

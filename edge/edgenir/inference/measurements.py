@@ -40,9 +40,6 @@ class FeatureReasons(ReasonSource):
         )
         return [Reason("unlike-calibration", text)]
 
-    def alarm(self, row: int) -> Reason:
-        raise NotImplementedError("A model of named features has no screen.")
-
 
 def not_measured(name: str) -> Reason:
     return Reason("not-measured", f"The {name} is missing. Measure it, or grade the fruit by hand.")

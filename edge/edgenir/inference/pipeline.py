@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from edgenir.inference.projection import PerScan, Projection
+from edgenir.inference.projection import Projection
 from edgenir.modelfile.manifest import Checks, Head
 from edgenir.operators import Dense, Operator, Snv, run
 from edgenir.operators.base import energies
 from edgenir_devices.signals import Floats
 
 # The rows of a pipeline's readings. The model's outputs follow from OUTPUTS on.
-POWER, VARIANCE, T2, Q, OUTPUTS = range(5)
+POWER, VARIANCE, WIDENING, T2, Q, OUTPUTS = range(6)
 
 
 class Pipeline:
@@ -30,21 +30,26 @@ class Pipeline:
                 case _:
                     self.other_heads.append(head)
         self._projection = Projection(checks, linear)
-        self._one_product = not front and not self.other_heads
+        self._max_widening = checks.max_widening
         self._max_energy = checks.max_power * len(checks.centre)
 
-    def __call__(self, rows: Floats) -> PerScan:
-        """Readings: a list of floats for one scan, else an array with a column for each scan."""
-        if self._one_product and len(rows) == 1:
-            row = rows[0]
-            energy = float(np.vdot(row, row))
-            if energy < self._max_energy:  # so nothing below can overflow and warn
-                return self._projection.one(row, energy)
-        readings = self.table(rows)
-        return readings[:, 0].tolist() if len(rows) == 1 else readings
+    def one(self, rows: Floats) -> list[float]:
+        """Return the readings of a single row."""
+        row = rows[0]
+        energy = float(np.vdot(row, row))
+        if self._front or not energy < self._max_energy:  # so nothing below can overflow and warn
+            readings: list[float] = self.table(rows)[:, 0].tolist()
+            return readings
+        readings = self._projection.one(row, energy)
+        if self.other_heads:
+            with np.errstate(all="ignore"):
+                for chain, columns, weight in self.other_heads:
+                    for column, output in zip(columns, run(chain, rows)[0].tolist(), strict=True):
+                        readings[OUTPUTS + column] += weight * output
+        return readings
 
     def table(self, rows: Floats) -> Floats:
-        """Readings as an array, for any number of scans."""
+        """Return the readings of any number of rows, with a column for each."""
         if not len(rows):
             return np.empty((self.height, 0))
         with np.errstate(all="ignore"):
@@ -59,8 +64,9 @@ class Pipeline:
         return readings
 
     def passes_checks(self, rows: Floats) -> NDArray[np.bool_]:
-        """Whether T² and Q are within their limits, without running any head."""
+        """Return whether T², Q and the widening are within their limits. No head is run."""
         with np.errstate(all="ignore"):
             readings = self._projection.many(run(self._front, rows))
         within: NDArray[np.bool_] = (readings[T2] <= 1) & (readings[Q] <= 1)
+        within &= readings[WIDENING] <= self._max_widening
         return within

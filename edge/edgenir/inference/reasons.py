@@ -8,14 +8,21 @@ from numpy.typing import NDArray
 
 from edgenir.inference.alignment import SpectrumAligner
 from edgenir.inference.bands import describe_spans, outlier_spans
-from edgenir.inference.decision import FINITE
-from edgenir.inference.pipeline import OUTPUTS, POWER, T2, Pipeline, Q
+from edgenir.inference.causes import likely_cause
+from edgenir.inference.decision import in_range
+from edgenir.inference.pipeline import OUTPUTS, POWER, T2, VARIANCE, WIDENING, Pipeline, Q
 from edgenir.modelfile.manifest import Manifest, Target, target_columns
 from edgenir_devices.signals import Floats, convert_signal
 from edgenir_devices.spectra import Reason
 
 _RESCAN = "Check the sample and the window, then scan again."
 _ELSE_LABORATORY = "Scan again; if it repeats, send the sample to the laboratory."
+WIDE_INTERVAL = "wide-interval"
+_UNNAMED_CAUSE = (
+    "The scan is unlike the calibration's at the wavelengths that matter, as with noise, a dirty "
+    "reference, or another season, temperature or instrument. Take a new reference; if it goes on, "
+    "have the model updated."
+)
 _COMMON_SIGNALS = ("absorbance", "reflectance", "reflectance-percent")
 
 
@@ -36,6 +43,12 @@ def bad_scan(
             f"The value {scan[worst]:.3g} at {aligner.axis[worst]:.6g} {aligner.axis_unit} is far "
             "beyond any that the model has seen. Scan or export it again.",
         )
+    if readings[VARIANCE] > manifest.checks.min_variance:
+        return Reason(
+            "out-of-scale",
+            "The scan's values are far smaller than any that the model has seen. Check that it is "
+            "the right product, and that it holds the same signal, such as absorbance.",
+        )
     return Reason("flat", f"The scan is a flat line. Check that the lamp is on. {_RESCAN}")
 
 
@@ -44,26 +57,53 @@ def outlier(manifest: Manifest, row: Floats, readings: list[float]) -> list[Reas
     if not readings[Q] <= 1:
         bands = describe_spans(manifest, outlier_spans(manifest, row, by_residual=True))
         text = f"The spectrum has features that no calibration sample had.{bands}"
-        advice = f"Check that it is the right product. {_ELSE_LABORATORY}"
+        advice = _cause(manifest, row) or "Check that it is the right product."
+        advice += f" {_ELSE_LABORATORY}"
         return [Reason("unlike-calibration", f"{text} {advice}")]
     if not readings[T2] <= 1:
         bands = describe_spans(manifest, outlier_spans(manifest, row, by_residual=False))
         text = f"The spectrum is more extreme than the calibration samples.{bands}"
         return [Reason("extreme", f"{text} {_ELSE_LABORATORY}")]
-    reasons, outputs = [], readings[OUTPUTS:]
-    for target, columns in zip(manifest.targets, target_columns(manifest.targets), strict=True):
-        low, high = target.accepted or FINITE
-        if not all(low <= output <= high for output in outputs[columns]):
-            reasons.append(_beyond_range(target))
-    return reasons
+    if not readings[WIDENING] <= manifest.checks.max_widening:
+        text = (
+            f"The answer would be too uncertain to use. {_cause(manifest, row) or _UNNAMED_CAUSE}"
+        )
+        return [Reason("too-uncertain", f"{text} {_ELSE_LABORATORY}")]
+    spans = zip(manifest.targets, target_columns(manifest.targets), strict=True)
+    return [
+        _beyond_range(target, "Send it to the laboratory.")
+        for target, columns in spans
+        if not in_range(target, readings[OUTPUTS:][columns])
+    ]
 
 
-def _beyond_range(target: Target) -> Reason:
+def wide_interval(manifest: Manifest, row: Floats, widening: float) -> Reason:
+    text = f"The interval is {widening:.1f} times as wide as usual."
+    return Reason(WIDE_INTERVAL, f"{text} {_cause(manifest, row) or _UNNAMED_CAUSE}")
+
+
+def _cause(manifest: Manifest, row: Floats) -> str:
+    found = likely_cause(manifest, row)
+    return "The likely cause is {}. {}".format(*found) if found else ""
+
+
+def fails_beyond_range(target: Target) -> Reason:
+    return _beyond_range(target, "It fails the limit, and its value is only a bound.")
+
+
+def unknown_class(target: Target) -> Reason:
+    return Reason(
+        "unknown-class",
+        f"The sample is unlike every kind of {target.name} that the model knows. "
+        "Hold it, and have the laboratory find out what it is.",
+    )
+
+
+def _beyond_range(target: Target, advice: str) -> Reason:
     span = " ({:.4g} to {:.4g})".format(*target.calibrated) if target.calibrated else ""
     return Reason(
         "beyond-range",
-        f"The sample is beyond the range that the model covers for {target.name}{span}. "
-        "Send it to the laboratory.",
+        f"The sample is beyond the range that the model covers for {target.name}{span}. {advice}",
     )
 
 

@@ -4,23 +4,21 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from math import isnan
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgenir.inference import reasons
-from edgenir.inference.decision import ATYPICAL, OK, OUTLIER
+from edgenir.inference import batch, reasons
+from edgenir.inference.decision import ATYPICAL, BEYOND_RANGE, OK, OUTLIER
+from edgenir.inference.pipeline import WIDENING
 from edgenir.inference.result import Repeats
 from edgenir.inference.results import Results
+from edgenir.inference.runtime import Runtime
 from edgenir.inference.scans import ReasonSource
 from edgenir.modelfile.manifest import Target
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Reason
-
-if TYPE_CHECKING:
-    from edgenir.model import Model
 
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
@@ -29,7 +27,7 @@ Mask = NDArray[np.bool_]
 _DISAGREEMENT = 1.5
 
 
-def pool(model: "Model", batches: Iterable[tuple[Results, Sequence[str]]]) -> Results:
+def pool(model: Runtime, batches: Iterable[tuple[Results, Sequence[str]]]) -> Results:
     """One result for each label, in order of first appearance. A blank label joins nothing."""
     groups = _Groups(model, _Scans(batches))
     return Results(model, groups, groups.readings, groups.status)
@@ -72,7 +70,7 @@ class _Scans:
 class _Groups(ReasonSource):
     """Each group is explained by its lead: the one scan that best shows its status."""
 
-    def __init__(self, model: "Model", scans: _Scans) -> None:
+    def __init__(self, model: Runtime, scans: _Scans) -> None:
         self._model, self._scans = model, scans
         firsts = scans.first_alike()
         self._members = firsts.argsort(kind="stable")  # the scans, group after group
@@ -89,8 +87,15 @@ class _Groups(ReasonSource):
         for groups, used in self._by_scans_used():
             readings, status = scans.readings[:, used], scans.status[used]
             lead, rank = _lead_and_status(model, readings, status)
+            mean = readings.sum(axis=1) / len(used)
+            if (beyond := (status == BEYOND_RANGE).any(axis=0) & (rank != ATYPICAL)).any():
+                # At the edge of the range, the mean decides.
+                rank = np.where(
+                    beyond, batch.statuses(model.checks, model.output_spans, mean), rank
+                )
+                lead = np.where(beyond & (rank != OK), status.argmax(axis=0), lead)
             disagrees = _disagreeing(model, readings, status) & (rank == OK)
-            self.readings[:, groups], self.status[groups] = readings.sum(axis=1) / len(used), rank
+            self.readings[:, groups], self.status[groups] = mean, rank
             self._leads[groups] = used[lead, np.arange(len(groups))]
             self._used[used], self._disagrees[used] = True, disagrees
             self._used_counts[groups] = len(used) * (rank >= OK)
@@ -171,8 +176,14 @@ class _Groups(ReasonSource):
         source, at = self._scans.origin(self._leads[row])
         return source.alarm(at)
 
+    def wide_interval(self, row: int, widening: float) -> Reason:
+        members = self._members_of(row)
+        members = members[self._used[members]]
+        source, at = self._scans.origin(members[self._scans.readings[WIDENING, members].argmax()])
+        return source.wide_interval(at, widening)
 
-def _lead_and_status(model: "Model", readings: Floats, status: Indices) -> tuple[Indices, Indices]:
+
+def _lead_and_status(model: Runtime, readings: Floats, status: Indices) -> tuple[Indices, Indices]:
     """The last two axes, here and below, are a group's scans and the groups."""
     for target, span in model.output_spans:
         if target.screen:
@@ -182,22 +193,23 @@ def _lead_and_status(model: "Model", readings: Floats, status: Indices) -> tuple
     return np.zeros_like(status[0]), status[0]
 
 
-def _disagreeing(model: "Model", readings: Floats, status: Indices) -> Mask:
-    disagrees: Mask = status != OK
+def _disagreeing(model: Runtime, readings: Floats, status: Indices) -> Mask:
+    disagrees: Mask = status == ATYPICAL
     for target, span in model.output_spans:
         if target.interval and len(status) > 1:
-            disagrees |= _stands_apart(target, target.interval.margin, readings[span])
+            disagrees |= _stands_apart(target, target.interval.margin, readings, span)
     return disagrees
 
 
-def _stands_apart(target: Target, margin: float, outputs: Floats) -> Mask:
+def _stands_apart(target: Target, margin: float, readings: Floats, span: slice) -> Mask:
+    outputs = readings[span]
     if target.classes:  # a scan that on its own rules the pooled class out
         called = outputs.mean(axis=1).argmax(axis=0)
         probability = np.take_along_axis(outputs, called[None, None], axis=0)[0]
         apart: Mask = (1 - probability > margin) & (outputs.argmax(axis=0) != called)
     else:
-        values, count = outputs[0], outputs.shape[1]
-        ordered = np.sort(values, axis=0)  # np.median takes ten times as long
-        usual = values[::-1] if count == 2 else (ordered[count // 2] + ordered[~(count // 2)]) / 2
-        apart = np.abs(values - usual) > _DISAGREEMENT * margin
+        values = outputs[0]
+        usual = values[::-1] if len(values) == 2 else np.median(values, axis=0)
+        widths = batch.half_widths(target, values, readings[WIDENING])
+        apart = np.abs(values - usual) > _DISAGREEMENT * widths
     return apart

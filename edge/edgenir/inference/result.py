@@ -1,20 +1,37 @@
 """One result, as plain frozen records."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from edgenir.inference.decision import Outcome, outcome_of
+from edgenir.inference.decision import Outcome, Status, Verdict, outcome_of
 from edgenir_devices.spectra import Reason
 
 
 class Prediction(NamedTuple):
-    """`value`, `low` and `high` are None unless they can be trusted. `raw` is unchecked."""
+    """What a model says of one target.
+
+    Attributes
+    ----------
+    value
+        The number or the label. None unless it can be trusted.
+    low, high
+        Its 95 % interval. A failing sample beyond the model's range has only one, as a bound.
+    raw
+        The model's output, unchecked. Never act on it.
+    verdict
+        Against the target's limit, or None if it has none.
+    probabilities
+        For a class, each label's.
+    detected, detection_limit
+        For an adulterant: whether it was found, and the level that is seldom missed.
+    """
 
     value: float | str | None
     low: float | None
     high: float | None
     raw: float | str | None
     unit: str | None
-    verdict: str | None
+    verdict: Verdict | None
     probabilities: dict[str, float] | None = None
     detected: bool | None = None
     detection_limit: float | None = None
@@ -46,18 +63,40 @@ class Repeats(NamedTuple):
 
 
 class Result(NamedTuple):
-    """Each of `checks` is a statistic divided by its limit, so 1 is the edge."""
+    """The answer for one scan, or for the repeat scans of one sample.
+
+    Attributes
+    ----------
+    status, verdict
+        Whether the model can answer, and the worst of its targets' verdicts.
+    reasons
+        Why there is no value or no verdict, each with a stable `code` and a `text`.
+    notes
+        Remarks that withhold nothing, such as why an interval is wide.
+    predictions
+        A `Prediction` for each target.
+    checks
+        T² as "distance" and Q as "residual", each over its limit, so that 1 is the edge.
+
+    Examples
+    --------
+    >>> import edgenir
+    >>> result = edgenir.load("demo").predict(edgenir.load_tecator("test"))[0]
+    >>> print(result.outcome, result.predictions["fat"].unit)
+    fail %
+    """
 
     sample: str
     model: str
     model_checksum: str
-    status: str
-    verdict: str | None
+    status: Status
+    verdict: Verdict | None
     reasons: list[Reason]
     predictions: dict[str, Prediction]
     checks: dict[str, float | None]
     repeats: Repeats | None = None
     adjustment: str | None = None
+    notes: Sequence[Reason] = ()
 
     @property
     def outcome(self) -> Outcome:
@@ -76,6 +115,8 @@ class Result(NamedTuple):
             "predictions": {name: each.to_dict() for name, each in self.predictions.items()},
             "checks": self.checks,
         }
+        if self.notes:
+            entries["notes"] = [note._asdict() for note in self.notes]
         if self.repeats:
             entries["repeats"] = self.repeats._asdict()
         if self.adjustment is not None:

@@ -7,51 +7,75 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from edgenir.inference import reasons
+from edgenir.inference import batch, reasons
+from edgenir.inference.batch import Codes, Mask
 from edgenir.inference.decision import (
     BAD_SCAN,
+    BEYOND_RANGE,
     INCONCLUSIVE,
+    NOTABLE_WIDENING,
     OK,
-    PASS,
     STATUSES,
     VERDICTS,
     is_trusted,
-    target_verdict,
+    worst_verdict,
 )
-from edgenir.inference.pipeline import OUTPUTS, T2, Q
-from edgenir.inference.prediction import prediction_of
-from edgenir.inference.projection import PerScan
-from edgenir.inference.result import Result
+from edgenir.inference.pipeline import OUTPUTS, T2, WIDENING, Q
+from edgenir.inference.prediction import (
+    SCREEN_LABELS,
+    UNKNOWN_CLASS,
+    prediction_columns,
+    prediction_of,
+)
+from edgenir.inference.result import Prediction, Result
+from edgenir.inference.runtime import Runtime
 from edgenir.inference.scans import ReasonSource
 from edgenir.modelfile.manifest import Target
+from edgenir_devices.errors import needs_extra
 from edgenir_devices.signals import Floats
+from edgenir_devices.spectra import Reason
 
 if TYPE_CHECKING:
-    from edgenir.model import Model
+    import pandas
 
+_STATUS_WORDS, _VERDICT_WORDS = (np.array(list(map(str, words))) for words in (STATUSES, VERDICTS))
 _ROWS_AT_ONCE = 1000  # turned from arrays into plain floats
-_record = tuple.__new__  # builds a NamedTuple in half the time of calling it
 
 
 class Results(Sequence[Result]):
+    """A sequence of `Result`, which also gives whole columns.
+
+    Examples
+    --------
+    >>> import edgenir
+    >>> results = edgenir.load("demo").predict(edgenir.load_tecator("test"))
+    >>> len(results), results.raw.shape
+    (43, (43, 1))
+    >>> list(results.to_frame().columns[:6])
+    ['sample', 'status', 'verdict', 'fat', 'fat_low', 'fat_high']
+    """
+
     __slots__ = ("_model", "_readings", "_status", "source")
 
     def __init__(
-        self, model: "Model", source: ReasonSource, readings: PerScan, status: PerScan
+        self,
+        model: Runtime,
+        source: ReasonSource,
+        readings: list[float] | Floats,
+        status: int | Codes,
     ) -> None:
+        """One scan's readings and status may be plain numbers."""
         self._model, self.source, self._readings, self._status = model, source, readings, status
 
     def __len__(self) -> int:
         return self.source.count
 
     def __iter__(self) -> Iterator[Result]:
-        if type(self._status) is int:
-            yield self[0]
-            return
+        readings, status = self.table()
         for start in range(0, len(self), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
-            readings, status = self._readings[:, rows].T.tolist(), self._status[rows].tolist()
-            yield from map(self._result, range(start, len(self)), readings, status)
+            plain = readings[:, rows].T.tolist(), status[rows].tolist()
+            yield from map(self._result, range(start, len(self)), *plain)
 
     def __repr__(self) -> str:
         return f"<Results: {len(self)} from {self._model.name}, {self.clear.sum()} clear>"
@@ -61,7 +85,7 @@ class Results(Sequence[Result]):
     @overload
     def __getitem__(self, index: slice) -> list[Result]: ...
     def __getitem__(self, index: int | slice) -> Result | list[Result]:
-        if index == 0 and type(self._status) is int:
+        if index == 0 and isinstance(self._readings, list) and isinstance(self._status, int):
             return self._result(0, self._readings, self._status)
         row = range(len(self))[index]
         if isinstance(row, range):
@@ -69,90 +93,161 @@ class Results(Sequence[Result]):
         readings, status = self.table()
         return self._result(row, readings[:, row].tolist(), int(status[row]))
 
-    def _result(self, row: int, readings: list[Any], status: int) -> Result:
+    def _result(self, row: int, readings: list[float], status: int) -> Result:
         model, source = self._model, self.source
         why = source.refusal(row, status, readings) if status < OK else []
         cautions = source.cautions(row) if source.any_cautions else ()
-        predictions, worst = {}, None
+        predictions, verdict = {}, None
         for target, span in model.output_spans:
-            outputs, verdict = readings[span], None
-            trusted = status == OK or is_trusted(target, status)
-            if target.useless:
-                why.append(reasons.useless(target))
-            if target.screen and trusted and outputs[0] > 1:
-                why.insert(0, source.alarm(row))
-            if target.limit:
-                earned = trusted and not (cautions or target.useless)
-                rank = target_verdict(target, target.limit, outputs) if earned else INCONCLUSIVE
-                verdict = VERDICTS[rank]
-                if worst is None or rank < worst:
-                    worst = rank
-                if earned and rank == INCONCLUSIVE:
-                    why.append(reasons.near_limit(target))
-            predictions[target.name] = prediction_of(target, outputs, status, trusted, verdict)
+            earned = not (cautions or target.useless)
+            found = predictions[target.name] = prediction_of(target, readings, span, status, earned)
+            if found.verdict:
+                verdict = worst_verdict([verdict, found.verdict]) if verdict else found.verdict
+            if found.low is None or found.verdict is INCONCLUSIVE or status != OK or not earned:
+                self._explain(why, row, target, found, status, earned)
         why += cautions
-        distance, residual = readings[T2], readings[Q]
-        if status == BAD_SCAN or not isfinite(distance + residual):
-            distance = residual = None
-        fields = (
+        t2, q = readings[T2], readings[Q]
+        sound = status != BAD_SCAN and isfinite(t2 + q)
+        wide = status == OK and readings[WIDENING] > NOTABLE_WIDENING
+        return Result(
             source.samples[row] if source.samples is not None else str(row + 1),
             model.name,
             model.checksum,
             STATUSES[status],
-            None if worst is None else VERDICTS[worst],
+            verdict,
             why,
             predictions,
-            {"distance": distance, "residual": residual},
-            source.repeats and source.repeats[row],
+            {"distance": t2 if sound else None, "residual": q if sound else None},
+            source.repeats[row] if source.repeats else None,
             model.adjustment,
+            [source.wide_interval(row, readings[WIDENING])] if wide else (),
         )
-        return _record(Result, fields)
+
+    def _explain(
+        self,
+        why: list[Reason],
+        row: int,
+        target: Target,
+        found: Prediction,
+        status: int,
+        earned: bool,
+    ) -> None:
+        """Add what there is to say against one target's answer."""
+        if target.useless:
+            why.append(reasons.useless(target))
+        if target.screen and found.value == SCREEN_LABELS[1]:
+            why.insert(0, self.source.alarm(row))
+        elif status == BEYOND_RANGE and (found.low, found.high) != (None, None):
+            why.append(reasons.fails_beyond_range(target))
+        elif target.classes and found.value == UNKNOWN_CLASS and not found.probabilities:
+            why.append(reasons.unknown_class(target))
+        elif earned and found.verdict == INCONCLUSIVE and is_trusted(target, status):
+            why.append(reasons.near_limit(target))
 
     @property
     def samples(self) -> Sequence[str]:
+        """Each result's name: its sample's, or else its number."""
         samples = self.source.samples
         return [str(row + 1) for row in range(len(self))] if samples is None else samples
 
     @property
     def statuses(self) -> NDArray[np.str_]:
-        return _named(STATUSES, self._status)
+        """Each result's status."""
+        return _STATUS_WORDS.take(self.table()[1])
 
     @property
     def raw(self) -> Floats:
         """Unchecked outputs, a column for each number or class label. NaN for a bad scan."""
-        return self._sound(slice(OUTPUTS, None)).T
+        return self._sound(slice(OUTPUTS, self._model.output_spans[-1][1].stop)).T
 
     @property
     def checks(self) -> dict[str, Floats]:
+        """T² and Q, each over its limit."""
         return {"distance": self._sound(T2), "residual": self._sound(Q)}
 
     @property
-    def clear(self) -> NDArray[np.bool_]:
+    def widening(self) -> Floats:
+        """How many times its usual width each result's interval is."""
+        return self._sound(WIDENING)
+
+    @property
+    def clear(self) -> Mask:
         """Which results are trusted and did not fail."""
-        useful = not any(target.useless for target in self._model.targets)
-        clear: NDArray[np.bool_] = (self._status == OK) & ~self.source.cautioned() & useful
-        for rank in self._ranks().values():
-            clear &= rank == PASS
+        readings, status = self.table()
+        clear: Mask = (status == OK) & ~self.source.cautioned()
+        for target, span in self._model.output_spans:
+            clear &= ~batch.unknown_classes(target, readings, span) & (not target.useless)
+        for verdicts in self._verdicts().values():
+            clear &= verdicts == batch.PASS
         return clear
 
     @property
     def all_clear(self) -> bool:
         return bool(self.clear.all())
 
-    def trusted(self, target: Target) -> NDArray[np.bool_]:
-        """Which results may show this target's value."""
-        return np.atleast_1d(is_trusted(target, self._status))
+    def trusted(self, target: Target) -> Mask:
+        """Return which results may show this target's value."""
+        return batch.trusted(target, self.table()[1])
+
+    def covers(self, target: Target, references: Floats) -> Mask:
+        """Return whether each interval, or prediction set, holds its reference value."""
+        readings, _ = self.table()
+        span = next(span for each, span in self._model.output_spans if each.name == target.name)
+        with np.errstate(all="ignore"):
+            if target.classes:
+                possible = batch.prediction_sets(target, readings, span)
+                return np.take_along_axis(possible, references.astype(int)[None], axis=0).ravel()
+            widths = batch.half_widths(target, readings[span.start], readings[WIDENING])
+            covered: Mask = np.abs(readings[span.start] - references) <= widths
+        return covered
 
     def verdicts(self, target: str | None = None) -> NDArray[np.str_]:
-        """Overall or for one target; "" where there is no limit."""
-        chosen = [rank for name, rank in self._ranks().items() if target in (None, name)]
-        return _named(VERDICTS, np.minimum.reduce(chosen)) if chosen else np.full(len(self), "")
+        """Return the overall verdicts, or one target's. They are "" where there is no limit."""
+        chosen = [found for name, found in self._verdicts().items() if target in (None, name)]
+        return _VERDICT_WORDS.take(np.minimum.reduce(chosen)) if chosen else np.full(len(self), "")
+
+    def columns(self) -> dict[str, Any]:
+        """Return the columns of `--format csv`. A missing number is NaN, and missing text ""."""
+        model, (readings, status) = self._model, self.table()
+        found: dict[str, Any] = {"sample": self.samples, "status": self.statuses}
+        found["verdict"] = self.verdicts()
+
+        def add(header: str, cells: Any) -> None:
+            while header in found:  # a target may be named like another column
+                header += "_"
+            found[header] = cells
+
+        for target, span in model.output_spans:
+            for suffix, cells in prediction_columns(target, readings, span, status).items():
+                add(target.name + suffix, cells)
+            add(f"{target.name}_verdict", self.verdicts(target.name))
+        for name, cells in self.checks.items():
+            add(name, cells)
+        if repeats := self.source.repeats:
+            add("scans", np.array([each.scans for each in repeats]))
+            add("scans_used", np.array([each.used for each in repeats]))
+            for name in (target.name for target in model.targets if target.width == 1):
+                add(f"{name}_spread", np.array([each.spread.get(name) for each in repeats], float))
+        if model.adjustment:
+            add("adjustment", [model.adjustment] * len(self))
+        add("reasons", np.array([" ".join(codes) for codes in self.reason_codes()], str))
+        if model.checks.monitor:
+            wide = (status == OK) & (readings[WIDENING] > NOTABLE_WIDENING)
+            add("notes", np.where(wide, reasons.WIDE_INTERVAL, ""))
+        return found
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """Return the columns of `--format csv` as a DataFrame. It needs pandas."""
+        with needs_extra("train", "A DataFrame"):
+            import pandas
+
+        return pandas.DataFrame(self.columns())
 
     def reason_codes(self) -> list[tuple[str, ...]]:
-        """Each result's codes. Rows of one kind are explained only once."""
+        """Return each result's codes. Rows of one kind are explained only once."""
         readings, status = self.table()
         kinds = np.where(status < OK, self.source.refusal_kinds(readings, status), 0)
-        traits = [status, *self._ranks().values()]
+        traits: list[NDArray[Any]] = [status, *self._verdicts().values()]
         if self.source.any_cautions:
             seen: dict[object, int] = {}
             traits.append(np.zeros(len(self), int))
@@ -161,15 +256,17 @@ class Results(Sequence[Result]):
         for target, span in self._model.output_spans:
             if target.screen:
                 traits.append(readings[span.start] > 1)
+            elif target.class_screens:
+                traits.append(batch.unknown_classes(target, readings, span))
         for trait in traits:
             kinds = np.unique(kinds * (1 + trait.max(initial=0)) + trait, return_inverse=True)[1]
         examples = np.unique(kinds, return_index=True)[1]
         codes = [tuple(reason.code for reason in self[row].reasons) for row in examples.tolist()]
         return [codes[kind] for kind in kinds.tolist()]
 
-    def table(self) -> tuple[Floats, NDArray[np.intp]]:
-        """The pipeline's readings, with a column for each result, and the ranks of the statuses."""
-        if type(self._status) is int:
+    def table(self) -> tuple[Floats, Codes]:
+        """Return the pipeline's readings, with a column for each result, and the status codes."""
+        if isinstance(self._readings, list) or isinstance(self._status, int):
             return np.array(self._readings)[:, None], np.array([self._status])
         return self._readings, self._status
 
@@ -177,16 +274,11 @@ class Results(Sequence[Result]):
         readings, status = self.table()
         return np.where((status != BAD_SCAN) & np.isfinite(readings[rows]), readings[rows], np.nan)
 
-    def _ranks(self) -> dict[str, Any]:
-        uncautioned, ranks = ~self.source.cautioned(), {}
+    def _verdicts(self) -> dict[str, Codes]:
+        (readings, status), verdicts = self.table(), {}
         for target, span in self._model.output_spans:
             if target.limit:
-                earned = uncautioned & is_trusted(target, self._status) & (not target.useless)
-                rank = target_verdict(target, target.limit, self._readings[span])
-                ranks[target.name] = np.where(earned, rank, INCONCLUSIVE)
-        return ranks
-
-
-def _named(names: tuple[str, ...], ranks: PerScan) -> NDArray[np.str_]:
-    named: NDArray[np.str_] = np.array(names).take(np.atleast_1d(ranks))
-    return named
+                found = batch.verdicts(target, target.limit, readings, span, status)
+                found[self.source.cautioned() | target.useless] = batch.INCONCLUSIVE
+                verdicts[target.name] = found
+        return verdicts

@@ -3,22 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgenir.inference import bands, reasons
 from edgenir.inference.alignment import SpectrumAligner
-from edgenir.inference.decision import BAD_SCAN, OK, OUTLIER
-from edgenir.inference.pipeline import Q
-from edgenir.inference.projection import PerScan
+from edgenir.inference.decision import BAD_SCAN, NOTABLE_WIDENING, OK, OUTLIER
+from edgenir.inference.pipeline import T2, WIDENING, Q
 from edgenir.inference.result import Repeats
+from edgenir.inference.runtime import Runtime
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Reason, Spectra
-
-if TYPE_CHECKING:
-    from edgenir.model import Model
 
 
 class ReasonSource(ABC):
@@ -36,9 +33,13 @@ class ReasonSource(ABC):
     @abstractmethod
     def refusal(self, row: int, status: int, readings: list[float]) -> list[Reason]: ...
 
-    @abstractmethod
     def alarm(self, row: int) -> Reason:
-        """Why the screen found the row atypical."""
+        """Why the screen found the row atypical. Only a model of spectra has one."""
+        raise NotImplementedError
+
+    def wide_interval(self, row: int, widening: float) -> Reason:
+        """Why the row's interval is wide. Only a model of spectra widens one."""
+        raise NotImplementedError
 
     def refusal_kinds(self, readings: Floats, status: NDArray[np.intp]) -> NDArray[np.intp]:
         """Refused rows with the same number have the same reason codes."""
@@ -52,18 +53,23 @@ class ReasonSource(ABC):
 class SpectrumReasons(ReasonSource):
     _rows: NDArray[np.intp] = np.empty(0, np.intp)  # those that may need explaining
 
-    def __init__(
-        self, model: "Model", spectra: Spectra, aligner: SpectrumAligner, status: PerScan
-    ) -> None:
+    def __init__(self, model: Runtime, spectra: Spectra, aligner: SpectrumAligner) -> None:
         self._model, self._aligner, self._faults = model, aligner, spectra.faults
         # Not `spectra` itself: pooled results would keep a whole file's values in memory.
         self._cautions, self._instruments = spectra.cautions, spectra.instruments
         self.count, self.samples = len(spectra.values), spectra.samples
         self.any_cautions = bool(spectra.cautions or spectra.instruments)
-        if type(status) is not int or status != OK or model.screens:
-            # Copied now, because the caller may reuse its array before it asks for the reasons.
-            self._rows = np.flatnonzero((status != OK) | model.screens)
-            self._values = spectra.values[self._rows]
+
+    def keep_unusual(self, values: Floats, status: Any, widening: Any) -> None:
+        """Copy the scans that may need explaining, as the caller may reuse its array."""
+        unusual = (status != OK) | (widening > NOTABLE_WIDENING) | self._model.screens
+        self._rows = np.flatnonzero(unusual)
+        self._values = values[self._rows]
+
+    def wide_interval(self, row: int, widening: float) -> Reason:
+        kept = np.searchsorted(self._rows, row)
+        scan = self._aligner(self._values[kept : kept + 1])[0]
+        return reasons.wide_interval(self._model.manifest, scan, widening)
 
     def cautions(self, row: int) -> list[Reason]:
         cautions, instruments = list(self._cautions), self._instruments
@@ -97,10 +103,14 @@ class SpectrumReasons(ReasonSource):
         kinds = np.arange(self.count)
         if self._aligner.refusal:
             return np.zeros_like(kinds) if not self._faults else kinds
-        # The common refusal: another product or instrument, and so perhaps the whole file.
-        unlike = (status[self._rows] == OUTLIER) & (readings[Q, self._rows] > 1)
-        if unlike.any():
-            kinds[self._rows[unlike]] = -2 - self._mix_ups[unlike]
+        # The common refusals: another product or instrument, and so perhaps the whole file.
+        t2, q, widening = readings[[T2, Q, WIDENING]][:, self._rows]
+        uncertain = (t2 <= 1) & (q <= 1) & (widening > self._model.checks.max_widening)
+        for cause, refused in enumerate([q > 1, uncertain]):
+            refused &= status[self._rows] == OUTLIER
+            if refused.any():
+                mix_ups = 1 + self._mix_ups[refused]
+                kinds[self._rows[refused]] = self.count + cause + 2 * mix_ups
         return kinds
 
     @cached_property

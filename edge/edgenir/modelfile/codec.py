@@ -20,6 +20,7 @@ _RECORDS: dict[str, Any] = {
     "model": manifest.Manifest,
     "spectrum": manifest.SpectrumInput,
     "features": manifest.FeatureInput,
+    "monitor": manifest.Monitor,
     "checks": manifest.Checks,
     "head": manifest.Head,
     "limit": manifest.Limit,

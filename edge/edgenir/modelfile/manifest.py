@@ -43,12 +43,29 @@ class FeatureInput(NamedTuple):
         )
 
 
+class Monitor(NamedTuple):
+    """Reads off a scan, in the space of the checks, how many times wider its interval must be.
+
+    The scan's novelty is the sum of its squared products with `directions`, and is usual up to 1.
+    Each of `guards`, with its offset, reads one disturbance: a wavelength shift, a gain, stray
+    light, and bandwidth. A reading of 1 is the amount in `thresholds`, which causes the novelty in
+    `novelties`. Each further 1 adds that guard's sensitivity to the widening.
+    """
+
+    directions: Floats
+    guards: Floats
+    offsets: Floats
+    sensitivities: Floats
+    thresholds: Floats
+    novelties: Floats
+
+
 class Checks(NamedTuple):
     """What the calibration spectra look like.
 
-    Signal checks bound a scan's mean square (`most_power`) and variance (`least_variance`).
-    T² and Q come from a PCA of the spectra after `front`, and after SNV if `snv`.
-    A component of weight 0 is one that the model is blind to, such as a derivative's offset.
+    Signal checks bound a scan's mean square (`min_power` to `max_power`) and variance
+    (`min_variance`). T² and Q come from a PCA of the spectra after `front`, and after SNV if
+    `snv`. A component of weight 0 is one that the model is blind to, such as an offset.
     """
 
     max_power: float
@@ -59,6 +76,9 @@ class Checks(NamedTuple):
     weights: Floats  # one over each component's variance
     t2_limit: float
     q_limit: float
+    min_power: float = 0.0
+    monitor: Monitor | None = None
+    max_widening: float = 1.0  # past this, an interval is of no use and the scan is refused
 
 
 class Head(NamedTuple):
@@ -79,11 +99,18 @@ class Limit(NamedTuple):
 
 
 class Interval(NamedTuple):
-    """The 95 % margin: a half-width, or how far below 1 a class in the prediction set may be."""
+    """The usual 95 % margin: a half-width, or how far below 1 a possible class's probability is.
+
+    A half-width grows by the share `level_slope` for each unit of the value over `level_centre`.
+    `log_odds_margin` is the usual half-width of the log odds between two classes.
+    """
 
     margin: float
     method: str
     samples: int
+    level_slope: float = 0.0
+    level_centre: float = 0.0
+    log_odds_margin: float = 0.0
 
 
 class Detection(NamedTuple):
@@ -109,6 +136,10 @@ class Target(NamedTuple):
     screen: bool = False
     adulterant: bool = False
     detection: Detection | None = None
+    non_negative: bool = False  # a concentration, which is never reported below zero
+    bounded: bool = False  # beyond its range it may still fail, with a bound for its value
+    # Pairs of a class and the output column of a screen for it, after all the targets' columns.
+    class_screens: tuple[tuple[int, int], ...] = ()
 
     @property
     def width(self) -> int:

@@ -55,11 +55,12 @@ class Neighbours(Operator):
     def __call__(self, rows: Floats) -> Floats:
         rows = rows.reshape(len(rows), -1)
         distances = self._manhattan(rows) if self.power == 1 else self._squared_euclidean(rows)
-        # A positive float's bits sort as it does. With its place after them, no two keys tie.
-        keys = np.abs(distances, dtype=np.float32).view(np.int32) * np.int64(len(self.references))
-        keys += np.arange(len(self.references))
-        keys.partition(self.count - 1)
-        outputs: Floats = self.values[keys[:, : self.count] % len(self.references)].sum(axis=1)
+        distances = np.abs(distances, dtype=np.float32)
+        farthest = np.partition(distances, self.count - 1)[:, self.count - 1, None]
+        near = distances <= farthest
+        for row in np.flatnonzero(near.sum(axis=1) > self.count):  # a tie goes to the earlier
+            near[row, np.argsort(distances[row], kind="stable")[self.count :]] = False
+        outputs: Floats = near @ self.values
         return np.where(np.isfinite(distances[:, :1]), outputs / self.count, np.nan)
 
     def _manhattan(self, rows: Floats) -> Floats:

@@ -26,6 +26,7 @@ from edgenir_models.maintenance.revision import (
     require_numbers,
     revised,
     with_error,
+    with_monitor_moved,
 )
 
 MIN_FOR_BIAS, MIN_FOR_SLOPE = 10, 20
@@ -97,6 +98,9 @@ def adjust(
         heads=_corrected_heads(model, gains, offsets),
         targets=tuple(targets),
         instruments=instruments,
+        checks=with_monitor_moved(
+            manifest.checks, run(manifest.front, model.aligner_for(data.spectra)(data.X))
+        ),
     )
     return revised(adjusted, f"{', '.join(changes)}, from {data.samples} samples")
 

@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from edgenir.inference.pipeline import Pipeline
 from edgenir.model import Model
 from edgenir.modelfile.facts import Metrics
-from edgenir.modelfile.manifest import Manifest, Target
+from edgenir.modelfile.manifest import Checks, Manifest, Target
+from edgenir.operators import Snv
 from edgenir_converters.building.assembly import instruments_of, make_probe
 from edgenir_converters.building.metrics import is_useless
+from edgenir_converters.building.monitor import moved_to
 from edgenir_converters.notices import log
 from edgenir_devices.errors import InputError
+from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 
 UNNAMED = "an unnamed instrument"
@@ -23,6 +26,12 @@ def revised(manifest: Manifest, change: str) -> Model:
     origin = manifest.origin.copy()
     origin.pop("validated_on", None)
     return Model.of(manifest._replace(probe=probe, adjustment=adjustment, origin=origin))
+
+
+def with_monitor_moved(checks: Checks, prepared: Floats) -> Checks:
+    """Return checks whose monitor finds these scans usual. They have been through the front."""
+    rows = Snv()(prepared) if checks.snv else prepared
+    return checks._replace(monitor=checks.monitor and moved_to(checks.monitor, rows))
 
 
 def corrected_for(spectra: Spectra, others: Sequence[str]) -> tuple[str, ...]:

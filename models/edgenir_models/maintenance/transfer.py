@@ -30,6 +30,7 @@ from edgenir_models.maintenance.revision import (
     require_numbers,
     revised,
     with_error,
+    with_monitor_moved,
 )
 
 MIN_PAIRS = 6
@@ -72,7 +73,7 @@ def transfer(
     wider = [max(1, tail_limit(readings[row], pairs.groups)) for row in (T2, Q)]
     example = pairs.new[:1]
     moved = manifest._replace(
-        checks=checks._replace(
+        checks=with_monitor_moved(checks, pairs.new)._replace(
             t2_limit=checks.t2_limit * wider[0],
             q_limit=checks.q_limit * wider[1],
         ),

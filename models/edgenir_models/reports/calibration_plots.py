@@ -10,6 +10,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.lines import Line2D
 
+from edgenir.inference.batch import half_widths
 from edgenir.modelfile.manifest import Target
 from edgenir_converters.building.dataset import Dataset
 from edgenir_devices.signals import UNKNOWN, Floats
@@ -47,9 +48,9 @@ def spectra(axes: Axes, data: Dataset, coloured: bool) -> None:
 
 def predictions(axes: Axes, target: Target, reference: Floats, predicted: Floats) -> None:
     ends = np.array([reference.min(), reference.max()])
-    if interval := target.interval:
-        band = ends - interval.margin, ends + interval.margin
-        axes.fill_between(ends, *band, color=BLUE, alpha=0.12, linewidth=0)
+    levels = np.linspace(ends[0], ends[1])
+    widths = half_widths(target, levels, np.ones(len(levels)))
+    axes.fill_between(levels, levels - widths, levels + widths, color=BLUE, alpha=0.12, linewidth=0)
     axes.plot(ends, ends, color=GREY, linewidth=0.9)
     dots(axes, reference, predicted)
     for bound in (target.limit.low, target.limit.high) if target.limit else ():
@@ -60,8 +61,9 @@ def predictions(axes: Axes, target: Target, reference: Floats, predicted: Floats
 
 
 def residuals(axes: Axes, target: Target, reference: Floats, predicted: Floats) -> None:
-    if interval := target.interval:
-        axes.axhspan(-interval.margin, interval.margin, color=BLUE, alpha=0.12, linewidth=0)
+    levels = np.linspace(reference.min(), reference.max())
+    widths = half_widths(target, levels, np.ones(len(levels)))
+    axes.fill_between(levels, -widths, widths, color=BLUE, alpha=0.12, linewidth=0)
     axes.axhline(0, color=GREY, linewidth=0.9)
     dots(axes, reference, predicted - reference)
     axes.set_xlabel(f"Reference {_named(target)}")

@@ -19,7 +19,7 @@ from sklearn.svm import SVC, SVR
 from xgboost import XGBRegressor
 
 import edgenir
-from edgenir import operators
+from edgenir import Spectra, operators
 from edgenir.modelfile.manifest import Head
 from edgenir.operators import Activation, Dense, run
 from edgenir.operators.learners import ACTIVATIONS
@@ -42,21 +42,34 @@ def bare(path, scans):
         onnx.checker.check_model(path, full_check=True)
         assert {node.domain for node in onnx.load(path).graph.node} <= {"", "ai.onnx.ml"}
         session = onnxruntime.InferenceSession(path)
-        return np.vstack([np.hstack(session.run(None, {"spectrum": row})) for row in rows])
-    runner = Interpreter(str(path)).get_signature_runner()
-    answers = [runner(spectrum=row) for row in rows]
-    names = ("predictions", "distance", "residual", "signal")
-    return np.vstack([np.hstack([answer[name] for name in names]) for answer in answers])
+        names = [output.name for output in session.get_outputs()]
+        assert names[:4] == ["predictions", "distance", "residual", "signal"]
+        answers = [dict(zip(names, session.run(None, {"spectrum": r}), strict=True)) for r in rows]
+    else:
+        runner = Interpreter(str(path)).get_signature_runner()
+        answers = [runner(spectrum=row) for row in rows]
+    return {name: np.vstack([answer[name] for answer in answers]) for name in answers[0]}
 
 
 def assert_exports(model, path):
     export(model, path)
     found, results = bare(path, TEST.values), model.predict(TEST)
-    tolerance = model.manifest.probe.tolerance[2:]
-    assert (np.abs(found[:, :-3] - results.raw) <= tolerance).all()
-    checks = np.column_stack([results.checks["distance"], results.checks["residual"]])
-    np.testing.assert_allclose(found[:, -3:-1], checks, rtol=0.01, atol=0.01)
-    assert (found[:, -1] < 1).all()
+    tolerance = model.manifest.probe.tolerance[2 : 2 + results.raw.shape[1]]
+    assert (np.abs(found["raw"] - results.raw) <= tolerance).all()
+    for name, checks in {**results.checks, "widening": results.widening}.items():
+        np.testing.assert_allclose(found[name][:, 0], checks, rtol=0.02, atol=0.01)
+    assert (found["signal"] < 1).all()
+    # Spoilt scans too: the graph gives a value exactly where the device does.
+    scans = np.vstack([TEST.values, TEST.values[:3, ::-1], np.ones(100), 1e5 * TEST.values[0]])
+    found = bare(path, scans)
+    first = [
+        each.predictions[model.targets[0].name] for each in model.predict(Spectra(TEST.axis, scans))
+    ]
+    shown = [each.value not in (None, "none of these") for each in first]
+    assert np.isfinite(found["predictions"][:, 0]).tolist() == shown
+    for each, half_width in zip(first, found["half_widths"][:, 0], strict=True):
+        if each.value is not None and each.high is not None:
+            assert half_width == pytest.approx(each.high - each.raw, rel=0.03)
 
 
 def fitted(estimator, steps, target="fat"):
@@ -124,7 +137,7 @@ def test_boosted_trees_keep_their_answers_on_their_own_thresholds(tmp_path):
     centred = TRAIN.replace(values=TRAIN.values - 3)
     boosted = XGBRegressor(n_estimators=20, n_jobs=1).fit(centred.values, numbers("fat"))
     export(convert(boosted, centred, "fat"), tmp_path / "a.onnx")
-    found = bare(tmp_path / "a.onnx", centred.values)[:, 0]
+    found = bare(tmp_path / "a.onnx", centred.values)["raw"][:, 0]
     np.testing.assert_allclose(found, boosted.predict(centred.values), atol=1e-4)
 
 
@@ -153,7 +166,7 @@ def test_an_int8_network_gives_nan_beyond_its_range(tmp_path, suffix):
     model = convert(cnn(), TRAIN, "fat", steps=STEPS, to=suffix, precision="int8", tolerance=5)
     assert_exports(model, tmp_path / f"a.{suffix}")
     spiked = TEST.values[:1] + (np.arange(100) == 50)
-    assert np.isnan(bare(tmp_path / f"a.{suffix}", spiked)[0, 0])
+    assert np.isnan(bare(tmp_path / f"a.{suffix}", spiked)["raw"][0, 0])
 
 
 @both_formats
@@ -183,7 +196,7 @@ def test_onnx_takes_a_batch_and_both_carry_the_axis_and_units(tmp_path):
     export(model, tmp_path / "a.TFLITE")
     session = onnxruntime.InferenceSession(tmp_path / "a.onnx")
     scans = np.vstack([TEST.values, np.ones(100), 1e5 * TEST.values[0]]).astype(np.float32)
-    found, signal = session.run(["predictions", "signal"], {"spectrum": scans})
+    found, signal = session.run(["raw", "signal"], {"spectrum": scans})
     np.testing.assert_allclose(found[:-2, 0], pls.predict(TEST.values), atol=2e-3)
     assert (signal[-2:] > 1).all()
     lite = schema.ModelT.InitFromPackedBuf((tmp_path / "a.TFLITE").read_bytes())

@@ -37,7 +37,7 @@ def test_every_scan_takes_the_same_branches(tmp_path, estimator, steps):
     export(model, tmp_path / "a.onnx")
     scans = np.vstack([TRAIN.values, TEST.values, mixed(TEST.values)]).astype(np.float32)
     session = onnxruntime.InferenceSession(tmp_path / "a.onnx")
-    (found,) = session.run(["predictions"], {"spectrum": scans})
+    (found,) = session.run(["raw"], {"spectrum": scans})
     results = model.predict(Spectra(TRAIN.axis, scans))
     answered = np.isfinite(found)
     assert answered.mean() > 0.8

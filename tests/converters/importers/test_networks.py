@@ -118,7 +118,7 @@ def test_attention_with_gelu_converts_and_exports_to_onnx(tmp_path, to):
     assert_answers(model, wanted)
     export(model, tmp_path / "a.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "a.onnx")
-    found = session.run(["predictions"], {"spectrum": TEST.values[:1].astype(np.float32)})[0]
+    found = session.run(["raw"], {"spectrum": TEST.values[:1].astype(np.float32)})[0]
     np.testing.assert_allclose(found, wanted[:1], atol=1e-3)
 
 

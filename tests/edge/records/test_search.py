@@ -66,7 +66,6 @@ def test_days_and_the_csv_are_in_local_time(records, monkeypatch, far_east):
 def test_no_control_character_or_direction_mark_reaches_a_terminal(output_format):
     name, style = "A\x1b[2J\x9b\u202eliaf\u2066", ("--format", output_format)
     commands = ["scan", "--sample", name], ["check", "--sample", name], ["records", "list"]
-    commands = commands[output_format == "json" :]
     for command in (*commands, ["grade", "--weight", 1, "--sample", name]):
         run = edgenir_cli(*command, *style, color=True)
         assert "liaf" in run.stdout
