@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgenir_converters.building.assembly import run_heads
-from edgenir_converters.building.batches import batch_hold_out
+from edgenir_converters.building.batches import batch_folds, batch_hold_out
 from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.samples import Indices, group_kfold
 from edgenir_converters.building.targets import HeldOut
@@ -37,7 +37,11 @@ def fit_and_test(fit: Method, data: Dataset, settings: Settings, split: Split | 
         settings = share_of_budget(settings, len(split.folds) + 1)._replace(tested_outside=True)
     fitted = fit(data, settings)
     if fitted.held_out and not split:
-        if data.batches is None or data.batch_protocol in fitted.held_out.protocol:
+        if (
+            data.batches is None
+            or data.batch_protocol in fitted.held_out.protocol
+            or not batch_folds(data.groups, data.batches)
+        ):
             return fitted._replace(folds=fitted.folds or parts_of(fitted.held_out.data))
         # It mixed the batches, and is too slow to fit for each of them.
         split = Split([batch_hold_out(data.groups, data.batches)], data.batch_protocol)
