@@ -17,7 +17,7 @@ from edgenir_converters.building.assembly import build_model, run_heads
 from edgenir_converters.building.dataset import MIN_SAMPLES, Dataset
 from edgenir_converters.building.gross_errors import without_spoilt
 from edgenir_converters.building.leakage import drop_training_samples, on_grid_of
-from edgenir_converters.building.limits import parse_limits
+from edgenir_converters.building.limits import parse_limits, require_detectable, require_near_range
 from edgenir_converters.building.targets import HeldOut, calibrate_targets
 from edgenir_converters.export.whole import export
 from edgenir_converters.importers import outputs
@@ -106,6 +106,7 @@ def convert(
     else:
         after = outputs.match_numbers(imported, calibration, raw, output_scales, output_log)
     parsed_limits = parse_limits(limits, {each.name: each.classes for each in calibration.targets})
+    require_near_range(parsed_limits, calibration)
     origin = Provenance(
         source=imported.name,
         steps=describe_steps(parsed),
@@ -135,6 +136,7 @@ def convert(
     elif precision not in (None, "float32"):
         raise InputError("--precision is for a float neural network, and this model is not one.")
     calibrated = _targets(calibration, heads, unseen, parsed_limits)
+    require_detectable(calibrated)
     _tell(calibrated)
     return build_model(name, calibration, heads, calibrated, origin)
 

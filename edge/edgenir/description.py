@@ -98,8 +98,14 @@ def cautions(target: Target) -> list[str]:
         warnings.append(
             f"{target.name} was not tested on unseen samples, so it has no interval and no limit."
         )
+    elif target.interval.method == "too-few-samples" and target.limit:
+        warnings.append(
+            f"Only {target.metrics.get('failing_samples', 0)} held-out samples fail {target.name}'s "
+            "limit. It takes 19 to show that at most 5 % of such samples would pass, so every "
+            "sample is inconclusive. Add failing samples."
+        )
     elif target.interval.method != "conformal":
-        effect = "no class is ever ruled out" if target.classes else "it uses Student's t"
+        effect = "no class is ever ruled out" if target.classes else "it is wider"
         warnings.append(
             f"The interval of {target.name} rests on only {target.interval.samples} samples. "
             f"A conformal one needs 19, so {effect}."
