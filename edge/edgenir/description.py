@@ -100,9 +100,9 @@ def cautions(target: Target) -> list[str]:
         )
     elif target.interval.method == "too-few-samples" and target.limit:
         warnings.append(
-            f"Only {target.metrics.get('failing_samples', 0)} held-out samples fail {target.name}'s "
-            "limit. It takes 19 to show that at most 5 % of such samples would pass, so every "
-            "sample is inconclusive. Add failing samples."
+            f"Only {target.metrics.get('failing_samples', 0)} held-out samples fail "
+            f"{target.name}'s limit. It takes 19 to show that at most 5 % of such samples would "
+            "pass, so every sample is inconclusive. Add failing samples."
         )
     elif target.interval.method != "conformal":
         effect = "no class is ever ruled out" if target.classes else "it is wider"

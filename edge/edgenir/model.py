@@ -105,7 +105,7 @@ class Model(Runtime):
         status = status_of(self.checks, self.output_spans, readings)
         source = SpectrumReasons(self, spectra, aligner)
         if status != OK or readings[WIDENING] > NOTABLE_WIDENING or self.screens:
-            source.keep_unusual(spectra.values, status, readings[WIDENING])
+            source.keep_one(spectra.values)
         return Results(self, source, readings, status)
 
     def _predict_many(self, spectra: Spectra) -> Results:

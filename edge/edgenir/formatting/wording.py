@@ -21,12 +21,12 @@ def number(value: float, target: Target) -> str:
     """As many decimals as the model's error can support."""
     low, high = target.calibrated or (0, 1)
     margin = target.interval.margin if target.interval else (high - low) / 50
-    return _style(margin) % value
+    return format(value, _style(margin))
 
 
 @cache
 def _style(margin: float) -> str:
-    return f"%.{min(max(1 - math.floor(math.log10(margin or 1)), 0), 8)}f"
+    return f"z.{min(max(1 - math.floor(math.log10(margin or 1)), 0), 8)}f"
 
 
 def with_unit(text: str, target: Target) -> str:

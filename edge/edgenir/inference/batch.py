@@ -104,7 +104,7 @@ def verdicts(target: Target, limit: Limit, readings: Floats, span: slice, status
             values = readings[span.start]
             widths = 0 if target.screen else half_widths(target, values, readings[WIDENING])
             low, high = values - widths, values + widths
-            if target.non_negative:
+            if target.non_negative or target.adulterant:
                 low, high = np.maximum(low, 0), np.maximum(high, 0)
             lowest = -np.inf if limit.low is None else limit.low
             highest = np.inf if limit.high is None else limit.high

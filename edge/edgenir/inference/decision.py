@@ -72,7 +72,7 @@ def status_of(checks: Checks, spans: Spans, readings: list[float]) -> StatusCode
     familiar = readings[T2] <= 1 and readings[Q] <= 1 and readings[WIDENING] <= checks.max_widening
     if familiar:
         for target, span in spans:
-            if not in_range(target, readings[span]):
+            if not in_range(target, readings, span):
                 break
         else:
             return OK
@@ -85,9 +85,11 @@ def status_of(checks: Checks, spans: Spans, readings: list[float]) -> StatusCode
     return OUTLIER
 
 
-def in_range(target: Target, outputs: list[float]) -> bool:
-    accepted = target.accepted
-    return accepted[0] <= outputs[0] <= accepted[1] if accepted else isfinite(sum(outputs))
+def in_range(target: Target, readings: list[float], span: slice) -> bool:
+    if accepted := target.accepted:
+        first: int = span.start
+        return accepted[0] <= readings[first] <= accepted[1]
+    return isfinite(sum(readings[span]))
 
 
 def is_trusted(target: Target, status: int) -> bool:
@@ -100,7 +102,7 @@ def half_width(interval: Interval, value: float, widening: float) -> float:
     if not interval.level_slope:
         return interval.margin * widening
     scale = 1 + interval.level_slope * (value - interval.level_centre)
-    return interval.margin * widening * max(scale, MIN_LEVEL_SCALE)
+    return interval.margin * widening * (MIN_LEVEL_SCALE if scale < MIN_LEVEL_SCALE else scale)
 
 
 def failing_bound(

@@ -24,7 +24,7 @@ def prediction_of(
     if status != OK and not decision.is_trusted(target, status):
         return _withheld(target, readings, span, status, earned)
     raw, limit, interval = readings[span.start], target.limit, target.interval
-    verdict = limit and INCONCLUSIVE
+    verdict = None if limit is None else INCONCLUSIVE
     if target.classes:
         return _class(target, readings, span, earned)
     if target.screen:
@@ -35,8 +35,7 @@ def prediction_of(
     if not low >= 0 and (target.non_negative or target.adulterant):
         value, low, high = max(value, 0.0), max(low, 0.0), max(high, 0.0)
     if limit and earned:
-        ends = (low, high) if target.non_negative else (raw - width, raw + width)
-        verdict = decision.number_verdict(limit, *ends)
+        verdict = decision.number_verdict(limit, low, high)
     if detection := target.detection:
         found = raw > detection.decision_limit
         if verdict == FAIL and not found:  # an answer that a blank might give condemns nothing

@@ -65,13 +65,13 @@ class Projection:
         """Return one scan's readings. `energy` is its sum of squares."""
         product = self._matrix.dot(row)
         weighted, explained, novelty = self._square_weights.dot(product * product).tolist()
-        products = product.tolist()
+        products = product[: self._first_squared].tolist()
         gain, readings = self._readings(energy, products, weighted, explained)
         excess = 0.0
         for position, offset, sensitivity in self._guards:
-            guard = abs(gain * products[position] + offset)
-            if guard > 1:
-                excess = max(excess, sensitivity * (guard - 1))
+            guard = gain * products[position] + offset
+            if guard > 1 or guard < -1:
+                excess = max(excess, sensitivity * (abs(guard) - 1))
         novelty *= gain * gain
         readings[2] = (novelty**NOVELTY_POWER if novelty > 1 else 1.0) + excess
         return readings

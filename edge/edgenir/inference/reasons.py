@@ -1,6 +1,7 @@
 """Why a scan was refused or a verdict withheld, in an operator's words."""
 
 from collections.abc import Callable
+from functools import cache
 from itertools import permutations
 
 import numpy as np
@@ -73,7 +74,7 @@ def outlier(manifest: Manifest, row: Floats, readings: list[float]) -> list[Reas
     return [
         _beyond_range(target, "Send it to the laboratory.")
         for target, columns in spans
-        if not in_range(target, readings[OUTPUTS:][columns])
+        if not in_range(target, readings[OUTPUTS:], columns)
     ]
 
 
@@ -169,9 +170,10 @@ def other_instrument(name: str, validated: tuple[str, ...]) -> Reason:
     )
 
 
-def near_limit(target: Target) -> Reason:
-    doubt = "class is too uncertain" if target.classes else "value is too close to the limit"
+@cache
+def near_limit(name: str, is_class: bool) -> Reason:
+    doubt = "class is too uncertain" if is_class else "value is too close to the limit"
     return Reason(
         "near-limit",
-        f"The {target.name} {doubt} to call. Send the sample to the laboratory.",
+        f"The {name} {doubt} to call. Send the sample to the laboratory.",
     )

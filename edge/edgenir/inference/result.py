@@ -1,6 +1,6 @@
 """One result, as plain frozen records."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from edgenir.inference.decision import Outcome, Status, Verdict, outcome_of
@@ -60,6 +60,36 @@ class Repeats(NamedTuple):
     used: int
     spread: dict[str, float | None]
     disagreeing: tuple[int, ...]
+
+
+class LazyNote(Sequence[Reason]):
+    """One note, worded only when it is read: finding a cause takes longer than the prediction."""
+
+    __slots__ = ("_arguments", "_word")
+
+    def __init__(self, word: Callable[..., Reason], *arguments: object) -> None:
+        self._word, self._arguments = word, arguments
+
+    def __len__(self) -> int:
+        return 1
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._worded()[index]
+
+    def __iter__(self) -> Iterator[Reason]:
+        return iter(self._worded())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and self._worded() == tuple(other)
+
+    def __repr__(self) -> str:
+        return repr(self._worded())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, (self._worded(),)
+
+    def _worded(self) -> tuple[Reason]:
+        return (self._word(*self._arguments),)
 
 
 class Result(NamedTuple):

@@ -27,7 +27,7 @@ from edgenir.inference.prediction import (
     prediction_columns,
     prediction_of,
 )
-from edgenir.inference.result import Prediction, Result
+from edgenir.inference.result import LazyNote, Prediction, Result
 from edgenir.inference.runtime import Runtime
 from edgenir.inference.scans import ReasonSource
 from edgenir.modelfile.manifest import Target
@@ -62,7 +62,7 @@ class Results(Sequence[Result]):
         model: Runtime,
         source: ReasonSource,
         readings: list[float] | Floats,
-        status: int | Codes,
+        status: Any,
     ) -> None:
         """One scan's readings and status may be plain numbers."""
         self._model, self.source, self._readings, self._status = model, source, readings, status
@@ -85,7 +85,7 @@ class Results(Sequence[Result]):
     @overload
     def __getitem__(self, index: slice) -> list[Result]: ...
     def __getitem__(self, index: int | slice) -> Result | list[Result]:
-        if index == 0 and isinstance(self._readings, list) and isinstance(self._status, int):
+        if index == 0 and isinstance(self._readings, list):
             return self._result(0, self._readings, self._status)
         row = range(len(self))[index]
         if isinstance(row, range):
@@ -101,11 +101,19 @@ class Results(Sequence[Result]):
         for target, span in model.output_spans:
             earned = not (cautions or target.useless)
             found = predictions[target.name] = prediction_of(target, readings, span, status, earned)
-            if found.verdict:
-                verdict = worst_verdict([verdict, found.verdict]) if verdict else found.verdict
-            if found.low is None or found.verdict is INCONCLUSIVE or status != OK or not earned:
-                self._explain(why, row, target, found, status, earned)
-        why += cautions
+            own = found.verdict
+            verdict = worst_verdict([verdict, own]) if verdict else own
+            if status != OK or found.low is None or target.useless:
+                self._explain(why, row, target, found, status)
+            if (
+                own is INCONCLUSIVE
+                and earned
+                and is_trusted(target, status)
+                and found.value != UNKNOWN_CLASS
+            ):
+                why.append(reasons.near_limit(target.name, bool(target.classes)))
+        if cautions:
+            why += cautions
         t2, q = readings[T2], readings[Q]
         sound = status != BAD_SCAN and isfinite(t2 + q)
         wide = status == OK and readings[WIDENING] > NOTABLE_WIDENING
@@ -120,19 +128,13 @@ class Results(Sequence[Result]):
             {"distance": t2 if sound else None, "residual": q if sound else None},
             source.repeats[row] if source.repeats else None,
             model.adjustment,
-            [source.wide_interval(row, readings[WIDENING])] if wide else (),
+            LazyNote(source.wide_interval, row, readings[WIDENING]) if wide else (),
         )
 
     def _explain(
-        self,
-        why: list[Reason],
-        row: int,
-        target: Target,
-        found: Prediction,
-        status: int,
-        earned: bool,
+        self, why: list[Reason], row: int, target: Target, found: Prediction, status: int
     ) -> None:
-        """Add what there is to say against one target's answer."""
+        """Add why a target has no ordinary value."""
         if target.useless:
             why.append(reasons.useless(target))
         if target.screen and found.value == SCREEN_LABELS[1]:
@@ -141,8 +143,6 @@ class Results(Sequence[Result]):
             why.append(reasons.fails_beyond_range(target))
         elif target.classes and found.value == UNKNOWN_CLASS and not found.probabilities:
             why.append(reasons.unknown_class(target))
-        elif earned and found.verdict == INCONCLUSIVE and is_trusted(target, status):
-            why.append(reasons.near_limit(target))
 
     @property
     def samples(self) -> Sequence[str]:
@@ -266,7 +266,7 @@ class Results(Sequence[Result]):
 
     def table(self) -> tuple[Floats, Codes]:
         """Return the pipeline's readings, with a column for each result, and the status codes."""
-        if isinstance(self._readings, list) or isinstance(self._status, int):
+        if isinstance(self._readings, list):
             return np.array(self._readings)[:, None], np.array([self._status])
         return self._readings, self._status
 

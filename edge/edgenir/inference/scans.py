@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +15,8 @@ from edgenir.inference.result import Repeats
 from edgenir.inference.runtime import Runtime
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Reason, Spectra
+
+_FIRST = np.zeros(1, np.intp)
 
 
 class ReasonSource(ABC):
@@ -60,7 +61,10 @@ class SpectrumReasons(ReasonSource):
         self.count, self.samples = len(spectra.values), spectra.samples
         self.any_cautions = bool(spectra.cautions or spectra.instruments)
 
-    def keep_unusual(self, values: Floats, status: Any, widening: Any) -> None:
+    def keep_one(self, values: Floats) -> None:
+        self._rows, self._values = _FIRST, values.copy()
+
+    def keep_unusual(self, values: Floats, status: NDArray[np.intp], widening: Floats) -> None:
         """Copy the scans that may need explaining, as the caller may reuse its array."""
         unusual = (status != OK) | (widening > NOTABLE_WIDENING) | self._model.screens
         self._rows = np.flatnonzero(unusual)

@@ -8,6 +8,7 @@ from edgenir_converters.building.samples import Indices, group_kfold
 from edgenir_converters.building.targets import HeldOut
 from edgenir_converters.preprocessing import describe_steps
 from edgenir_devices.errors import InputError
+from edgenir_models.evaluation.splits import network_hold_out
 from edgenir_models.methods.base import FitResult, Settings, takes
 from edgenir_models.networks import keras_file
 from edgenir_models.networks.augmentation import MIX, parse_augmentation
@@ -23,7 +24,9 @@ def fit(data: Dataset, settings: Settings) -> FitResult:
     """Train the architecture that `settings.method` names, and test it on held-out samples."""
     if settings.storage and not settings.trials:
         raise InputError("--storage keeps a search's trials. Say how many with --trials.")
-    fit_rows, held_rows = hold_out(data, settings.seed)
+    across_batches = network_hold_out(data)
+    protocol = data.batch_protocol if across_batches else "samples held out from training"
+    fit_rows, held_rows = across_batches or hold_out(data, settings.seed)
     data, held = data[fit_rows], data[held_rows]
     outputs = Outputs(data)
     recipe = _recipe(settings.method, data, outputs, settings)
@@ -50,7 +53,7 @@ def fit(data: Dataset, settings: Settings) -> FitResult:
         "precisions": shipped.table,
     }
     answers = run_heads(heads, held.X)
-    held_out = HeldOut(held, answers, "samples held out from training")
+    held_out = HeldOut(held, answers, protocol)
     return FitResult(heads, held_out, notes, {keras_file.SUFFIX: saved})
 
 

@@ -40,7 +40,7 @@ def test_the_seed_decides_the_model():
 def test_training_stops_early_when_there_is_nothing_to_learn():
     noise = [f"{value:.3f}" for value in np.random.default_rng(0).normal(size=len(DATA))]
     data = DATA.replace(columns={**DATA.columns, "fat": noise})
-    model = quick(data, epochs=30_000, augment="none", limits=["fat<=100"])
+    model = quick(data, epochs=30_000, augment="none", limits=["fat<=3"])
     assert model.manifest.origin["epochs"] < 1000
     assert "useless-model" in codes(model.predict(data)[0])
 
