@@ -18,6 +18,7 @@ from edgenir_converters.building.dataset import MIN_SAMPLES, Dataset
 from edgenir_converters.building.gross_errors import without_spoilt
 from edgenir_converters.building.leakage import drop_training_samples, on_grid_of
 from edgenir_converters.building.limits import parse_limits, require_detectable, require_near_range
+from edgenir_converters.building.provenance import stamped
 from edgenir_converters.building.targets import HeldOut, calibrate_targets
 from edgenir_converters.export.whole import export
 from edgenir_converters.importers import outputs
@@ -113,7 +114,9 @@ def convert(
         samples=calibration.samples,
         scans=len(calibration),
     )
-    origin |= cast(Provenance, imported.notes)
+    origin = stamped(
+        origin | cast(Provenance, imported.notes), calibration.X, calibration.references
+    )
     unseen = None
     if validation is not None:
         offered = labelled(on_grid_of(spectra, validation), classes=classifies)

@@ -8,7 +8,7 @@ from edgenir.formatting import wording
 from edgenir.formatting.report import Block, Facts, Table
 from edgenir.inference.decision import half_width
 from edgenir.model import Model
-from edgenir.modelfile.facts import Metrics, metric
+from edgenir.modelfile.facts import Metrics, Provenance, metric
 from edgenir.modelfile.manifest import FeatureInput, Target
 
 # Each metric's label and meaning.
@@ -26,6 +26,7 @@ METRICS = {
     "balanced_accuracy": ("balanced accuracy", "The same, with every class counted equally."),
 }
 _ON_THE_CARD = ("rmse", "r2", "bias", "sep", "rpd", "accuracy", "balanced_accuracy")
+_SHOWN_ELSEWHERE = ("date", "author", "version", "data_hash", "parent", "hyperparameters")
 _CAPTIONS = {
     "members": "The model is their weighted average.",
     "precisions": "The drift ratio is how far a precision moves the float network's answers, over "
@@ -54,6 +55,7 @@ def model_blocks(model: Model) -> Iterator[Block]:
     facts: list[tuple[str, object]] = [
         ("file", f"{card['bytes'] / 1000:.0f} kB, checksum {model.checksum[:16]}")
     ]
+    facts += provenance_facts(model.manifest.origin)
     if isinstance(wanted := model.manifest.input, FeatureInput):
         facts.append(("input", wanted.names))
     else:
@@ -75,10 +77,22 @@ def model_blocks(model: Model) -> Iterator[Block]:
             marked = [at for at, row in enumerate(value) if row.get("gate") == "chosen"]
             caption = _CAPTIONS.get(name, "")
             tables.append(Table(header, rows, name.replace("_", " "), 1, caption, marked=marked))
-        elif name != "hyperparameters":  # `chosen` says the same in words
+        elif name not in _SHOWN_ELSEWHERE:
             facts.append((name.replace("_", " "), value))
     yield Facts(facts, model.name)
     yield from tables
+
+
+def provenance_facts(origin: Provenance) -> Iterator[tuple[str, object]]:
+    """Lay out a model's version, date, author, data and parent, as far as its file has them."""
+    if "date" in origin:
+        yield "version", origin.get("version")
+        yield "date", origin["date"]
+        yield "author", origin.get("author", "not named (set EDGENIR_AUTHOR)")
+    if digest := origin.get("data_hash"):
+        yield "data hash", digest[:16]
+    if parent := origin.get("parent"):
+        yield "parent", f"{parent['name']}, checksum {parent['checksum'][:16]}"
 
 
 def target_facts(target: Target) -> Iterator[tuple[str, object]]:

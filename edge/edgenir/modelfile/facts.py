@@ -65,10 +65,22 @@ class Hyperparameters(TypedDict, total=False):
     n_components: int
 
 
+class Parent(TypedDict):
+    """The model that another was made from."""
+
+    name: str
+    checksum: str
+
+
 class Provenance(TypedDict, total=False):
     """How a model was made. A method from outside edgenir may add keys of its own."""
 
     made_by: str
+    date: str
+    author: str
+    version: int  # one more than the parent's
+    data_hash: str
+    parent: Parent
     method: str
     seed: int
     samples: int

@@ -1,8 +1,10 @@
 """What the desk's commands say, print and save."""
 
+import hashlib
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from itertools import chain, count
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from edgenir.cli.progress import Progress, progress_bar
 from edgenir.formatting.text import printable
 from edgenir.model import Model
 from edgenir_devices.errors import needs_extra
+from edgenir_devices.storage import write_atomically
 from edgenir_models.report_files import is_replaceable
 
 
@@ -40,9 +43,24 @@ def desk_work(purpose: str, at_once: bool = False) -> Iterator[Progress]:
 
 
 def save_and_show(model: Model, output: Path, output_format: str) -> None:
-    model.save(output)
+    save_model(model, output)
     print_model_card(model, output_format)
-    for path in [output, *map(output.with_suffix, model.attachments)]:
+
+
+def save_model(model: Model, output: Path) -> None:
+    """Save a model, and keep beside it each file that it replaces."""
+    attachments = {output.with_suffix(suffix): data for suffix, data in model.attachments.items()}
+    files = {output: model.content, **attachments}
+    for path, content in files.items():
+        if path.is_file() and (old := path.read_bytes()) != content:
+            # With another suffix, so that `*.enir` and a kiosk do not find the old model.
+            changed = datetime.fromtimestamp(path.stat().st_mtime)
+            digest = hashlib.sha256(old).hexdigest()[:6]
+            backup = path.with_name(f"{path.name}.{changed:%Y-%m-%d}-{digest}.bak")
+            write_atomically(backup, old)
+            say(f"Kept the old {path.name} as {backup.name}")
+    model.save(output)
+    for path in files:
         say(f"Saved {path}")
 
 
