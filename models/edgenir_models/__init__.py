@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from edgenir_models.evaluation.validation import with_instrument as with_instrument
     from edgenir_models.explanation.explaining import explain as explain
     from edgenir_models.maintenance.adjustment import adjust as adjust
+    from edgenir_models.maintenance.selection import select as select
     from edgenir_models.maintenance.transfer import transfer as transfer
     from edgenir_models.reports import report as report
     from edgenir_models.training import train as train
@@ -26,6 +27,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "edgenir_models.evaluation.validation": ["validate", "with_instrument"],
         "edgenir_models.explanation.explaining": ["explain"],
         "edgenir_models.maintenance.adjustment": ["adjust"],
+        "edgenir_models.maintenance.selection": ["select"],
         "edgenir_models.maintenance.transfer": ["transfer"],
         "edgenir_models.reports": ["report"],
         "edgenir_models.training": ["train"],
