@@ -138,7 +138,10 @@ def run_command(line):
 
 
 def run_python(code, names):
-    if re.match(r"import (edgenir|onnxruntime)|from edgenir\.", code):  # others are fragments
+    if re.match(
+        r"import (edgenir|onnxruntime)|from (edgenir\.|edgenir_models import|sklearn)|kernel\.",
+        code,
+    ):  # others are fragments
         provide(re.findall(r'(?:read|load)\("(.+?)"', code))
         exec(code.replace('"fat", limits', '"fat", candidates=2, limits'), names)
 

@@ -27,18 +27,17 @@ class Quantized(NamedTuple):
 
 
 def select_precision(
-    network: Any,
+    network: Network,
     before: Sequence[Operator],
     after: Sequence[Operator],
     calibration: Floats,
     scored: Dataset,
     *,
-    to: str = "tflite",
     precision: str | None = None,
     tolerance: float = DRIFT_TOLERANCE,
     every_variant: bool = False,
 ) -> Quantized:
-    """`network` is a Keras model, or a float `Network`, which keeps its format.
+    """Build a float `network` at each precision, and keep the smallest that gives its answers.
 
     `before` turns spectra into its inputs, and `after` its outputs into the model's. Ranges and
     drift come from the `calibration` spectra alone; `scored` gives the float RMSE that drift is
@@ -46,10 +45,6 @@ def select_precision(
     """
     if precision not in (None, *PRECISIONS):
         raise InputError(f"There is no precision {precision!r}. They are: {', '.join(PRECISIONS)}.")
-    if not isinstance(network, Network):
-        from edgenir_converters.importers.tracing import trace_keras
-
-        network = trace_keras(network, to)
     inputs, scored_inputs = run(before, calibration), run(before, scored.X)
     errors = gate.float_errors(scored, run([network, *after], scored_inputs))
     trials = np.clip(gate.trial_inputs(inputs), *integer_input_range(inputs))

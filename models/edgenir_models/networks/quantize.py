@@ -5,6 +5,7 @@ import numpy as np
 from edgenir.operators import Operator
 from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.cwt_fusion import fuse_cwt_conv
+from edgenir_converters.importers.tracing import trace_keras
 from edgenir_converters.quantization.selection import Quantized, select_precision
 from edgenir_devices.errors import ModelError
 from edgenir_models.networks.fitting import Training
@@ -26,7 +27,12 @@ def quantize(
     before, network = fuse_cwt_conv(training.inputs.chain, training.network)
     try:
         return before, select_precision(
-            network, before, [training.outputs], calibration, scored, precision=precision
+            trace_keras(network, "tflite"),
+            before,
+            [training.outputs],
+            calibration,
+            scored,
+            precision=precision,
         )
     except ModelError as error:
         if precision is None:

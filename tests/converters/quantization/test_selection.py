@@ -26,10 +26,15 @@ def rms(values):
     return np.sqrt(np.mean(values**2))
 
 
-def quantized(**options):
+def quantized(to="tflite", **options):
     before = fit_steps(parse_steps(STEPS), TRAIN)
     return select_precision(
-        cnn(), before, [], TRAIN.values, Dataset.from_table(TRAIN, ["fat"]), **options
+        trace_keras(cnn(), to),
+        before,
+        [],
+        TRAIN.values,
+        Dataset.from_table(TRAIN, ["fat"]),
+        **options,
     )
 
 
