@@ -87,6 +87,7 @@ class Provenance(TypedDict, total=False):
     scans: int
     steps: str
     validated_on: dict[str, str]
+    interference: str  # what it was learned from
     # Tuned methods, by target: the choice in words, and as data.
     chosen: dict[str, Any]
     hyperparameters: dict[str, Hyperparameters]
