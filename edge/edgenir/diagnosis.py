@@ -1,4 +1,4 @@
-"""Tests the engines, the instruments and the permissions, and gives the fix for each problem."""
+"""Tests the engines, instruments, permissions and models, and gives the fix for each problem."""
 
 import os
 import signal
@@ -10,6 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
+from edgenir.quality.model_status import models_in_use
+from edgenir.records import Records, RecordsError
 from edgenir_devices.drivers import driver_names, load_driver
 from edgenir_devices.errors import EdgenirError
 from edgenir_devices.storage import home_folder
@@ -78,6 +80,22 @@ def diagnose(suggest_device: bool = True) -> Iterator[Finding]:
     yield _data_folder()
     yield from _usb_access()
     yield from _attached_instruments(suggest_device)
+    yield from _models()
+
+
+def _models() -> Iterator[Finding]:
+    """Report how each model in use is doing, going by the records."""
+    try:
+        with Records() as records:
+            found = models_in_use(records) if records.database.path.exists() else []
+    except (RecordsError, OSError) as error:
+        yield Finding("models", "records", PROBLEM, "cannot be read", str(error))
+        return
+    for model in found:
+        state = PROBLEM if model.cautions else NOTE if model.notes else OK
+        detail = "; ".join(f"{name}: {text}" for name, text in model.facts())
+        fix = " ".join(reason.text for reason in (*model.cautions, *model.notes))
+        yield Finding("models", model.title, state, detail, fix)
 
 
 def _engines() -> Iterator[Finding]:

@@ -12,6 +12,13 @@ from edgenir.quality import check_sample, noise
 from edgenir.quality.chart import MAX_POINTS, Chart, load_series
 from edgenir.quality.details import CHECK_SAMPLE
 from edgenir.quality.history import CheckHistory, InstrumentId
+from edgenir.quality.model_status import (
+    LABORATORY_DISAGREES,
+    ModelStatus,
+    laboratory_agreements,
+    laboratory_cautions,
+    model_status,
+)
 from edgenir.quality.status import CheckPolicy, QcStatus, qc_status
 from edgenir.records import CHECK, NOISE, SCAN, Kind, Record, Records, Selection
 from edgenir.records.record import Shown
@@ -75,13 +82,18 @@ class Station:
         """
         record = _record_of(SCAN, scans, label)
         name = record.sample or _own_name(scans[0]) or str(self.records.next_number())
-        cautions = self.qc_status(InstrumentId.of_record(record), model.name).cautions
+        instrument = InstrumentId.of_record(record)
+        cautions = self.qc_status(instrument, model.name).cautions + laboratory_cautions(
+            laboratory_agreements(self.records, instrument, model.checksum)
+        )
         spectra = _scans_of(record)
         spectra = spectra.replace(
             samples=[name] * len(spectra), cautions=spectra.cautions + cautions
         )
         results = predict_repeats(model, spectra)
         record = _with_result(record._replace(sample=name, scans=spectra), model, results[0])
+        if model.checks.monitor:
+            record = record.with_details(widening=round(float(results.widening[0]), 3))
         return Answer(results, record)
 
     def rerun(
@@ -92,8 +104,11 @@ class Station:
         With `always_pooled`, a single scan is also reported as a set of repeats.
         """
         for record in self.records.select(selection._replace(kind=selection.kind or SCAN)):
-            if record.scans:
-                yield Answer(predict_repeats(model, record.scans, always_pooled), record)
+            if scans := record.scans:
+                if scans.cautions and record.model_checksum != model.checksum:
+                    kept = (each for each in scans.cautions if each.code != LABORATORY_DISAGREES)
+                    scans = scans.replace(cautions=tuple(kept))
+                yield Answer(predict_repeats(model, scans, always_pooled), record)
 
     def run_check(
         self,
@@ -150,6 +165,10 @@ class Station:
     def qc_status(self, instrument: InstrumentId, product: str) -> QcStatus:
         """Say whether an instrument's checks allow verdicts for a product, and if not, why."""
         return qc_status(CheckHistory(self.records, instrument), product, CheckPolicy.load())
+
+    def model_status(self, instrument: InstrumentId, model: Model) -> ModelStatus:
+        """Say whether a model agrees with the laboratory, and whether its scans have moved."""
+        return model_status(self.records, instrument, model.name, model.checksum)
 
     def check_samples(self, instrument: InstrumentId, product: str) -> list[str]:
         """Return the names of a product's check samples, the latest used first."""

@@ -32,7 +32,7 @@ _COLOURS = {OK: "green", NOTE: "yellow", PROBLEM: "red"}
 )
 @options.format_option
 def doctor(uris: tuple[str, ...], transcript: Path | None, output_format: str) -> None:
-    """Test the engines, instruments and permissions, and give the fix for each problem."""
+    """Test the engines, instruments, permissions and models, and give the fix for each problem."""
     if transcript and len(uris) != 1:
         raise click.UsageError("--transcript needs one --device.")
     if transcript and (transcript.exists() or not transcript.parent.is_dir()):

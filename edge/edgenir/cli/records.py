@@ -15,6 +15,7 @@ from edgenir.formatting.text import printable
 from edgenir.grading.record import FruitDetails, fruit_columns, record_dict
 from edgenir.inference.decision import Outcome
 from edgenir.quality.details import CheckOutcome
+from edgenir.quality.model_status import ModelStatus, models_in_use
 from edgenir.records import SCAN, Kind, Record, Records, Selection, chain
 from edgenir.records.export import csv_lines, json_lines
 from edgenir_devices.errors import InputError
@@ -76,6 +77,27 @@ def list_latest(store: Records, limit: int, selection: Selection, output_format:
     else:
         selection = selection._replace(after=page[0].number - 1, before=page[-1].number + 1)
         _export(store, selection, output_format, spectra=False)
+    _warn_of(models_in_use(store))
+
+
+@records.command()
+@options.format_option
+@click.pass_obj
+def status(store: Records, output_format: str) -> None:
+    """Show whether each model in use agrees with the laboratory, and whether its scans moved."""
+    from edgenir.cli.report import print_report, print_table
+
+    def print_tables() -> None:
+        if not found:
+            click.echo("No model has answered a scan yet.", err=True)
+        for each in found:
+            print_table(list(each.facts()), title=each.title)
+        _warn_of(found)
+
+    found = models_in_use(store)
+    print_report({"models": [each.to_dict() for each in found]}, output_format, print_tables)
+    if any(each.cautions or each.notes for each in found):
+        sys.exit(options.NOT_ALL_CLEAR)
 
 
 @records.command()
@@ -178,6 +200,7 @@ def attach(
     if done.unmatched:
         names = printable(", ".join(done.unmatched[:10]))
         click.echo(f"No scan was found for {len(done.unmatched)} of the rows: {names}.", err=True)
+    _warn_of(models_in_use(store))
 
 
 @records.command()
@@ -201,6 +224,12 @@ def rerun(store: Records, model_path: str, selection: Selection, output_format: 
         raise InputError("No record with a spectrum matches. See `edgenir records list`.")
     if not all_clear:
         sys.exit(options.NOT_ALL_CLEAR)
+
+
+def _warn_of(models: list[ModelStatus]) -> None:
+    for model in models:
+        for reason in (*model.cautions, *model.notes):
+            click.secho(printable(f"{model.title}: {reason.text}"), fg="yellow", err=True)
 
 
 def _one_row(values: tuple[str, ...], selection: Selection) -> dict[str, list[str]]:
@@ -247,6 +276,7 @@ def _cells(record: Record) -> list[str]:
         f"lane {fruit.lane}" if fruit else "",
         "video" if fruit and fruit.video else "",
         *(reason.code for reason in (*record.incidents, *record.warnings)),
+        *dict.fromkeys(_unanswered(record)),
         *(f"lab {name} {value}" for name, value in record.laboratory.items()),
         record.operator,
         record.note,
@@ -260,6 +290,14 @@ def _cells(record: Record) -> list[str]:
         ", ".join(_values(record, fruit)),
         ", ".join(filter(None, remarks)),
     ]
+
+
+def _unanswered(record: Record) -> Iterator[str]:
+    """Yield the codes that say why a scan got no answer, and those of its notes."""
+    for result in record.results if record.kind == SCAN else ():
+        explained = record.outcome not in (Outcome.PASS, Outcome.FAIL)
+        for reason in (*(result.get("reasons", ()) if explained else ()), *result.get("notes", ())):
+            yield reason["code"]
 
 
 def _values(record: Record, fruit: FruitDetails | None) -> Iterator[str]:

@@ -9,6 +9,7 @@ from edgenir.cli.dialogue import Dialogue, device_option, device_uri, operator_o
 from edgenir.cli.output import result_printer
 from edgenir.formatting.text import printable
 from edgenir.model import load
+from edgenir.quality.history import InstrumentId
 from edgenir.records import Records
 from edgenir.station import MAX_REPEATS, Label, Station
 from edgenir_devices.drivers import open_device
@@ -46,7 +47,7 @@ def scan(
     """Scan samples, then record and answer each. On a terminal, it asks for one after another."""
     uri, label = device_uri(uri, model_path), Label(sample, operator, note).checked()
     model = load(model_path)
-    all_clear = True
+    all_clear, has_moved = True, False
     with (
         Records() as records,
         open_device(uri) as device,
@@ -60,7 +61,10 @@ def scan(
         for name, scans in dialogue.samples(sample, count):
             results, record = station.answer(model, scans, label._replace(sample=name))
             show(results, record.typical_scan())
-            for warning in record.warnings:
+            notes = station.model_status(InstrumentId.of_record(record), model).notes
+            # Said when it begins, and not again for every sample.
+            warnings, has_moved = [*record.warnings, *(() if has_moved else notes)], bool(notes)
+            for warning in warnings:
                 click.secho(printable(warning.text), fg="yellow", err=True)
             all_clear &= results.all_clear
     if dialogue.trouble:

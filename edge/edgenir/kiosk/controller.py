@@ -23,7 +23,7 @@ from edgenir.model import Model
 from edgenir.records import CHECK, NOISE, SCAN, Record, Records, RecordsError
 from edgenir.station import Label, Station
 from edgenir_devices.drivers import Device
-from edgenir_devices.errors import DeviceError, EdgenirError, InputError
+from edgenir_devices.errors import DeviceError, EdgenirError, InputError, ModelError
 from edgenir_devices.spectra import Spectra
 
 _POLL_S = 0.1
@@ -75,12 +75,13 @@ class KioskController:
     def state(self, records: Records) -> dict[str, Any]:
         # In this order, so that a task which ends meanwhile is not missed.
         activity, latest = self.activity, self.news.latest
-        instrument, next_number, checks = self.instrument, None, None
+        instrument, next_number, checks, model = self.instrument, None, None, None
         try:
             next_number = records.next_number()
             if not instrument.absent:
                 checks = Station(records).qc_status(instrument.id, self.product).to_dict()
-            cautions = checks["cautions"] if checks else []
+                model = self._model_status(records)
+            cautions = [each for part in (checks, model) if part for each in part["cautions"]]
         except (RecordsError, InputError) as error:
             cautions = [explain(error)[1]]
         state: dict[str, Any] = {
@@ -94,6 +95,7 @@ class KioskController:
             "instrument": instrument.describe(),
             "cautions": cautions,
             "checks": checks,
+            "model_status": model,
             "settings": self.settings._asdict(),
         }
         if grading := self._grading:
@@ -241,6 +243,13 @@ class KioskController:
                 f"There is no product {product!r}. This kiosk grades by {self.product}."
             )
         return None
+
+    def _model_status(self, records: Records) -> dict[str, Any] | None:
+        try:
+            model = self.products.model(self.product)
+        except (InputError, ModelError):  # the state's `products` tell of that
+            return None
+        return Station(records).model_status(self.instrument.id, model).to_dict()
 
     def _answer(self, product: str, label: Label, scans: list[Spectra]) -> Record:
         is_export = bool(scans) and self.instrument.device.waits_for_operator

@@ -59,7 +59,7 @@ class CheckHistory:
         # A device with no name falls back on the name that its scans last gave, and then on the
         # history that the first release kept for all unnamed devices together.
         name, source, _ = instrument
-        self._keys = [name] if name else list(dict.fromkeys([source, self._last_name(source), ""]))
+        self.keys = [name] if name else list(dict.fromkeys([source, self._last_name(source), ""]))
 
     def find(
         self,
@@ -70,7 +70,7 @@ class CheckHistory:
         newest_first: bool = True,
     ) -> list[Record]:
         """Return the records of one kind that meet an SQL condition."""
-        for key in self._keys:
+        for key in self.keys:
             given = [kind, key, self.instrument.simulated, *parameters]
             where = f"{_OF_INSTRUMENT} AND {condition}"
             if found := self.records.query(where, given, count, newest_first=newest_first):
@@ -87,9 +87,7 @@ class CheckHistory:
             "GROUP BY sample ORDER BY max(number) DESC"
         )
         rows, simulated = self.records.database.rows, self.instrument.simulated
-        found = (
-            row[0] for key in self._keys for row in rows(query, CHECK, key, simulated, product)
-        )
+        found = (row[0] for key in self.keys for row in rows(query, CHECK, key, simulated, product))
         return list(dict.fromkeys(found))
 
     def open_failures(self, last_check: Record | None) -> Sequence[Failure]:

@@ -101,10 +101,25 @@ def attach(
         for record, given in wanted.values():
             values = {names[analysis]: value for analysis, value in given.items()}
             if not values.items() <= record.laboratory.items():
-                entry = Record(LABORATORY, record.sample, operator, simulated=record.simulated)
-                records.add(entry._replace(about=record.number, details={"laboratory": values}))
+                records.add(_entry(record, values, operator))
     analyses = list(names.values())
     return Attached(len(wanted), analyses, unmatched, _lookalikes(analyses, known))
+
+
+def _entry(record: Record, values: Mapping[str, str], operator: str) -> Record:
+    """Return an entry that names its scan's model and instrument, so that an index finds it."""
+    unnamed = {"device": record.device} if record.device and not record.instrument else {}
+    return Record(
+        LABORATORY,
+        record.sample,
+        operator,
+        instrument=record.instrument,
+        simulated=record.simulated,
+        model=record.model,
+        model_checksum=record.model_checksum,
+        details={"laboratory": values, **unnamed},
+        about=record.number,
+    )
 
 
 def _require_name(record: Record, name: str) -> None:

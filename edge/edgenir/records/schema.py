@@ -58,5 +58,7 @@ MIGRATIONS: list[tuple[str, ...]] = [
         f"CREATE INDEX by_device ON records ({DEVICE}) "
         f"WHERE {DEVICE} IS NOT NULL AND instrument != ''",
         f"CREATE INDEX by_clock ON records ({CLOCK_BEHIND}) WHERE {CLOCK_BEHIND} IS NOT NULL",
+        "CREATE INDEX by_model ON records "
+        f"(kind, model_checksum, {INSTRUMENT_KEY}, simulated, about)",
     ),
 ]

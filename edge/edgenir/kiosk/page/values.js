@@ -54,6 +54,7 @@ function described(name, prediction, { decimals = 2, limit = null } = {}) {
     const percent = Math.min(Math.floor(100 * probabilities[value]), 99);
     return { ...entry, text, note: value in probabilities && t("value.probability", { percent }) };
   }
+  if (typeof raw === "string") return { ...entry, text }; // none of the model's classes
   // A screen's raw output is the sample's distance, of which 1 is the edge.
   const stretch = typeof raw === "number" && { value: raw, low: 0, high: raw };
   return { ...entry, text, stretch, limit: { high: 1 }, labels: { high: t("value.edge") } };

@@ -28,6 +28,7 @@ const products = () => ({
 
 function situation() {
   const { product, products, sample, next_number, instrument, checks, cautions, settings, grading } = kiosk.state;
+  const note = kiosk.state.model_status?.notes[0];
   const scans = grading?.nir ?? true;
   const chosen = scans && products.find(({ name }) => name === product);
   const noProduct = scans && !chosen && { code: "", text: t("home.no-product.advice") };
@@ -42,6 +43,7 @@ function situation() {
     blocking,
     caution: blocking || cautions[0],
     isCurable: !blocking && Boolean(checks?.blocks),
+    note,
     missed: instrument.missed_exports,
     reminder: checks && checks.state !== "ok" && t(`checks.state.${checks.state}`),
     referenceDue: instrument.references.some(({ due }) => due),
@@ -79,17 +81,18 @@ function mainButton(now, tap) {
 
 const forgetMissed = () => act(() => call("DELETE", "missed-exports").then(() => refresh()));
 
-function banner({ caution, isCurable, missed, reminder }) {
+function banner({ caution, isCurable, missed, note, reminder }) {
   const bar = (classes, text, onclick, label = t("home.fix")) =>
     h(`div.banner${classes}`, { role: "alert" }, icon("error"), h("p", {}, text), onclick && button("", onclick, null, label));
   if (missed && (isCurable || !caution)) return bar("", missed.text, forgetMissed, t("done"));
   if (caution) return bar("", advice(caution), isCurable && guideCure);
+  if (note) return bar(".reminder", advice(note));
   return reminder && bar(".reminder", reminder, guideCure);
 }
 
 function draw(tap) {
   const now = situation();
-  const state = now.blocking ? "not-ready" : now.caution || now.missed || now.referenceDue ? "attention" : "ready";
+  const state = now.blocking ? "not-ready" : now.caution || now.note || now.missed || now.referenceDue ? "attention" : "ready";
   const sample = now.sample || (now.waits ? "–" : String(now.number ?? "–"));
   const hint = !now.sample && t(now.waits ? "home.named-by-file" : "home.next-number");
   return h(

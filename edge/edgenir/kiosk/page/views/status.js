@@ -1,4 +1,4 @@
-// The instrument, its references and checks, and the link to the fleet.
+// The instrument, its references and checks, how the model is doing, and the link to the fleet.
 
 import { facts } from "../dom.js";
 import { goHome, kiosk, scroll, sheet } from "../kiosk.js";
@@ -24,8 +24,21 @@ const checkPairs = ({ state, cautions, failures, due, last_check, last_noise }) 
   ...(last_noise ? noiseOf(last_noise) : []),
 ];
 
+const modelPairs = ({ laboratory, drift, cautions, notes }) => [
+  [t("status.model"), [...cautions, ...notes].map(advice).join(" ") || null],
+  ...laboratory.map(({ target, samples, missed, bias }) => [
+    t("status.laboratory", { target }),
+    t(bias == null ? "status.held" : "status.held-bias", {
+      held: samples - missed,
+      samples,
+      bias: bias != null && brief(Number(bias.toPrecision(2))),
+    }),
+  ]),
+  [t("status.unusual"), drift.samples ? t("status.unusual.count", drift) : null],
+];
+
 function pairs() {
-  const { instrument, checks, cautions, fleet, version, grading } = kiosk.state;
+  const { instrument, checks, cautions, model_status, fleet, version, grading } = kiosk.state;
   const name = instrument.simulated ? t("simulated") : instrument.name || t("status.unnamed");
   return [
     [t("fact.instrument"), (grading?.nir ?? true) && name],
@@ -41,6 +54,7 @@ function pairs() {
     ...Object.entries(instrument.readings)
       .filter(([reading]) => known(`reading.${reading}`))
       .map(([reading, value]) => [t(`reading.${reading}`), typeof value === "number" ? brief(value) : value]),
+    ...(model_status ? modelPairs(model_status) : []),
     ...(checks ? checkPairs(checks) : [[t("status.records"), cautions.map(({ text }) => text).join(" ")]]),
     [t("status.fleet"), fleet && fleetText(fleet)],
     [t("status.version"), version],

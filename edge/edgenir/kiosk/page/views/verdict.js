@@ -10,7 +10,7 @@ import { chip, laneOf, openDetails, printSlip, row } from "./details.js";
 const MAX_VALUES = 2;
 const GUARD_MS = 700;
 /** Reasons for a fail that call for more than setting the sample aside. */
-const ALARMS = ["atypical", "below-lowest-grade"];
+const ALARMS = ["atypical", "unknown-class", "below-lowest-grade"];
 
 export const headline = (symbol, word, text) =>
   h(

@@ -1,0 +1,160 @@
+"""Whether a model still suits an instrument, at a cost that does not grow with the records."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from edgenir.quality import performance
+from edgenir.quality.history import CheckHistory, InstrumentId
+from edgenir.quality.performance import Agreement, Drift
+from edgenir.records import SCAN, Record, Records, RecordsError
+from edgenir.records.record import LABORATORY
+from edgenir.records.schema import INSTRUMENT_KEY
+from edgenir_devices.spectra import Reason
+
+LABORATORY_DISAGREES, SCANS_MOVED = "laboratory-disagrees", "scans-moved"
+MAX_ANALYSED = 200  # the latest scans with a laboratory value that are read
+MAX_RECENT = 4 * performance.DRIFT_SAMPLES  # leaves room for bad scans and repeats
+MAX_IN_USE = 2000  # a model is in use if it gave one of the latest so many scans
+
+_OF_MODEL = f"kind = ? AND model_checksum = ? AND {INSTRUMENT_KEY} = ? AND simulated = ?"
+_SCANS = f"SELECT number FROM records WHERE {_OF_MODEL} AND about IS NULL"
+_ANALYSED = f"SELECT DISTINCT about FROM records WHERE {_OF_MODEL} ORDER BY about DESC LIMIT ?"
+# The first release's laboratory entries do not name the model or the instrument of their scan.
+_ANALYSED_UNNAMED = (
+    f"SELECT DISTINCT about FROM records AS entry WHERE {_OF_MODEL} "
+    f"AND about >= ({_SCANS} ORDER BY number LIMIT 1) "
+    f"AND EXISTS ({_SCANS} AND number = entry.about) ORDER BY about DESC LIMIT ?"
+)
+
+
+class ModelStatus(NamedTuple):
+    """How one model file is doing on one instrument."""
+
+    model: str
+    checksum: str
+    instrument: InstrumentId
+    agreements: tuple[Agreement, ...]
+    drift: Drift
+
+    @property
+    def title(self) -> str:
+        name, source, simulated = self.instrument
+        instrument = "the simulated instrument" if simulated else name or source
+        return f"{self.model} ({self.checksum[:8]})" + (f" on {instrument}" if instrument else "")
+
+    @property
+    def cautions(self) -> tuple[Reason, ...]:
+        """Why verdicts are withheld."""
+        return laboratory_cautions(self.agreements)
+
+    @property
+    def notes(self) -> tuple[Reason, ...]:
+        """What should be seen to, and withholds nothing."""
+        if not self.drift.moved:
+            return ()
+        text = (
+            f"The scans have moved: {self.drift.unusual} of the last {self.drift.samples} samples "
+            "were unlike the calibration's. Take a new reference and run `edgenir check`. If that "
+            "passes, send a few samples to the laboratory (`edgenir select` picks them), attach "
+            "the values, and run `edgenir update`."
+        )
+        return (Reason(SCANS_MOVED, text),)
+
+    def facts(self) -> Iterator[tuple[str, str]]:
+        """Yield the figures in words, each with its name."""
+        for target, samples, missed, bias, _ in self.agreements:
+            text = f"the interval held for {samples - missed} of {samples} laboratory values"
+            yield target, text if bias is None else f"{text}, with a bias of {bias:+.2g}"
+        if not self.agreements:
+            yield "laboratory", "no value to compare with"
+        yield "unusual", f"{self.drift.unusual} of the last {self.drift.samples} samples"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "model": self.model,
+            "model_checksum": self.checksum,
+            "instrument": self.instrument.name or self.instrument.source,
+            "simulated": self.instrument.simulated,
+            "laboratory": [each._asdict() for each in self.agreements],
+            "drift": {**self.drift._asdict(), "moved": self.drift.moved},
+            "cautions": [reason._asdict() for reason in self.cautions],
+            "notes": [reason._asdict() for reason in self.notes],
+        }
+
+
+def model_status(
+    records: Records, instrument: InstrumentId, name: str, checksum: str
+) -> ModelStatus:
+    """Judge a model file by its own records from one instrument."""
+    numbers: list[tuple[int]] = []
+    for key in CheckHistory(records, instrument).keys:
+        scans = SCAN, checksum, key, instrument.simulated
+        query = f"{_SCANS} ORDER BY number DESC LIMIT ?"
+        if numbers := records.database.rows(query, *scans, MAX_RECENT):
+            break
+    drift = performance.drift(_readable(records, (number for (number,) in numbers)))
+    found = laboratory_agreements(records, instrument, checksum)
+    return ModelStatus(name, checksum, instrument, found, drift)
+
+
+def models_in_use(records: Records) -> list[ModelStatus]:
+    """Judge the model that last answered for each product, on each instrument."""
+    query = (
+        "SELECT max(number) FROM (SELECT number, model, simulated, "
+        f"{INSTRUMENT_KEY} AS key FROM records WHERE kind = ? AND axis IS NOT NULL "
+        "ORDER BY number DESC LIMIT ?) GROUP BY model, key, simulated"
+    )
+    numbers = (number for (number,) in records.database.rows(query, SCAN, MAX_IN_USE))
+    return [
+        model_status(records, InstrumentId.of_record(last), last.model, last.model_checksum)
+        for last in _readable(records, numbers)
+    ]
+
+
+def laboratory_agreements(
+    records: Records, instrument: InstrumentId, checksum: str
+) -> tuple[Agreement, ...]:
+    """Compare a model's answers with the laboratory. It is worked out once for each new value."""
+    query = "SELECT id FROM records WHERE kind = ? ORDER BY number DESC LIMIT 1"
+    if not (last_entry := records.database.rows(query, LABORATORY)):
+        return ()
+    keys = tuple(CheckHistory(records, instrument).keys)
+    return _agreements(records, checksum, keys, instrument.simulated, last_entry[0])
+
+
+def laboratory_cautions(agreements: Iterable[Agreement]) -> tuple[Reason, ...]:
+    """Return a reason to withhold verdicts for each target whose intervals no longer hold."""
+    return tuple(
+        Reason(
+            LABORATORY_DISAGREES,
+            f"The laboratory's {target} was outside the model's interval for {alarm[0]} of the "
+            f"last {alarm[1]} samples, so there is no verdict. If the values are typed correctly, "
+            "run `edgenir update` on `edgenir records export`, and use the new model.",
+        )
+        for target, *_, alarm in agreements
+        if alarm
+    )
+
+
+@lru_cache(maxsize=64)
+def _agreements(
+    records: Records, checksum: str, keys: tuple[str, ...], simulated: bool, last_entry: object
+) -> tuple[Agreement, ...]:
+    rows = records.database.rows
+    for key in keys:
+        scans, unnamed = (SCAN, checksum, key, simulated), (LABORATORY, "", "", simulated)
+        found = rows(_ANALYSED, LABORATORY, checksum, key, simulated, MAX_ANALYSED)
+        found += rows(_ANALYSED_UNNAMED, *unnamed, *scans, *scans, MAX_ANALYSED)
+        if numbers := sorted({number for (number,) in found}, reverse=True)[:MAX_ANALYSED]:
+            return tuple(performance.agreements(_readable(records, numbers)))
+    return ()
+
+
+def _readable(records: Records, numbers: Iterable[int]) -> Iterator[Record]:
+    """Yield the records. A damaged one must not stop scanning; `records verify` names it."""
+    for number in numbers:
+        with suppress(RecordsError):
+            if record := records.find(number):
+                yield record
