@@ -10,12 +10,12 @@ from edgenir.description import describe
 from edgenir.engines import GRAPH_FORMATS
 from edgenir.inference.projection import widening
 from edgenir.model import Model
-from edgenir.modelfile.manifest import Checks, FeatureInput
+from edgenir.modelfile.manifest import Checks, FeatureInput, PartChecks
 from edgenir.operators import Network, Snv
 from edgenir_converters.export.emitters import emit_chain, mean, pca_distances
 from edgenir_converters.export.gating import gated_outputs
 from edgenir_converters.export.onnx_builder import OnnxBuilder
-from edgenir_converters.export.tensors import Rows
+from edgenir_converters.export.tensors import Rows, where
 from edgenir_converters.export.tflite_builder import TfliteBuilder
 from edgenir_converters.export.trees import emit_trees, has_trees
 from edgenir_converters.export.verification import verify_export
@@ -57,6 +57,9 @@ def _outputs(model: Model, spectra: Rows) -> dict[str, Rows]:
     outputs = sum(parts[1:], parts[0]) + usual
     checks = _checks(manifest.checks, change, typical)
     checks["signal"] = 0 * mean(spectra) if named else _signal(manifest.checks, spectra)
+    for part in manifest.checks.parts:
+        own = _part_checks(part, change, typical, manifest.checks.max_widening)
+        checks = {name: np.maximum(checks[name], own[name]) for name in checks}
     gated = gated_outputs(model, outputs, checks)
     wider = checks.pop("widening")  # an app may read the first four by their place
     return {"predictions": gated.pop("predictions"), **checks, **gated, "widening": wider}
@@ -72,6 +75,17 @@ def _checks(checks: Checks, change: Rows, typical: Floats) -> dict[str, Rows]:
     read = change @ monitor.guards.T + (monitor.guards @ typical + monitor.offsets)
     guards = [read.builder.take(read, [at]) for at in range(len(monitor.guards))]
     return {**found, "widening": widening(monitor, (sketch * sketch).reduced("sum"), guards)}
+
+
+def _part_checks(
+    part: PartChecks, change: Rows, typical: Floats, max_widening: float
+) -> dict[str, Rows]:
+    """The same readings as `JoinedProjection` takes from one part of a joined model."""
+    change, typical = emit_chain(part.selection, change, typical)
+    found = _checks(part.checks, *emit_chain(part.front, change, typical))
+    wider = found["widening"]
+    found["widening"] = where(wider <= part.checks.max_widening, wider, wider + max_widening)
+    return {**found, "signal": _signal(part.checks, change.restored(typical))}
 
 
 def _signal(checks: Checks, spectra: Rows) -> Rows:

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from edgenir.inference.parts import JoinedProjection
 from edgenir.inference.projection import Projection
 from edgenir.modelfile.manifest import Checks, Head
 from edgenir.operators import Dense, Operator, Snv, run
@@ -29,7 +30,7 @@ class Pipeline:
                     linear.offset[list(head.columns)] += head.weight * dense.offset
                 case _:
                     self.other_heads.append(head)
-        self._projection = Projection(checks, linear)
+        self._projection = (JoinedProjection if checks.parts else Projection)(checks, linear)
         self._max_widening = checks.max_widening
         self._max_energy = checks.max_power * len(checks.centre)
 

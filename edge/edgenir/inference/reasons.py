@@ -11,6 +11,7 @@ from edgenir.inference.alignment import SpectrumAligner
 from edgenir.inference.bands import describe_spans, outlier_spans
 from edgenir.inference.causes import likely_cause
 from edgenir.inference.decision import in_range
+from edgenir.inference.parts import strictest_part
 from edgenir.inference.pipeline import OUTPUTS, POWER, T2, VARIANCE, WIDENING, Pipeline, Q
 from edgenir.modelfile.manifest import Manifest, Target, target_columns
 from edgenir_devices.signals import Floats, convert_signal
@@ -55,6 +56,7 @@ def bad_scan(
 
 def outlier(manifest: Manifest, row: Floats, readings: list[float]) -> list[Reason]:
     """`row` is the scan on the model's grid."""
+    manifest = strictest_part(manifest, row)
     if not readings[Q] <= 1:
         bands = describe_spans(manifest, outlier_spans(manifest, row, by_residual=True))
         text = f"The spectrum has features that no calibration sample had.{bands}"
@@ -79,6 +81,7 @@ def outlier(manifest: Manifest, row: Floats, readings: list[float]) -> list[Reas
 
 
 def wide_interval(manifest: Manifest, row: Floats, widening: float) -> Reason:
+    manifest = strictest_part(manifest, row)
     text = f"The interval is {widening:.1f} times as wide as usual."
     return Reason(WIDE_INTERVAL, f"{text} {_cause(manifest, row) or _UNNAMED_CAUSE}")
 

@@ -22,6 +22,8 @@ _RECORDS: dict[str, Any] = {
     "features": manifest.FeatureInput,
     "monitor": manifest.Monitor,
     "checks": manifest.Checks,
+    "part": manifest.PartChecks,
+    "formula": manifest.Formula,
     "head": manifest.Head,
     "limit": manifest.Limit,
     "interval": manifest.Interval,

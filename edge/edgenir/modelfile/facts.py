@@ -72,6 +72,26 @@ class Parent(TypedDict):
     checksum: str
 
 
+class TrainingOptions(TypedDict, total=False):
+    """The options that a model was trained with, where its targets do not show them.
+
+    `not_stored` names those that were Python objects, such as a splitter.
+    """
+
+    steps: str | list[str]
+    n_components: int
+    cv: str | int
+    group: str
+    authentic: str
+    budget: float
+    candidates: int
+    epochs: int
+    augment: str
+    trials: int
+    precision: str
+    not_stored: list[str]
+
+
 class Provenance(TypedDict, total=False):
     """How a model was made. A method from outside edgenir may add keys of its own."""
 
@@ -110,6 +130,11 @@ class Provenance(TypedDict, total=False):
     probabilities: str
     left_out_of_validation: int
     same_answers: str
+    # What `train --like` repeats, and how many scans or values the user excluded.
+    options: TrainingOptions
+    excluded: int
+    # Joined models.
+    parts: list[dict[str, str]]
 
 
 def metric(metrics: Metrics, name: str) -> float | None:

@@ -79,6 +79,19 @@ class Checks(NamedTuple):
     min_power: float = 0.0
     monitor: Monitor | None = None
     max_widening: float = 1.0  # past this, an interval is of no use and the scan is refused
+    parts: tuple["PartChecks", ...] = ()
+
+
+class PartChecks(NamedTuple):
+    """The checks of one part of a joined model, which a scan must pass as well.
+
+    After the model's front, `selection` picks the part's wavelengths, and its own `front` follows.
+    """
+
+    selection: tuple[Operator, ...]
+    front: tuple[Operator, ...]
+    checks: Checks
+    fingerprints: "Fingerprints | None" = None
 
 
 class Head(NamedTuple):
@@ -121,6 +134,22 @@ class Detection(NamedTuple):
     blanks: int
 
 
+class Formula(NamedTuple):
+    """How a target is calculated from the measured targets `inputs`.
+
+    `program` is the `expression` in postfix order: a float is a constant, an int a place in
+    `inputs`, and text one of + - * /. `correlation_factor` is the Cholesky factor of the
+    correlation between the inputs' errors, or empty if that is unknown. The propagated half-width
+    is multiplied by `scale`.
+    """
+
+    expression: str
+    inputs: tuple[str, ...]
+    program: tuple[float | int | str, ...]
+    correlation_factor: tuple[tuple[float, ...], ...] = ()
+    scale: float = 1.0
+
+
 class Target(NamedTuple):
     """A number takes one output column, a class one for each label, and a screen two."""
 
@@ -140,6 +169,7 @@ class Target(NamedTuple):
     bounded: bool = False  # beyond its range it may still fail, with a bound for its value
     # Pairs of a class and the output column of a screen for it, after all the targets' columns.
     class_screens: tuple[tuple[int, int], ...] = ()
+    formula: Formula | None = None  # calculated targets come last, and the heads leave them 0
 
     @property
     def width(self) -> int:
