@@ -102,6 +102,8 @@ class Model(Runtime):
         if aligner.refusal or spectra.faults:
             return self._predict_many(spectra)
         readings = self.pipeline.one(aligner(spectra.values))
+        if self.calculator:
+            self.calculator.one(readings)
         status = status_of(self.checks, self.output_spans, readings)
         source = SpectrumReasons(self, spectra, aligner)
         if status != OK or readings[WIDENING] > NOTABLE_WIDENING or self.screens:
@@ -114,6 +116,8 @@ class Model(Runtime):
             readings = np.full((self.pipeline.height, len(spectra)), np.nan)
         else:
             readings = self.pipeline.table(aligner(spectra.values))
+        if self.calculator:
+            readings = self.calculator.many(readings)
         status = batch.statuses(self.checks, self.output_spans, readings)
         status[list(spectra.faults)] = BAD_SCAN
         source = SpectrumReasons(self, spectra, aligner)
@@ -137,6 +141,8 @@ class Model(Runtime):
             )
         rows = features.matrix(wanted.names)
         readings = self.pipeline.table(rows)
+        if self.calculator:
+            readings = self.calculator.many(readings)
         source = FeatureReasons(self.manifest, wanted.names, rows, features.samples)
         return Results(
             self, source, readings, batch.statuses(self.checks, self.output_spans, readings)

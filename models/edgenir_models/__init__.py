@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from edgenir_models.maintenance.adjustment import adjust as adjust
     from edgenir_models.maintenance.selection import select as select
     from edgenir_models.maintenance.transfer import transfer as transfer
+    from edgenir_models.products.joining import join as join
     from edgenir_models.reports import report as report
     from edgenir_models.training import train as train
 
@@ -29,6 +30,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "edgenir_models.maintenance.adjustment": ["adjust"],
         "edgenir_models.maintenance.selection": ["select"],
         "edgenir_models.maintenance.transfer": ["transfer"],
+        "edgenir_models.products.joining": ["join"],
         "edgenir_models.reports": ["report"],
         "edgenir_models.training": ["train"],
     },

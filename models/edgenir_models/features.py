@@ -24,6 +24,7 @@ def feature_dataset(
     group: str | None,
     units: Mapping[str, str],
     classes: bool,
+    keep_partial: bool = False,
 ) -> Dataset:
     """Without `features`, every column of measurements is one."""
     if len(table) > MAX_ROWS:
@@ -38,7 +39,13 @@ def feature_dataset(
     if not 0 < len({*names} - {*answers}) == len(names) <= MAX_FEATURES:
         raise InputError(f"Name 1 to {MAX_FEATURES} features, each once, and not the target.")
     data = Dataset.from_table(
-        table, targets, group=group, units=units, classes=classes, features=names
+        table,
+        targets,
+        group=group,
+        units=units,
+        classes=classes,
+        features=names,
+        keep_partial=keep_partial,
     )
     for name, values in zip(data.features, data.X.T, strict=True):
         if values.min() == values.max():

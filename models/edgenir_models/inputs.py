@@ -81,13 +81,16 @@ def dataset(
     units: Mapping[str, str],
     classes: bool,
     features: Sequence[str],
+    keep_partial: bool = False,
 ) -> Dataset:
     """Return the data set of a table of either kind."""
     if isinstance(table, Features):
-        return feature_dataset(table, targets, features, group, units, classes)
+        return feature_dataset(table, targets, features, group, units, classes, keep_partial)
     if features:
         raise InputError("--features is for a table with no spectrum.")
-    return Dataset.from_table(table, targets, group=group, units=units, classes=classes)
+    return Dataset.from_table(
+        table, targets, group=group, units=units, classes=classes, keep_partial=keep_partial
+    )
 
 
 def _with_columns(table: Table, added: Mapping[str, Any]) -> Table:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from edgenir.inference.calculated import evaluate
 from edgenir.modelfile.manifest import FeatureInput, Manifest, Target
 from edgenir_converters.building.batches import (
     batch_columns,
@@ -78,11 +79,13 @@ class Dataset:
         classes: bool = False,
         features: Sequence[str] = (),
         keep_faulty: bool = False,
+        keep_partial: bool = False,
     ) -> "Dataset":
         """Take the reference values from the columns `targets`.
 
         Rows that cannot be used are left out and logged. `classes` reads numbers as labels.
-        `keep_faulty` leaves it to a model's own checks to refuse a row.
+        `keep_faulty` leaves it to a model's own checks to refuse a row. `keep_partial` keeps a
+        row that has a value for some of the targets.
         """
         read = [read_target(table, name, classes) for name in targets]
         found = {target.name: target for target, _ in read}
@@ -93,8 +96,10 @@ class Dataset:
                 raise InputError(f"A unit is given for {name!r}, which is not a target.")
             found[known] = with_unit(found[known], unit)
         references = np.column_stack([values for _, values in read])
+        if keep_partial and (empty := np.isnan(references).all(axis=0)).any():
+            raise InputError(f"No row has a value for {targets[int(empty.argmax())]}.")
         return cls.from_references(
-            table, tuple(found.values()), references, group, features, keep_faulty
+            table, tuple(found.values()), references, group, features, keep_faulty, keep_partial
         )
 
     @classmethod
@@ -106,6 +111,7 @@ class Dataset:
         group: str | None = None,
         features: Sequence[str] = (),
         keep_faulty: bool = False,
+        keep_partial: bool = False,
     ) -> "Dataset":
         """The same, from reference values that are at hand. NaN is a missing one."""
         every = np.arange(len(table))
@@ -113,7 +119,7 @@ class Dataset:
         names = sample_names(table, group)
         identifying = not features or (len(features) >= MIN_TO_IDENTIFY and not names)
         duplicates = first_duplicates(data.X) if identifying else every
-        kept = _usable_rows(data, names, keep_faulty)
+        kept = _usable_rows(data, names, keep_faulty, keep_partial)
         data = replace(data, groups=physical_samples(names, duplicates))[kept]
         _log_conflicts(data, duplicates[kept], len(table))
         return data if group else _with_repeats(data)
@@ -122,7 +128,25 @@ class Dataset:
     def for_model(
         cls, manifest: Manifest, table: Table, target: Target, group: str | None = None
     ) -> "Dataset":
-        """Read new data for one of a model's targets, in its unit and its numbering of classes."""
+        """Read new data for one of a model's targets, in its unit and its numbering of classes.
+
+        A calculated target's reference values are calculated from those of its inputs, unless the
+        table has its own.
+        """
+        own_column = find_column(map(target_name, table.columns), target.name)
+        if (formula := target.formula) and not own_column:
+            inputs = [each for each in manifest.targets if each.name in formula.inputs]
+            data = cls.from_table(
+                table,
+                formula.inputs,
+                group=group,
+                units=units_of(*inputs),
+                features=manifest.input.names if isinstance(manifest.input, FeatureInput) else (),
+                keep_faulty=True,
+            )
+            with np.errstate(all="ignore"):
+                values = evaluate(formula, list(data.references.T))
+            return replace(data, targets=(target,), references=values[:, None]).labelled()
         data = cls.from_table(
             table,
             [target.name],
@@ -182,6 +206,16 @@ class Dataset:
         """Return the same rows with one target alone."""
         one = slice(position, position + 1)
         return replace(self, targets=self.targets[one], references=self.references[:, one])
+
+    def labelled(self) -> "Dataset":
+        """Return the rows that have a value for every target."""
+        complete = np.isfinite(self.references).all(axis=1)
+        return self if complete.all() else self[np.flatnonzero(complete)]
+
+    def name_of(self, row: int) -> str:
+        """Return a row's sample name, or else its place in the table that was given."""
+        samples = self.table.samples
+        return f"row {self.rows[row] + 1}" if samples is None else samples[row]
 
     def with_batches(self, min_folds: int = 1) -> "Dataset":
         """Return the same rows with `batches`, if a column marks them. Log what was found."""
@@ -257,7 +291,7 @@ def _with_repeats(data: Dataset) -> Dataset:
     spectra = (
         None if data.features else np.nan_to_num(data.X, posinf=0, neginf=0).clip(-1e100, 1e100)
     )
-    repeats = find_repeats(data.references, labels, spectra, numeric)
+    repeats = find_repeats(_comparable(data), labels, spectra, numeric)
     if repeats is None:
         return data
     groups = joined(repeats.groups, data.groups)
@@ -269,9 +303,19 @@ def _with_repeats(data: Dataset) -> Dataset:
     return replace(data, groups=groups)
 
 
-def _usable_rows(data: Dataset, names: Sequence[str], keep_faulty: bool) -> Indices:
+def _comparable(data: Dataset) -> Floats:
+    """Return the reference values, with each missing one made equal to the others that are."""
+    if not (missing := np.isnan(data.references)).any():
+        return data.references
+    return np.where(missing, np.nan_to_num(data.references).min(axis=0) - 1, data.references)
+
+
+def _usable_rows(
+    data: Dataset, names: Sequence[str], keep_faulty: bool, keep_partial: bool
+) -> Indices:
     summary = summary_rows(data.X, names, _other_columns(data).values())
-    unlabelled = ~np.isfinite(data.references).all(axis=1)
+    given = np.isfinite(data.references)
+    unlabelled = ~(given.any(axis=1) if keep_partial else given.all(axis=1))
     faulty = _faulty_rows(data) & (not keep_faulty)
     fault = (
         "lack a feature" if data.features else "are faulty, flat, far out of scale or miss a number"
@@ -308,7 +352,7 @@ def _faulty_rows(data: Dataset) -> NDArray[np.bool_]:
 def _log_conflicts(data: Dataset, duplicates: Indices, given: int) -> None:
     """Tell of rows that count as one sample, and yet have different reference values."""
     _, first, spectrum = np.unique(duplicates, return_index=True, return_inverse=True)
-    differs = (data.references != data.references[first[spectrum]]).any(axis=1)
+    differs = (abs(data.references - data.references[first[spectrum]]) > 0).any(axis=1)
     if differs.any():
         one, other = data.rows[[first[spectrum[differs.argmax()]], differs.argmax()]] + 1
         log.warning(
@@ -317,11 +361,11 @@ def _log_conflicts(data: Dataset, duplicates: Indices, given: int) -> None:
             f"{other}). Each such set counts as one sample. Check how the table was made."
         )
     _, first, sample = np.unique(data.groups, return_index=True, return_inverse=True)
-    differs = (data.references != data.references[first[sample]]).any(axis=1)
+    differs = (abs(data.references - data.references[first[sample]]) > 0).any(axis=1)
     differs &= duplicates != duplicates[first[sample]]
     if differs.any():
         log.warning(
             f"{count_samples(data.groups[differs])} samples have more than one reference value "
-            f"(first: {row_name(data.table, int(differs.argmax()))}). Each counts as one sample. "
+            f"(first: {data.name_of(int(differs.argmax()))}). Each counts as one sample. "
             "If a name was used twice, rename it, or give --group."
         )

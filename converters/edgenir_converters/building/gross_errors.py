@@ -7,7 +7,6 @@ from scipy import stats
 
 from edgenir.model import Model
 from edgenir.modelfile.manifest import Target, target_columns
-from edgenir_converters.building.columns import row_name
 from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.samples import Indices
 from edgenir_converters.building.targets import HeldOut
@@ -67,5 +66,5 @@ def _gross_errors(held_out: HeldOut) -> Iterator[tuple[Target, Indices, str]]:
 
 
 def _names(data: Dataset, rows: Indices) -> str:
-    names = dict.fromkeys(row_name(data.table, int(row)) for row in rows)
+    names = dict.fromkeys(data.name_of(int(row)) for row in rows)
     return ", ".join(list(names)[:_MAX_NAMED])

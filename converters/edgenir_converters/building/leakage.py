@@ -7,6 +7,7 @@ from sklearn.metrics import pairwise_distances_argmin_min
 from edgenir.inference.alignment import SpectrumAligner
 from edgenir.model import Model
 from edgenir.modelfile.manifest import SpectrumInput
+from edgenir.operators import run
 from edgenir_converters.building.columns import sample_names
 from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.fingerprints import last_digit, recognised
@@ -43,7 +44,8 @@ def drop_training_samples(validation: Dataset, data: Dataset, group: str | None)
 
 def drop_known_scans(data: Dataset, model: Model) -> Dataset:
     """Leave out each sample that has a scan among the model's fingerprints."""
-    if not (known := model.manifest.fingerprints):
+    known, parts = model.manifest.fingerprints, model.checks.parts
+    if not (known or parts):
         return data
     if isinstance(data.table, Spectra):
         aligner = model.aligner_for(data.table)
@@ -52,8 +54,12 @@ def drop_known_scans(data: Dataset, model: Model) -> Dataset:
             # A change of signal changes what the last digit is worth.
             moved = aligner(data.X + last_digit(data.X)[:, None]) - rows
             digit = np.sqrt(np.mean(moved**2, axis=1))
-        copies = recognised(known, rows, np.nan_to_num(digit))
+        copies = np.zeros(len(data), bool)
+        for selection, prints in [((), known), *((p.selection, p.fingerprints) for p in parts)]:
+            if prints:
+                copies |= recognised(prints, run(selection, rows), np.nan_to_num(digit))
     else:
+        assert known
         copies = recognised(known, data.X, 0.0)
     return _without(data, copies, copies, "the training data")
 

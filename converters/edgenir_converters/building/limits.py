@@ -45,18 +45,22 @@ def parse_limits(texts: Sequence[str], classes: Mapping[str, tuple[str, ...]]) -
 def require_near_range(limits: Mapping[str, Limit], data: Dataset) -> None:
     """Refuse a limit so far from the reference values that its unit must be wrong."""
     for target, values in zip(data.targets, data.references.T, strict=True):
-        if target.name not in limits or not np.ptp(values):
-            continue
-        limit, low, high = limits[target.name], values.min(), values.max()
-        reach = max(high - low, abs(high) / 2)
-        bounds = [bound for bound in (limit.low, limit.high) if bound is not None]
-        # 0.2 for 20 % lies within reach of values from 1 to 49, so the ratio counts too.
-        far = [not low - reach <= bound <= high + reach or bound < low / 2 > 0 for bound in bounds]
-        if far and all(far):
-            raise InputError(
-                f"The limit {limit.text} lies far outside the data, where {target.name} runs from "
-                f"{low:g} to {high:g}. Check its unit, or add samples near the limit."
-            )
+        values = values[np.isfinite(values)]
+        if target.name in limits and np.ptp(values):
+            require_near(target.name, limits[target.name], values.min(), values.max())
+
+
+def require_near(name: str, limit: Limit, low: float, high: float) -> None:
+    """The same, for one target whose values run from `low` to `high`."""
+    reach = max(high - low, abs(high) / 2)
+    bounds = [bound for bound in (limit.low, limit.high) if bound is not None]
+    # 0.2 for 20 % lies within reach of values from 1 to 49, so the ratio counts too.
+    far = [not low - reach <= bound <= high + reach or bound < low / 2 > 0 for bound in bounds]
+    if far and all(far):
+        raise InputError(
+            f"The limit {limit.text} lies far outside the data, where {name} runs from "
+            f"{low:g} to {high:g}. Check its unit, or add samples near the limit."
+        )
 
 
 def require_detectable(targets: Sequence[Target]) -> None:

@@ -29,6 +29,11 @@ class HeldOut(NamedTuple):
     outputs: Floats
     protocol: str
 
+    def only(self, position: int) -> "HeldOut":
+        """Return the same rows with one target alone."""
+        columns = target_columns(self.data.targets)[position]
+        return HeldOut(self.data.only(position), self.outputs[:, columns], self.protocol)
+
 
 def calibrate_targets(
     data: Dataset, held_out: HeldOut | None, limits: Mapping[str, Limit]
@@ -59,7 +64,7 @@ def revalidated(targets: tuple[Target, ...], held_out: HeldOut) -> tuple[Target,
 
 
 def with_accepted_range(target: Target) -> Target:
-    if target.calibrated is None:
+    if target.calibrated is None or target.formula:  # its inputs' ranges guard a formula
         return target
     low, high = target.calibrated
     margin = target.interval.margin if target.interval else _MARGIN_WITHOUT_INTERVAL * (high - low)

@@ -16,18 +16,24 @@ _TRIAL_SCANS_FOR_TREES = 1000  # a wrong branch shows on few scans
 _WIDEST_TRIAL = 2.0  # in the calibration's standard deviations
 _WAVES = 256
 _WIDENING_TOLERANCE = 0.05
+_CALCULATED_TOLERANCE = 0.5  # of its half-width; its inputs are held to their own tolerances
 
 
 def verify_export(model: Model, graph_format: str, content: bytes) -> None:
     scans = _trial_scans(model.manifest)
-    table = model.pipeline.table(scans)
+    table, tolerance = model.pipeline.table(scans), model.manifest.probe.tolerance
+    if calculator := model.calculator:
+        table = calculator.many(table)
+        margins = [t.interval.margin for t in model.targets if t.formula and t.interval]
+        place = OUTPUTS - T2 + calculator.first
+        tolerance = np.insert(tolerance, place, _CALCULATED_TOLERANCE * np.array(margins))
     wanted = table[T2:].T
     try:
         found = _run(graph_format, content, scans)
     except Exception as error:  # the engines' errors share no narrower base
         raise ModelError(f"The exported graph does not run ({error}).") from error
     readings = np.hstack([found["distance"], found["residual"], found["raw"]])
-    wanted, tolerance = wanted[:, : readings.shape[1]], model.manifest.probe.tolerance
+    wanted = wanted[:, : readings.shape[1]]
     gaps = np.abs(readings - wanted) / tolerance[: readings.shape[1]]
     widths = np.abs(found["widening"][:, 0] / table[WIDENING] - 1) / _WIDENING_TOLERANCE
     gaps = np.column_stack([gaps, widths])
@@ -44,7 +50,11 @@ def verify_export(model: Model, graph_format: str, content: bytes) -> None:
 def _trial_scans(manifest: Manifest) -> Floats:
     """The probe, and simulated scans that vary about it as the calibration's did."""
     probe, checks = manifest.probe.inputs[:1], manifest.checks
-    front = [*manifest.front, Snv()] if checks.snv else manifest.front
+    front = manifest.front
+    if checks.parts and not checks.weights.any():  # a joined model that leaves all to its parts
+        part = checks.parts[0]
+        front, checks = (*front, *part.selection, *part.front), part.checks
+    front = (*front, Snv()) if checks.snv else front
     # The components describe prepared spectra. Small waves, sent through the front, lead back.
     orders = np.arange(min(_WAVES, probe.size))
     waves = 1e-6 * probe.std() * np.cos(np.outer(orders, np.linspace(0, np.pi, probe.size)))

@@ -8,6 +8,7 @@ import numpy as np
 
 from edgenir.description import describe
 from edgenir.engines import GRAPH_FORMATS
+from edgenir.inference.calculated import Calculator, evaluate
 from edgenir.inference.projection import widening
 from edgenir.model import Model
 from edgenir.modelfile.manifest import Checks, FeatureInput, PartChecks
@@ -55,6 +56,8 @@ def _outputs(model: Model, spectra: Rows) -> dict[str, Rows]:
         parts.append(head_change @ placing)
         usual += head_usual @ placing
     outputs = sum(parts[1:], parts[0]) + usual
+    if model.calculator:
+        outputs = _with_calculated(model.calculator, outputs)
     checks = _checks(manifest.checks, change, typical)
     checks["signal"] = 0 * mean(spectra) if named else _signal(manifest.checks, spectra)
     for part in manifest.checks.parts:
@@ -63,6 +66,13 @@ def _outputs(model: Model, spectra: Rows) -> dict[str, Rows]:
     gated = gated_outputs(model, outputs, checks)
     wider = checks.pop("widening")  # an app may read the first four by their place
     return {"predictions": gated.pop("predictions"), **checks, **gated, "widening": wider}
+
+
+def _with_calculated(calculator: Calculator, outputs: Rows) -> Rows:
+    builder = outputs.builder
+    columns = [builder.take(outputs, [at]) for at in range(outputs.shape[0])]
+    values = [evaluate(each, [columns[at] for at in own]) for each, own in calculator.formulas]
+    return builder.join([*columns[: calculator.first], *values, *columns[calculator.first :]])
 
 
 def _checks(checks: Checks, change: Rows, typical: Floats) -> dict[str, Rows]:

@@ -1,73 +1,59 @@
-"""Calculated targets: a formula's value, and the half-width that its inputs' errors give it.
+"""Calculated targets, such as protein on a dry basis, from the outputs for the measured ones."""
 
-Only arithmetic is used, so the same code serves floats, arrays and an exported graph's tensors.
-"""
-
+import operator
 from collections.abc import Sequence
+from math import nan
 from typing import Any
 
 import numpy as np
 
-from edgenir.modelfile.manifest import Formula
+from edgenir.inference.pipeline import OUTPUTS
+from edgenir.modelfile.manifest import Formula, Target, target_columns
+from edgenir_devices.signals import Floats
 
-_TINY = 1e-30
-_MIN_CLEARANCE = 1e-6  # of a divisor whose interval reaches zero
+OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 
 
-def propagate(
-    formula: Formula, values: Sequence[Any], margins: Sequence[Any], widenings: Sequence[Any]
-) -> tuple[Any, Any]:
-    """Return a formula's value and its 95 % half-width.
-
-    Each input has a value, its usual half-width at that value, and this scan's widening. The usual
-    errors are correlated as they were in held-out samples. What a widening adds was never measured,
-    and counts as independent. With no known correlation, the errors add up in the worst way.
-    """
-    # Each entry is a value, with its slope against each input that it depends on.
-    stack: list[tuple[Any, dict[int, Any]]] = []
+def evaluate(formula: Formula, values: Sequence[Any]) -> Any:
+    """Return a formula's value. Its inputs' `values` may be floats, arrays or a graph's tensors."""
+    stack: list[Any] = []
     for token in formula.program:
-        if isinstance(token, float):
-            stack.append((token, {}))
-            continue
-        if isinstance(token, int):
-            stack.append((values[token], {token: 1.0}))
-            continue
-        (right, right_slopes), (left, left_slopes) = stack.pop(), stack.pop()
-        if token == "+":
-            value, by_left, by_right = left + right, 1.0, 1.0
-        elif token == "-":
-            value, by_left, by_right = left - right, 1.0, -1.0
-        elif token == "*":
-            value, by_left, by_right = left * right, right, left
+        if isinstance(token, str):
+            right = stack.pop()
+            stack[-1] = OPERATIONS[token](stack[-1], right)
         else:
-            right = right + _TINY  # a float raises at exactly zero
-            value, by_left = left / right, 1 / right
-            if right_slopes:  # the slopes hold where the divisor's interval is nearest to zero
-                doubt = _half_width(formula, right_slopes, margins, widenings) / abs(right)
-                by_left = by_left / _at_least(1 - doubt, _MIN_CLEARANCE)
-            by_right = -value * by_left
-        slopes = {at: by_left * slope for at, slope in left_slopes.items()}
-        for at, slope in right_slopes.items():
-            slopes[at] = slopes.get(at, 0.0) + by_right * slope
-        stack.append((value, slopes))
-    ((value, slopes),) = stack
-    return value, formula.scale * _half_width(formula, slopes, margins, widenings)
+            stack.append(values[token] if isinstance(token, int) else token)
+    return stack[0]
 
 
-def _half_width(
-    formula: Formula, slopes: dict[int, Any], margins: Sequence[Any], widenings: Sequence[Any]
-) -> Any:
-    errors = [(at, slope * margins[at] * widenings[at]) for at, slope in slopes.items()]
-    if not (factor := formula.correlation_factor):
-        return sum(abs(error) for _, error in errors)
-    variance: Any = 0.0
-    shared: list[Any] = [0.0] * len(factor)
-    for at, error in errors:
-        usual = error / _at_least(widenings[at], 1.0)
-        variance = variance + (error - usual) * (error + usual)
-        shared = [total + usual * weight for total, weight in zip(shared, factor[at], strict=True)]
-    return (variance + sum(each * each for each in shared)) ** 0.5
+class Calculator:
+    """Puts the calculated targets' outputs into a pipeline's readings, after the measured ones.
 
+    `first` is the first such output column. `formulas` has each formula with its inputs' columns.
+    """
 
-def _at_least(value: Any, floor: float) -> Any:
-    return max(value, floor) if isinstance(value, float) else np.maximum(value, floor)
+    def __init__(self, targets: tuple[Target, ...]) -> None:
+        spans = zip(targets, target_columns(targets), strict=True)
+        columns = {target.name: span.start for target, span in spans}
+        self.first = sum(target.width for target in targets if not target.formula)
+        self.formulas = [
+            (target.formula, [columns[name] for name in target.formula.inputs])
+            for target in targets
+            if target.formula
+        ]
+
+    def one(self, readings: list[float]) -> None:
+        """Insert the values among one scan's readings."""
+        for place, (formula, columns) in enumerate(self.formulas, OUTPUTS + self.first):
+            try:
+                value = evaluate(formula, [readings[OUTPUTS + column] for column in columns])
+            except ZeroDivisionError:
+                value = nan
+            readings.insert(place, value)
+
+    def many(self, readings: Floats) -> Floats:
+        """Return the readings of a batch, with a row more for each formula."""
+        outputs, place = readings[OUTPUTS:], OUTPUTS + self.first
+        with np.errstate(all="ignore"):
+            values = [evaluate(formula, list(outputs[at])) for formula, at in self.formulas]
+        return np.vstack([readings[:place], *values, readings[place:]])

@@ -1,5 +1,6 @@
 """A manifest made ready to run: all that results need to know of their model."""
 
+from edgenir.inference.calculated import Calculator
 from edgenir.inference.pipeline import OUTPUTS, Pipeline
 from edgenir.modelfile.manifest import Manifest, target_columns
 
@@ -16,6 +17,8 @@ class Runtime:
             for target, columns in zip(self.targets, target_columns(self.targets), strict=True)
         ]
         self.screens = any(target.screen for target in self.targets)
+        calculates = any(target.formula for target in self.targets)
+        self.calculator = Calculator(self.targets) if calculates else None
         self.pipeline = Pipeline(manifest.front, manifest.checks, manifest.heads)
 
     def suits(self, instrument: str) -> bool:

@@ -138,16 +138,16 @@ class Formula(NamedTuple):
     """How a target is calculated from the measured targets `inputs`.
 
     `program` is the `expression` in postfix order: a float is a constant, an int a place in
-    `inputs`, and text one of + - * /. `correlation_factor` is the Cholesky factor of the
-    correlation between the inputs' errors, or empty if that is unknown. The propagated half-width
-    is multiplied by `scale`.
+    `inputs`, and text one of + - * /. If held-out samples gave the target's interval, `correlation`
+    is that between the inputs' errors, and `margins` are the inputs' usual half-widths at the time
+    and then the target's own.
     """
 
     expression: str
     inputs: tuple[str, ...]
     program: tuple[float | int | str, ...]
-    correlation_factor: tuple[tuple[float, ...], ...] = ()
-    scale: float = 1.0
+    correlation: tuple[tuple[float, ...], ...] = ()
+    margins: tuple[float, ...] = ()
 
 
 class Target(NamedTuple):
@@ -169,7 +169,7 @@ class Target(NamedTuple):
     bounded: bool = False  # beyond its range it may still fail, with a bound for its value
     # Pairs of a class and the output column of a screen for it, after all the targets' columns.
     class_screens: tuple[tuple[int, int], ...] = ()
-    formula: Formula | None = None  # calculated targets come last, and the heads leave them 0
+    formula: Formula | None = None  # calculated targets come last, and no head gives them
 
     @property
     def width(self) -> int:

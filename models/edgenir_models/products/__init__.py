@@ -1,0 +1,1 @@
+"""Products as laboratories have them: joined models, calculated targets and clean data."""
