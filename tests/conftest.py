@@ -5,9 +5,12 @@ import pytest
 from hypothesis import settings
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["SOURCE_DATE_EPOCH"] = "1767225600"  # so that checksums survive midnight
+os.environ.pop("EDGENIR_AUTHOR", None)
 for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS"):
     os.environ.setdefault(variable, "1")  # the tests run side by side
 
+collect_ignore_glob = ["*/make.py"]  # they write fixtures, and must not be imported for doctests
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

@@ -42,14 +42,18 @@ def test_class_figures_match_scikit_learn():
 @pytest.mark.parametrize(("samples", "rank"), [(19, 19), (39, 38), (100, 96)])
 def test_the_conformal_margin_is_the_error_of_the_right_rank(samples, rank):
     errors = -np.arange(1.0, samples + 1)
-    assert regression_interval(errors, np.arange(samples)) == (rank, "conformal", samples)
+    assert regression_interval(errors, np.arange(samples))[:3] == (rank, "conformal", samples)
     repeated = regression_interval(np.repeat(errors, 5), np.repeat(np.arange(samples), 5))
     assert repeated == (rank, "conformal", samples)
 
 
 def test_many_scans_of_few_samples_get_a_tolerance_interval():
     interval = regression_interval(np.full(180, 2.0), np.repeat(np.arange(18), 10))
-    assert interval == (pytest.approx(2 * 1.96 * (18 / 9.390) ** 0.5, rel=1e-3), "tolerance", 18)
+    assert interval[:3] == (
+        pytest.approx(2 * 1.96 * (18 / 9.390) ** 0.5, rel=1e-3),
+        "tolerance",
+        18,
+    )
 
 
 @given(st.lists(st.integers(0, 12), min_size=2), st.integers(2, 6), st.booleans())

@@ -53,7 +53,9 @@ def test_convert_then_export(tmp_path, run_convert):
     unseen = write_table(tmp_path / "unseen.csv", UNSEEN)
     run = run_convert("a.skops", "--validation", unseen, "--limit", "fat<=20", "--format", "json")
     (target,) = json.loads(run.stdout)["targets"]
-    errors = np.sort(np.abs(pipeline.predict(UNSEEN.values) - column(UNSEEN, "fat")))
+    predicted, interval = pipeline.predict(UNSEEN.values), target["interval"]
+    scales = np.maximum(1 + interval["level_slope"] * (predicted - interval["level_centre"]), 0.6)
+    errors = np.sort(np.abs(predicted - column(UNSEEN, "fat")) / scales)
     assert target["interval"]["margin"] == pytest.approx(errors[-1])  # the 30th of 30
     assert target["limit"] == "fat <= 20"
     for name in ("fat.onnx", "fat.tflite"):

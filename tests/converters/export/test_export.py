@@ -68,7 +68,7 @@ def assert_exports(model, path):
     shown = [each.value not in (None, "none of these") for each in first]
     assert np.isfinite(found["predictions"][:, 0]).tolist() == shown
     for each, half_width in zip(first, found["half_widths"][:, 0], strict=True):
-        if each.value is not None and each.high is not None:
+        if each.value is not None and each.high:
             assert half_width == pytest.approx(each.high - each.raw, rel=0.03)
 
 
@@ -155,7 +155,7 @@ def test_the_demo_model_with_its_cwt_and_network(tmp_path, suffix):
 def test_int8_weights_from_tflite_stay_small_and_exact_in_onnx(tmp_path):
     model = convert(cnn(), TRAIN, "fat", steps=STEPS, precision="int8-weights")
     export(model, tmp_path / "a.onnx")
-    found = bare(tmp_path / "a.onnx", TEST.values)[:, :1]
+    found = bare(tmp_path / "a.onnx", TEST.values)["raw"]
     np.testing.assert_allclose(found, model.predict(TEST).raw, atol=5e-3)
     assert (tmp_path / "a.onnx").stat().st_size < 2 * cnn().count_params()
     assert b"DequantizeLinear" not in (tmp_path / "a.onnx").read_bytes()

@@ -227,4 +227,4 @@ def test_rules_need_no_extra_and_a_picture_names_the_one_it_needs(mango):
     )
     assert (typed.returncode, "not-measured" in typed.stdout) == (3, True)
     assert pictured.stderr.count("\n") == 1
-    assert "pip install '.[camera]'" in pictured.stderr
+    assert 'pip install ".[camera]"' in pictured.stderr

@@ -44,5 +44,6 @@ spectra = Spectra(np.arange(1000, 1016), inputs[:, :16], columns=columns)
 steps = "savgol:window=5,snv,cwt:scales=1-3"
 model = convert(network, spectra, "y", steps=steps, precision="int8-weights")
 export(model, HERE / "exported.tflite")
+values = model.predict(spectra).columns()["y"][:, None]
 answers = {"keras": outputs, "recurrent": recurrent(inputs.reshape(-1, 3, 16))}
-np.savez(HERE / "answers.npz", inputs=inputs, model=model.predict(spectra).raw, **answers)
+np.savez(HERE / "answers.npz", inputs=inputs, model=values, **answers)
