@@ -1,15 +1,17 @@
-"""Measures a model on this machine, for `edgenir bench`."""
+"""Measures a model or an exported graph on this machine, for `edgenir bench`."""
 
 import json
 import subprocess
 import sys
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from edgenir.coldstart import is_graph, open_graph
 from edgenir.description import operator_name
 from edgenir.inference.pipeline import Pipeline
 from edgenir.model import Model, load
@@ -20,34 +22,62 @@ from edgenir_devices.spectra import Spectra
 
 _COLD_RUNS = 5
 _MAX_BATCH = 1000
+_WHOLE = "scan to result"
 
 
-def profile(model_path: str, seconds: float) -> dict[str, Any]:
-    """Stages are timed on the model's own probe scan."""
-    model = load(model_path)
-    scan = model.probe_scan()
-    stages = _stages(model, scan)
-    stages["scan to result"] = lambda: model.predict(scan)[0]
+class _Workload(NamedTuple):
+    """What is timed: the stages for one scan, and a call for a batch of a given size."""
+
+    name: str
+    size_bytes: int
+    stages: dict[str, Callable[[], object]]
+    for_batch: Callable[[int], Callable[[], object]]
+
+
+def profile(path: str, seconds: float) -> dict[str, Any]:
+    """Time a model file on its own probe scan, or an .onnx or .tflite graph on a made-up one."""
+    name, size, stages, for_batch = _graph_workload(path) if is_graph(path) else _workload(path)
     times = interleaved_seconds(list(stages.values()), seconds / 2 / len(stages))
     rows = int(np.clip(0.1 / np.median(times[-1]), 2, _MAX_BATCH))
-    batch = scan[[0] * rows]
-    (batch_times,) = interleaved_seconds([lambda: model.predict(batch).verdicts()], seconds / 2)
-    cold = [_cold_start(model_path) for _ in range(_COLD_RUNS)]
+    (batch_times,) = interleaved_seconds([for_batch(rows)], seconds / 2)
+    cold = [_cold_start(path) for _ in range(_COLD_RUNS)]
     return {
-        "model": model.name,
-        "model_bytes": len(model.content),
+        "model": name,
+        "model_bytes": size,
         "cold_start_ms": 1e3 * float(np.median([elapsed for elapsed, _ in cold])),
         "peak_memory_bytes": cold[0][1],
         "batch_size": rows,
         "spectra_per_second": rows / float(np.median(batch_times)),
         "stages": [
             {
-                "stage": name,
+                "stage": stage,
                 **{f"p{p}_ms": 1e3 * float(np.percentile(each, p)) for p in (50, 95, 99)},
             }
-            for name, each in zip(stages, times, strict=True)
+            for stage, each in zip(stages, times, strict=True)
         ],
     }
+
+
+def _workload(path: str) -> _Workload:
+    model = load(path)
+    scan = model.probe_scan()
+    stages = _stages(model, scan) | {_WHOLE: lambda: model.predict(scan)[0]}
+
+    def for_batch(rows: int) -> Callable[[], object]:
+        batch = scan[[0] * rows]
+        return lambda: model.predict(batch).verdicts()
+
+    return _Workload(model.name, len(model.content), stages, for_batch)
+
+
+def _graph_workload(path: str) -> _Workload:
+    engine, scan = open_graph(Path(path))
+    return _Workload(
+        Path(path).name,
+        Path(path).stat().st_size,
+        {_WHOLE: partial(engine, scan)},
+        lambda rows: partial(engine, scan.repeat(rows, axis=0)),
+    )
 
 
 def _stages(model: Model, scan: Spectra) -> dict[str, Callable[[], object]]:

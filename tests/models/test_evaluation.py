@@ -217,11 +217,12 @@ def test_bias_slope_and_sep_limits_match_worked_values():
     reference = np.arange(2.0, 30, 3)
     predicted = np.array([2.9, 5.2, 8.8, 11.1, 14.9, 17.0, 20.6, 22.8, 26.5, 29.1])
     bias, slope, sep = agreement.number_tests(reference, predicted, np.arange(10), {"sep": 1})
-    assert (bias.value, bias.high, bias.passed) == pytest.approx((0.39, 0.2870, False), abs=1e-4)
-    assert (slope.value - 1) / (slope.high - 1) == pytest.approx(1.2255 / 2.3060, abs=1e-4)
+    chance = stats.ttest_1samp(predicted - reference, 0).confidence_interval(0.995)
+    assert (bias.value, bias.high) == pytest.approx((0.39, chance.high - 0.39))
+    assert (slope.value - 1) / (slope.high - 1) == pytest.approx(1.2255 / 3.8325, abs=1e-4)
     assert slope.passed and sep.passed is None
     twenty = agreement.sep_test(np.arange(20.0), np.arange(20), {"sep": 1, "samples": 101})
-    assert twenty.high == pytest.approx(1.30, abs=0.005)
+    assert stats.f.sf(twenty.high**2, 9.5, 50) == pytest.approx(0.015)
 
 
 @pytest.mark.parametrize(
@@ -246,7 +247,7 @@ def test_validate_lists_an_instrument_only_when_the_tests_pass(tmp_path):
 
     def run(spectra):
         table = write_table(tmp_path / "new.csv", spectra)
-        options = ["--instrument", "Unit 2", "-o", output]
+        options = ["--instrument", "Unit 2", "-o", output, "--no-report"]
         return edgenir_cli("validate", tmp_path / "m.enir", table, *options)
 
     half_garbage = new.replace(values=np.vstack([new.values[:25], new.values[25:, ::-1]]))
@@ -308,7 +309,7 @@ def test_validation_fails_a_model_that_has_lost_a_rare_class():
         stats.fisher_exact([[right, 12 - right], [11, 1]], alternative="less").pvalue
         for right in (least - 1, least)
     )
-    assert below < 0.05 / 2 <= at
+    assert below < 0.03 / 2 <= at
 
 
 def test_compare_says_when_its_tests_cannot_see_a_rare_class(heard):
@@ -328,5 +329,5 @@ def test_labels_that_are_numbers_are_told_apart_and_ordered_by_value():
 def test_nothing_passes_when_few_samples_fail_the_limit(failing, is_warned):
     data = with_columns(SCANS, kind=np.repeat(["bad", "good"], [2 * failing, 80 - 2 * failing]))
     model = train(data, "kind", method="pls", steps="raw", limits=["kind=good"])
-    assert (model.targets[0].interval == (1, "too-few-samples", failing)) == is_warned
+    assert (model.targets[0].interval[:3] == (1, "too-few-samples", failing)) == is_warned
     assert not is_warned or all(each.verdict != "pass" for each in model.predict(data))

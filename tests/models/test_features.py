@@ -148,7 +148,9 @@ def test_a_table_with_no_spectrum_trains_without_more_being_said(table, tmp_path
 def test_a_grader_has_a_report_and_can_be_validated_compared_and_exported(grader, table, tmp_path):
     assert "confusion matrix" in grader.with_suffix(".html").read_text()
     unseen = write_columns(tmp_path / "unseen.csv", graded_fruit(80, seed=3))
-    (facts,) = json_lines(edgenir_cli("validate", grader, unseen, "--format", "json"))
+    (facts,) = json_lines(
+        edgenir_cli("validate", grader, unseen, "--no-report", "--format", "json")
+    )
     assert facts["targets"][0]["figures"]["accuracy"] > 0.75
     options = ["--method", "knn,decision-tree", "--split", "kfold:3", "--no-report"]
     run = edgenir_cli("compare", table, "--target", "grade", *options, "--format", "json")

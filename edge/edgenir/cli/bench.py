@@ -1,3 +1,5 @@
+"""The `bench` command."""
+
 from typing import Any
 
 import click
@@ -19,7 +21,7 @@ from edgenir.profiling import profile
 )
 @options.format_option
 def bench(model_path: str, seconds: float, output_format: str) -> None:
-    """Time a model on this machine."""
+    """Time a model, or an exported .onnx or .tflite graph, on this machine."""
     with progress_bar(at_once=True) as progress:
         progress("Timing", 0, None)
         figures = profile(model_path, seconds)

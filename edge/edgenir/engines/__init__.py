@@ -1,9 +1,8 @@
 """Engines run the graphs inside a model. Each is imported only for a model that needs it."""
 
 import os
-from collections.abc import Callable
 from importlib import import_module
-from typing import TypeAlias
+from typing import Any, Protocol
 
 from edgenir_devices.errors import EdgenirError, ModelError
 from edgenir_devices.signals import Floats
@@ -11,8 +10,14 @@ from edgenir_devices.signals import Floats
 # ONNX Runtime reports to its maker unless this is set before anything imports it.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-# Takes float32 with one flat row for each input, and gives a float64 row of outputs for each.
-Engine: TypeAlias = Callable[[Floats], Floats]
+
+class Engine(Protocol):
+    """Takes float32 with a flat row for each input, and gives a float64 row of outputs for each."""
+
+    shape: tuple[Any, ...]  # of a batch of inputs, so it starts with -1
+
+    def __call__(self, inputs: Floats) -> Floats: ...
+
 
 _MODULES = {"tflite": "edgenir.engines.litert", "onnx": "edgenir.engines.onnx"}
 GRAPH_FORMATS = tuple(_MODULES)

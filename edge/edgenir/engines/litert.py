@@ -20,14 +20,14 @@ class Session:
             self._interpreter = runtime.Interpreter(model_content=graph, num_threads=1)
             self._interpreter.allocate_tensors()
         (given,) = self._interpreter.get_input_details()
-        self._input, self._shape = given["index"], (-1, *given["shape"].tolist())
+        self._input, self.shape = given["index"], (-1, *given["shape"].tolist())
         self._output = self._interpreter.get_output_details()[0]["index"]
         self._lock = Lock()  # an interpreter has one set of buffers
 
     def __call__(self, inputs: Floats) -> Floats:
         interpreter, answers = self._interpreter, []
         with self._lock:
-            for row in inputs.reshape(self._shape):
+            for row in inputs.reshape(self.shape):
                 interpreter.set_tensor(self._input, row)
                 interpreter.invoke()
                 answers.append(interpreter.get_tensor(self._output).ravel())

@@ -30,12 +30,12 @@ class Session:
             graph, session_options(), ["CPUExecutionProvider"]
         )
         (given,) = self._session.get_inputs()
-        self._input, self._shape = given.name, (-1, *given.shape[1:])
+        self._input, self.shape = given.name, (-1, *given.shape[1:])
         self._output = [self._session.get_outputs()[0].name]
         self._one_at_a_time = given.shape[0] == 1
 
     def __call__(self, inputs: Floats) -> Floats:
         if self._one_at_a_time and len(inputs) > 1:
             return np.concatenate([self(row[None]) for row in inputs])
-        (outputs,) = self._session.run(self._output, {self._input: inputs.reshape(self._shape)})
+        (outputs,) = self._session.run(self._output, {self._input: inputs.reshape(self.shape)})
         return np.array(outputs, dtype=np.float64).reshape(len(inputs), -1)

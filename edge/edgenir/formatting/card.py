@@ -126,7 +126,9 @@ def target_facts(target: Target) -> Iterator[tuple[str, object]]:
         yield "tested by", "{protocol}: {samples} samples, {scans} scans".format(**metrics)
 
 
-def metrics_blocks(title: str, metrics: Metrics, classes: Sequence[str]) -> Iterator[Block]:
+def metrics_blocks(
+    title: str, metrics: Metrics, classes: Sequence[str], fold_means: bool = True
+) -> Iterator[Block]:
     """Lay out the metrics with their spread over the folds, and any confusion matrix."""
     names = [name for name in METRICS if metric(metrics, name) is not None]
     if not names:
@@ -136,14 +138,17 @@ def metrics_blocks(title: str, metrics: Metrics, classes: Sequence[str]) -> Iter
         label = metric_label(name) + (f" ({metrics['rpd_class']})" if name == "rpd" else "")
         spread = metrics.get("over_folds", {}).get(name)
         over_folds = [spread["mean"], spread["low"], spread["high"]] if spread else [None] * 3
-        rows.append([label, metric(metrics, name), *over_folds])
+        rows.append([label, metric(metrics, name), *over_folds[0 if fold_means else 1 :]])
+    means = [f"mean of {metrics['folds']} folds"] if fold_means else []
     yield Table(
-        ["", "all scans", f"mean of {metrics['folds']} folds", "95 % from", "to"],
+        ["", "all scans", *means, "95 % from", "to"],
         rows,
         title,
         caption="The interval is Student's, for the mean of the folds or of parts of a single test "
         "set, widened if need be to reach the figure for all scans. Folds share training samples, "
-        "so it is somewhat too narrow.",
+        "so it is somewhat too narrow."
+        if fold_means
+        else "The interval is Student's, over equal parts of the samples.",
         remarks=[METRICS[name][1] for name in names],
     )
     if classes:

@@ -1,3 +1,5 @@
+"""The `validate` command."""
+
 import sys
 from pathlib import Path
 
@@ -8,7 +10,7 @@ from edgenir.cli.report import print_report
 from edgenir.formatting.terminal import print_blocks
 from edgenir.model import load
 from edgenir_models.cli import options
-from edgenir_models.cli.output import desk_work, say
+from edgenir_models.cli.output import desk_work, save_model, save_report, say
 
 
 @click.command()
@@ -21,6 +23,7 @@ from edgenir_models.cli.output import desk_work, say
     "If every test passes, write the model here with the scans' instrument listed.", required=False
 )
 @click.option("--instrument", help="With -o: the instrument's name, if the scans do not give it.")
+@options.report_options("DATA.validate.html, in this folder")
 @options.reader_options
 @format_option
 def validate(
@@ -31,6 +34,8 @@ def validate(
     group: str | None,
     output: Path | None,
     instrument: str | None,
+    report: Path | None,
+    no_report: bool,
     output_format: str,
 ) -> None:
     """Test a model's bias, slope and SEP on new scans with laboratory values."""
@@ -41,10 +46,12 @@ def validate(
         model = load(model_path)
         found = validation.validate(model, reader.for_model(model, data), targets, group=group)
     print_report(found.facts(), output_format, lambda: print_blocks(blocks(found)))
+    if not no_report:
+        save_report(found, report or Path(f"{data[0].resolve().stem}.validate.html"), data)
     if not found.passed:
         say("Not every test passed." + (" No model was written." if output else ""))
         sys.exit(NOT_ALL_CLEAR)
     if output:
         listed = validation.with_instrument(found, instrument)
-        listed.save(output)
-        say(f"Saved {output}, for {', '.join(listed.manifest.instruments)}")
+        save_model(listed, output)
+        say(f"It is for {', '.join(listed.manifest.instruments)}.")

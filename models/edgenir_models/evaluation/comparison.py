@@ -1,13 +1,18 @@
 """Runs methods by preprocessings on the same folds, and says which differences are real."""
 
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgenir.modelfile.facts import Metrics
+from edgenir.model import Model
+from edgenir.modelfile.facts import Metrics, Provenance
+from edgenir.timing import interleaved_seconds
+from edgenir_converters.building.assembly import build_model
 from edgenir_converters.building.dataset import Dataset, require_enough
 from edgenir_converters.building.targets import calibrate_targets
 from edgenir_converters.notices import collected, log
@@ -28,11 +33,15 @@ from edgenir_models.methods import classifies, find_method, method_name
 from edgenir_models.methods.base import Progress, Settings, budget_of, check_options, no_progress
 
 MAX_ENTRIES = 52  # one for each of Duncan's letters
+_TIMING_S = 0.02  # for each entry
 _PARTS = 10  # of a single test set; with fewer than six, Wilcoxon's test can never reach 5 %
 
 
 class Entry(NamedTuple):
-    """`steps` is None where the method chose its own. `figures` are on all held-out scans."""
+    """One method after one preprocessing. `steps` is None where the method chose its own.
+
+    `metrics` are of all held-out scans. The size and latency are of the first fold's model.
+    """
 
     method: str
     steps: str | None
@@ -40,6 +49,19 @@ class Entry(NamedTuple):
     metrics: Metrics
     by_fold: list[Metrics]
     useless: bool
+    size_bytes: int | None = None
+    latency_ms: float | None = None
+
+    @property
+    def chosen_steps(self) -> dict[str, int]:
+        """Each preprocessing that was used, with its number of folds. The commonest is first."""
+        chosen = (self.steps or _steps_of(fit.notes) for fit in self.tested.fits)
+        return dict(Counter(filter(None, chosen)).most_common())
+
+    @property
+    def kernel_labels(self) -> bool:
+        """Whether a network also learned from mixed spectra that kernel ridge had labelled."""
+        return "mix" in self.tested.fits[0].notes.get("augmentation", "").split(",")
 
     @property
     def name(self) -> str:
@@ -74,6 +96,10 @@ class Comparison(NamedTuple):
                 {
                     "method": entry.method,
                     "steps": entry.steps,
+                    "chosen_steps": entry.chosen_steps,
+                    "kernel_labels": entry.kernel_labels,
+                    "size_bytes": entry.size_bytes,
+                    "latency_ms": entry.latency_ms,
                     "useless": entry.useless,
                     "figures": entry.metrics,
                     "by_fold": entry.by_fold,
@@ -174,6 +200,7 @@ def compare(
                 if not entries and (method, text) == wanted[-1]:
                     raise
                 log.warning(f"Left out {method} after {text or 'its own steps'}. {error}")
+    entries = _with_costs(entries, data[folds.folds[0][0]])
     entries.sort(key=lambda entry: error_of(entry.metrics))
     errors = np.array([list(map(error_of, entry.by_fold)) for entry in entries])
     best = entries[0]
@@ -199,6 +226,37 @@ def compare(
         if learning_curve
         else None,
     )
+
+
+def _steps_of(notes: Provenance) -> str:
+    """Return a fit's preprocessing or, of an ensemble, its heaviest member."""
+    if members := notes.get("members"):
+        heaviest = max(members, key=lambda member: member["weight"])["candidate"]
+        return f"{heaviest}, and others" if members[1:] else str(heaviest)
+    tuned = next(iter(notes.get("hyperparameters", {}).values()), None)
+    return tuned.get("steps", "") if tuned else notes.get("steps", "")
+
+
+def _with_costs(entries: list[Entry], data: Dataset) -> list[Entry]:
+    """Build each entry's model file from its fit to `data`, and time one scan through each."""
+    models: dict[int, Model] = {}
+    for at, entry in enumerate(entries):
+        fitted = entry.tested.fits[0]
+        with suppress(EdgenirError):  # its figures stand, and its size and time show as missing
+            targets = calibrate_targets(data, entry.tested.held_out, {})
+            models[at] = build_model(entry.method, data, fitted.heads, targets, fitted.notes)
+    scan = data[np.arange(1)].table
+    calls = [partial(lambda model: model.predict(scan)[0], model) for model in models.values()]
+    costs = {
+        at: (len(model.content), 1e3 * float(np.median(seconds)))
+        for (at, model), seconds in zip(
+            models.items(), interleaved_seconds(calls, _TIMING_S), strict=True
+        )
+    }
+    return [
+        entry._replace(size_bytes=costs[at][0], latency_ms=costs[at][1]) if at in costs else entry
+        for at, entry in enumerate(entries)
+    ]
 
 
 def _entry(method: str, steps: str | None, tested: CVResult) -> Entry:

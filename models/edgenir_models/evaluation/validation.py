@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from edgenir.inference.batch import Mask
 from edgenir.model import Model
 from edgenir.modelfile.facts import Metrics
 from edgenir.modelfile.manifest import Target, target_columns
@@ -14,31 +15,46 @@ from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.gross_errors import report_gross_errors
 from edgenir_converters.building.leakage import drop_known_scans
 from edgenir_converters.building.metrics import MIN_USEFUL_R2
+from edgenir_converters.building.provenance import data_hash, stamped
+from edgenir_converters.building.samples import count_samples
 from edgenir_converters.building.targets import HeldOut
+from edgenir_converters.notices import collected
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers import find_column
 from edgenir_devices.spectra import Spectra
 from edgenir_models.evaluation import agreement
+from edgenir_models.evaluation.breakdown import NOT_GIVEN, labellings
 from edgenir_models.evaluation.crossvalidation import parts_of
 from edgenir_models.evaluation.scores import fold_intervals, metrics_of
 
 
+class Part(NamedTuple):
+    """The scans of one instrument or period. `biased` if they alone fail the test of bias."""
+
+    name: str
+    metrics: Metrics
+    biased: bool
+
+
 class Score(NamedTuple):
-    """`held_out` and `figures` are of the scans that the model accepted."""
+    """One target's validation. `held_out` and `metrics` are of the scans that were accepted."""
 
     target: Target
     held_out: HeldOut
     metrics: Metrics
     tests: list[agreement.Test]
+    breakdown: dict[str, list[Part]]
 
 
 class Validation(NamedTuple):
-    """`untested` names the targets that were not scored. `instruments` took the scans."""
+    """A model's scores. `untested` names its other targets, and `instruments` took the scans."""
 
     model: Model
     scores: list[Score]
     untested: list[str]
     instruments: tuple[str, ...]
+    data_hash: str
+    notices: list[str]
 
     @property
     def passed(self) -> bool:
@@ -49,6 +65,7 @@ class Validation(NamedTuple):
         return {
             "model": self.model.name,
             "model_checksum": self.model.checksum,
+            "data_hash": self.data_hash,
             "passed": self.passed,
             "instruments": list(self.instruments),
             "untested": self.untested,
@@ -57,6 +74,13 @@ class Validation(NamedTuple):
                     "name": score.target.name,
                     "figures": score.metrics,
                     "tests": [test._asdict() for test in score.tests],
+                    **{
+                        f"by_{kind}": [
+                            {"name": name, "figures": metrics, "biased": biased}
+                            for name, metrics, biased in parts
+                        ]
+                        for kind, parts in score.breakdown.items()
+                    },
                 }
                 for score in self.scores
             ],
@@ -99,13 +123,19 @@ def validate(
         )
     if isinstance(table, Spectra) and (refusal := model.aligner_for(table).refusal):
         raise InputError(refusal.text)
-    scores = [
-        _score(model, position, table, group)
-        for position, target in enumerate(model.targets)
-        if target.name in chosen
-    ]
+    with collected() as notices:
+        sets = {
+            position: drop_known_scans(
+                Dataset.for_model(model.manifest, table, target, group), model
+            )
+            for position, target in enumerate(model.targets)
+            if target.name in chosen
+        }
+        scores = [_score(model, position, data) for position, data in sets.items()]
     untested = [target.name for target in model.targets if target.name not in chosen]
-    return Validation(model, scores, untested, instruments_of(table))
+    digest = data_hash(*(each for data in sets.values() for each in (data.X, data.references)))
+    notices = list(dict.fromkeys(notices))
+    return Validation(model, scores, untested, instruments_of(table), digest, notices)
 
 
 def with_instrument(validation: Validation, instrument: str | None = None) -> Model:
@@ -125,38 +155,56 @@ def with_instrument(validation: Validation, instrument: str | None = None) -> Mo
         )
     manifest, (name,) = validation.model.manifest, names
     samples = min(score.metrics["samples"] for score in validation.scores)
-    origin = manifest.origin.copy()
+    origin = stamped(manifest.origin, parent=validation.model)
+    origin["data_hash"] = validation.data_hash
     origin["validated_on"] = {**origin.get("validated_on", {}), name: f"{samples} samples"}
     instruments = tuple(sorted({*manifest.instruments, name}))
     return Model.of(manifest._replace(instruments=instruments, origin=origin))
 
 
-def _score(model: Model, position: int, table: Table, group: str | None) -> Score:
-    target = model.targets[position]
-    data = drop_known_scans(Dataset.for_model(model.manifest, table, target, group), model)
-    results = model.predict(data.table)
+def _score(model: Model, position: int, data: Dataset) -> Score:
+    target, results = model.targets[position], model.predict(data.table)
     every = HeldOut(data, results.raw[:, target_columns(model.targets)[position]], "new scans")
-    refused = ~results.trusted(target)  # a scan that only the screen answers is `ok` too
-    accepted = np.flatnonzero(~refused)
+    trusted = results.trusted(target)  # a scan that only the screen answers is `ok` too
+    covered = results.covers(target, data.references[:, 0])
+
+    def metrics_for(rows: Mask) -> Metrics:
+        kept = np.flatnonzero(rows & trusted)
+        found = Metrics(
+            samples=count_samples(data.groups[kept]),
+            scans=len(kept),
+            refused=int(np.sum(rows & ~trusted)),
+        )
+        if len(kept):
+            found |= metrics_of(every, 0, kept)
+            found["coverage"] = float(covered[kept].mean()) if target.interval else None
+        return found
+
+    def part(name: str, rows: Mask, parts: int) -> Part:
+        kept = rows & trusted
+        errors = every.outputs[kept, 0] - data.references[kept, 0]
+        tolerance, alpha = agreement.bias_tolerance(target.metrics), agreement.ALPHA / parts
+        test = agreement.bias_test(errors, data.groups[kept], tolerance, alpha)
+        return Part(name, metrics_for(rows), not target.classes and test.passed is False)
+
+    breakdown = {}
+    for kind, labels in labellings(data.table):
+        names = sorted(set(labels), key=lambda name: (name == NOT_GIVEN, len(name), name))
+        breakdown[kind] = [part(name, np.array(labels) == name, len(names)) for name in names]
+    accepted = np.flatnonzero(trusted)
     held_out = every._replace(data=data[accepted], outputs=every.outputs[accepted])
-    tests = [agreement.refusal_test(1.0 * refused, data.groups)]
-    metrics: Metrics = {
-        "samples": held_out.data.samples,
-        "scans": len(accepted),
-        "refused": int(refused.sum()),
-        "with_refused": metrics_of(every, 0),
-    }
+    tests = [agreement.refusal_test(1.0 * ~trusted, data.groups)]
+    metrics = metrics_for(np.full(len(data), True))
+    metrics["with_refused"] = metrics_of(every, 0)
     if len(accepted):
         report_gross_errors(held_out)
-        metrics |= metrics_of(held_out, 0)
         metrics |= fold_intervals(held_out, 0, parts_of(held_out.data))
-        metrics["coverage"] = _coverage(target, held_out)
         tests += _tests(target, held_out)
     if target.useless:  # as bad as before is no pass
         least = None if target.classes else MIN_USEFUL_R2
         note = "the model was useless when it was trained"
         tests.append(agreement.Test("useful", target.metrics.get("r2"), least, None, False, note))
-    return Score(target, held_out, metrics, tests)
+    return Score(target, held_out, metrics, tests, breakdown)
 
 
 def _tests(target: Target, held_out: HeldOut) -> list[agreement.Test]:
@@ -165,15 +213,3 @@ def _tests(target: Target, held_out: HeldOut) -> list[agreement.Test]:
         called = held_out.outputs.argmax(axis=1)
         return agreement.class_tests(reference.astype(np.intp), called, groups, target)
     return agreement.number_tests(reference, held_out.outputs[:, 0], groups, target.metrics)
-
-
-def _coverage(target: Target, held_out: HeldOut) -> float | None:
-    """The share of references inside their 95 % interval or prediction set."""
-    if target.interval is None:
-        return None
-    reference, outputs = held_out.data.references[:, 0], held_out.outputs
-    if not target.classes:
-        return float(np.mean(np.abs(outputs[:, 0] - reference) <= target.interval.margin))
-    of_truth = outputs[np.arange(len(outputs)), reference.astype(int)]
-    likeliest = of_truth == outputs.max(axis=1)
-    return float(np.mean(likeliest | (1 - of_truth <= target.interval.margin)))

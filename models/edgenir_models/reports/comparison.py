@@ -11,7 +11,7 @@ from edgenir.formatting.card import metric_label, metrics_blocks
 from edgenir.formatting.report import Block, Facts, Page, Plot, Section, Table, shown
 from edgenir.modelfile.facts import metric
 from edgenir_converters.building.targets import calibrate_targets
-from edgenir_models.evaluation.comparison import Comparison
+from edgenir_models.evaluation.comparison import Comparison, Entry
 from edgenir_models.evaluation.significance import ALPHA
 from edgenir_models.reports import calibration_plots as plots
 from edgenir_models.reports.canvas import BLUE, ORANGE
@@ -88,6 +88,7 @@ def _ranking(found: Comparison) -> Iterator[Block]:
         caption="Duncan's test does not tell apart the entries that share a letter.",
         marked=[0],
     )
+    yield from _models(found.entries)
     by_fold = np.array([[metric(fold, first) for fold in each.by_fold] for each in found.entries])
     overall = np.array([metric(entry.metrics, first) for entry in found.entries])
     yield Plot(
@@ -104,6 +105,36 @@ def _ranking(found: Comparison) -> Iterator[Block]:
         height=0.9 + 0.35 * len(names),
         left=min(3.0, 0.3 + 0.075 * max(map(len, names))),
     )
+
+
+def _models(entries: Sequence[Entry]) -> Iterator[Block]:
+    def preprocessing(entry: Entry) -> str | None:
+        folds = len(entry.tested.fits)
+        for steps, count in entry.chosen_steps.items():
+            return steps if count == folds else f"{steps} ({count} of {folds} folds)"
+        return None
+
+    yield Table(
+        ["", "preprocessing", "size, kB", "one scan, ms"],
+        [
+            [
+                each.name,
+                preprocessing(each),
+                each.size_bytes and each.size_bytes / 1e3,
+                each.latency_ms,
+            ]
+            for each in entries
+        ],
+        text_columns=2,
+        caption="The preprocessing is the one chosen most often, and for an ensemble its heaviest "
+        "member. Size and time are of the first fold's model file, on this machine.",
+    )
+    if taught := [entry.name for entry in entries if entry.kernel_labels]:
+        text = (
+            f"{'; '.join(taught)} also learned from mixed spectra that kernel ridge had labelled, "
+            "so the score is not the network's alone. `--augment none` leaves them out."
+        )
+        yield Facts([("kernel labels", text)])
 
 
 def _tests(found: Comparison) -> Iterator[Block]:
