@@ -44,7 +44,7 @@ def test_the_conformal_margin_is_the_error_of_the_right_rank(samples, rank):
     errors = -np.arange(1.0, samples + 1)
     assert regression_interval(errors, np.arange(samples))[:3] == (rank, "conformal", samples)
     repeated = regression_interval(np.repeat(errors, 5), np.repeat(np.arange(samples), 5))
-    assert repeated == (rank, "conformal", samples)
+    assert repeated[:3] == (rank, "conformal", samples)
 
 
 def test_many_scans_of_few_samples_get_a_tolerance_interval():
