@@ -1,15 +1,22 @@
 """How often `validate` fails a model, and how often a station raises its two alarms."""
 
 import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from scipy import stats
 
 from benchmarks.common import print_header, print_row
+from benchmarks.field_cases import Case, field_cases, ordinary_cases
 from edgenir.quality import performance
+from edgenir.records import Records
+from edgenir.station import Label, Station
+from edgenir_models import train
 from edgenir_models.evaluation import agreement
 
 ROUNDS = 2000
+MAX_REPLAYED = 150
 CALIBRATION_SAMPLES = 60
 
 
@@ -77,5 +84,41 @@ def drift() -> None:
         print_row(f"{rate:.0%}", *(f"{alarms[:, :n].any(axis=1).mean():.2%}" for n in (30, 1000)))
 
 
+def _replay(case: Case) -> list[object]:
+    """Scan each test sample once, in order, and attach its laboratory value at once."""
+    model = train(case.train, case.target, method="pls")
+    first = np.sort(np.unique(case.test.columns["sample_id"], return_index=True)[1])[:MAX_REPLAYED]
+    history, since, unusual, held = [], {}, [], []
+    with TemporaryDirectory() as folder, Records(Path(folder) / "records.sqlite") as records:
+        for count, row in enumerate(first.tolist(), 1):
+            record = Station(records).evaluate(model, [case.test[row]], Label(str(row))).record
+            reference = case.references[row]
+            history.insert(0, record._replace(laboratory={case.target: str(reference)}))
+            unusual.append(performance.drift(history[:1]).unusual)
+            if found := performance.compare(record.predictions[case.target], reference):
+                held.append(not found.missed)
+            if any(each.alarm for each in performance.agreements(history)):
+                since.setdefault("laboratory", count)
+            if performance.drift(history).moved:
+                since.setdefault("drift", count)
+    return [
+        len(first),
+        f"{np.mean(held):.0%}" if held else "all refused",
+        since.get("laboratory", "never"),
+        f"{np.mean(unusual):.0%}",
+        since.get("drift", "never"),
+    ]
+
+
+def replay() -> None:
+    print_header(
+        *("Public set, with `pls`", "Samples", "Interval held", "Laboratory alarm after"),
+        *("Unusual", "Moved after"),
+    )
+    for kind, cases in (("held out at random", ordinary_cases()), ("changed", field_cases())):
+        for case in cases:
+            print_row(f"{case.name}, {case.target}, {kind}", *_replay(case))
+
+
 if __name__ == "__main__":
-    {"validation": validation, "laboratory": laboratory, "drift": drift}[sys.argv[1]]()
+    {each.__name__: each for each in (validation, laboratory, drift, replay)}[sys.argv[1]]()
