@@ -1,0 +1,151 @@
+"""A Gaussian process on a frozen model's errors, in the order that the laboratory measured them.
+
+The error is a sum of terms: a bias, a slope, linear functions of the scan, and a random walk. Each
+has a part that the instruments share and a part of their own. How large each term is, and how large
+the noise, is not known, so the answer is averaged over many draws of those sizes, each weighed by
+how well it explains the values. One value therefore moves the bias alone, and a hundred may refit
+the model. Errors are in units of the frozen model's standard error.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special, stats
+from scipy.linalg import lapack
+
+from edgenir_converters.building.samples import Indices
+from edgenir_devices.signals import Floats
+
+# The range of each term's standard deviation. Draws are uniform in its logarithm.
+Prior = Mapping[str, tuple[float, float]]
+
+FULL: Prior = {
+    "bias": (0.3, 6),
+    "slope": (0.1, 2),
+    "scores": (0.1, 5),
+    "residual": (0.1, 10),
+    "monitor": (0.03, 2),
+    "members": (0.1, 1.5),
+    "drift": (0.02, 0.5),
+    "own": (0.1, 1.5),  # an instrument's part of a term, beside the shared part
+}
+UNLIMITED = (1e4, 1e4)  # which makes a term's estimate that of least squares
+
+_DRAWS = 256
+_NOISE = (-0.1, 0.55)  # the mean and SD of the logarithm of its standard deviation
+_SUSPECT_PROBABILITY = 2e-4
+_MIN_SUSPECT_ERROR = 4.0
+_MAX_SUSPECT_SHARE = 0.25
+
+
+class Correction(NamedTuple):
+    """What the process learned. The arrays have an entry for each sample.
+
+    Attributes
+    ----------
+    coefficients
+        For each term, a row for each instrument. The bias includes the drift up to now.
+    forecasts, forecast_sds
+        Each error as the earlier samples alone predicted it.
+    left_out, left_out_sds
+        Each error as all the other samples predict it.
+    probabilities
+        The chance of an error at least so far from `left_out`, on that side.
+    """
+
+    coefficients: dict[str, Floats]
+    forecasts: Floats
+    forecast_sds: Floats
+    left_out: Floats
+    left_out_sds: Floats
+    probabilities: Floats
+
+
+def fit_robustly(
+    terms: Mapping[str, Floats], errors: Floats, instruments: Indices, prior: Prior
+) -> tuple[Correction, NDArray[np.bool_]]:
+    """Return the correction from the samples that the others bear out, and which those are."""
+    kept = np.ones(len(errors), bool)
+    spare = int(np.ceil(_MAX_SUSPECT_SHARE * len(errors)))
+    while True:
+        found = fit_correction(
+            {name: rows[kept] for name, rows in terms.items()},
+            errors[kept],
+            np.eye(instruments.max() + 1)[instruments[kept]],
+            prior,
+        )
+        misses = np.abs(errors[kept] - found.left_out)
+        suspect = (found.probabilities < _SUSPECT_PROBABILITY) & (misses > _MIN_SUSPECT_ERROR)
+        if not suspect.any() or not spare:
+            return found, kept
+        # A gross error makes its neighbours look wrong too, so only the worst go in each round.
+        worst = np.argsort(-misses * suspect)[: min(spare, 1 + len(errors) // 50)]
+        worst = worst[suspect[worst] & (misses[worst] >= 0.7 * misses[worst[0]])]
+        kept[np.flatnonzero(kept)[worst]] = False
+        spare -= len(worst)
+        if not kept.any():
+            return found, kept
+
+
+def fit_correction(
+    terms: Mapping[str, Floats], errors: Floats, instruments: Floats, prior: Prior
+) -> Correction:
+    """Fit the process. `instruments` has a row for each sample, with a 1 in its instrument's place."""
+    count, names = len(errors), [name for name in terms if name in prior]
+    variances, noises = _draws(prior)
+    own, drift = (variances.get(name, np.zeros(_DRAWS)) for name in ("own", "drift"))
+    sizes = np.column_stack([variances[name] for name in names])
+    kernels = np.array([terms[name] @ terms[name].T for name in names])
+    same, steps = instruments @ instruments.T, np.arange(1.0, count + 1)
+    walk = np.minimum.outer(steps, steps)
+
+    alphas, precisions, innovations, sds = np.empty((4, _DRAWS, count))
+    for draw in range(_DRAWS):
+        covariance = np.tensordot(sizes[draw], kernels, 1) + drift[draw] * walk
+        covariance *= 1 + own[draw] * same
+        covariance += variances["bias"][draw] * (same - 1) / 2
+        covariance.flat[:: count + 1] += noises[draw] + 1e-13 * covariance.diagonal()
+        # Row i of the Cholesky factor is the forecast of sample i from those before it.
+        factor = lapack.dpotrf(covariance, lower=True)[0]
+        inverse = lapack.dtrtri(factor, lower=True)[0]
+        sds[draw], innovations[draw] = factor.diagonal(), inverse @ errors
+        alphas[draw] = innovations[draw] @ inverse
+        precisions[draw] = np.einsum("ij,ij->j", inverse, inverse)
+
+    surprises = innovations**2 / 2 + np.log(sds)
+    evidence = -np.cumsum(surprises, axis=1)
+    forecasts = _mixture(evidence + surprises, errors - innovations * sds, sds**2)
+    misses = alphas / precisions
+    without = evidence[:, -1:] + (misses * alphas - np.log(precisions)) / 2
+    below = np.sum(special.softmax(without, 0) * special.ndtr(misses * precisions**0.5), axis=0)
+
+    alphas *= special.softmax(evidence[:, -1])[:, None]
+
+    def loadings(size: Floats) -> Floats:
+        found: Floats = size @ alphas + instruments.T * (size * own @ alphas)
+        return found
+
+    coefficients = {name: loadings(variances[name]) @ terms[name] for name in names}
+    apart = (instruments.T - 1) @ (variances["bias"] @ alphas) / 2
+    coefficients["bias"] += (loadings(drift) @ steps + apart)[:, None]
+    left_out = _mixture(without, errors - misses, 1 / precisions)
+    return Correction(coefficients, *forecasts, *left_out, np.minimum(below, 1 - below))
+
+
+def _draws(prior: Prior) -> tuple[dict[str, Floats], Floats]:
+    """Return the variances of the terms and of the noise, spread evenly and always the same."""
+    noise, *shares = stats.qmc.Sobol(1 + len(prior), seed=0).random(_DRAWS).T
+    variances = {
+        name: (low * (high / low) ** share) ** 2
+        for (name, (low, high)), share in zip(prior.items(), shares, strict=True)
+    }
+    return variances, np.exp(2 * (_NOISE[0] + _NOISE[1] * special.stdtrit(4, noise)))
+
+
+def _mixture(log_weights: Floats, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
+    """Return the mean and standard deviation over the draws."""
+    weights = special.softmax(log_weights, axis=0)
+    mean = np.sum(weights * means, axis=0)
+    return mean, np.sqrt(np.sum(weights * (variances + (means - mean) ** 2), axis=0))
