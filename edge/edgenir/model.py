@@ -18,6 +18,7 @@ from edgenir.inference.scans import SpectrumReasons
 from edgenir.modelfile import archive
 from edgenir.modelfile.manifest import FeatureInput, Manifest
 from edgenir_devices.errors import InputError, ModelError
+from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 from edgenir_devices.storage import write_atomically
 
@@ -101,7 +102,10 @@ class Model(Runtime):
         aligner = self.aligner_for(spectra)
         if aligner.refusal or spectra.faults:
             return self._predict_many(spectra)
-        readings = self.pipeline.one(aligner(spectra.values))
+        pipeline = self.pipeline
+        if self.variants and spectra.instruments:
+            pipeline = self.variant(spectra.instruments[0]).pipeline
+        readings = pipeline.one(aligner(spectra.values))
         if self.calculator:
             self.calculator.one(readings)
         status = status_of(self.checks, self.output_spans, readings)
@@ -114,6 +118,8 @@ class Model(Runtime):
         aligner = self.aligner_for(spectra)
         if aligner.refusal:
             readings = np.full((self.pipeline.height, len(spectra)), np.nan)
+        elif self.variants and spectra.instruments:
+            readings = self._by_instrument(aligner(spectra.values), spectra.instruments)
         else:
             readings = self.pipeline.table(aligner(spectra.values))
         if self.calculator:
@@ -123,6 +129,16 @@ class Model(Runtime):
         source = SpectrumReasons(self, spectra, aligner)
         source.keep_unusual(spectra.values, status, readings[WIDENING])
         return Results(self, source, readings, status)
+
+    def _by_instrument(self, rows: Floats, instruments: Sequence[str]) -> Floats:
+        places: dict[str, list[int]] = {}
+        for row, name in enumerate(instruments):
+            places.setdefault(name, []).append(row)
+        readings = np.empty((self.pipeline.height, len(rows)))
+        for name, own in places.items():
+            some = rows[own] if len(places) > 1 else rows
+            readings[:, own] = self.variant(name).pipeline.table(some)
+        return readings
 
     def _predict_features(self, features: "Features") -> Results:
         from edgenir.inference.measurements import FeatureReasons

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from edgenir_models.maintenance.selection import select as select
     from edgenir_models.maintenance.transfer import transfer as transfer
     from edgenir_models.products.joining import join as join
+    from edgenir_models.maintenance.updating import update as update
     from edgenir_models.reports import report as report
     from edgenir_models.training import train as train
 
@@ -31,6 +32,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "edgenir_models.maintenance.selection": ["select"],
         "edgenir_models.maintenance.transfer": ["transfer"],
         "edgenir_models.products.joining": ["join"],
+        "edgenir_models.maintenance.updating": ["update"],
         "edgenir_models.reports": ["report"],
         "edgenir_models.training": ["train"],
     },

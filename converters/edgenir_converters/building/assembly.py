@@ -30,6 +30,7 @@ from edgenir_converters.building.monitor import fit_monitor, max_widening
 from edgenir_converters.building.simca import fit_class_screens
 from edgenir_converters.folding import fold
 from edgenir_devices.axes import convert_axis
+from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 
@@ -92,6 +93,31 @@ def instruments_of(table: Table) -> tuple[str, ...]:
     """Return the instruments that the scans name."""
     names = table.instruments if isinstance(table, Spectra) else None
     return tuple(sorted({name.strip() for name in names or ()} - {""}))
+
+
+def for_instrument(model: Model, instrument: str | None) -> Model:
+    """Return an updated model with one instrument's correction alone, and without its history."""
+    manifest, names = model.manifest, [name for name in model.variants if name]
+    if not manifest.history and not manifest.variants:
+        return model
+    if instrument is None and len(names) > 1:
+        raise InputError(
+            f"The model has a correction for each of {', '.join(names[:8])}. "
+            "Say which instrument this is for."
+        )
+    instrument = instrument or "".join(names)
+    if not model.suits(instrument):
+        listed = ", ".join(manifest.instruments)
+        raise InputError(f"The model is for {listed}, and not for {instrument}.")
+    own = model.variant(instrument)
+    heads = own.manifest.heads
+    return Model.of(
+        own.manifest._replace(
+            probe=make_probe(own.pipeline, heads, model.targets, manifest.probe.inputs),
+            instruments=(instrument,) if names else manifest.instruments,
+            history=None,
+        )
+    )
 
 
 def _for_spectra(data: Dataset, heads: Sequence[Head]) -> _Parts:

@@ -33,10 +33,10 @@ _PROBED_SCANS, _DISTURBED_SCANS = 3, 60
 _FOLDS = 5
 _MIN_WEIGHT = 0.15  # of a wavelength that the model hardly uses
 _HARMLESS = 0.05  # of the usual half-width
-_USUAL_NOVELTY = 1.2  # times the held-out mean: up to here, nothing widens
-_GUARD_THRESHOLD = 2.2  # standard deviations of a guard on held-out samples
+USUAL_NOVELTY = 1.2  # times the held-out mean: up to here, nothing widens
+GUARD_THRESHOLD = 2.2  # standard deviations of a guard on held-out samples
 _GUARD_REACH = 2.0  # the interval grows by this many times the error that a guard reads
-_MAX_SENSITIVITY = 6.0  # so that a guard which mostly reads noise cannot refuse sound scans
+MAX_SENSITIVITY = 6.0  # so that a guard which mostly reads noise cannot refuse sound scans
 _WIDENING_LIMITS = (2.5, 8.0)
 _MIN_PROBABILITY = 1e-6
 
@@ -114,15 +114,15 @@ def fit_monitor(
     subspace = _fit_subspace(rows, count, harmless)
     floor = harmless * len(sketch) / sketch.shape[1]
     directions = subspace.residual_directions(sketch) / np.sqrt(
-        _USUAL_NOVELTY * _robust_mean(novelty) + floor
+        USUAL_NOVELTY * _robust_mean(novelty) + floor
     )
-    thresholds = _GUARD_THRESHOLD * np.sqrt(_robust_mean(amounts**2)) + np.finfo(np.float32).eps
+    thresholds = GUARD_THRESHOLD * np.sqrt(_robust_mean(amounts**2)) + np.finfo(np.float32).eps
     guards = subspace.matched_filters(signatures) / thresholds[:, None]
     return Monitor(
         directions=directions * weights,
         guards=guards * weights,
         offsets=-guards @ subspace.centre,
-        sensitivities=np.minimum(_GUARD_REACH * effects * thresholds, _MAX_SENSITIVITY),
+        sensitivities=np.minimum(_GUARD_REACH * effects * thresholds, MAX_SENSITIVITY),
         thresholds=thresholds,
         novelties=thresholds**2 * np.sum((signatures @ directions.T) ** 2, axis=1),
     )
@@ -133,14 +133,14 @@ def moved_to(monitor: Monitor, rows: Floats) -> Monitor:
     sketched = rows @ monitor.directions.T
     along = sketched.mean(axis=0) / (np.linalg.norm(sketched.mean(axis=0)) or 1)
     across = np.eye(len(along)) - np.outer(along, along)
-    scale = max(1.0, _USUAL_NOVELTY * float(np.mean(np.sum((sketched @ across) ** 2, axis=1))))
+    scale = max(1.0, USUAL_NOVELTY * float(np.mean(np.sum((sketched @ across) ** 2, axis=1))))
     readings = rows @ monitor.guards.T
-    wider = np.maximum(1, _GUARD_THRESHOLD * readings.std(axis=0))
+    wider = np.maximum(1, GUARD_THRESHOLD * readings.std(axis=0))
     return monitor._replace(
         directions=across @ monitor.directions / np.sqrt(scale),
         guards=monitor.guards / wider[:, None],
         offsets=-readings.mean(axis=0) / wider,
-        sensitivities=np.minimum(monitor.sensitivities * wider, _MAX_SENSITIVITY),
+        sensitivities=np.minimum(monitor.sensitivities * wider, MAX_SENSITIVITY),
         thresholds=monitor.thresholds * wider,
         novelties=monitor.novelties * wider**2 / scale,
     )

@@ -13,6 +13,7 @@ from edgenir.inference.projection import widening
 from edgenir.model import Model
 from edgenir.modelfile.manifest import Checks, FeatureInput, PartChecks
 from edgenir.operators import Network, Snv
+from edgenir_converters.building.assembly import for_instrument
 from edgenir_converters.export.emitters import emit_chain, mean, pca_distances
 from edgenir_converters.export.gating import gated_outputs
 from edgenir_converters.export.onnx_builder import OnnxBuilder
@@ -25,8 +26,12 @@ from edgenir_devices.signals import Floats
 from edgenir_devices.storage import write_atomically
 
 
-def export(model: Model, path: str | PathLike[str]) -> None:
-    """The file's suffix, .onnx or .tflite, chooses the format."""
+def export(model: Model, path: str | PathLike[str], instrument: str | None = None) -> None:
+    """Write a graph. The file's suffix, .onnx or .tflite, chooses the format.
+
+    A graph holds one correction, so a model that was updated for several needs `instrument`.
+    """
+    checksum, model = model.checksum, for_instrument(model, instrument)
     graph_format = Path(path).suffix.lower().removeprefix(".")
     if graph_format not in GRAPH_FORMATS:
         raise InputError(f"The file's name must end in .onnx or .tflite, and it is {path}.")
@@ -35,7 +40,9 @@ def export(model: Model, path: str | PathLike[str]) -> None:
     networks = [operator for operator in operators if isinstance(operator, Network)]
     make_builder = OnnxBuilder if graph_format == "onnx" else TfliteBuilder
     builder = make_builder(manifest.probe.inputs.shape[1], networks)
-    content = builder.finish(_outputs(model, builder.input), _metadata(model))
+    content = builder.finish(
+        _outputs(model, builder.input), {**_metadata(model), "model_checksum": checksum}
+    )
     verify_export(model, graph_format, content)
     write_atomically(Path(path), content)
 
@@ -115,7 +122,6 @@ def _metadata(model: Model) -> dict[str, str]:
         inputs = {"axis": json.dumps(axis.tolist()), "axis_unit": axis_unit, "signal": signal}
     return {
         "model": model.name,
-        "model_checksum": model.checksum,
         **inputs,
         "targets": json.dumps(card["targets"]),
         "instruments": json.dumps(card["instruments"]),

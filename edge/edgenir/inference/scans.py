@@ -13,6 +13,7 @@ from edgenir.inference.decision import BAD_SCAN, NOTABLE_WIDENING, OK, OUTLIER
 from edgenir.inference.pipeline import T2, WIDENING, Q
 from edgenir.inference.result import Repeats
 from edgenir.inference.runtime import Runtime
+from edgenir.modelfile.manifest import Manifest
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Reason, Spectra
 
@@ -73,7 +74,7 @@ class SpectrumReasons(ReasonSource):
     def wide_interval(self, row: int, widening: float) -> Reason:
         kept = np.searchsorted(self._rows, row)
         scan = self._aligner(self._values[kept : kept + 1])[0]
-        return reasons.wide_interval(self._model.manifest, scan, widening)
+        return reasons.wide_interval(self._manifest_for(row), scan, widening)
 
     def cautions(self, row: int) -> list[Reason]:
         cautions, instruments = list(self._cautions), self._instruments
@@ -91,7 +92,7 @@ class SpectrumReasons(ReasonSource):
     def refusal(self, row: int, status: int, readings: list[float]) -> list[Reason]:
         if known := self._faults.get(row) or self._aligner.refusal:
             return [known]
-        manifest, kept = self._model.manifest, np.searchsorted(self._rows, row)
+        manifest, kept = self._manifest_for(row), np.searchsorted(self._rows, row)
         if status == BAD_SCAN:
             return [reasons.bad_scan(manifest, self._aligner, self._values[kept], readings)]
         found = reasons.outlier(manifest, self._on_grid[kept], readings)
@@ -116,6 +117,9 @@ class SpectrumReasons(ReasonSource):
                 mix_ups = 1 + self._mix_ups[refused]
                 kinds[self._rows[refused]] = self.count + cause + 2 * mix_ups
         return kinds
+
+    def _manifest_for(self, row: int) -> Manifest:
+        return self._model.variant(self._instruments[row] if self._instruments else "").manifest
 
     @cached_property
     def _on_grid(self) -> Floats:

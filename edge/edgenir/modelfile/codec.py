@@ -31,6 +31,8 @@ _RECORDS: dict[str, Any] = {
     "target": manifest.Target,
     "probe": manifest.Probe,
     "fingerprints": manifest.Fingerprints,
+    "variant": manifest.Variant,
+    "history": manifest.History,
 }
 # Fields that files store under another name.
 _STORED_NAMES = {

@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from edgenir.modelfile.facts import Metrics, Provenance
 from edgenir.operators import Operator
 from edgenir_devices.errors import InputError
@@ -50,6 +53,9 @@ class Monitor(NamedTuple):
     Each of `guards`, with its offset, reads one disturbance: a wavelength shift, a gain, stray
     light, and bandwidth. A reading of 1 is the amount in `thresholds`, which causes the novelty in
     `novelties`. Each further 1 adds that guard's sensitivity to the widening.
+
+    An update adds two guards. One reads the way back from the laboratory's samples to the
+    calibration. The other is constant, for an instrument whose correction is less certain.
     """
 
     directions: Floats
@@ -191,6 +197,30 @@ class Fingerprints(NamedTuple):
     remainders: Floats  # 16-bit integers
 
 
+class Variant(NamedTuple):
+    """The heads and checks for one instrument's scans. "" stands for every other named one."""
+
+    instrument: str
+    heads: tuple[Head, ...]
+    checks: Checks
+
+
+class History(NamedTuple):
+    """What an update starts from: the model as it was before any, and the laboratory's samples.
+
+    `samples` gives each scan's sample. The fields after it have an entry for each sample, oldest
+    first. A missing reference value is NaN, and so is an unknown time.
+    """
+
+    frozen: "Manifest"
+    scans: Floats  # on the model's grid, in single precision
+    samples: NDArray[np.intp]
+    references: Floats
+    times: Floats  # seconds since 1970
+    names: tuple[str, ...]
+    instruments: tuple[str, ...]
+
+
 class Manifest(NamedTuple):
     name: str
     input: SpectrumInput | FeatureInput
@@ -203,6 +233,8 @@ class Manifest(NamedTuple):
     origin: Provenance = {}
     adjustment: str | None = None  # what was done after training, which every result repeats
     fingerprints: Fingerprints | None = None
+    variants: tuple[Variant, ...] = ()  # `heads` and `checks` serve scans that have none
+    history: History | None = None
 
     @property
     def spectrum(self) -> SpectrumInput:

@@ -117,13 +117,14 @@ def convert(
     type=options.FILE,
     help="The .onnx or .tflite file to write.",
 )
-def export(model_path: str, output: Path) -> None:
+@click.option("--instrument", help="Whose correction to write, if the model has several.")
+def export(model_path: str, output: Path, instrument: str | None) -> None:
     """Write a whole model as one plain ONNX or TFLite graph."""
     with desk_work("Exporting"):
         from edgenir_converters.export import whole
 
         model = load(model_path)
-        whole.export(model, output)
+        whole.export(model, output, instrument)
     say(f"Saved {output}")
     for target in model.targets:
         if target.useless:

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from scipy import special, stats
 from scipy.linalg import lapack
 
-from edgenir_converters.building.samples import Indices
 from edgenir_devices.signals import Floats
 
 # The range of each term's standard deviation. Draws are uniform in its logarithm.
@@ -24,7 +23,7 @@ Prior = Mapping[str, tuple[float, float]]
 FULL: Prior = {
     "bias": (0.3, 6),
     "slope": (0.1, 2),
-    "scores": (0.1, 5),
+    "scores": (0.1, 3),
     "residual": (0.1, 10),
     "monitor": (0.03, 2),
     "members": (0.1, 1.5),
@@ -64,7 +63,7 @@ class Correction(NamedTuple):
 
 
 def fit_robustly(
-    terms: Mapping[str, Floats], errors: Floats, instruments: Indices, prior: Prior
+    terms: Mapping[str, Floats], errors: Floats, instruments: Floats, prior: Prior
 ) -> tuple[Correction, NDArray[np.bool_]]:
     """Return the correction from the samples that the others bear out, and which those are."""
     kept = np.ones(len(errors), bool)
@@ -73,7 +72,7 @@ def fit_robustly(
         found = fit_correction(
             {name: rows[kept] for name, rows in terms.items()},
             errors[kept],
-            np.eye(instruments.max() + 1)[instruments[kept]],
+            instruments[kept],
             prior,
         )
         misses = np.abs(errors[kept] - found.left_out)
@@ -92,7 +91,7 @@ def fit_robustly(
 def fit_correction(
     terms: Mapping[str, Floats], errors: Floats, instruments: Floats, prior: Prior
 ) -> Correction:
-    """Fit the process. `instruments` has a row for each sample, with a 1 in its instrument's place."""
+    """Fit the process. `instruments` has a row for each sample, with a 1 for its instrument."""
     count, names = len(errors), [name for name in terms if name in prior]
     variances, noises = _draws(prior)
     own, drift = (variances.get(name, np.zeros(_DRAWS)) for name in ("own", "drift"))

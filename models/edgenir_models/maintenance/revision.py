@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from edgenir.inference.pipeline import Pipeline
 from edgenir.model import Model
 from edgenir.modelfile.facts import Metrics
-from edgenir.modelfile.manifest import Checks, Manifest, Target
+from edgenir.modelfile.manifest import Checks, History, Manifest, Target
 from edgenir.operators import Snv
 from edgenir_converters.building.assembly import instruments_of, make_probe
 from edgenir_converters.building.metrics import is_useless
 from edgenir_converters.building.monitor import moved_to
+from edgenir_converters.building.provenance import stamped
 from edgenir_converters.notices import log
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
@@ -18,14 +19,30 @@ from edgenir_devices.spectra import Spectra
 UNNAMED = "an unnamed instrument"
 
 
-def revised(manifest: Manifest, change: str) -> Model:
+def revised(
+    manifest: Manifest,
+    change: str,
+    parent: Model | None = None,
+    *data: Floats,
+    history: History | None = None,
+) -> Model:
+    """Return the changed model. `data` are the numbers that went in, for its card.
+
+    An earlier update's history no longer describes it, and is dropped unless one is given.
+    """
+    if manifest.variants and not history:
+        raise InputError(
+            "This model has corrections for particular instruments. Start from the model that it "
+            "was updated from, or give `edgenir update` laboratory values for the new instrument."
+        )
     pipeline = Pipeline(manifest.front, manifest.checks, manifest.heads)
     probe = make_probe(pipeline, manifest.heads, manifest.targets, manifest.probe.inputs)
     adjustment = "; then ".join(filter(None, [manifest.adjustment, change]))
-    # What `validate` showed was true of the model before the change.
-    origin = manifest.origin.copy()
-    origin.pop("validated_on", None)
-    return Model.of(manifest._replace(probe=probe, adjustment=adjustment, origin=origin))
+    origin = stamped(manifest.origin, *data, parent=parent)
+    origin.pop("validated_on", None)  # it was true of the model before the change
+    return Model.of(
+        manifest._replace(probe=probe, adjustment=adjustment, origin=origin, history=history)
+    )
 
 
 def with_monitor_moved(checks: Checks, prepared: Floats) -> Checks:

@@ -10,13 +10,15 @@ from edgenir_models.calibration import Calibration
 from edgenir_models.evaluation.comparison import Comparison
 from edgenir_models.evaluation.validation import Validation
 from edgenir_models.explanation.explaining import Explanation
-from edgenir_models.reports import comparison, explanation, training, validation
+from edgenir_models.maintenance.updating import UpdatedModel
+from edgenir_models.reports import comparison, explanation, training, update, validation
 from edgenir_models.reports.html import Report
 
 _PAGES: dict[type, Callable[[Any, Sequence[str]], Page]] = {
     Calibration: training.page,
     Comparison: comparison.page,
     Explanation: explanation.page,
+    UpdatedModel: update.page,
     Validation: validation.page,
 }
 
