@@ -104,7 +104,7 @@ def cautions(target: Target) -> list[str]:
             f"{target.name}'s limit. It takes 19 to show that at most 5 % of such samples would "
             "pass, so every sample is inconclusive. Add failing samples."
         )
-    elif target.interval.method != "conformal":
+    elif target.interval.method not in ("conformal", "updated"):
         effect = "no class is ever ruled out" if target.classes else "it is wider"
         warnings.append(
             f"The interval of {target.name} rests on only {target.interval.samples} samples. "

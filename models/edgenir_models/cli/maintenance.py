@@ -12,33 +12,6 @@ from edgenir_models.cli.output import desk_work, save_and_show
 
 @click.command()
 @options.model_argument
-@options.data_argument
-@click.option("--slope", is_flag=True, help="Correct the slope as well as the bias.")
-@options.group_option
-@options.references_option
-@options.output_option()
-@options.reader_options
-@format_option
-def adjust(
-    model_path: str,
-    data: tuple[Path, ...],
-    reader: options.Reader,
-    slope: bool,
-    group: str | None,
-    output: Path,
-    output_format: str,
-) -> None:
-    """Correct a model's bias from new scans with laboratory values."""
-    old = _load_parent(model_path, output)
-    with desk_work("Adjusting a model"):
-        from edgenir_models.maintenance import adjustment
-
-        model = adjustment.adjust(old, reader.spectra(data), slope=slope, group=group)
-    save_and_show(model, output, output_format)
-
-
-@click.command()
-@options.model_argument
 @click.argument("old", type=options.PATH)
 @click.argument("new", type=options.PATH)
 @click.option("--group", help="The column that pairs the scans. Default: the sample's name.")

@@ -119,8 +119,8 @@ def update(
     >>> routine = edgenir.load_tecator("test")
     >>> new = update(edgenir.load("demo"), routine[:20])
     >>> new = update(new, routine[10:])  # the ten that it knows count once
-    >>> len(new.reviews[0].names) <= len(routine)
-    True
+    >>> new.adjustment
+    'updated from 43 laboratory samples'
     """
     history = merged(model.manifest.history, read_history(model, spectra, targets, group))
     manifest, reviews = corrected(history, FULL)

@@ -6,9 +6,8 @@ from edgenir.model import Model
 from edgenir_devices.errors import InputError
 from edgenir_models.evaluation.validation import validate
 from edgenir_models.maintenance.adjustment import adjust
-from edgenir_models.maintenance.transfer import transfer
 from edgenir_models.training import train
-from tests.helpers import AXIS, codes, column, edgenir_cli, json_lines, mixtures, write_table
+from tests.helpers import AXIS, column, edgenir_cli, json_lines, mixtures, write_table
 
 
 def relabelled(spectra, gain, offset):
@@ -46,7 +45,7 @@ def test_adjust_removes_a_bias_and_every_result_says_so(fat_model_file, tmp_path
     assert edgenir_cli("adjust", fat_model_file, data, "-o", adjusted).exit_code == 0
     model = edgenir.load(adjusted)
     assert rmse(model, relabelled(mixtures(99, seed=2), 1, -2)) < 0.5
-    assert model.targets[0].interval[1:3] == ("tolerance", 12)
+    assert model.targets[0].interval[1:3] == ("updated", 12)
     assert model.targets[0].limit.high == 20
     for result in json_lines(edgenir_cli("predict", adjusted, data, "--format", "json")):
         assert result["adjustment"] == model.adjustment and "from 12 samples" in model.adjustment
@@ -54,33 +53,6 @@ def test_adjust_removes_a_bias_and_every_result_says_so(fat_model_file, tmp_path
         "needs 20"
         in edgenir_cli("adjust", adjusted, data, "--slope", "-o", tmp_path / "b.enir").stderr
     )
-
-
-@pytest.mark.parametrize("steps", ["raw", "snv", "savgol:deriv=1", "msc"])
-def test_a_transferred_model_is_right_on_the_new_instrument_only(steps):
-    model = train(on("A", 80, 0), "fat", method="pls", steps=steps, limits=["fat<=20"])
-    moved = transfer(model, on("A", 20, 1), on("B", 20, 1)[::-1])
-    new, old = on("B", 200, 2), on("A", 200, 2)
-    assert rmse(moved, new) < 1.2 * rmse(model, old)
-    assert moved.targets[0].interval.margin >= model.targets[0].interval.margin
-    assert np.mean(moved.predict(new).statuses == "ok") > 0.93
-    assert "other-instrument" in codes(moved.predict(old)[0])
-    noise = np.random.default_rng(0).normal(0.6, 0.1, new.values.shape)
-    for garbage in (noise, new.values[:, ::-1], 10**-new.values):
-        assert "ok" not in moved.predict(new.replace(values=garbage)).statuses
-
-
-def test_transfer_from_the_command_line(fat_model_file, tmp_path):
-    old, new = (write_table(tmp_path / f"{name}.csv", on(name, 12, 1)) for name in "AB")
-    run = edgenir_cli(
-        "transfer", fat_model_file, old, new, "-o", tmp_path / "b.enir", "--format", "json"
-    )
-    assert json_lines(run)[0]["instruments"] == ["B"]
-
-
-def test_a_transfer_needs_pairs(fat_model):
-    with pytest.raises(InputError, match="same name in both files"):
-        transfer(fat_model, on("A", 20, 1), on("B", 20, 2))
 
 
 def test_values_in_another_unit_are_refused(fat_model):
@@ -97,16 +69,8 @@ def test_values_in_another_unit_are_refused(fat_model):
 
 def test_the_old_model_is_never_overwritten(fat_model_file, tmp_path):
     data, before = write_table(tmp_path / "lab.csv", mixtures(12, 1)), fat_model_file.read_bytes()
-    for command in (["adjust", fat_model_file, data], ["transfer", fat_model_file, data, data]):
-        assert edgenir_cli(*command, "-o", fat_model_file).exit_code == 2
+    assert edgenir_cli("adjust", fat_model_file, data, "-o", fat_model_file).exit_code == 2
     assert fat_model_file.read_bytes() == before
-
-
-def test_every_test_can_be_made_on_a_transferred_model():
-    model = train(on("A", 60, 0), "fat", method="pls", steps="raw")
-    moved = transfer(model, on("A", 20, 1), on("B", 20, 1))
-    (score,) = validate(moved, on("B", 30, 2)).scores
-    assert None not in [test.passed for test in score.tests]
 
 
 def unnamed(spectra):
@@ -118,29 +82,18 @@ def model_for_a():
     return train(on("A", 80, 0), "fat", method="pls", steps="raw", limits=["fat<=20"])
 
 
-def test_swapped_files_are_not_transferred(model_for_a):
-    drifted = on("A", 20, 1).replace(instruments=["B"] * 20)
-    with pytest.raises(InputError, match="come from B, and the model is for A"):
-        transfer(model_for_a, drifted, on("A", 20, 1))
-
-
 def test_a_stray_scan_does_not_get_its_instrument_listed(model_for_a):
     mixed = on("A", 30, 1).replace(instruments=["A"] * 29 + ["B"])
     with pytest.raises(InputError, match="name 2: A, B"):
         adjust(model_for_a, mixed)
-    with pytest.raises(InputError, match="name 2: A, B"):
-        transfer(model_for_a, on("A", 30, 1), mixed)
 
 
 def test_a_correction_from_unnamed_scans_gives_the_old_instrument_no_verdict(heard, model_for_a):
     old = on("A", 20, 1)
     lists_none = Model.of(model_for_a.manifest._replace(instruments=()))
-    for model in (
-        adjust(model_for_a, unnamed(relabelled(old, 1, -2))),
-        transfer(lists_none, old, unnamed(on("B", 20, 1))),
-    ):
-        assert set(model.predict(old).verdicts()) == {"inconclusive"}
-    assert sum("no verdict on A" in notice for notice in heard) == 2
+    model = adjust(model_for_a, unnamed(relabelled(old, 1, -2)))
+    assert set(model.predict(old).verdicts()) == {"inconclusive"}
+    assert sum("no verdict on A" in notice for notice in heard) == 1
     assert adjust(lists_none, unnamed(old)).manifest.instruments == ()
 
 
@@ -154,14 +107,13 @@ def test_samples_that_are_much_alike_set_a_bias_and_nothing_else(fat_model):
     assert not after.useless and after.interval.margin >= before.interval.margin
     assert after.metrics["r2"] == pytest.approx(before.metrics["r2"], abs=0.01)
     assert rmse(model, relabelled(many, 1, 2)) < 1.2 * rmse(fat_model, many)
-    assert adjust(fat_model, relabelled(many[:30], 0.01, 0)).targets[0].useless
 
 
 def test_an_adjustment_neither_redeems_a_useless_model_nor_keeps_its_validation(fat_model):
     targets = (fat_model.targets[0]._replace(useless=True),)
     old = fat_model.manifest._replace(targets=targets, origin={"validated_on": {"B": "30 samples"}})
     model = adjust(Model.of(old), mixtures(12, seed=1))
-    assert model.targets[0].useless and not model.manifest.origin
+    assert model.targets[0].useless and "validated_on" not in model.manifest.origin
 
 
 def test_adjust_takes_references_from_another_table(fat_model, fat_model_file, tmp_path):
@@ -176,5 +128,25 @@ def test_adjust_takes_references_from_another_table(fat_model, fat_model_file, t
 
 def test_adjust_names_a_slip_in_a_reference(heard, fat_model):
     slipped = relabelled(mixtures(30, seed=1), 1, 20 * (np.arange(30) == 4) - 2)
-    adjust(fat_model, slipped)
+    assert rmse(adjust(fat_model, slipped), relabelled(mixtures(99, seed=2), 1, -2)) < 0.4
     assert any("gross error in fat" in text and "S1-4" in text for text in heard)
+
+
+def test_ten_samples_change_neither_the_figures_nor_narrow_the_interval(fat_model):
+    exact = mixtures(10, seed=1)
+    exact = exact.replace(columns={"fat": fat_model.predict(exact).raw[:, 0] + 1})
+    (before,), (after,) = fat_model.targets, adjust(fat_model, exact).targets
+    assert after.metrics == before.metrics and after.interval.margin >= before.interval.margin
+
+
+def test_a_bias_can_be_typed_in_for_one_target(tmp_path):
+    old, scans = train(mixtures(40), ["fat", "water"], method="pls", steps="raw"), mixtures(5, 1)
+    old.save(tmp_path / "old.enir")
+    command = "adjust", tmp_path / "old.enir", "-o", tmp_path / "new.enir", "--no-report"
+    for options in (["--bias", "water=-0,5"], ["--bias", "-0.5", "--target", "Water"]):
+        assert edgenir_cli(*command, *options).exit_code == 0
+        moved = edgenir.load(tmp_path / "new.enir").predict(scans).raw - old.predict(scans).raw
+        np.testing.assert_allclose(moved, [[0, -0.5]] * 5, atol=1e-9)
+    for bias, message in [("1", "whose bias"), ("fat=nan", "whole range"), ("fat=x", "'x'")]:
+        assert message in edgenir_cli(*command, "--bias", bias).stderr
+    assert "either" in edgenir_cli(*command).stderr

@@ -1,0 +1,210 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import DotProduct
+
+import edgenir
+from edgenir_converters.export.whole import export
+from edgenir_devices.errors import InputError
+from edgenir_models import report, train, update
+from edgenir_models.maintenance import correction
+from edgenir_models.maintenance.terms import Terms, standard_error
+from tests.helpers import AXIS, codes, column, edgenir_cli, mixtures, write_table
+from tests.models.test_adjustment import relabelled, rmse
+
+RELEASED = Path(__file__).parents[1] / "edge/released/1"
+
+
+def new_season(count, seed):
+    """Simulated: a band that the calibration never had, near that of fat."""
+    spectra = mixtures(count, seed)
+    amounts = np.random.default_rng(seed).normal(0.04, 0.008, (count, 1))
+    return spectra.replace(values=spectra.values + amounts * np.exp(-(((AXIS - 1235) / 30) ** 2)))
+
+
+def on(instrument, count, seed):
+    bias = {"A": 2, "B": -2, "C": 1}[instrument]
+    return relabelled(mixtures(count, seed), 1, bias).replace(instruments=[instrument] * count)
+
+
+def half_widths(model, spectra):
+    columns = model.predict(spectra).columns()
+    return columns["fat_high"] - columns["fat"]
+
+
+@pytest.fixture(scope="module")
+def fleet(fat_model):
+    return update(update(fat_model, on("A", 15, 1)), on("B", 15, 2))
+
+
+def test_one_draw_is_the_gaussian_process_of_scikit_learn(monkeypatch):
+    random = np.random.default_rng(0)
+    terms, errors = {"bias": np.ones((9, 1)), "slope": random.normal(size=(9, 3))}, random.random(9)
+    monkeypatch.setattr(correction, "_NOISE", (0, 0))
+    prior = {"bias": (2, 2), "slope": (1, 1)}
+    found = correction.fit_correction(terms, errors, np.ones((9, 1)), prior)
+    peer = GaussianProcessRegressor(DotProduct(2), alpha=1, optimizer=None)
+    for others, expected in [(np.arange(4), found.forecasts), (np.arange(9) != 4, found.left_out)]:
+        peer.fit(terms["slope"][others], errors[others])
+        assert peer.predict(terms["slope"])[4] == pytest.approx(expected[4])
+    at_zero = peer.fit(terms["slope"], errors).predict(np.zeros((1, 3)))
+    assert found.coefficients["bias"][0] == pytest.approx(at_zero)
+
+
+def test_one_value_removes_most_of_a_bias(fat_model):
+    model, later = update(fat_model, on("A", 1, 1)), on("A", 200, 2)
+    assert rmse(model, later) < 0.45 * rmse(fat_model, later)
+    assert model.predict(later).covers(model.targets[0], column(later, "fat")).mean() > 0.95
+
+
+def test_a_new_season_stops_being_refused_and_the_old_one_stays_honest(fat_model):
+    model, later = update(fat_model, new_season(15, 1)), new_season(200, 2)
+    assert (fat_model.predict(later).statuses == "ok").mean() < 0.05
+    assert rmse(model, later) < 0.5 and np.median(model.predict(later).widening) < 1.1
+    for scans in (later, mixtures(200, 3)):
+        results = model.predict(scans)
+        assert (results.statuses == "ok").mean() > 0.95
+        assert results.covers(model.targets[0], column(scans, "fat")).mean() > 0.93
+    foreign = later.replace(values=later.values + 0.05 * np.sin(AXIS / 20))
+    assert set(model.predict(foreign).statuses) == {"outlier"}
+
+
+def test_recent_values_weigh_more_and_a_time_column_orders_them(fat_model):
+    drifted = relabelled(mixtures(60, 1), 1, np.linspace(0, 3, 60))
+    times = [f"2026-05-01T10:{minute:02}" for minute in range(60)]
+    timed = drifted.replace(columns={**drifted.columns, "Time": times})
+    model = update(fat_model, timed[np.random.default_rng(0).permutation(60)])
+    assert model.reviews[0].names == list(drifted.samples)
+    assert rmse(model, relabelled(mixtures(99, 2), 1, 3)) < 0.5
+
+
+def test_no_value_counts_twice_and_a_corrected_one_replaces_the_old(fat_model, tmp_path):
+    data, later = on("A", 20, 1), on("A", 5, 2)
+    expected = update(fat_model, data).predict(later).raw
+    update(fat_model, relabelled(data[:12], 1, 1.0 * (np.arange(12) == 10))).save(tmp_path / "m")
+    for again in (data, data[8:]):
+        model = update(edgenir.load(tmp_path / "m"), again)
+        assert len(model.manifest.history.names) == 20
+        np.testing.assert_allclose(model.predict(later).raw, expected)
+
+
+@pytest.mark.parametrize("count", [2, 5, 30])
+@pytest.mark.parametrize("factor", [0.1, 10])
+def test_a_mistyped_value_is_named_and_moves_nothing(heard, fat_model, count, factor):
+    data, later = on("C", count, 1), on("C", 20, 2)
+    slipped = relabelled(data, np.where(np.arange(count) == count - 1, factor, 1), 0)
+    model, clean = update(fat_model, slipped), update(fat_model, data[:-1])
+    assert any("gross error" in text and data.samples[-1] in text for text in heard)
+    np.testing.assert_allclose(model.predict(later).raw, clean.predict(later).raw)
+    assert model.targets == clean.targets
+
+
+def test_values_that_cannot_be_believed_are_refused(fat_model):
+    for data, message in [
+        (relabelled(mixtures(1, 1), 0.1, 0), "alone"),
+        (relabelled(mixtures(9, 1), 10, 0), "unit"),
+        (relabelled(mixtures(9, 1), 0.01, 0), "unit"),
+        (mixtures(2, 1).replace(columns={"fat": ["", ""]}), "No scan has"),
+        (mixtures(2, 1).replace(columns={"fat": [9, 9], "time": ["soon", ""]}), "not a date"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            update(fat_model, data)
+
+
+def test_a_scan_of_something_else_does_not_become_usual(heard, fat_model):
+    data = mixtures(12, 1)
+    data = data.replace(
+        values=data.values + 0.1 * np.sin(AXIS / 20) * (np.arange(12) == 3)[:, None]
+    )
+    assert update(fat_model, data).predict(data[3:4])[0].status == "outlier"
+    assert any("S1-3" in text for text in heard)
+
+
+def test_each_instrument_has_its_own_correction(fleet):
+    assert rmse(fleet, on("A", 99, 3)) < 0.5 and rmse(fleet, on("B", 99, 3)) < 0.5
+    mixed = mixtures(4, 3).replace(instruments=["A", "Maker b", "", "C"])
+    together = fleet.predict(mixed)
+    np.testing.assert_allclose(together.raw, [fleet.predict(mixed[[at]]).raw[0] for at in range(4)])
+    assert ["other-instrument" in codes(result) for result in together] == [0, 0, 0, 1]
+    new = on("C", 99, 3)
+    assert np.nanmedian(half_widths(fleet, new)) > 1.4 * np.nanmedian(
+        half_widths(fleet, on("A", 99, 3))
+    )
+    assert fleet.predict(new).covers(fleet.targets[0], column(new, "fat")).mean() > 0.95
+
+
+def test_the_calibrations_instrument_keeps_its_answers():
+    home = mixtures(40).replace(instruments=["H"] * 40)
+    old = train(home, "fat", method="pls", steps="raw")
+    model = update(old, on("A", 8, 1))
+    assert model.manifest.instruments == ("A", "H")
+    np.testing.assert_allclose(model.predict(home).raw, old.predict(home).raw)
+    assert (half_widths(model, home) >= half_widths(old, home) - 1e-9).all()
+
+
+def test_a_graph_carries_one_instruments_correction(fleet, tmp_path):
+    import onnxruntime
+
+    with pytest.raises(InputError, match="each of A, B"):
+        export(fleet, tmp_path / "m.onnx")
+    export(fleet, tmp_path / "m.onnx", "B")
+    session, scans = onnxruntime.InferenceSession(tmp_path / "m.onnx"), on("B", 9, 3)
+    inputs = {session.get_inputs()[0].name: scans.values.astype(np.float32)}
+    raw, widths = session.run(["raw", "half_widths"], inputs)
+    np.testing.assert_allclose(raw, fleet.predict(scans).raw, atol=1e-3)
+    np.testing.assert_allclose(widths[:, 0], half_widths(fleet, scans), atol=1e-2)
+
+
+@pytest.mark.parametrize("name", ["adjusted", "ann", "auto", "baseline", "network", "pls"])
+def test_a_released_model_takes_any_correction_as_heads(name):
+    old, scans = edgenir.load(RELEASED / f"{name}.enir"), edgenir.read(RELEASED / "scans.csv")[:3]
+    rows = old.aligner_for(scans)(scans.values)
+    terms = Terms(old.manifest, rows)
+    features, random = terms.of(0), np.random.default_rng(0)
+    given = {term: random.normal(size=rows.shape[1]) for term, rows in features.items()}
+    expected = standard_error(old.targets[0]) * sum(features[term] @ given[term] for term in given)
+    found = Terms(old.manifest._replace(heads=terms.heads({0: given})), rows)
+    np.testing.assert_allclose(found.values(0) - terms.values(0), expected, atol=1e-4)
+
+    values = old.predict(scans).raw[:, 0] + 2 * old.targets[0].interval.margin
+    model = update(old, scans.replace(columns={old.targets[0].name: values}))
+    assert set(model.predict(scans).statuses) == {"ok"}
+    assert np.abs(model.predict(scans).raw[:, 0] - values).max() < old.targets[0].interval.margin
+
+
+def test_only_the_numbers_with_values_change():
+    data = mixtures(80)
+    kinds = np.where(column(data, "water") > 20, "wet", "dry")
+    data = data.replace(columns={**data.columns, "kind": kinds})
+    old = train(data, ["kind", "water", "fat"], method="pls", steps="raw")
+    routine = on("A", 10, 1)
+    model = update(old, routine.replace(columns={"fat": routine.columns["fat"]}))
+    moved = model.predict(data).raw - old.predict(data).raw
+    assert np.abs(moved[:, :3]).max() < 1e-9 and moved[:, 3].mean() == pytest.approx(2, abs=0.4)
+    assert model.targets[:2] == old.targets[:2]
+
+
+def test_exported_records_feed_the_command(fat_model_file, tmp_path):
+    data = relabelled(mixtures(6, 1), 1, 2)
+    scans = write_table(tmp_path / "scans.csv", data.replace(columns={"sample_id": data.samples}))
+    edgenir_cli("predict", fat_model_file, scans, "--record")
+    for name, fat in list(zip(data.samples, data.columns["fat"], strict=True))[:4]:
+        edgenir_cli("records", "attach", "--sample", name, "--value", f"fat={fat}")
+    (tmp_path / "routine.csv").write_text(edgenir_cli("records", "export").stdout)
+    new = tmp_path / "new.enir"
+    for parent in (fat_model_file, new):
+        run = edgenir_cli("update", parent, tmp_path / "routine.csv", "-o", new)
+        assert run.exit_code == 0 and "(n = 4)" in run.stderr, run.stderr
+    assert rmse(edgenir.load(new), data) < 0.5
+    assert "S1-3" in new.with_suffix(".html").read_text()
+
+
+def test_the_report_judges_each_sample_by_earlier_ones_only(fat_model):
+    data = on("A", 12, 1)
+    model = update(fat_model, data)
+    (review,), (early,) = model.reviews, update(fat_model, data[:6]).reviews
+    np.testing.assert_allclose(review.after[:6], early.after)
+    assert review.after[0] == pytest.approx(review.before[0])
+    assert list(report(model).figures()) == ["fat: Errors in order"]
