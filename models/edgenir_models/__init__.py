@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from edgenir_models.maintenance.adjustment import adjust as adjust
     from edgenir_models.maintenance.selection import select as select
     from edgenir_models.maintenance.transfer import transfer as transfer
-    from edgenir_models.products.joining import join as join
     from edgenir_models.maintenance.updating import update as update
+    from edgenir_models.products.joining import join as join
     from edgenir_models.reports import report as report
     from edgenir_models.training import train as train
 

@@ -8,7 +8,7 @@ from sklearn.gaussian_process.kernels import DotProduct
 import edgenir
 from edgenir_converters.export.whole import export
 from edgenir_devices.errors import InputError
-from edgenir_models import report, train, update
+from edgenir_models import join, report, train, update
 from edgenir_models.maintenance import correction
 from edgenir_models.maintenance.terms import Terms, standard_error
 from tests.helpers import AXIS, codes, column, edgenir_cli, mixtures, write_table
@@ -98,7 +98,7 @@ def test_a_mistyped_value_is_named_and_moves_nothing(heard, fat_model, count, fa
     model, clean = update(fat_model, slipped), update(fat_model, data[:-1])
     assert any("gross error" in text and data.samples[-1] in text for text in heard)
     np.testing.assert_allclose(model.predict(later).raw, clean.predict(later).raw)
-    assert model.targets == clean.targets
+    assert model.targets[0].accepted == pytest.approx(clean.targets[0].accepted)
 
 
 def test_values_that_cannot_be_believed_are_refused(fat_model):
@@ -183,13 +183,30 @@ def test_only_the_numbers_with_values_change():
     model = update(old, routine.replace(columns={"fat": routine.columns["fat"]}))
     moved = model.predict(data).raw - old.predict(data).raw
     assert np.abs(moved[:, :3]).max() < 1e-9 and moved[:, 3].mean() == pytest.approx(2, abs=0.4)
-    assert model.targets[:2] == old.targets[:2]
+    assert model.targets[0] == old.targets[0]
+    assert model.targets[1].interval.margin >= old.targets[1].interval.margin
+    # Nothing shows that the class is right on changed scans.
+    assert set(update(old, new_season(10, 1)).predict(new_season(9, 2)).statuses) == {"outlier"}
+
+
+def test_a_joined_model_with_a_calculated_target_follows_too():
+    parts = [
+        train(mixtures(60), name, method="pls", steps=steps)
+        for name, steps in [("fat", "raw"), ("water", "snv")]
+    ]
+    old = join(*parts, calculate=["dry=100*fat/(100-water)"])
+    model, later = update(old, new_season(20, 1)), new_season(99, 2)
+    results = model.predict(later)
+    fat, water, dry = results.raw.T
+    assert (results.statuses == "ok").mean() > 0.9 and rmse(model, later) < 0.6
+    np.testing.assert_allclose(dry, 100 * fat / (100 - water))
 
 
 def test_exported_records_feed_the_command(fat_model_file, tmp_path):
     data = relabelled(mixtures(6, 1), 1, 2)
-    scans = write_table(tmp_path / "scans.csv", data.replace(columns={"sample_id": data.samples}))
-    edgenir_cli("predict", fat_model_file, scans, "--record")
+    for at, name in enumerate(data.samples):
+        device = f"sim:{write_table(tmp_path / 'scan.csv', data[[at]])}"
+        edgenir_cli("scan", fat_model_file, "--device", device, "--sample", name, "--repeat", 2)
     for name, fat in list(zip(data.samples, data.columns["fat"], strict=True))[:4]:
         edgenir_cli("records", "attach", "--sample", name, "--value", f"fat={fat}")
     (tmp_path / "routine.csv").write_text(edgenir_cli("records", "export").stdout)

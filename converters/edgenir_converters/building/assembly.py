@@ -110,10 +110,10 @@ def for_instrument(model: Model, instrument: str | None) -> Model:
         listed = ", ".join(manifest.instruments)
         raise InputError(f"The model is for {listed}, and not for {instrument}.")
     own = model.variant(instrument)
-    heads = own.manifest.heads
+    heads, measured = own.manifest.heads, [each for each in model.targets if not each.formula]
     return Model.of(
         own.manifest._replace(
-            probe=make_probe(own.pipeline, heads, model.targets, manifest.probe.inputs),
+            probe=make_probe(own.pipeline, heads, measured, manifest.probe.inputs),
             instruments=(instrument,) if names else manifest.instruments,
             history=None,
         )

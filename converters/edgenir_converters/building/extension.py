@@ -1,5 +1,7 @@
 """Extends a model's checks to new samples, with no calibration data. The old ones stay usual."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.extmath import randomized_svd
@@ -20,6 +22,12 @@ _STRAY = 30.0  # times the limit of Q, and the other new samples' median
 _MIN_TO_FIND_STRAYS = 4
 
 
+class Guards(NamedTuple):
+    rows: Floats
+    offsets: Floats
+    sensitivities: Floats
+
+
 def check_space(checks: Checks, prepared: Floats) -> Floats:
     """Return scans that have been through the model's front as T², Q and the monitor see them."""
     return Snv()(prepared) if checks.snv else prepared
@@ -35,21 +43,22 @@ def strays(checks: Checks, rows: Floats, groups: Indices) -> NDArray[np.bool_]:
     if count_samples(groups) < _MIN_TO_FIND_STRAYS:
         return np.zeros(len(rows), bool)
     q = _held_out(checks, rows, groups)[1]
-    return q > _STRAY * max(checks.q_limit, float(np.median(q)))
+    found: NDArray[np.bool_] = q > _STRAY * max(checks.q_limit, float(np.median(q)))
+    return found
 
 
-def extended(checks: Checks, rows: Floats, groups: Indices) -> Checks:
-    """Return checks whose T² and Q accept samples like these. No limit tightens."""
+def extended(checks: Checks, prepared: Floats, groups: Indices) -> Checks:
+    """Return checks for which samples like these are usual too. No limit tightens."""
+    rows = check_space(checks, prepared)
     t2, q = np.quantile(_held_out(checks, rows, groups), 0.9, axis=1, method="lower")
     return _with_components(checks, rows)._replace(
         t2_limit=max(checks.t2_limit, _HEADROOM * float(t2)),
         q_limit=max(checks.q_limit, _HEADROOM * float(q)),
+        monitor=checks.monitor and _extended_monitor(checks.monitor, rows, groups),
     )
 
 
-def extended_monitor(checks: Checks, rows: Floats, groups: Indices) -> Monitor:
-    """Return a monitor for which these scans are usual, as well as the calibration's."""
-    monitor = checks.monitor or _blank_monitor(rows.shape[1])
+def _extended_monitor(monitor: Monitor, rows: Floats, groups: Indices) -> Monitor:
     sketch = rows @ monitor.directions.T
     novelty = np.zeros(len(rows))
     for fit, held_out in _folds(groups):
@@ -71,10 +80,8 @@ def extended_monitor(checks: Checks, rows: Floats, groups: Indices) -> Monitor:
     )
 
 
-def with_update_guards(
-    monitor: Monitor, checks: Checks, rows: Floats, at_calibration: float, everywhere: float
-) -> Monitor:
-    """Return a monitor that widens by these amounts: on scans like the calibration's, and on all.
+def update_guards(checks: Checks, rows: Floats, at_calibration: float, everywhere: float) -> Guards:
+    """Return guards that add these amounts to the widening: on the calibration's scans, and on all.
 
     A correction that was learned on changed scans may be wrong for scans that have not changed.
     The first guard is the matched filter for that change, and reads 0 on the new scans, `rows`.
@@ -88,14 +95,24 @@ def with_update_guards(
     threshold = max(GUARD_THRESHOLD * max(np.sqrt(distance), moved.std()), distance / 2)
     reading = distance / threshold
     back = at_calibration / max(reading - 1, 0.5) if reading > 1 else 0.0
-    kept = slice(len(DISTURBANCES))
-    return monitor._replace(
-        guards=np.vstack([monitor.guards[kept], whitened / threshold, 0 * whitened]),
-        offsets=np.append(monitor.offsets[kept], [-moved.mean() / threshold, 2]),
-        sensitivities=np.append(monitor.sensitivities[kept], [back, everywhere]),
+    return Guards(
+        np.array([whitened / threshold, 0 * whitened]),
+        np.array([-moved.mean() / threshold, 2]),
+        np.array([back, everywhere]),
+    )
+
+
+def with_guards(checks: Checks, added: Guards, max_widening: float) -> Checks:
+    """Return checks with an update's guards, in place of any from an earlier one."""
+    monitor, kept = checks.monitor or _blank_monitor(len(checks.centre)), slice(len(DISTURBANCES))
+    monitor = monitor._replace(
+        guards=np.vstack([monitor.guards[kept], added.rows]),
+        offsets=np.append(monitor.offsets[kept], added.offsets),
+        sensitivities=np.append(monitor.sensitivities[kept], added.sensitivities),
         thresholds=np.append(monitor.thresholds[kept], [1, 1]),
         novelties=np.append(monitor.novelties[kept], [0, 0]),
     )
+    return checks._replace(monitor=monitor, max_widening=max_widening)
 
 
 def _blank_monitor(points: int) -> Monitor:

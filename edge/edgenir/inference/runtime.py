@@ -1,8 +1,8 @@
 """A manifest made ready to run: all that results need to know of their model."""
 
-from edgenir.inference.calculated import Calculator
 from collections.abc import Iterable
 
+from edgenir.inference.calculated import Calculator
 from edgenir.inference.pipeline import OUTPUTS, Pipeline
 from edgenir.modelfile.manifest import Manifest, target_columns
 

@@ -16,6 +16,7 @@ from edgenir_models.maintenance.history import chosen_targets, merged, read_hist
 from edgenir_models.maintenance.revision import corrected_for, reference_variance, revised
 from edgenir_models.maintenance.terms import Terms, standard_error
 from edgenir_models.maintenance.updating import Review, UpdatedModel, corrected, reviewed
+from edgenir_models.products.calculated import without_calculated
 
 MIN_FOR_BIAS, MIN_FOR_SLOPE = 10, 20
 _STEEPEST = 2.0
@@ -51,8 +52,9 @@ def adjust(
     >>> adjust(edgenir.load("demo"), bias=-0.4).adjustment
     'fat -0.4, typed in'
     """
+    parent, model = model, without_calculated(model)
     if bias is not None and spectra is None and not slope:
-        return _with_bias(for_instrument(model, None), bias, targets, model)
+        return _with_bias(for_instrument(model, None), bias, targets, parent)
     if spectra is None or bias is not None:
         raise InputError("Give either scans with laboratory values, or a bias alone.")
     instruments = corrected_for(spectra, model.manifest.instruments)
@@ -70,14 +72,15 @@ def adjust(
     changes = ", ".join(_in_words(review, slope) for review in reviews)
     change = f"{changes}, from {min(review.used.sum() for review in reviews)} samples"
     manifest = manifest._replace(instruments=instruments, fingerprints=model.manifest.fingerprints)
-    return reviewed(revised(manifest, change, model, history.scans, history.references), reviews)
+    new = revised(manifest, change, parent, history.scans, history.references)
+    return reviewed(new, parent, reviews)
 
 
 def _passing_checks(history: History) -> History:
     """A large bias pushes values out of range and widens intervals, so only T² and Q count."""
     frozen = history.frozen
     pipeline = Pipeline(frozen.front, frozen.checks, ())
-    passing = (pipeline.table(history.scans.astype(float))[[T2, Q]] <= 1).all(axis=0)
+    passing = pipeline.table(history.scans.astype(float))[[T2, Q]].max(axis=0) <= 1
     if not passing.all():
         log.warning(f"Left out {np.sum(~passing)} of {len(passing)} scans that fail the checks.")
     history = history._replace(scans=history.scans[passing], samples=history.samples[passing])
@@ -126,4 +129,4 @@ def _with_bias(
         changes.append(f"{target.name} {amount:+.4g}")
     heads = Terms(model.manifest, model.manifest.probe.inputs).heads(coefficients)
     change = f"{', '.join(changes)}, typed in"
-    return reviewed(revised(model.manifest._replace(heads=heads), change, parent), ())
+    return reviewed(revised(model.manifest._replace(heads=heads), change, parent), parent, ())

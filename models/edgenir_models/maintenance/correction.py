@@ -21,19 +21,19 @@ from edgenir_devices.signals import Floats
 Prior = Mapping[str, tuple[float, float]]
 
 FULL: Prior = {
-    "bias": (0.3, 6),
-    "slope": (0.1, 2),
-    "scores": (0.1, 3),
-    "residual": (0.1, 10),
-    "monitor": (0.03, 2),
+    "bias": (0.5, 10),
+    "slope": (0.1, 1),
+    "scores": (0.03, 1.5),
+    "residual": (0.05, 10),
+    "monitor": (0.02, 1),
     "members": (0.1, 1.5),
-    "drift": (0.02, 0.5),
+    "drift": (0.02, 0.3),
     "own": (0.1, 1.5),  # an instrument's part of a term, beside the shared part
 }
 UNLIMITED = (1e4, 1e4)  # which makes a term's estimate that of least squares
 
 _DRAWS = 256
-_NOISE = (-0.1, 0.55)  # the mean and SD of the logarithm of its standard deviation
+_NOISE = (-0.15, 0.4)  # the mean and SD of the logarithm of its standard deviation
 _SUSPECT_PROBABILITY = 2e-4
 _MIN_SUSPECT_ERROR = 4.0
 _MAX_SUSPECT_SHARE = 0.25
@@ -126,7 +126,9 @@ def fit_correction(
         found: Floats = size @ alphas + instruments.T * (size * own @ alphas)
         return found
 
-    coefficients = {name: loadings(variances[name]) @ terms[name] for name in names}
+    coefficients: dict[str, Floats] = {
+        name: loadings(variances[name]) @ terms[name] for name in names
+    }
     apart = (instruments.T - 1) @ (variances["bias"] @ alphas) / 2
     coefficients["bias"] += (loadings(drift) @ steps + apart)[:, None]
     left_out = _mixture(without, errors - misses, 1 / precisions)

@@ -37,9 +37,7 @@ _SAME_SCAN = 3e-6  # of its length: rounding, and far less than any instrument's
 def chosen_targets(model: Model, names: Sequence[str]) -> list[Target]:
     """Return the measured numbers that `names` mean, or all of them if it is empty."""
     numbers = {
-        target.name: target
-        for target in model.targets
-        if target.width == 1 and not getattr(target, "formula", None)
+        target.name: target for target in model.targets if target.width == 1 and not target.formula
     }
     if not numbers:
         raise InputError(
@@ -68,7 +66,7 @@ def read_history(
     sound = (results.table()[1] != BAD_SCAN) & np.isfinite(results.raw).all(axis=1)
     if not sound.all():
         first = int(sound.argmin())
-        why = "".join(reason.message for reason in results[first].reasons[:1])
+        why = "".join(reason.text for reason in results[first].reasons[:1])
         text = f"(first: {row_name(spectra, valued[first])}). {why}"
         if not sound.any():
             raise InputError(f"No scan with a laboratory value can be used {text}")

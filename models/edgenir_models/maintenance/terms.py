@@ -27,8 +27,8 @@ class Terms:
 
     def __init__(self, frozen: Manifest, scans: Floats) -> None:
         self._frozen = frozen
-        self._prepared = run(frozen.front, scans)
-        self.rows = check_space(frozen.checks, self._prepared)
+        self.prepared = run(frozen.front, scans)
+        self.rows = check_space(frozen.checks, self.prepared)
         self._columns = [span.start for span in target_columns(frozen.targets)]
         checks = frozen.checks
         whitening = np.sqrt(checks.weights / len(checks.weights))[:, None]
@@ -41,20 +41,22 @@ class Terms:
 
     def values(self, position: int) -> Floats:
         """Return the frozen model's values for one target."""
-        return run_heads(self._frozen.heads, self._prepared)[:, self._columns[position]]
+        return run_heads(self._frozen.heads, self.prepared)[:, self._columns[position]]
 
     def of(self, position: int) -> dict[str, Floats]:
         """Return one target's features, with a row for each scan."""
         target, values = self._frozen.targets[position], self.values(position)[:, None]
         centre, spread = _level(target)
         centred = self.rows - self._frozen.checks.centre
-        found = {name: centred @ matrix.T for name, matrix in self._matrices.items()}
+        found: dict[str, Floats] = {
+            name: centred @ matrix.T for name, matrix in self._matrices.items()
+        }
         found |= {"bias": np.ones_like(values), "slope": (values - centre) / spread}
         found["residual"] = self._residual(centred)
         if members := self._members(position):
             column = self._columns[position]
             heads = [self._frozen.heads[at] for at in members]
-            outputs = [run(h.chain, self._prepared)[:, h.columns.index(column)] for h in heads]
+            outputs = [run(h.chain, self.prepared)[:, h.columns.index(column)] for h in heads]
             scale = standard_error(target) * np.sqrt(len(members))
             found["members"] = (np.column_stack(outputs) - values) / scale
         return found
@@ -108,7 +110,7 @@ class Terms:
         if not np.ptp(weights):
             return head._replace(weight=float(weights[0]))
         scaling = Dense(np.diag(weights), np.zeros(len(weights)))
-        return Head(fold([*head.chain, scaling], self._prepared[:1]), head.columns)
+        return Head(fold([*head.chain, scaling], self.prepared[:1]), head.columns)
 
 
 def _level(target: Target) -> tuple[float, float]:

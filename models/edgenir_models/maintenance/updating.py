@@ -5,16 +5,19 @@ The correction is ordinary heads, and each instrument gets a variant of the head
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
+from edgenir.inference.decision import NOTABLE_WIDENING
+from edgenir.inference.parts import map_checks
+from edgenir.inference.pipeline import T2, WIDENING, Pipeline, Q
 from edgenir.inference.runtime import listed_as
 from edgenir.model import Model
 from edgenir.modelfile.manifest import (
-    Checks,
     Detection,
     History,
     Interval,
@@ -34,6 +37,7 @@ from edgenir_models.maintenance.correction import FULL, Correction, Prior, fit_r
 from edgenir_models.maintenance.history import merged, read_history, taken
 from edgenir_models.maintenance.revision import corrected_for, revised
 from edgenir_models.maintenance.terms import Terms, standard_error
+from edgenir_models.products.calculated import with_calculated, without_calculated
 
 _RECENT = 20  # samples of an instrument, which set its interval
 _MIN_TO_NARROW = 30  # samples, before an interval may be narrower than the frozen model's
@@ -118,10 +122,11 @@ def update(
     >>> import edgenir
     >>> routine = edgenir.load_tecator("test")
     >>> new = update(edgenir.load("demo"), routine[:20])
-    >>> new = update(new, routine[10:])  # the ten that it knows count once
+    >>> new = update(new, routine[10:30])  # the ten that it knows count once
     >>> new.adjustment
-    'updated from 43 laboratory samples'
+    'updated from 30 laboratory samples'
     """
+    parent, model = model, without_calculated(model)
     history = merged(model.manifest.history, read_history(model, spectra, targets, group))
     manifest, reviews = corrected(history, FULL)
     # Limits and listed instruments may have been changed since the last update.
@@ -137,14 +142,13 @@ def update(
     )
     count = max(int(review.used.sum()) for review in reviews)
     change = f"updated from {count} laboratory sample{'s' * (count != 1)}"
-    return reviewed(
-        revised(manifest, change, model, history.scans, history.references, history=history),
-        reviews,
-    )
+    new = revised(manifest, change, parent, history.scans, history.references, history=history)
+    return reviewed(new, parent, reviews)
 
 
-def reviewed(model: Model, reviews: Sequence[Review]) -> UpdatedModel:
-    updated = UpdatedModel(model.content)
+def reviewed(model: Model, parent: Model, reviews: Sequence[Review]) -> UpdatedModel:
+    """Return the model with its reviews, and with its parent's calculated targets again."""
+    updated = UpdatedModel(with_calculated(model, like=parent).content)
     updated.reviews = reviews
     return updated
 
@@ -156,35 +160,27 @@ def corrected(history: History, prior: Prior) -> tuple[Manifest, list[Review]]:
     names, numbers = np.unique(history.instruments, return_inverse=True)
     valued = np.flatnonzero(np.isfinite(history.references).any(axis=0)).tolist()
     fits = [_fit(history, terms, at, names.tolist(), numbers, prior) for at in valued]
-    targets = list(frozen.targets)
+    used = np.isin(history.samples, np.concatenate([fit.samples for fit in fits]))
+    instruments = numbers[history.samples]
+    targets, may_extend = _untested_targets(history, valued, used, instruments)
     for fit in fits:
         targets[fit.position] = _corrected_target(targets[fit.position], fit)
-
-    used = np.isin(history.samples, np.concatenate([fit.samples for fit in fits]))
-    checks = extension.extended(frozen.checks, terms.rows[used], history.samples[used])
-    checks = checks._replace(max_widening=max(checks.max_widening, max_widening(targets)))
-    usual = np.array([_margin(targets[fit.position]) for fit in fits])
+    usual = np.array([_margin(targets[at]) for at in valued])
+    widest = max(frozen.checks.max_widening, max_widening(targets))
 
     def variant(name: str, shares: Floats, margins: Floats) -> Variant:
         """Blend the instruments' corrections by `shares`."""
-        own = used & (shares[numbers[history.samples]] > 0)
+        own = used & (shares[instruments] > 0)
         own = own if own.any() else used
-        blend = {
-            fit.position: {
-                term: shares @ rows for term, rows in fit.correction.coefficients.items()
-            }
-            for fit in fits
-        }
-        heads = terms.heads(blend)
-        at_calibration = np.abs(terms.change_at_calibration(heads)[[f.position for f in fits]])
-        monitor = extension.with_update_guards(
-            extension.extended_monitor(frozen.checks, terms.rows[own], history.samples[own]),
-            frozen.checks,
-            terms.rows[own],
-            float(np.max((at_calibration + margins) / usual)) - 1,
-            float(np.max(margins / usual)) - 1,
-        )
-        return Variant(name, heads, checks._replace(monitor=monitor))
+        coefficients = (fit.correction.coefficients.items() for fit in fits)
+        blends = [{term: shares @ rows for term, rows in each} for each in coefficients]
+        heads = terms.heads(dict(zip(valued, blends, strict=True)))
+        moved = np.abs(terms.change_at_calibration(heads)[valued])
+        back, everywhere = np.max([(moved + margins) / usual, margins / usual], axis=1) - 1
+        checks, extend = frozen.checks, partial(extension.extended, groups=history.samples[own])
+        checks = map_checks(checks, terms.prepared[own], extend) if may_extend else checks
+        guards = extension.update_guards(frozen.checks, terms.rows[own], back, everywhere)
+        return Variant(name, heads, extension.with_guards(checks, guards, widest))
 
     margins = np.array([fit.margins for fit in fits])
     own = [
@@ -194,27 +190,47 @@ def corrected(history: History, prior: Prior) -> tuple[Manifest, list[Review]]:
     variants = [each for each in own if each.instrument]
     default = own[0]  # for scans that name no instrument
     if variants:
-        shared = np.full(len(names), 1 / len(names))
-        other = variant("", shared, np.array([_margin_elsewhere(fit, used) for fit in fits]))
-        default = other if len(own) > 1 and default.instrument else default
-        wider = np.max([_margin(frozen.targets[fit.position]) for fit in fits] / usual)
-        variants += [*_uncorrected(frozen, checks, names.tolist(), float(wider)), other]
+        # The calibration's instruments keep their answers while they have no values of their own.
+        wider = np.max([_margin(frozen.targets[at]) for at in valued] / usual)
+        centre = frozen.checks.centre[None]
+        guards = extension.update_guards(frozen.checks, centre, 0, max(wider - 1, 0))
+        checks = extension.with_guards(frozen.checks, guards, widest)
+        untouched = [name for name in frozen.instruments if not listed_as(name, names.tolist())]
+        variants += [Variant(name, frozen.heads, checks) for name in untouched]
+        elsewhere = np.array([_margin_elsewhere(fit, used) for fit in fits])
+        variants.append(variant("", np.full(len(names), 1 / len(names)), elsewhere))
+        default = variants[-1] if len(own) > 1 and default.instrument else default
     manifest = frozen._replace(
         heads=default.heads, checks=default.checks, targets=tuple(targets), variants=tuple(variants)
     )
     return manifest, [fit.review._replace(target=targets[fit.position]) for fit in fits]
 
 
-def _uncorrected(
-    frozen: Manifest, checks: Checks, named: Sequence[str], widening: float
-) -> list[Variant]:
-    """The calibration's instruments keep their answers while they have no values of their own."""
-    centre, one = frozen.checks.centre[None], np.zeros(1, np.intp)
-    monitor = frozen.checks.monitor or extension.extended_monitor(frozen.checks, centre, one)
-    monitor = extension.with_update_guards(monitor, frozen.checks, centre, 0, max(widening - 1, 0))
-    own = frozen.checks._replace(monitor=monitor, max_widening=checks.max_widening)
-    names = [name for name in frozen.instruments if not listed_as(name, named)]
-    return [Variant(name, frozen.heads, own) for name in names]
+def _untested_targets(
+    history: History, valued: Sequence[int], used: NDArray[np.bool_], instruments: Indices
+) -> tuple[list[Target], bool]:
+    """Return the targets, and whether the checks may be extended to the new scans.
+
+    All targets share the checks. Once the new scans are usual, a number that has no values must
+    keep the wider interval that they gave it. A class has no such remedy.
+    """
+    frozen, targets = history.frozen, list(history.frozen.targets)
+    readings = Pipeline(frozen.front, frozen.checks, ()).table(history.scans[used].astype(float))
+    unusual = np.maximum(readings[WIDENING], np.sqrt(readings[[T2, Q]].max(axis=0)))
+    wider = max(
+        np.quantile(unusual[instruments[used] == at], 0.75) for at in set(instruments[used])
+    )
+    if wider > NOTABLE_WIDENING and (classes := [each.name for each in targets if each.classes]):
+        log.warning(
+            f"The new scans are unlike the calibration's, and nothing shows that {classes[0]} is "
+            "still right on them. The checks stay as they were: train again with these scans."
+        )
+        return targets, False
+    for at, target in enumerate(targets):
+        if at not in valued and target.width == 1 and target.interval and wider > 1:
+            interval = target.interval._replace(margin=float(wider) * target.interval.margin)
+            targets[at] = target._replace(interval=interval)
+    return targets, True
 
 
 def _without_strays(history: History) -> History:
@@ -246,11 +262,18 @@ def _fit(
     instruments = np.eye(len(names))[numbers[samples]]
     found, used = fit_robustly(by_sample, (references - before) / scale, instruments, prior)
 
-    changes = scale * sum(rows @ by_scan[name].T for name, rows in found.coefficients.items())
+    parts = [rows @ by_scan[name].T for name, rows in found.coefficients.items()]
+    changes = scale * np.sum(parts, axis=0)
     after = values + changes[numbers[groups], np.arange(len(groups))]
+    if not used.any():
+        raise InputError(
+            f"The {target.name} of {history.names[samples[0]]}, {references[0]:.4g}, is too far "
+            f"from the model's {before[0]:.4g} to be believed alone. Check it. If it is right, add "
+            "a second sample."
+        )
     means = sample_means(after[:, None], groups)[:, 0]
     # A sample's mean was fitted, and a single scan will be answered.
-    scatter = np.sum((after - means[groups]) ** 2) / len(groups)
+    scatter = float(np.mean((after - means[groups])[np.isin(groups, samples[used])] ** 2))
     expected = means[samples]
     _name_suspects(target, [history.names[at] for at in samples], references, expected, used)
     errors = (references - before)[used]
@@ -333,6 +356,8 @@ def _corrected_target(old: Target, fit: _Fit) -> Target:
 def _require_same_unit(target: Target, references: Floats, values: Floats) -> None:
     low, high = target.calibrated or (-np.inf, np.inf)
     reach, typical = _MAX_SHIFT * (high - low), float(np.median(references))
+    if len(values) == 2:
+        typical = float(references[np.abs(references - values).argmin()])  # two have no majority
     ratio = typical / (float(np.median(values)) or np.inf)
     spread = len(values) > 2 and references.std() < values.std() / 8 and 0 < ratio < 1 / 8
     if not low - reach <= typical <= high + reach or (spread and references.max() < high / 8):
@@ -346,11 +371,6 @@ def _require_same_unit(target: Target, references: Floats, values: Floats) -> No
 def _name_suspects(
     target: Target, names: list[str], references: Floats, expected: Floats, used: NDArray[np.bool_]
 ) -> None:
-    if not used.any():
-        raise InputError(
-            f"The {target.name} of {names[0]}, {references[0]:.4g}, is too far from the model's "
-            "value to be believed alone. Check it. If it is right, add a second sample."
-        )
     for at in np.flatnonzero(~used):
         log.warning(
             f"Left out a likely gross error in {target.name}: {names[at]} has "
