@@ -54,9 +54,10 @@ def test_one_draw_is_the_gaussian_process_of_scikit_learn(monkeypatch):
 
 
 def test_one_value_removes_most_of_a_bias(fat_model):
-    model, later = update(fat_model, on("A", 1, 1)), on("A", 200, 2)
-    assert rmse(model, later) < 0.45 * rmse(fat_model, later)
-    assert model.predict(later).covers(model.targets[0], column(later, "fat")).mean() > 0.95
+    models, later = [update(fat_model, on("A", 1, seed)) for seed in range(9)], on("A", 200, 9)
+    assert np.median([rmse(model, later) for model in models]) < 0.45 * rmse(fat_model, later)
+    for model in models:
+        assert model.predict(later).covers(model.targets[0], column(later, "fat")).mean() > 0.95
 
 
 def test_a_new_season_stops_being_refused_and_the_old_one_stays_honest(fat_model):
