@@ -20,8 +20,9 @@ def stamped(origin: Provenance, *data: Floats, parent: Model | None = None) -> P
     EDGENIR_AUTHOR says, and never the login name, because model files are passed on.
     """
     origin = origin.copy()
-    for inherited in ("author", "data_hash", "parent"):
-        origin.pop(inherited, None)
+    origin.pop("author", None)
+    origin.pop("data_hash", None)
+    origin.pop("parent", None)
     origin["made_by"], origin["date"] = f"edgenir {__version__}", _today().isoformat()
     if author := os.environ.get("EDGENIR_AUTHOR", "").strip():
         origin["author"] = author
@@ -38,7 +39,7 @@ def data_hash(*arrays: Floats) -> str:
     digest = hashlib.sha256()
     for array in arrays:
         digest.update(str(array.shape).encode())
-        digest.update(np.ascontiguousarray(array, "<f8"))
+        digest.update(np.ascontiguousarray(array, "<f8").data)
     return digest.hexdigest()
 
 

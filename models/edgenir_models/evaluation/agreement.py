@@ -147,7 +147,7 @@ def refusal_test(refused: Floats, groups: Indices) -> Test:
     samples = count_samples(groups)
     limit = min(stats.binom.ppf(1 - ALPHA, samples, USUALLY_REFUSED) / samples, _MAX_REFUSED)
     share = np.average(refused, weights=scan_weights(groups))
-    advice = "`edgenir predict` says why; another instrument may need `edgenir transfer`"
+    advice = "`edgenir predict` says why; `update` suits a new season, `transfer` an instrument"
     return _within("share refused", share, 0, max(limit, 2 * USUALLY_REFUSED), advice)
 
 

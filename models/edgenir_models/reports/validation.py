@@ -27,10 +27,10 @@ def page(found: Validation, files: Sequence[str] = ()) -> Page:
     sections.append(Section("What was tested", list(_identities(found, files))))
     summary = f"Tested on new scans{' from ' if files else ''}{', '.join(files[:5])}."
     alarms = [
-        f"{score.target.name}, {test.name}: {_OUTCOMES[test.passed].lower()}; {test.note}."
+        f"{opening} for {score.target.name}: {', '.join(names)}."
         for score in found.scores
-        for test in score.tests
-        if not test.passed
+        for opening, passed in (("Failed", False), ("Not tested", None))
+        if (names := [test.name for test in score.tests if test.passed is passed])
     ]
     return Page(
         "Validation report",
@@ -46,8 +46,6 @@ def blocks(found: Validation) -> Iterator[Block]:
     """Lay out what the command prints."""
     for score in found.scores:
         yield from score_blocks(f"{found.model.name}: {score.target.name}", score)
-        if notes := [(test.name, test.note) for test in score.tests if test.note]:
-            yield Facts(notes, warning=True)
     if found.untested:
         yield Facts([("not tested", found.untested)])
 
@@ -68,6 +66,8 @@ def score_blocks(title: str, score: Score) -> Iterator[Block]:
         caption="" if target.classes else _RULE,
         marked=[at for at, test in enumerate(tests) if not test.passed],
     )
+    if notes := [(test.name, test.note) for test in tests if test.note]:
+        yield Facts(notes, warning=True)
     yield from metrics_blocks("", metrics, target.classes, fold_means=False)
     names = ("accuracy",) if target.classes else ("bias", "rmse", "sep")
     for kind, parts in breakdown.items():
@@ -88,6 +88,8 @@ def score_blocks(title: str, score: Score) -> Iterator[Block]:
             f"By {kind}",
             marked=[at for at, part in enumerate(parts) if part.biased],
         )
+    if target.interval and not target.classes:
+        yield "Each scan is held to its own interval, which may be wider than the band below."
 
 
 def _identities(found: Validation, files: Sequence[str]) -> Iterator[Block]:

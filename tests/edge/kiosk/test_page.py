@@ -16,6 +16,7 @@ from edgenir.kiosk.settings import PAGE
 from edgenir.kiosk.supervisor import set_pin
 from edgenir.model import DEMO_MODEL, Model
 from edgenir.modelfile.manifest import Detection
+from edgenir.records import laboratory
 from tests.edge.kiosk.harness import PIN, Rig, Scene, grading, serving, wait_until
 from tests.fruit import backdrop, save
 from tests.helpers import edgenir_cli, mixtures, write_table
@@ -300,3 +301,13 @@ def test_a_screens_details_show_the_authentic_band_and_the_wavelengths_it_names(
             len(strays(each)) / len(scans.axis) for each in authentic if each["outcome"] == "pass"
         ]
         assert max(shares) < 0.02
+
+
+def test_the_screen_says_when_the_laboratory_disagrees(kiosk, screen):
+    kiosk.device.present("pass")
+    numbers = [str(kiosk.scan().json()["record"]) for _ in range(4)]
+    laboratory.attach(kiosk.records, {"record": numbers, "fat": ["45"] * 4})
+    kiosk.http.put("/api/selection", json={})
+    screen.open(kiosk.url).shows("home", "The laboratory disagrees").fits()
+    screen.tap("Status").shows("status", "0 of 4 inside the interval")
+    assert kiosk.scan().json()["outcome"] == "inconclusive"
