@@ -10,9 +10,15 @@ from sklearn.preprocessing import KernelCenterer
 import edgenir
 from edgenir.operators import Dense, Kernel
 from edgenir_converters.building.dataset import Dataset
-from edgenir_models.methods import search
+from edgenir_models.methods import plans, search
 from edgenir_models.methods.auto import method, ridge
-from edgenir_models.methods.auto.relevance import SHARP, band_weights, score_weights
+from edgenir_models.methods.auto.glsw import glsw
+from edgenir_models.methods.auto.relevance import (
+    SHARP,
+    band_weights,
+    gradient_metric,
+    score_weights,
+)
 from edgenir_models.methods.auto.stacking import stack
 from edgenir_models.methods.base import Settings
 from edgenir_models.methods.examples import Examples
@@ -61,23 +67,65 @@ def test_relevance_finds_what_was_planted():
 
 def test_stacking_blends_the_good_and_drops_the_bad():
     errors = np.random.default_rng(2).normal(size=(400, 6)) * [1, 1, 1, 1.2, 9, 9]
-    weights = stack(errors, 400, max_count=3)
+    weights = stack(np.array([errors, errors]), 400, max_count=3)
     np.testing.assert_allclose(weights, [1 / 3] * 3 + [0] * 3, atol=0.07)
 
 
-def test_the_choice_scored_on_a_fold_never_met_that_fold():
-    data = Dataset.from_table(mixtures(30), ["fat"])
-    plan = search.nested_plan(data, 0)
+def test_the_metric_stretches_the_direction_in_which_the_target_changes():
+    scores, direction = np.random.default_rng(3).normal(size=(120, 6)) / 6**0.5, np.ones(6) / 6**0.5
+    y = (scores @ direction)[:, None] ** 2
+    metric = gradient_metric(scores, Examples(scores, y, np.arange(120), False, 0))
+    directions, stretches, _ = np.linalg.svd(metric)
+    assert abs(directions[:, 0] @ direction) > 0.99 and stretches[0] > 5 * stretches[1]
 
-    def outputs(references):
-        changed = replace(data, references=references)
-        candidates = method._candidates(changed, Settings())
-        fitted = search.search(changed, Settings(candidates=6), candidates, plan, stack, 3)
-        return fitted.held_out.outputs[plan.folds[2]]
 
+def test_glsw_damps_a_disturbance_and_leaves_the_rest():
+    drift, other = np.linalg.qr(np.random.default_rng(4).normal(size=(20, 2)))[0].T
+    damp = glsw(np.outer(np.linspace(-1, 1, 200), drift))
+    np.testing.assert_allclose(damp(drift[None])[0], 0.03 * drift, rtol=0.001)
+    np.testing.assert_allclose(damp(other[None])[0], other)
+
+
+@pytest.mark.parametrize(("fragile_error", "low", "high"), [(0.9, 0, 0.25), (0.2, 0.9, 1)])
+def test_a_fragile_member_must_earn_its_weight(fragile_error, low, high):
+    shared, own, moved = np.random.default_rng(5).normal(size=(3, 2000))
+    errors = np.column_stack([shared, fragile_error * (shared + 0.1 * own)])
+    disturbed = errors + np.outer(moved, [0.1, 20])
+    assert low <= stack(np.array([errors, disturbed]), 2000, max_count=2)[1] <= high
+
+
+def in_batches(count, samples=40):
+    data = Dataset.from_table(mixtures(samples), ["fat"])
+    return replace(data, batches=np.arange(samples) * count // samples, batch_column="week")
+
+
+@pytest.mark.parametrize("data", [Dataset.from_table(mixtures(30), ["fat"]), in_batches(4)])
+def test_the_choice_scored_on_a_fold_never_met_that_fold(data):
+    _, held = plans.nested_plan(data, 0).folds[2]
     spoiled = data.references.copy()
-    spoiled[plan.folds[2]] += 50
-    np.testing.assert_array_equal(outputs(data.references), outputs(spoiled))
+    spoiled[held] += 50
+    with pytest.MonkeyPatch.context() as patched:
+        patched.setattr(method, "nested_plan", lambda *_: plans.nested_plan(data, 0))
+        one, other = (
+            method.fit(replace(data, references=references), Settings(candidates=6)).held_out
+            for references in (data.references, spoiled)
+        )
+    np.testing.assert_array_equal(one.outputs[held], other.outputs[held])
+    assert not np.array_equal(one.outputs, other.outputs)
+
+
+@pytest.mark.parametrize("make", [plans.nested_plan, plans.single_fit_plan])
+def test_no_fit_meets_a_batch_that_it_answers(make):
+    data = in_batches(7, samples=140)
+    plan = make(data, 0)
+    assert "across week" in plan.protocol
+    for left_out in plan.left_out:
+        fit, held = plan.fit_rows(left_out), plan.held_rows(left_out)
+        assert not set(data.batches[fit]) & set(data.batches[held])
+
+
+def test_two_batches_are_too_few_to_nest_and_are_left_to_the_caller():
+    assert plans.nested_plan(in_batches(2), 0).protocol is None
 
 
 def test_a_split_spares_the_nested_fits_and_gives_the_same_model():

@@ -10,13 +10,22 @@ from sklearn.neural_network import MLPRegressor
 
 from edgenir.operators import Activation, Dense, Operator, run
 from edgenir_converters.building.dataset import Dataset
+from edgenir_converters.building.samples import Indices
 from edgenir_converters.preprocessing import Step, describe_steps, fit_steps, parse_steps
 from edgenir_devices.signals import Floats
 from edgenir_models.methods.base import FitResult, Settings, takes
-from edgenir_models.methods.examples import Chain, Examples, features_of, with_cwt
+from edgenir_models.methods.examples import (
+    Chain,
+    Examples,
+    Learner,
+    examples_of,
+    features_of,
+    with_cwt,
+)
+from edgenir_models.methods.plans import single_fit_plan
 from edgenir_models.methods.probabilities import as_probabilities
 from edgenir_models.methods.projections import principal_scores
-from edgenir_models.methods.search import Candidate, learner_fitter, search, single_fit_plan
+from edgenir_models.methods.search import Candidate, Fitter, search
 
 WIDTHS = (4, 8, 16, 32, 64, 128, 256)
 DEPTHS = (1, 2, 3)
@@ -44,25 +53,34 @@ def _steps_of(settings: Settings) -> list[Step]:
 def _search_grid(data: Dataset, settings: Settings, steps: list[Step]) -> FitResult:
     """The inputs are principal scores, since neighbouring wavelengths say nearly the same."""
     plan = single_fit_plan(data, settings.seed)
-    training = data[np.setdiff1d(np.arange(len(data)), np.concatenate(plan.folds))]
+    training = data[plan.fit_rows(plan.left_out[0])]
     chain = fit_steps(steps, training.spectra)
     features = features_of(chain, training.spectra.values)
     scores = principal_scores(features, 0.5, min(_MAX_SCORES, training.samples))
     before = (*chain, scores)
     inputs = run(before, data.X)
+    examples = [examples_of(data, at, inputs, settings.seed) for at in range(len(data.targets))]
 
     candidates = []
     for width, depth, activation in product(WIDTHS, DEPTHS, ACTIVATIONS):
         learn = partial(_learn, (width,) * depth, activation, settings.epochs)
-        prepare = partial(learner_fitter, data, lambda _: (before, inputs), learn, settings.seed)
+        prepare = partial(_fitter, before, examples, learn)
         candidates.append(Candidate(f"{depth} x {width} {activation}", prepare, refits=False))
     fitted = search(data, settings, candidates, plan, _best_alone)
     return fitted._replace(notes={"steps": describe_steps(steps), **fitted.notes})
 
 
+def _fitter(before: Chain, examples: list[Examples], learn: Learner) -> Fitter:
+    def fit_rows(position: int, rows: Indices, others: Indices) -> tuple[Chain, Floats]:
+        learned = learn(examples[position].at(rows))
+        return (*before, *learned), run(learned, examples[position].features[others])[None]
+
+    return fit_rows
+
+
 def _best_alone(errors: Floats, samples: int, max_count: int) -> Floats:
-    weights = np.zeros(errors.shape[1])
-    weights[np.sum(errors**2, axis=0).argmin()] = 1
+    weights = np.zeros(errors.shape[-1])
+    weights[np.sum(errors[0] ** 2, axis=0).argmin()] = 1
     return weights
 
 

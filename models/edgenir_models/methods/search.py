@@ -1,14 +1,8 @@
-"""Tries candidates in a fixed order until the budget ends, and tests the choice among them.
-
-Choosing by cross-validated error and then quoting that error flatters the choice. So does choosing
-on the other folds, because their models were fitted on the fold under test. Here every pair of
-folds is left out as well, and the choice that is scored on a fold has never met that fold.
-"""
+"""Tries candidates in a fixed order, weighs them by their held-out errors, and tests the choice."""
 
 import time
 from collections.abc import Callable, Sequence
 from heapq import nlargest
-from itertools import combinations
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,37 +10,32 @@ import numpy as np
 from edgenir.modelfile.codec import encode
 from edgenir.modelfile.facts import Provenance
 from edgenir.modelfile.manifest import Head, target_columns
-from edgenir.operators import run
 from edgenir_converters.building.dataset import Dataset
-from edgenir_converters.building.samples import Indices, count_samples, group_kfold
+from edgenir_converters.building.samples import Indices, count_samples
 from edgenir_converters.building.targets import HeldOut
 from edgenir_converters.folding import fold
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
 from edgenir_models.methods.base import USUAL_BUDGET, FitResult, Settings
-from edgenir_models.methods.examples import (
-    Chain,
-    Learner,
-    encode_target,
-    examples_of,
-    output_columns,
-)
+from edgenir_models.methods.examples import Chain, encode_target, output_columns
+from edgenir_models.methods.plans import Plan
 
-_FOLDS = 5
-_EIGHTHS = 8
 _FINAL_FIT = 1.4  # its time, on all rows, over that of a fit in the search
 _SEARCH_SHARE = 0.95  # of the budget; the rest is for folding the members
 
-# Fits one target on some rows. Gives the chain from the scans on, and its outputs for other rows.
+# Fits one target on some rows. Returns the chain from the scans on, and its outputs for other rows
+# by version, row and column. The first version is the scans as measured, and any other disturbed.
 Fitter: TypeAlias = Callable[[int, Indices, Indices], tuple[Chain, Floats]]
-# From errors (a column for each candidate), their samples and the most members: the weights.
+# Takes errors by version, row and candidate, the number of samples, and the most members allowed.
+# Returns a weight for each candidate.
 Weigher: TypeAlias = Callable[[Floats, int, int], Floats]
 
 
 class Candidate(NamedTuple):
-    """One model to try. If `refits`, it is fitted again on all rows once it is selected.
+    """One model to try in the search.
 
-    Otherwise the fit from the training split is deployed.
+    If `refits` is true, a selected candidate is refitted on all the rows. Otherwise its fit from
+    the search is deployed. The search ends before one whose `min_seconds` the budget lacks.
     """
 
     name: str
@@ -55,66 +44,24 @@ class Candidate(NamedTuple):
     min_seconds: float = 0.0
 
 
-class Plan(NamedTuple):
-    """The rows of each fold that is scored, and which folds each fit leaves out.
-
-    Without a `protocol`, it serves to choose, and cannot test the choice.
-    """
-
-    folds: list[Indices]
-    left_out: list[tuple[int, ...]]
-    protocol: str | None
-
-
 class OutOfTimeError(Exception):
     """Raised by a candidate that sees the deadline pass."""
 
 
 class _Trial(NamedTuple):
-    """`outputs[fold, row]` is from a model that saw neither that fold nor that row's fold."""
+    """`outputs[fold, version, row]` is from a model that saw neither that fold nor the row's."""
 
     candidate: Candidate
     outputs: Floats
     chains: list[Chain]
 
 
-def plain_plan(data: Dataset, seed: int) -> Plan:
-    folds = [held for _, held in group_kfold(data.groups, _FOLDS, seed, data.references[:, 0])]
-    return Plan(folds, list(combinations(range(len(folds)), 1)), None)
-
-
-def nested_plan(data: Dataset, seed: int) -> Plan:
-    """Makes the same choice as the plain plan, from three times the fits."""
-    folds, singles, _ = plain_plan(data, seed)
-    left_out = [*combinations(range(len(folds)), 2), *singles]
-    return Plan(folds, left_out, f"nested {len(folds)}-fold cross-validation by sample")
-
-
-def single_fit_plan(data: Dataset, seed: int) -> Plan:
-    """A quarter is held out, and each half of it scores the choice made on the other."""
-    folds = [held for _, held in group_kfold(data.groups, _EIGHTHS, seed, data.references[:, 0])]
-    return Plan(folds[:2], [(0, 1)], "samples held out from fitting and from the choice")
-
-
 def deadline_of(settings: Settings) -> float:
-    """A count of candidates replaces the budget, so that any machine gives the same model."""
+    """Return when the search must end. A count of candidates replaces the budget."""
     if settings.candidates:
         return np.inf
     started = settings.started or time.monotonic()
     return started + _SEARCH_SHARE * (settings.budget or USUAL_BUDGET)
-
-
-def learner_fitter(
-    data: Dataset, preprocess: Callable[[Indices], tuple[Chain, Floats]], learn: Learner, seed: int
-) -> Fitter:
-    """`preprocess` fits a chain on some rows, and gives it with the features of all rows."""
-
-    def fit(position: int, rows: Indices, others: Indices) -> tuple[Chain, Floats]:
-        chain, features = preprocess(rows)
-        learned = learn(examples_of(data, position, features, seed).at(rows))
-        return (*chain, *learned), run(learned, features[others])
-
-    return fit
 
 
 def search(
@@ -126,10 +73,10 @@ def search(
     max_members: int = 1,
     max_bytes: float = np.inf,
 ) -> FitResult:
-    """`most_members` and `most_bytes` are for each target."""
+    """Try the candidates and blend them. `max_members` and `max_bytes` are for each target."""
     trials, tried = _try_in_order(data, settings, candidates, plan, max_members)
     settings.progress("Fitting the best", 0, None)
-    outputs = np.empty(trials[0].outputs.shape[1:])
+    outputs = np.empty((len(data), target_columns(data.targets)[-1].stop))
     heads: list[Head] = []
     members: list[dict[str, Any]] = []
     for position, target in enumerate(data.targets):
@@ -148,9 +95,9 @@ def search(
     notes = Provenance(candidates=tried, candidates_in_all=len(candidates), members=members)
     if not plan.protocol:
         return FitResult(heads, None, notes)
-    scored = np.sort(np.concatenate(plan.folds))
+    scored = np.sort(plan.held_rows())
     held_out = HeldOut(data[scored], outputs[scored], plan.protocol)
-    folds = [np.searchsorted(scored, rows) for rows in plan.folds]
+    folds = [np.searchsorted(scored, held) for _, held in plan.folds]
     return FitResult(heads, held_out, notes, folds=folds if len(plan.left_out) > 1 else ())
 
 
@@ -184,19 +131,20 @@ def _try_in_order(
 
 
 def _try(data: Dataset, candidate: Candidate, plan: Plan) -> _Trial:
-    fit, columns = candidate.prepare(), target_columns(data.targets)
-    outputs = np.zeros((len(plan.folds), len(data), columns[-1].stop))
-    chains = []
-    for left_out in plan.left_out:
-        held = np.concatenate([plan.folds[number] for number in left_out])
-        rows = np.setdiff1d(np.arange(len(data)), held)
-        fits = [fit(position, rows, held) for position in range(len(columns))]
-        outputs[np.ix_(np.array(left_out), held)] = np.hstack([answers for _, answers in fits])
-        if not candidate.refits:
-            chains = [chain for chain, _ in fits]
+    fit, positions = candidate.prepare(), range(len(data.targets))
+    fits = [
+        [fit(at, plan.fit_rows(left_out), plan.held_rows(left_out)) for at in positions]
+        for left_out in plan.left_out
+    ]
+    blocks = [np.concatenate([answers for _, answers in each], axis=-1) for each in fits]
+    versions, _, width = blocks[0].shape
+    outputs = np.zeros((len(plan.folds), versions, len(data), width))
+    for left_out, block in zip(plan.left_out, blocks, strict=True):
+        for at in left_out:
+            outputs[at][:, plan.held_rows(left_out)] = block
     if not np.isfinite(outputs).all():
         raise InputError(f"{candidate.name} gives no number for some held-out scans.")
-    return _Trial(candidate, outputs, chains)
+    return _Trial(candidate, outputs, [] if candidate.refits else [chain for chain, _ in fits[0]])
 
 
 class _Choice:
@@ -206,30 +154,34 @@ class _Choice:
         self, data: Dataset, position: int, trials: list[_Trial], plan: Plan, weigh: Weigher
     ) -> None:
         self._data, self._position, self._trials = data, position, trials
-        self._folds, self._weigh = plan.folds, weigh
+        self._plan, self._weigh = plan, weigh
         columns = target_columns(data.targets)[position]
-        self._outputs = np.stack([trial.outputs[:, :, columns] for trial in trials], axis=-1)
+        self._outputs = np.stack([trial.outputs[..., columns] for trial in trials], axis=-1)
         self._wanted = encode_target(data, position)
         self._chains: dict[int, Chain] = {}
 
     def heads(self, max_count: int) -> dict[str, Head]:
-        every = np.concatenate([self._outputs[at, rows] for at, rows in enumerate(self._folds)])
-        weights = self._weights(every, np.concatenate(self._folds), max_count)
+        """Return the members by name, heaviest first."""
+        own = [self._outputs[at][:, held] for at, (_, held) in enumerate(self._plan.folds)]
+        weights = self._weights(np.concatenate(own, axis=1), self._plan.held_rows(), max_count)
+        chosen = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist()
         columns = output_columns(self._data, self._position)
         return {
             self._trials[at].candidate.name: Head(self._chain(at), columns, float(weights[at]))
-            for at in np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
+            for at in chosen
         }
 
     def held_out_outputs(self, max_count: int) -> Floats:
+        """Return each fold's outputs under the weights that the other folds chose."""
         tested = np.zeros(self._wanted.shape)
-        for outputs, rows in zip(self._outputs, self._folds, strict=True):
-            others = np.setdiff1d(np.concatenate(self._folds), rows)
-            tested[rows] = outputs[rows] @ self._weights(outputs[others], others, max_count)
+        for outputs, (fit, held) in zip(self._outputs, self._plan.folds, strict=True):
+            others = np.intersect1d(self._plan.held_rows(), fit)
+            tested[held] = outputs[0, held] @ self._weights(outputs[:, others], others, max_count)
         return tested
 
     def _weights(self, outputs: Floats, rows: Indices, max_count: int) -> Floats:
-        errors = (outputs - self._wanted[rows, :, None]).reshape(-1, len(self._trials))
+        errors = outputs - self._wanted[rows, :, None]
+        errors = errors.reshape(len(outputs), -1, len(self._trials))
         return self._weigh(errors, count_samples(self._data.groups[rows]), max_count)
 
     def _chain(self, at: int) -> Chain:
@@ -240,7 +192,7 @@ class _Choice:
                 chain, _ = candidate.prepare()(self._position, rows, rows[:1])
             else:
                 chain = chains[self._position]
-            self._chains[at] = fold(chain, self._data.spectra.values[:1])
+            self._chains[at] = fold(chain, self._data.X[:1])
         return self._chains[at]
 
 

@@ -6,15 +6,13 @@ import numpy as np
 
 from edgenir.operators import Dense, Kernel
 from edgenir_converters.building.samples import count_samples
-from edgenir_models.methods.auto.relevance import MILD, SHARP, Focus, band_weights, score_weights
+from edgenir_models.methods.auto.relevance import gradient_metric, score_weights
 from edgenir_models.methods.auto.ridge import kernel_ridge, ridge
 from edgenir_models.methods.examples import Chain, Examples, Learner
 from edgenir_models.methods.pls import choose_components
 from edgenir_models.methods.probabilities import as_probabilities
 from edgenir_models.methods.projections import pls_scores, principal_scores
 
-_WHITENING = 0.3
-_GAMMAS = (0.0015, 0.015, 0.15)  # for scores of unit size: from nearly linear to clearly curved
 _MIN_STORED, _MAX_STORED = 200, 600
 
 
@@ -22,37 +20,38 @@ def pls(examples: Examples) -> Chain:
     return choose_components(examples, max_count=25).fit()
 
 
-def banded_ridge(examples: Examples, focus: Focus = MILD) -> Chain:
-    weights = band_weights(examples, focus)
-    dense, held_out, _ = ridge(examples.features * weights, examples, _WHITENING)
-    weighted = Dense(dense.matrix * weights[:, None], dense.offset)
-    return weighted, *as_probabilities(examples, held_out)
+def linear_ridge(examples: Examples) -> Chain:
+    dense, held_out, _ = ridge(examples.features, examples, whitening=0.15)
+    return dense, *as_probabilities(examples, held_out)
 
 
-def banded_kernel(examples: Examples, focus: Focus = MILD) -> Chain:
-    scores = principal_scores(examples.features, _WHITENING, 40, band_weights(examples, focus))
-    return _best_kernel(scores, examples, _GAMMAS)
+def kernel_on_pca(examples: Examples, gammas: tuple[float, ...]) -> Chain:
+    """For scores of unit size, a gamma of 0.002 is nearly linear, and 0.2 clearly curved."""
+    return _best_kernel(principal_scores(examples.features, 0.3, 36), examples, gammas)
 
 
-def process_on_pca(examples: Examples) -> Chain:
-    max_count = _at_most(20, count_samples(examples.groups) - 2)
-    return _gaussian_process(principal_scores(examples.features, 0.5, max_count), examples, 0.7)
+def kernel_with_metric(examples: Examples) -> Chain:
+    scores = principal_scores(examples.features, 0.5, min(25, _supported(examples)))
+    metric = gradient_metric(scores(examples.features), examples)
+    projection = Dense(scores.matrix @ metric, scores.offset @ metric)
+    return _best_kernel(projection, examples, (0.015, 0.2))
 
 
-def process_on_bands(examples: Examples) -> Chain:
-    max_count = _at_most(12, count_samples(examples.groups) - 2)
-    scores = principal_scores(examples.features, 0.5, max_count, band_weights(examples))
-    return _gaussian_process(scores, examples, 0.7)
+def process_on_pca(examples: Examples, max_count: int, whitening: float, freedom: float) -> Chain:
+    scores = principal_scores(examples.features, whitening, min(max_count, _supported(examples)))
+    return _gaussian_process(scores, examples, freedom)
 
 
 def process_on_pls(examples: Examples) -> Chain:
-    max_count = _at_most(12, count_samples(examples.groups) // 2)
-    scores = pls_scores(examples.features, examples.y, 0.5, max_count)
-    return _gaussian_process(scores, examples, 1.5)
+    max_count = min(12, 1 + _supported(examples) // 2)
+    return _gaussian_process(
+        pls_scores(examples.features, examples.y, 0.5, max_count), examples, 1.5
+    )
 
 
-def _at_most(usual: int, supported: int) -> int:
-    return max(1, min(usual, supported))
+def _supported(examples: Examples) -> int:
+    """Return how many scores the samples can support."""
+    return max(1, count_samples(examples.groups) - 2)
 
 
 def _gaussian_process(scores: Dense, examples: Examples, freedom: float) -> Chain:
@@ -72,12 +71,11 @@ def _best_kernel(projection: Dense, examples: Examples, gammas: tuple[float, ...
 
 
 LEARNERS: dict[str, Learner] = {
-    "ridge": banded_ridge,
-    "kernel ridge": banded_kernel,
-    "GP on PCA": process_on_pca,
-    "GP on bands": process_on_bands,
+    "ridge": linear_ridge,
+    "kernel ridge": partial(kernel_on_pca, gammas=(0.004, 0.08)),
+    "GP on PCA": partial(process_on_pca, max_count=30, whitening=0.3, freedom=0.4),
+    "RFM": kernel_with_metric,
     "GP on PLS": process_on_pls,
+    "GP on few PCs": partial(process_on_pca, max_count=14, whitening=0.5, freedom=0.7),
     "PLS": pls,
-    "ridge on few bands": partial(banded_ridge, focus=SHARP),
-    "kernel ridge on few bands": partial(banded_kernel, focus=SHARP),
 }

@@ -1,24 +1,33 @@
 """The fixed order of what `auto` tries: a few safe choices, then an even spread over the rest."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from scipy.stats import qmc
 
 from edgenir_converters.preprocessing import Step
 from edgenir_devices.signals import Floats
 
-_SPREAD_COUNT = 110
+_SPREAD_COUNT = 96
 _MIN_POINTS = 12  # in a window of the spectrum
 _NARROWEST = 0.2  # of the axis
 
 # The order of the derivative, and the filter's width as a multiple of the usual one.
 _FILTERS = ((0, 0.6), (1, 0.6), (1, 1.0), (2, 0.6), (2, 1.0), (2, 2.2), (2, 4.0))
 _SNV = (None, "first", None, "last", None, "first", "last")
-_KINDS = ("ridge", "kernel ridge", "GP on PCA", "GP on bands", "GP on PLS")
+_LEARNERS = ("ridge", "kernel ridge", "GP on PCA", "RFM", "GP on PLS", "GP on few PCs")
+_BANDS = ("weighted", "all", "narrow", "weighted", "few")
+_OPTIONS: tuple[tuple[Any, ...], ...] = (
+    *(_LEARNERS, _FILTERS, _SNV, _BANDS),
+    *((False, True), (False, False, True)),  # GLSW, and the logarithm
+)
 
 
 class Recipe(NamedTuple):
-    """`start` and `stop` are shares of the axis. `logarithm` turns light into absorbance."""
+    """A learner with its preprocessing.
+
+    `start` and `stop` are shares of the axis. `logarithm` turns light into absorbance. `bands` says
+    how wavelengths are weighted, and `glsw` whether the directions of disturbances are damped.
+    """
 
     learner: str
     derivative: int
@@ -27,6 +36,8 @@ class Recipe(NamedTuple):
     start: float = 0.0
     stop: float = 1.0
     logarithm: bool = False
+    bands: str = "weighted"
+    glsw: bool = False
 
     def steps(self, axis: Floats) -> list[Step]:
         points = len(axis)
@@ -45,45 +56,28 @@ class Recipe(NamedTuple):
 _FIRST = (
     Recipe("ridge", 1, 1.0, "first"),
     Recipe("kernel ridge", 1, 1.0, None),
-    Recipe("kernel ridge", 1, 1.0, "first", 0.1, 0.9),
+    Recipe("RFM", 1, 1.0, "first", 0.1, 0.9, glsw=True),
     Recipe("GP on PCA", 2, 1.0, "last", 0.05, 0.95),
-    Recipe("PLS", 0, 0.6, "first"),
-    Recipe("PLS", 0, 0.6, None),
-    Recipe("GP on bands", 2, 2.2, "last"),
-    Recipe("GP on PLS", 1, 0.6, "last", logarithm=True),
-    Recipe("kernel ridge", 0, 0.6, "first"),
-    Recipe("PLS", 2, 1.0, None),
-)
-# These find their own windows, so they get the whole axis.
-_FEW_BANDS = tuple(
-    Recipe(learner, *view)
-    for view in (
-        *((0, 0.6, None), (1, 1.0, "first"), (1, 0.6, None)),
-        *((0, 0.6, "first"), (2, 1.0, None), (2, 2.2, "last")),
-    )
-    for learner in ("ridge on few bands", "kernel ridge on few bands")
+    Recipe("PLS", 0, 0.6, "first", bands="all"),
+    Recipe("ridge", 0, 0.6, None, bands="few"),
+    Recipe("GP on few PCs", 2, 2.2, "last"),
+    Recipe("GP on PLS", 1, 0.6, "last", logarithm=True, bands="all", glsw=True),
+    Recipe("kernel ridge", 0, 0.6, "first", glsw=True),
+    Recipe("ridge", 1, 0.6, None, bands="narrow", glsw=True),
+    Recipe("kernel ridge", 1, 1.0, "first", bands="few"),
+    Recipe("ridge", 2, 1.0, None, bands="few"),
 )
 
 
 def recipes() -> list[Recipe]:
-    """Halton's sequence is evenly spread wherever the budget cuts it."""
-    found = [*_FIRST, *_FEW_BANDS]
-    for draws in qmc.Halton(6, scramble=False).random(_SPREAD_COUNT).tolist():
-        span, place, kind, filtering, snv, logarithm = draws
-        span = min(1.0, 1.05 - span * (1.05 - _NARROWEST))
+    """Return every recipe, in an order that is evenly spread wherever it is cut."""
+    found = list(_FIRST)
+    for draws in qmc.Sobol(8, scramble=False).random_base2(7)[:_SPREAD_COUNT].tolist():
+        span, place, *picks = draws
+        span = min(1.0, 1.1 - span * (1.1 - _NARROWEST))
         start = place * (1 - span)
-        found.append(
-            Recipe(
-                _KINDS[_pick(kind, len(_KINDS))],
-                *_FILTERS[_pick(filtering, len(_FILTERS))],
-                _SNV[_pick(snv, len(_SNV))],
-                start,
-                start + span,
-                logarithm > 0.7,
-            )
+        learner, filtering, snv, bands, glsw, logarithm = (
+            options[int(pick * len(options))] for pick, options in zip(picks, _OPTIONS, strict=True)
         )
+        found.append(Recipe(learner, *filtering, snv, start, start + span, logarithm, bands, glsw))
     return found
-
-
-def _pick(draw: float, choices: int) -> int:
-    return int(draw * choices + 1e-9)  # draws fall exactly on the boundaries

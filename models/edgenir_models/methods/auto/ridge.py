@@ -13,6 +13,7 @@ from edgenir_devices.signals import Floats
 from edgenir_models.methods.examples import Examples, leading_eigenvectors, principal
 
 _PENALTIES = 10.0 ** np.arange(-10, 0.6, 0.5)  # as shares of the features' whole energy
+_COST_OF_FREEDOM = 0.3
 _NEGLIGIBLE_IN_KERNEL = 1e-11
 _PAIRS_AT_ONCE = 1300  # of scans of one sample: few enough to stay in the cache
 
@@ -74,8 +75,10 @@ def _solve(
             leverages[:, :, one, other] = leverages[:, :, other, one] = shared
             residuals[:, some] = np.linalg.solve(np.eye(size) - leverages, residuals[:, some])
     losses = np.mean(residuals**2, axis=(1, 2)) + np.finfo(float).tiny
+    # The features were weighted on these very rows, which flatters the freest fits.
+    costs = np.log(losses) + _COST_OF_FREEDOM * kept.sum(axis=1) / len(centred)
     # A penalty whose neighbours also do well is safer than a lucky dip.
-    best = np.convolve(np.pad(np.log(losses), 1, "edge"), [1, 2, 1], "valid").argmin()
+    best = np.convolve(np.pad(costs, 1, "edge"), [1, 2, 1], "valid").argmin()
     return kept[best, :, None] * amounts, examples.y - residuals[best], float(losses[best])
 
 
