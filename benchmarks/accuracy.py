@@ -60,7 +60,8 @@ def score(name, target, instrument, options):
         results = model.predict(tests)
         missed = results.raw[:, 0] - to_floats(tests.columns[target])
         errors += [*missed]
-        covered += [*(np.abs(missed) <= model.targets[0].interval.margin)]
+        half_widths = results.columns()[f"{target}_high"] - results.raw[:, 0]
+        covered += [*(np.abs(missed) <= half_widths)[results.trusted(model.targets[0])]]
         refused += [*(results.statuses != "ok")]
         known = {scan.tobytes() for scan in spectra.values[fit_rows]}
         repeated += [scan.tobytes() in known for scan in tests.values]

@@ -33,7 +33,7 @@ def timed(work, *arguments):
 def search_and_fit(examples):
     tuned = pls.choose_components(examples)
     tuned.fit()
-    return tuned.loss / len(examples.wanted)
+    return tuned.loss / len(examples.y)
 
 
 def pls_search():
@@ -50,11 +50,11 @@ def pls_search():
             examples = examples_of(data, 0, features / features.std(), seed=0)
             peer = GridSearchCV(
                 PLSRegression(scale=False),
-                {"n_components": range(1, pls.MOST_COMPONENTS + 1)},
+                {"n_components": range(1, pls.MAX_COMPONENTS + 1)},
                 cv=examples.folds(),
                 scoring="neg_mean_squared_error",
             )
-            theirs += timed(peer.fit, examples.features, examples.wanted)[1]
+            theirs += timed(peer.fit, examples.features, examples.y)[1]
             error, seconds = timed(search_and_fit, examples)
             ours += seconds
             np.testing.assert_allclose(error, -peer.best_score_, rtol=0.011)  # a near tie

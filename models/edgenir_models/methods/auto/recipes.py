@@ -76,8 +76,9 @@ def recipes() -> list[Recipe]:
         span, place, *picks = draws
         span = min(1.0, 1.1 - span * (1.1 - _NARROWEST))
         start = place * (1 - span)
-        learner, filtering, snv, bands, glsw, logarithm = (
+        learner, (derivative, width), snv, bands, glsw, logarithm = (
             options[int(pick * len(options))] for pick, options in zip(picks, _OPTIONS, strict=True)
         )
-        found.append(Recipe(learner, *filtering, snv, start, start + span, logarithm, bands, glsw))
+        window = start, start + span
+        found.append(Recipe(learner, derivative, width, snv, *window, logarithm, bands, glsw))
     return found
