@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -13,11 +14,16 @@ from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.validation import check_is_fitted
 
 from edgenir.inference.prediction import SCREEN_LABELS
-from edgenir.modelfile.manifest import Target, target_columns
+from edgenir.model import Model
+from edgenir.modelfile import archive
+from edgenir.modelfile.manifest import Limit, Target, target_columns
 from edgenir_converters import notices
 from edgenir_converters.building.columns import Table
+from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.detection import mark_adulterants
 from edgenir_converters.building.limits import parse_limits
+from edgenir_converters.building.provenance import stamped
+from edgenir_converters.building.samples import Indices
 from edgenir_converters.preprocessing import parse_steps, take_leading_crops
 from edgenir_devices.errors import InputError
 from edgenir_devices.features import Features
@@ -25,11 +31,17 @@ from edgenir_devices.readers.cells import label_key
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 from edgenir_models import inputs, screening
-from edgenir_models.calibration import Calibration, calibrate
+from edgenir_models.calibration import Calibration, calibrate, with_formulas
 from edgenir_models.methods import classifies, find_method, method_name
 from edgenir_models.methods.base import OPTIONS, Progress, Settings, check_options, no_progress
+from edgenir_models.products import cleaning
+from edgenir_models.products.formulas import parse_formulas
+from edgenir_models.products.like import as_for_parent, parameters_like, stored_options
+from edgenir_models.products.suspects import Suspect
 
 if TYPE_CHECKING:
+    import pandas
+
     from edgenir_models.reports.html import Report
 
 _Path = str | PathLike[str]
@@ -51,6 +63,15 @@ class Calibrator(BaseEstimator):  # type: ignore[misc]
         What passes, such as ``["fat<=20"]``.
     units
         Each target's unit, such as ``{"fat": "%"}``.
+    calculate
+        Targets that follow from the others, each as `NAME = EXPRESSION`, such as
+        ``["dry protein (%) = 100 * protein / (100 - moisture)"]``. They may have `limits`.
+    exclude
+        What to leave out: a sample's name, `SAMPLE:TARGET` for one reference value,
+        `COLUMN=VALUE`, or a row such as "row 12", counted from 1.
+    interference
+        Scans of a few samples under varied conditions, such as temperature, with no reference
+        values. The model removes what they show from every scan.
     cv
         How samples are held out: a splitter, a number of folds, pairs of rows, or `--split` text
         such as "batch:week". A sample's scans never sit on both sides. With a single test set,
@@ -74,6 +95,8 @@ class Calibrator(BaseEstimator):  # type: ignore[misc]
         The seed of the folds and of the method.
     name
         The model's name, which every result repeats.
+    parent
+        The model that this one follows, which its card names. `Calibrator.like` sets it.
 
     Attributes
     ----------
@@ -83,6 +106,9 @@ class Calibrator(BaseEstimator):  # type: ignore[misc]
         RMSE, R², bias and the rest on held-out samples. With several targets, a dict for each.
     cv_predictions_ : ndarray
         Each row's held-out prediction. NaN, or None for a label, where a row was never held out.
+    suspects_ : list
+        The reference values that the other samples speak against, worst first. Each has its
+        `target`, `sample`, `reference`, `expected` value and `score`.
     classes_ : ndarray
         The labels, if the target is a class.
 
@@ -106,6 +132,9 @@ class Calibrator(BaseEstimator):  # type: ignore[misc]
         n_components: int | None = None,
         limits: Sequence[str] = (),
         units: Mapping[str, str] | None = None,
+        calculate: Sequence[str] = (),
+        exclude: Sequence[str] = (),
+        interference: Any = None,
         cv: Any = None,
         classes: bool = False,
         authentic: str | None = None,
@@ -123,12 +152,16 @@ class Calibrator(BaseEstimator):  # type: ignore[misc]
         precision: str | None = None,
         random_state: int | None = 0,
         name: str = "model",
+        parent: Model | None = None,
     ) -> None:
         self.method = method
         self.steps = steps
         self.n_components = n_components
         self.limits = limits
         self.units = units
+        self.calculate = calculate
+        self.exclude = exclude
+        self.interference = interference
         self.cv = cv
         self.classes = classes
         self.authentic = authentic
@@ -146,6 +179,31 @@ class Calibrator(BaseEstimator):  # type: ignore[misc]
         self.precision = precision
         self.random_state = random_state
         self.name = name
+        self.parent = parent
+
+    @classmethod
+    def like(cls, model: Model, **changes: Any) -> "Calibrator":
+        """Return a Calibrator with a model's options, name and limits, to train it again.
+
+        Its `fit` needs only X, and takes the model's targets from X's columns.
+
+        Parameters
+        ----------
+        model
+            A model that edgenir trained.
+        **changes
+            Parameters to set otherwise. A limit, unit or formula replaces only that of its target.
+
+        Examples
+        --------
+        >>> import edgenir
+        >>> first = Calibrator("pls", steps="snv", limits=["fat<=20"], name="mince")
+        >>> model = first.fit(edgenir.load_tecator("train"), "fat").model_
+        >>> again = Calibrator.like(model).fit(edgenir.load_tecator()).model_
+        >>> again.name, again.targets[0].limit.text, again.manifest.origin["version"]
+        ('mince', 'fat <= 20', 2)
+        """
+        return cls(**parameters_like(model, changes))
 
     def fit(
         self, X: Any, y: Any = None, groups: Any = None, *, progress: Progress = no_progress
@@ -159,7 +217,8 @@ class Calibrator(BaseEstimator):  # type: ignore[misc]
             other table holds named features.
         y
             The reference values or labels, which give the target its name if they have one. Or
-            the name of a column of X, or a list of such names. Rows with no value are left out.
+            the name of a column of X, or a list of such names. Each target learns from all
+            the rows that have a value for it.
         groups
             Each row's physical sample, or the column that holds it. Default: `sample_id`.
         progress
@@ -169,28 +228,59 @@ class Calibrator(BaseEstimator):  # type: ignore[misc]
         self.n_features_in_ = len(table.axis) if isinstance(table, Spectra) else len(table.columns)
         with notices.collected() as logged:
             found = self._calibrate(table, y, groups, progress)
-        self.calibration_ = found._replace(given=len(table), notices=logged)
-        self.model_, held_out = found.model, found.held_out
+        self.calibration_ = replace(found, given=len(table), notices=list(dict.fromkeys(logged)))
+        self.model_ = found.model
         targets = self._targets = found.model.targets[: len(found.data.targets)]
-        metrics = {target.name: target.metrics for target in targets}
-        self.metrics_ = metrics if len(targets) > 1 else targets[0].metrics
+        shown = [*targets, *(target for target in found.model.targets if target.formula)]
+        metrics = {target.name: target.metrics for target in shown}
+        self.metrics_ = metrics if len(shown) > 1 else targets[0].metrics
         self._labels = [_labels_as_given(target, y) for target in targets]
         if len(targets) == 1 and targets[0].classes:
             self.classes_ = np.sort(self._labels[0])
-        answers = self._answers(held_out.outputs)
-        numeric = answers.dtype.kind == "f"
-        shape = (len(table), *answers.shape[1:])
-        self.cv_predictions_ = np.full(shape, np.nan if numeric else None)
-        self.cv_predictions_[held_out.data.rows] = answers
+        columns = []
+        for target, labels in zip(targets, self._labels, strict=True):
+            held_out = found.tested[target.name].held_out
+            answers = _answers(target, labels, held_out.outputs)
+            columns.append(np.full(len(table), np.nan if answers.dtype.kind == "f" else None))
+            columns[-1][held_out.data.rows] = answers
+        self.cv_predictions_ = self._side_by_side(columns)
         return self
+
+    @property
+    def suspects_(self) -> list[Suspect]:
+        """The suspect reference values, worst first. They are sought when first asked for."""
+        return self.calibration_.suspects
+
+    def cv_table(self, path: _Path | None = None) -> "pandas.DataFrame":
+        """Return each scan's reference values and held-out predictions, to clean the data by.
+
+        A number also has its error, and its `suspicion`: how many robust standard deviations the
+        reference lies from what the other samples predict. With `path`, it is written as CSV too.
+
+        Examples
+        --------
+        >>> import edgenir
+        >>> calibrator = Calibrator("pls", steps="snv").fit(edgenir.load_tecator("train"), "fat")
+        >>> list(calibrator.cv_table().columns)
+        ['row', 'sample', 'fat_reference', 'fat_predicted', 'fat_error', 'fat_suspicion']
+        """
+        import pandas
+
+        check_is_fitted(self)
+        if path is not None:
+            cleaning.save_held_out(self.calibration_, path)
+        return pandas.DataFrame(cleaning.held_out_columns(self.calibration_))
 
     def predict(self, X: Any) -> np.ndarray:
         """Return plain numbers or labels, with a column for each target if there are several.
 
         As scikit-learn expects, every row is answered, even one that the device would refuse.
-        That is logged. `model_.predict` gives each row's status, interval and verdict.
+        That is logged. `model_.predict` gives each row's status, interval and verdict, and the
+        calculated targets.
         """
-        return self._answers(self._outputs(X))
+        outputs = self._outputs(X)
+        each = zip(self._targets, self._labels, target_columns(self._targets), strict=True)
+        return self._side_by_side([_answers(t, labels, outputs[:, at]) for t, labels, at in each])
 
     @property
     def predict_proba(self) -> Any:
@@ -228,11 +318,44 @@ class Calibrator(BaseEstimator):  # type: ignore[misc]
         return inputs.as_table(X, self.axis, self.axis_unit, self.signal)
 
     def _calibrate(self, table: Table, y: Any, groups: Any, progress: Progress) -> Calibration:
+        if self.parent:
+            table, y, groups = as_for_parent(self.parent, table, y, groups, self.steps)
         # A y with no name takes that of the limits' target.
         limits_text = self.limits if isinstance(self.limits, str) else ",".join(self.limits)
         limited = re.findall(r"(?<![\w.])[^\W\d][\w ]*\b", limits_text)
         table, names = inputs.with_targets(table, y, limited[0] if limited else "y")
         table, group = inputs.with_groups(table, groups)
+        kept, excluded = np.arange(len(table)), 0
+        if self.exclude:
+            table, kept, excluded = cleaning.excluding(table, self.exclude, names, group)
+        found, calculated, limits = self._fit_table(table, kept, names, group, progress)
+        model = found.model
+        if self.interference is not None:
+            from edgenir_models.interference import remove_interference
+
+            varied = self._table(self.interference)
+            model = remove_interference(model, found.data.table, varied, group)
+        column = groups if isinstance(groups, str) else None
+        origin = stamped(
+            model.manifest.origin, found.data.X, found.data.references, parent=self.parent
+        )
+        origin["options"] = stored_options({**self.get_params(deep=False), "group": column})
+        if excluded:
+            origin["excluded"] = excluded
+        model = Model(archive.pack(model.manifest._replace(origin=origin)), model.attachments)
+        return with_formulas(found, calculated, limits, model)
+
+    def _fit_table(
+        self, table: Table, rows: Indices, names: list[str], group: str | None, progress: Progress
+    ) -> tuple[Calibration, Sequence[Target], Mapping[str, Limit]]:
+        """Fit the measured targets, and read the calculated ones and the limits on the way.
+
+        `rows` has each row's place in the table that was given.
+        """
+
+        def placed(data: Dataset) -> Dataset:
+            return replace(data, rows=rows[data.rows])
+
         named = isinstance(table, Features)
         settings, method = self._settings(named, progress), find_method(self.method, named)
         check_options(settings, [method])
@@ -242,22 +365,28 @@ class Calibrator(BaseEstimator):  # type: ignore[misc]
             steps, table = take_leading_crops(settings.steps, table)
             settings = settings._replace(steps=steps)
         if settings.method == "simca":
-            if len(names) > 1 or self.limits or self.cv is not None:
+            if len(names) > 1 or self.limits or self.calculate or self.cv is not None:
                 raise InputError(
                     "A screen takes one target at most, and sets its own limit and folds."
                 )
             data = screening.lone_screen_dataset(table, names, self.authentic, group)
-            return calibrate(self.name, data, method, settings)
+            return calibrate(self.name, placed(data), method, settings), (), {}
         if not names:
             raise InputError("Calibrator requires y to be passed, but the target y is None.")
         classes = self._classifies(named)
-        data = inputs.dataset(table, names, group, self.units or {}, classes, self.features)
+        units = self.units or {}
+        data = inputs.dataset(table, names, group, units, classes, self.features, keep_partial=True)
         if isinstance(self.method, str):  # an estimator may pick columns by their place
             data = data.by_rising_wavelength()
-        data = mark_adulterants(data, self.adulterants)
-        limits = parse_limits(self.limits, {each.name: each.classes for each in data.targets})
-        screen = screening.beside(data, table, self.authentic, group) if self.authentic else None
-        return calibrate(self.name, data, method, settings, self.cv, limits, screen)
+        data = mark_adulterants(placed(data), self.adulterants)
+        calculated = parse_formulas(self.calculate, data.targets)
+        targets = (*data.targets, *calculated)
+        limits = parse_limits(self.limits, {each.name: each.classes for each in targets})
+        screen = None
+        if self.authentic:
+            screen = placed(screening.beside(data, table, self.authentic, group))
+        found = calibrate(self.name, data, method, settings, self.cv, limits, screen)
+        return found, calculated, limits
 
     def _settings(self, features: bool, progress: Progress) -> Settings:
         return Settings(
@@ -285,22 +414,21 @@ class Calibrator(BaseEstimator):  # type: ignore[misc]
             )
         return results.raw
 
-    def _answers(self, outputs: Floats) -> np.ndarray:
-        columns: list[Any] = []
-        spans = target_columns(self._targets)
-        for target, span, labels in zip(self._targets, spans, self._labels, strict=True):
-            own = outputs[:, span]
-            if target.screen:
-                columns.append(labels[1 * ~(own[:, 0] <= 1)])
-            elif target.classes:
-                called, sound = labels[own.argmax(axis=1)], np.isfinite(own).all(axis=1)
-                columns.append(called if sound.all() else np.where(sound, called, None))
-            else:
-                columns.append(own[:, 0])
+    def _side_by_side(self, columns: Sequence[np.ndarray]) -> np.ndarray:
         if len(columns) == 1:
-            return np.asarray(columns[0])
+            return columns[0]
         mixed = any(target.width > 1 for target in self._targets)
         return np.column_stack([each.astype(object) if mixed else each for each in columns])
+
+
+def _answers(target: Target, labels: Any, outputs: Floats) -> np.ndarray:
+    """Return one target's outputs as plain numbers or labels."""
+    if target.screen:
+        return np.asarray(labels[1 * ~(outputs[:, 0] <= 1)])
+    if target.classes:
+        called, sound = labels[outputs.argmax(axis=1)], np.isfinite(outputs).all(axis=1)
+        return np.asarray(called if sound.all() else np.where(sound, called, np.array(None)))
+    return outputs[:, 0]
 
 
 def _labels_as_given(target: Target, y: Any) -> np.ndarray:
