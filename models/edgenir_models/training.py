@@ -5,6 +5,7 @@ from typing import Any
 
 from edgenir.model import Model
 from edgenir_models.calibrator import Calibrator
+from edgenir_models.methods.base import Progress, no_progress
 
 
 def train(
@@ -34,13 +35,14 @@ def train(
     precision: str | None = None,
     seed: int = 0,
     name: str = "model",
+    progress: Progress = no_progress,
 ) -> Model:
     """Fit and cross-validate a calibration, and return a model that is ready for the device.
 
     Parameters
     ----------
-    spectra, targets, group
-        The X, y and groups of `Calibrator.fit`. `targets` and `group` may name columns.
+    spectra, targets, group, progress
+        The X, y, groups and progress of `Calibrator.fit`. `targets` and `group` may name columns.
     split, seed
         `Calibrator`'s `cv` and `random_state`. The other parameters are its own.
 
@@ -52,5 +54,7 @@ def train(
     """
     options = locals().copy()
     X, y, groups, cv, seed = map(options.pop, ("spectra", "targets", "group", "split", "seed"))
-    model: Model = Calibrator(cv=cv, random_state=seed, **options).fit(X, y, groups).model_
+    del options["progress"]
+    calibrator = Calibrator(cv=cv, random_state=seed, **options)
+    model: Model = calibrator.fit(X, y, groups, progress=progress).model_
     return model

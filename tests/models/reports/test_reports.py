@@ -1,5 +1,6 @@
 import base64
 import re
+from dataclasses import replace
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -118,7 +119,7 @@ def test_the_precision_table_marks_the_one_that_is_used():
     graphs = [{"precision": "float32", "gate": "passes"}, {"precision": "int8", "gate": "chosen"}]
     manifest = trained.model.manifest
     model = trained.model.of(manifest._replace(origin={**manifest.origin, "precisions": graphs}))
-    html = reports.report(trained._replace(model=model)).html()
+    html = reports.report(replace(trained, model=model)).html()
     assert "drift ratio" in html
     assert re.findall(r'marked">(\w+)<', html) == ["int8", "chosen"]
 
