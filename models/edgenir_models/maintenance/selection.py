@@ -103,7 +103,7 @@ def select(
     names = sample_names(scans, group)
     rows, prepared = _sound_scans(scans, model)
     groups = physical_samples(names, first_duplicates(scans.values))
-    usual = ~_isolated(prepared, groups[rows])
+    usual = ~isolated_scans(prepared, groups[rows])
     _log_left_out(scans, rows[~usual], "are unlike any other sample's. Scan them again")
     rows, prepared = rows[usual], prepared[usual]
 
@@ -119,6 +119,16 @@ def select(
     return chosen
 
 
+def sound_rows(scans: Spectra) -> NDArray[np.bool_]:
+    """Return which scans are not faulty, flat, far out of scale or short of a number."""
+    with np.errstate(all="ignore"):
+        spread = np.nan_to_num(scans.values.std(axis=1), posinf=0)
+    usual = np.median(spread[spread > 0]) if spread.any() else 0
+    sound: NDArray[np.bool_] = (spread > usual / 1000) & (spread < usual * 1000)
+    sound[list(scans.faults)] = False
+    return sound
+
+
 def _sound_scans(scans: Spectra, model: Model | None) -> tuple[Indices, Floats]:
     """Return the rows that are not bad scans, and their spectra without scatter."""
     if not len(scans):
@@ -129,11 +139,7 @@ def _sound_scans(scans: Spectra, model: Model | None) -> tuple[Indices, Floats]:
         sound = results.statuses != "bad-scan"
         cause = "" if sound.any() else f" {results[0].reasons[0].text}"
     else:
-        with np.errstate(all="ignore"):
-            spread = np.nan_to_num(scans.values.std(axis=1), posinf=0)
-        usual = np.median(spread[spread > 0]) if spread.any() else 0
-        sound = (spread > usual / 1000) & (spread < usual * 1000)
-        sound[list(scans.faults)] = False
+        sound = sound_rows(scans)
     if not sound.any():
         raise InputError(f"None of the {len(scans)} scans is sound.{cause}")
     _log_left_out(scans, np.flatnonzero(~sound), "are faulty, flat or miss a number")
@@ -149,7 +155,7 @@ def _log_left_out(scans: Spectra, rows: Indices, cause: str) -> None:
         log.warning(f"Left out {len(rows)} of {len(scans)} scans ({first}) that {cause}.")
 
 
-def _isolated(prepared: Floats, groups: Indices) -> NDArray[np.bool_]:
+def isolated_scans(prepared: Floats, groups: Indices) -> NDArray[np.bool_]:
     """Find scans far from every other sample. A spike would otherwise look most instructive."""
     others = np.unique(groups, return_index=True)[1]
     if len(others) < _MIN_TO_JUDGE:

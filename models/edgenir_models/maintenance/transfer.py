@@ -1,88 +1,180 @@
 """Moves a model to another instrument, from samples scanned on both.
 
-A new instrument's scan is the old one's plus a mean difference plus a varying difference. Knowing
-how spectra vary (from the model's checks) and how the difference varies (from the pairs) gives the
-best linear estimate of that difference, a Wiener filter, which is then subtracted.
+The old model's answers on the old instrument stand in for laboratory values. Everything that is
+chosen or reported rests on pairs that were left out of the fit.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from edgenir.inference.pipeline import OUTPUTS, T2, Pipeline, Q
 from edgenir.model import Model
-from edgenir.modelfile.facts import Metrics
-from edgenir.modelfile.manifest import Checks, Head, Manifest, Target
-from edgenir.operators import Affine, Detrend, Snv, run
-from edgenir_converters.building.assembly import instruments_of
-from edgenir_converters.building.checks import tail_limit
-from edgenir_converters.building.columns import column_header
-from edgenir_converters.building.intervals import regression_interval
-from edgenir_converters.building.samples import Indices, count_samples, group_kfold
-from edgenir_converters.building.targets import with_accepted_range
-from edgenir_converters.folding import fold
+from edgenir.modelfile.facts import Provenance
+from edgenir.modelfile.manifest import Head, Manifest, Target
+from edgenir.operators import Snv
+from edgenir_converters.building.assembly import build_model, instruments_of, run_heads
+from edgenir_converters.building.columns import sample_names
+from edgenir_converters.building.dataset import Dataset
+from edgenir_converters.building.provenance import stamped
+from edgenir_converters.building.samples import Indices, group_kfold, mean_and_spread, sample_means
 from edgenir_converters.notices import log
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
-from edgenir_models.maintenance.revision import (
-    corrected_for,
-    require_numbers,
-    revised,
-    with_error,
-    with_monitor_moved,
-)
+from edgenir_models.maintenance.disagreement import root_mean_square, with_disagreement
+from edgenir_models.maintenance.recalibration import Blend, bases_of, blend, heads_of
+from edgenir_models.maintenance.revision import corrected_for, require_numbers
+from edgenir_models.maintenance.selection import isolated_scans, sound_rows
+from edgenir_models.maintenance.standardisation import STANDARDISATIONS
 
 MIN_PAIRS = 6
-_MAX_SHAPES = 40
-_EXTRA_COMPONENTS = 3
-_MAX_FOLDS = 30
-_BLIND_SPREAD = 100  # times the largest component's: any amount of such a shape is natural
+MAX_DISAGREEMENT = 0.8  # of the SD of the old answers: past it, the pairs are hardly told apart
+_MAX_FOLDS = 20
+_KEEP = 2
+_GROSS = 8  # times the median disagreement, which is 5.4 SD of a normal one
+_PROTOCOL = "the old error, and disagreement on paired samples left out in turn"
+
+
+class Agreement(NamedTuple):
+    """How a method's answers for left-out pairs agree with the old instrument's.
+
+    `slope` is that of the old answers on the new: above 1, the method flattens. `weight` is the
+    method's share of the blend, and None for a standardisation.
+    """
+
+    method: str
+    rmse: float
+    slope: float
+    weight: float | None = None
+
+
+class TargetTransfer(NamedTuple):
+    """One target's answers for each new scan: the `old` instrument's, and the `left_out` ones."""
+
+    target: Target
+    old: Floats
+    left_out: Floats
+    blend: Agreement
+    methods: list[Agreement]
+    spread: float  # the SD of the old answers
+
+    @property
+    def works(self) -> bool:
+        return self.blend.rmse < MAX_DISAGREEMENT * self.spread
+
+
+class Transfer(NamedTuple):
+    """A transferred `model`, with the evidence for it. `report` writes it as a page."""
+
+    model: Model
+    parent: Model
+    standardisations: Sequence[str]  # those that the blend uses
+    samples: Sequence[str]  # of each new scan
+    targets: list[TargetTransfer]
 
 
 class _Pairs(NamedTuple):
-    """A row for each of the new instrument's scans, after the model's front."""
+    """Each new scan, with the mean of its sample's old scans and of the old model's answers."""
 
+    new: Spectra
     old: Floats
-    new: Floats
-    old_outputs: Floats
+    answers: Floats
     groups: Indices
+    names: list[str]
+
+    def only(self, kept: NDArray[np.bool_]) -> "_Pairs":
+        groups = np.unique(self.groups[kept], return_inverse=True)[1]
+        names = np.array(self.names)[kept].tolist()
+        return _Pairs(self.new[kept], self.old[kept], self.answers[kept], groups, names)
 
 
-def transfer(
-    model: Model,
-    old: Spectra,
-    new: Spectra,
-    *,
-    group: str | None = None,
-) -> Model:
-    """Scans are paired by sample name, or by the column `group`. No reference values are needed."""
+class _Fit(NamedTuple):
+    heads: list[Head]
+    standardisations: list[str]
+    targets: list[TargetTransfer]
+
+
+def transfer(model: Model, old: Spectra, new: Spectra, *, group: str | None = None) -> Model:
+    """Move a model to another instrument, with no laboratory values.
+
+    Several methods are tried and blended by how they do on left-out pairs. The disagreement that
+    remains widens the intervals. If no method works, `edgenir.InputError` is raised.
+
+    Parameters
+    ----------
+    model
+        A model of numbers.
+    old, new
+        Scans of the same samples on the model's instrument and on the new one, whose axis may
+        differ: at least 6 samples, and better 20 that span the range.
+    group
+        The column that pairs the scans. Default: the sample's name.
+
+    Returns
+    -------
+    edgenir.Model
+        For the new instrument alone. `evaluate_transfer` gives each method's figures too.
+
+    Examples
+    --------
+    >>> import edgenir
+    >>> old = edgenir.load_tecator("test")
+    >>> new = old.replace(values=1.1 * old.values + old.axis / 1e4)  # a simulated instrument
+    >>> transfer(edgenir.load("demo"), old, new)
+    <Model mince-fat: fat>
+    """
+    return evaluate_transfer(model, old, new, group=group).model
+
+
+def evaluate_transfer(
+    model: Model, old: Spectra, new: Spectra, *, group: str | None = None
+) -> Transfer:
+    """Transfer a model as `transfer` does, and keep the figures of every method tried.
+
+    Returns
+    -------
+    Transfer
+        The new `model`, and for each of `targets` its left-out answers, the `blend`'s agreement
+        with the old instrument, and that of the `methods`. `report` takes it.
+
+    Examples
+    --------
+    >>> import edgenir
+    >>> old = edgenir.load_tecator("test")
+    >>> new = old.replace(values=1.1 * old.values + old.axis / 1e4)  # a simulated instrument
+    >>> round(evaluate_transfer(edgenir.load("demo"), old, new).targets[0].blend.slope, 1)
+    1.0
+    """
     require_numbers(model, "transferred")
-    manifest = model.manifest
     _require_listed(model, old)
-    pairs = _pair(model, old, new, group)
-    instruments = corrected_for(new, manifest.instruments or instruments_of(old))
-    readings = np.empty((model.pipeline.height, len(pairs.groups)))
-    for fit, held_out in group_kfold(pairs.groups, _MAX_FOLDS, seed=0):
-        checks, heads = _moved(manifest, pairs.old[fit], pairs.new[fit])
-        readings[:, held_out] = Pipeline((), checks, heads).table(pairs.new[held_out])
-    errors = readings[OUTPUTS:].T - pairs.old_outputs
-    if not np.isfinite(errors).all():
-        raise InputError("The instruments differ too much for this model. Train it on the new one.")
-    checks, heads = _moved(manifest, pairs.old, pairs.new)
-    wider = [max(1, tail_limit(readings[row], pairs.groups)) for row in (T2, Q)]
-    example = pairs.new[:1]
-    moved = manifest._replace(
-        checks=with_monitor_moved(checks, pairs.new)._replace(
-            t2_limit=checks.t2_limit * wider[0],
-            q_limit=checks.q_limit * wider[1],
-        ),
-        heads=tuple(head._replace(chain=fold(head.chain, example)) for head in heads),
-        targets=tuple(map(_widened, manifest.targets, errors.T, [pairs.groups] * len(errors.T))),
-        instruments=instruments,
+    pairs, on_grid = _pair(model, old, new, group)
+    instruments = corrected_for(new, model.manifest.instruments or instruments_of(old))
+    fit = _fit(model, pairs, on_grid)
+    if (odd := _mismatched(fit.targets, pairs.groups)).any():
+        names = ", ".join(dict.fromkeys(np.array(pairs.names)[odd].tolist()))
+        log.warning(
+            f"Left out {names}, where the instruments disagree far more than on the other "
+            "samples. Check the names, and scan again."
+        )
+        pairs = pairs.only(~odd)
+        fit = _fit(model, pairs, on_grid)
+    _require_working(fit.targets)
+
+    X, found = pairs.new.values, fit.targets
+    targets = tuple(each.target for each in found)
+    data = Dataset(pairs.new, targets, pairs.answers, pairs.groups, np.arange(len(X)))
+    origin = Provenance(method=f"transfer of {model.manifest.origin.get('method', 'a model')}")
+    origin = stamped(origin, pairs.old, X, parent=model)
+    built = build_model(
+        model.name, data, fit.heads, targets, origin
     )
     destination = "".join(instruments_of(new)) or "another instrument"
-    return revised(moved, f"moved to {destination} with {count_samples(pairs.groups)} samples")
+    change = f"moved to {destination} with {data.samples} samples"
+    adjustment = "; then ".join(filter(None, [model.adjustment, change]))
+    moved = Model.of(built.manifest._replace(instruments=instruments, adjustment=adjustment))
+    return Transfer(moved, model, fit.standardisations, pairs.names, found)
 
 
 def _require_listed(model: Model, old: Spectra) -> None:
@@ -95,102 +187,121 @@ def _require_listed(model: Model, old: Spectra) -> None:
         )
 
 
-def _pair(model: Model, old: Spectra, new: Spectra, group: str | None) -> _Pairs:
-    old_results, new_results = model.predict(old), model.predict(new)
-    old_names, new_names = _names(old, group), _names(new, group)
-    trusted = (old_results.statuses == "ok") & (old_names != "")
-    paired = (new_results.statuses != "bad-scan") & np.isin(new_names, old_names[trusted])
-    names, groups = np.unique(new_names[paired], return_inverse=True)
-    if len(names) < MIN_PAIRS:
-        refused = [*(r for r in new_results if r.status == "bad-scan"), *old_results]
-        cause = next((f" {r.sample}: {r.reasons[0].text}" for r in refused if r.status != "ok"), "")
+def _pair(model: Model, old: Spectra, new: Spectra, group: str | None) -> tuple[_Pairs, bool]:
+    """Also return whether the new scans could be brought to the model's grid and signal."""
+    results, old_keys, new_keys = model.predict(old), _keys(old, group), _keys(new, group)
+    trusted = (results.statuses == "ok") & (old_keys != "")
+    aligner = model.aligner_for(new)
+    if not aligner.refusal:
+        axis, axis_unit, signal = model.manifest.spectrum
+        new = new.replace(axis=axis, axis_unit=axis_unit, signal=signal, values=aligner(new.values))
+    paired = sound_rows(new) & np.isin(new_keys, old_keys[trusted])
+    if paired.any():
+        samples = np.unique(new_keys[paired], return_inverse=True)[1]
+        paired[paired] = ~isolated_scans(Snv()(new.values[paired]), samples)
+    keys, groups = np.unique(new_keys[paired], return_inverse=True)
+    if len(keys) < MIN_PAIRS:
+        cause = next((f" {r.sample}: {r.reasons[0].text}" for r in results if r.status != "ok"), "")
         raise InputError(
             f"A transfer needs {MIN_PAIRS} samples with the same name in both files, ok on the "
-            f"old instrument and sound on the new one. There are {len(names)}.{cause}"
+            f"old instrument and sound on the new one. There are {len(keys)}.{cause}"
         )
     if not paired.all():
         log.warning(
-            f"Left out {np.sum(~paired)} of {len(new)} new scans that are bad or have no pair."
+            f"Left out {np.sum(~paired)} of {len(new)} new scans that are bad, or have no pair "
+            "that the model accepts."
         )
-
-    def prepared(spectra: Spectra) -> Floats:
-        return run(model.manifest.front, model.aligner_for(spectra)(spectra.values))
-
-    partners = (old_names[trusted] == names[:, None]) * 1.0
-    partners = (partners / partners.sum(axis=1, keepdims=True))[groups]
-    old_rows, old_outputs = prepared(old[trusted]), old_results.raw[trusted]
-    return _Pairs(partners @ old_rows, prepared(new[paired]), partners @ old_outputs, groups)
+    used = trusted & np.isin(old_keys, keys)
+    old_groups = np.searchsorted(keys, old_keys[used])
+    rows = sample_means(model.aligner_for(old)(old.values[used]), old_groups)[groups]
+    answers = sample_means(results.raw[used], old_groups)[groups]
+    names = list(sample_names(new[paired], group))
+    return _Pairs(new[paired], rows, answers, groups, names), not aligner.refusal
 
 
-def _names(spectra: Spectra, group: str | None) -> np.ndarray:
-    names = spectra.columns[column_header(spectra, group)] if group else spectra.samples
-    if names is None:
+def _keys(spectra: Spectra, group: str | None) -> np.ndarray:
+    if not (names := sample_names(spectra, group)):
         raise InputError("The scans have no sample names to pair them by.")
     return np.array([name.strip().casefold() for name in names])
 
 
-def _moved(manifest: Manifest, old: Floats, new: Floats) -> tuple[Checks, tuple[Head, ...]]:
-    """The checks keep judging the scan as it came, since the filter would tidy up garbage too."""
-    checks = manifest.checks
-    if checks.snv:
-        old, new = Snv()(old), Snv()(new)
-    shift = (new - old).mean(axis=0)
-    differences = _shapes(new - old - shift)
-    centred = old - checks.centre
-    unexplained = _shapes(centred - centred @ checks.components.T @ checks.components)
-    seen = checks.weights > 0
-    spreads = np.where(seen, checks.weights, checks.weights[seen].min() / _BLIND_SPREAD**2) ** -0.5
-    natural = checks.components * spreads[:, None]
-
-    sources = np.vstack([natural, unexplained, differences])
-    noise = max(np.sum(unexplained**2) / old.shape[1], 1e-14 * np.sum(sources**2))
-    shares = np.linalg.solve(sources @ sources.T + noise * np.eye(len(sources)), sources)
-    one, centre = np.ones(1), checks.centre + shift
-    correction = (
-        Affine(one, -centre),
-        Detrend(shares[-len(differences) :].T.copy(), differences),
-        Affine(one, checks.centre),
-    )
-    at = int(checks.snv)
-    heads = tuple(
-        head._replace(chain=(*head.chain[:at], *correction, *head.chain[at:]))
-        for head in manifest.heads
-    )
-
-    blind = checks.components[~seen]
-    variation = np.vstack([natural[seen], differences - differences @ blind.T @ blind])
-    _, singular, components = np.linalg.svd(variation, full_matrices=False)
-    # No component may be finer than the old ones, or it would only describe rounding.
-    count = min(seen.sum() + _EXTRA_COMPONENTS, np.sum(singular >= 0.999 * spreads[seen].min()))
-    moved = checks._replace(
-        centre=centre,
-        components=np.vstack([components[:count], blind]),
-        weights=np.concatenate([singular[:count] ** -2.0, np.zeros(len(blind))]),
-    )
-    return moved, heads
+def _fit(model: Model, pairs: _Pairs, on_grid: bool) -> _Fit:
+    folds, X = group_kfold(pairs.groups, _MAX_FOLDS, seed=0), pairs.new.values
+    tried = _standardised(model.manifest, pairs, folds) if on_grid else {}
+    # Each one runs the old model again, which only a linear model does at no cost.
+    kept = sorted(tried, key=lambda name: _loss(tried[name], pairs))
+    kept = kept[: 1 if model.pipeline.other_heads else _KEEP]
+    bases, blends, found = bases_of(pairs.new), [], []
+    for at, (target, answers) in enumerate(zip(model.targets, pairs.answers.T, strict=True)):
+        own = {name: outputs[:, at] for name, outputs in tried.items()}
+        blends.append(blend(answers, [own[name] for name in kept], bases, pairs.groups, folds))
+        found.append(_judged(target, answers, blends[-1], own, pairs.groups))
+    standardised = [STANDARDISATIONS[name](model.manifest, pairs.old, X) for name in kept]
+    return _Fit(heads_of(blends, standardised, bases, X[:1]), kept, found)
 
 
-def _shapes(rows: Floats) -> Floats:
-    """A few rows whose outer products add up to the mean outer product of `rows`."""
-    _, singular, directions = np.linalg.svd(rows / np.sqrt(len(rows)), full_matrices=False)
-    shapes: Floats = (singular[:, None] * directions)[:_MAX_SHAPES]
-    return shapes
+def _mismatched(found: Sequence[TargetTransfer], groups: Indices) -> NDArray[np.bool_]:
+    """Return the scans of the few samples that were misnamed or badly scanned, if there are any."""
+    errors = np.column_stack([each.left_out - each.old for each in found])
+    sizes = np.sqrt(sample_means(errors**2, groups))
+    margins = [each.target.metrics.get("rmse", 0) for each in found]
+    odd = (sizes > np.maximum(_GROSS * np.median(sizes, axis=0), margins)).any(axis=1)
+    mismatched: NDArray[np.bool_] = odd[groups] & (np.sum(~odd) >= max(MIN_PAIRS, 0.8 * len(odd)))
+    return mismatched
 
 
-def _widened(target: Target, disagreement: Floats, groups: Indices) -> Target:
-    """The instruments' disagreement adds to the model's own error, in quadrature."""
-    if target.interval is None:
-        return target
-    added, before = regression_interval(disagreement, groups), target.metrics
-    rmse = float(np.hypot(before["rmse"], np.sqrt(np.mean(disagreement**2))))
-    sep = float(np.hypot(before.get("sep") or before["rmse"], disagreement.std(ddof=1)))
-    protocol = "the old error, and disagreement on paired samples left out in turn"
-    measured = with_error(
-        target, rmse, sep, Metrics(protocol=protocol, samples=added.samples, scans=len(groups))
-    )
-    return with_accepted_range(
-        measured._replace(
-            interval=added._replace(margin=float(np.hypot(target.interval.margin, added.margin))),
-            detection=None,  # it takes blanks on the new instrument: `adjust` sets it again
+def _standardised(
+    manifest: Manifest, pairs: _Pairs, folds: Sequence[tuple[Indices, Indices]]
+) -> dict[str, Floats]:
+    """Return the old model's answers for left-out scans, after each standardisation that has any."""
+    found, X = {}, pairs.new.values
+    for name, standardise in STANDARDISATIONS.items():
+        outputs = np.empty_like(pairs.answers)
+        with np.errstate(all="ignore"):
+            for fit, held_out in folds:
+                heads = standardise(manifest, pairs.old[fit], X[fit])
+                outputs[held_out] = run_heads(heads, X[held_out], outputs.shape[1])
+        if np.isfinite(outputs).all():
+            found[name] = outputs
+    return found
+
+
+def _loss(outputs: Floats, pairs: _Pairs) -> float:
+    """A bias does not count against a standardisation, since every candidate removes it."""
+    variances = np.var(outputs - pairs.answers, axis=0)
+    return float(np.log(variances + np.finfo(float).tiny).sum())
+
+
+def _judged(
+    target: Target, answers: Floats, found: Blend, standardised: dict[str, Floats], groups: Indices
+) -> TargetTransfer:
+    def agreement(method: str, outputs: Floats, weight: float | None = None) -> Agreement:
+        slope = np.linalg.lstsq((outputs - outputs.mean())[:, None], answers, rcond=None)[0][0]
+        return Agreement(method, root_mean_square(outputs - answers, groups), float(slope), weight)
+
+    methods = [agreement(name, outputs) for name, outputs in standardised.items()]
+    methods += [agreement(name, each, weight) for name, (weight, each) in found.methods.items()]
+    overall = agreement("blend", found.left_out, 1.0)
+    target = with_disagreement(target, answers, found.left_out - answers, groups, _PROTOCOL)
+    spread = mean_and_spread(answers, groups)[1]
+    judged = TargetTransfer(target, answers, found.left_out, overall, methods, spread)
+    # Detection limits take blanks on the new instrument: `adjust` sets them again.
+    useless = target.useless or not judged.works
+    return judged._replace(target=target._replace(detection=None, useless=useless))
+
+
+def _require_working(found: Sequence[TargetTransfer]) -> None:
+    failures = [
+        f"No method transfers {each.target.name} well enough: on left-out pairs the instruments "
+        f"disagree by {each.blend.rmse:.3g}, with a slope of {each.blend.slope:.2f}, and the "
+        f"samples' SD is {each.spread:.3g}."
+        for each in found
+        if not each.works
+    ]
+    if len(failures) == len(found):
+        raise InputError(
+            f"{failures[0]} Check that the names pair the right scans, add samples that span the "
+            "range, or train a model on the new instrument."
         )
-    )
+    for failure in failures:
+        log.warning(f"{failure} It gets no verdict.")
