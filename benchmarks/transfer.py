@@ -74,7 +74,11 @@ def simple_methods(model, old, new, test):
     def answers(rows):
         return model.pipeline.table(rows)[-1]
 
-    X, rows, wanted = align(new.values), align(test.values), means @ model.aligner_for(old)(old.values)
+    X, rows, wanted = (
+        align(new.values),
+        align(test.values),
+        means @ model.aligner_for(old)(old.values),
+    )
     found["bias"] = answers(rows) + np.mean(y - answers(X))
     found["slope and bias"] = np.polyval(np.polyfit(answers(X), y, 1), answers(rows))
     found["mean difference"] = answers(rows + np.mean(wanted - X, axis=0))
@@ -89,6 +93,7 @@ def simple_methods(model, old, new, test):
 def row(title, target, old, new, repeats):
     """A third of the samples is tested at a time. The pairs are drawn from the rest."""
     both, errors, found, refusals = np.intersect1d(old.samples, new.samples), {}, [], 0
+    accepted = []
     for seed in range(repeats):
         random = np.random.default_rng(seed)
         for tested in np.array_split(random.permutation(both), 3):
@@ -102,13 +107,16 @@ def row(title, target, old, new, repeats):
                 refusals += 1
                 continue
             values, results = np.array(test.columns[target], float), moved.predict(test)
+            ok = results.statuses == "ok"
             for name, answers in simple_methods(model, *pairs, test).items():
-                errors.setdefault(name, []).extend(answers - values)
+                errors.setdefault(name, []).extend((answers - values)[ok])
             covered = results.covers(moved.targets[0], values)
-            found.append([results.raw[:, 0], values, results.statuses == "ok", covered])
+            found.append(np.array([results.raw[:, 0], values, covered])[:, ok])
+            accepted.extend(ok)
     if not found:
-        return common.print_row(title, *"------", f"{refusals} of {3 * repeats}")
-    answers, values, ok, covered = np.hstack(found)
+        common.print_row(title, *"------", f"{refusals} of {3 * repeats}")
+        return
+    answers, values, covered = np.hstack(found)
     rmse = {name: np.sqrt(np.mean(np.square(each))) for name, each in errors.items()}
     ours, best = np.sqrt(np.mean((answers - values) ** 2)), min(rmse, key=rmse.get)
     common.print_row(
@@ -117,8 +125,8 @@ def row(title, target, old, new, repeats):
         f"{rmse[best]:.3f} ({best})",
         f"{ours / rmse[best]:.2f}",
         f"{np.polyfit(answers, values, 1)[0]:.2f}",
-        f"{covered[ok > 0].mean():.0%}",
-        f"{1 - ok.mean():.1%}",
+        f"{covered.mean():.0%}",
+        f"{1 - np.mean(accepted):.1%}",
         f"{refusals} of {3 * repeats}",
     )
 
@@ -126,7 +134,7 @@ def row(title, target, old, new, repeats):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("word", nargs="?", default="", help="Only the sets with this in the name.")
-    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=3)
     given = parser.parse_args()
     logging.disable(logging.WARNING)
     common.print_header(

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from edgenir_models.explanation.explaining import explain as explain
     from edgenir_models.maintenance.adjustment import adjust as adjust
     from edgenir_models.maintenance.selection import select as select
+    from edgenir_models.maintenance.transfer import evaluate_transfer as evaluate_transfer
     from edgenir_models.maintenance.transfer import transfer as transfer
     from edgenir_models.maintenance.updating import update as update
     from edgenir_models.products.joining import join as join
@@ -30,7 +31,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "edgenir_models.explanation.explaining": ["explain"],
         "edgenir_models.maintenance.adjustment": ["adjust"],
         "edgenir_models.maintenance.selection": ["select"],
-        "edgenir_models.maintenance.transfer": ["transfer"],
+        "edgenir_models.maintenance.transfer": ["evaluate_transfer", "transfer"],
         "edgenir_models.products.joining": ["join"],
         "edgenir_models.maintenance.updating": ["update"],
         "edgenir_models.reports": ["report"],

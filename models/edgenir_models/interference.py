@@ -7,10 +7,12 @@ which is subtracted before anything else. External parameter orthogonalisation (
 directions, with the analyte's share of them. This keeps that share, so any fitted model can follow.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from edgenir.inference.parts import map_checks
 from edgenir.inference.pipeline import OUTPUTS, T2, Pipeline, Q
 from edgenir.model import Model
 from edgenir.modelfile.facts import Metrics
@@ -28,6 +30,7 @@ from edgenir_devices.readers.cells import find_column
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 from edgenir_models.maintenance.disagreement import root_mean_square, with_disagreement
+from edgenir_models.products.calculated import with_calculated, without_calculated
 
 MIN_SAMPLES = 3
 _MAX_SHAPES = 60
@@ -63,6 +66,7 @@ def remove_interference(
     """
     if not (isinstance(calibration, Spectra) and isinstance(scans, Spectra)):
         raise InputError("Interference can be removed from spectra, not from named features.")
+    parent, model = model, without_calculated(model)
     manifest, series = model.manifest, _series(model, scans, group)
     rows = model.aligner_for(calibration)(calibration.values)
     centre = rows.mean(axis=0)
@@ -88,7 +92,8 @@ def remove_interference(
     best = int(np.log(losses + np.finfo(float).tiny).sum(axis=1).argmin())
 
     front = (*correction(slice(None), _NOISE_SHARES[best]), *manifest.front)
-    checks = _accepting(manifest.checks, run(manifest.front, trials[best]), series.groups)
+    prepared = run(manifest.front, trials[best])
+    checks = map_checks(manifest.checks, prepared, partial(_accepting, groups=series.groups))
     targets = tuple(
         _widened(target, answers[span], readings[best, OUTPUTS:][span], series.groups)
         for target, span in zip(manifest.targets, target_columns(manifest.targets), strict=True)
@@ -99,7 +104,8 @@ def remove_interference(
     made = Model.of(
         manifest._replace(front=front, checks=checks, targets=targets, probe=probe, origin=origin)
     )
-    made.attachments = model.attachments
+    made = with_calculated(made, like=parent)
+    made.attachments = parent.attachments
     return made
 
 

@@ -5,9 +5,10 @@ from pathlib import Path
 import click
 
 from edgenir.cli.options import format_option
+from edgenir.formatting.terminal import print_blocks
 from edgenir.model import Model, load
 from edgenir_models.cli import options
-from edgenir_models.cli.output import desk_work, save_and_show
+from edgenir_models.cli.output import desk_work, save_and_show, save_report
 
 
 @click.command()
@@ -16,6 +17,7 @@ from edgenir_models.cli.output import desk_work, save_and_show
 @click.argument("new", type=options.PATH)
 @click.option("--group", help="The column that pairs the scans. Default: the sample's name.")
 @options.output_option()
+@options.report_options("the new model's name, with .html")
 @options.reader_options
 @format_option
 def transfer(
@@ -25,15 +27,22 @@ def transfer(
     reader: options.Reader,
     group: str | None,
     output: Path,
+    report: Path | None,
+    no_report: bool,
     output_format: str,
 ) -> None:
     """Move a model to another instrument. OLD and NEW hold the same samples' scans on each."""
     parent = _load_parent(model_path, output)
     with desk_work("Transferring a model"):
-        from edgenir_models.maintenance.transfer import transfer as move
+        from edgenir_models.maintenance.transfer import evaluate_transfer
+        from edgenir_models.reports.transfer import method_table
 
-        model = move(parent, reader.spectra([old]), reader.spectra([new]), group=group)
-    save_and_show(model, output, output_format)
+        found = evaluate_transfer(parent, reader.spectra([old]), reader.spectra([new]), group=group)
+    if output_format == "table":
+        print_blocks(method_table(each, f"{each.target.name}, left out") for each in found.targets)
+    save_and_show(found.model, output, output_format)
+    if not no_report:
+        save_report(found, report or output.with_suffix(".html"), [old, new])
 
 
 def _load_parent(model_path: str, output: Path) -> Model:

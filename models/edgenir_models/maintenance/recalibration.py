@@ -21,8 +21,8 @@ from edgenir_models.methods.pls import component_path
 _MAX_SCORES = 80
 _MAX_COMPONENTS = 12
 _PENALTIES = 10.0 ** np.arange(-1, -7, -0.5)  # of the scores' total variance
-# Left-out errors are not independent, so they count as this share of as many that are.
-_EVIDENCE = 0.25
+# A few left-out errors flatter whichever candidate was lucky, so each counts as this share of one.
+_EVIDENCE = 0.2
 
 
 class Basis(NamedTuple):
@@ -86,7 +86,8 @@ def blend(
         losses = np.maximum(losses[..., among], np.finfo(float).tiny)
         ratios = losses.min(axis=-1, keepdims=True) / losses
         found: Floats = priors[among] * ratios ** (_EVIDENCE * len(squares) / 2)
-        return found / np.sum(found, axis=-1, keepdims=True)
+        found /= found.sum(axis=-1, keepdims=True)
+        return found
 
     def left_out(among: np.ndarray | slice = slice(None)) -> Floats:
         found: Floats = np.sum(weights(totals - squares, among)[groups] * outputs[:, among], axis=1)
@@ -101,7 +102,10 @@ def blend(
 
 
 def heads_of(
-    blends: Sequence[Blend], standardised: Sequence[Sequence[Head]], bases: Sequence[Basis], example: Floats
+    blends: Sequence[Blend],
+    standardised: Sequence[Sequence[Head]],
+    bases: Sequence[Basis],
+    example: Floats,
 ) -> list[Head]:
     """Return the blends as heads, with a column for each. `example` is one scan."""
     coefficients = np.column_stack([each.coefficients for each in blends])
@@ -131,7 +135,7 @@ def _candidates(
     centred, kept = design - means, unit[1 : 1 + standardised, :, None]
 
     def with_constant(coefficients: Floats) -> Floats:
-        return coefficients + unit[:, :1] * (answers.mean() - means @ coefficients)
+        return np.vstack([answers.mean() - means @ coefficients, coefficients[1:]])
 
     for each in kept:
         slope = np.linalg.lstsq(centred @ each, answers, rcond=None)[0]

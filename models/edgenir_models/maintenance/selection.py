@@ -25,6 +25,7 @@ from edgenir_converters.notices import log
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
+from edgenir_models.maintenance.candidates import analysed_rows, target_headers
 
 _MAX_COMPONENTS = 30
 _WHITENING = 0.25  # the power of its variance by which a component is divided
@@ -78,7 +79,8 @@ def select(
         The column that names physical samples. Default: `sample_id`, or the scans' names.
     analysed
         For each scan, whether its sample has a laboratory value already. Such a sample is not
-        chosen, and others like it become less useful.
+        chosen, and others like it become less useful. Default: those with a value in the columns
+        of the model's targets.
 
     Returns
     -------
@@ -88,7 +90,7 @@ def select(
     Examples
     --------
     >>> import edgenir
-    >>> scans = edgenir.load_tecator("test")
+    >>> scans = edgenir.load_tecator("test").replace(columns={})
     >>> chosen = select(scans, 5, model=edgenir.load("demo"))
     >>> len(chosen), chosen[0].remaining > chosen[-1].remaining
     (5, True)
@@ -97,7 +99,9 @@ def select(
         raise InputError(f"select takes Spectra, not {type(scans).__name__}.")
     if not isinstance(count, Integral) or count < 1:
         raise InputError(f"count is a whole number from 1, not {count!r}.")
-    done = np.zeros(len(scans), bool) if analysed is None else np.asarray(analysed, bool)
+    if analysed is None:
+        analysed = analysed_rows(scans, target_headers(scans, model))
+    done = np.asarray(analysed, bool)
     if done.shape != (len(scans),):
         raise InputError(f"analysed has {done.size} entries for {len(scans)} scans.")
     names = sample_names(scans, group)
@@ -115,7 +119,7 @@ def select(
         name = names[own[0]] if names else ""
         chosen.append(Choice(name or f"row {own[0] + 1}", tuple(own), remaining))
     if len(chosen) < count:
-        log.warning(f"There are only {len(chosen)} samples to choose from.")
+        log.warning(f"Only {len(chosen)} sound samples have no laboratory value yet.")
     return chosen
 
 

@@ -28,11 +28,11 @@ from edgenir_models.maintenance.recalibration import Blend, bases_of, blend, hea
 from edgenir_models.maintenance.revision import corrected_for, require_numbers
 from edgenir_models.maintenance.selection import isolated_scans, sound_rows
 from edgenir_models.maintenance.standardisation import STANDARDISATIONS
+from edgenir_models.products.calculated import with_calculated, without_calculated
 
 MIN_PAIRS = 6
 MAX_DISAGREEMENT = 0.8  # of the SD of the old answers: past it, the pairs are hardly told apart
 _MAX_FOLDS = 20
-_KEEP = 2
 _GROSS = 8  # times the median disagreement, which is 5.4 SD of a normal one
 _PROTOCOL = "the old error, and disagreement on paired samples left out in turn"
 
@@ -147,6 +147,7 @@ def evaluate_transfer(
     >>> round(evaluate_transfer(edgenir.load("demo"), old, new).targets[0].blend.slope, 1)
     1.0
     """
+    parent, model = model, without_calculated(model)
     require_numbers(model, "transferred")
     _require_listed(model, old)
     pairs, on_grid = _pair(model, old, new, group)
@@ -166,15 +167,15 @@ def evaluate_transfer(
     targets = tuple(each.target for each in found)
     data = Dataset(pairs.new, targets, pairs.answers, pairs.groups, np.arange(len(X)))
     origin = Provenance(method=f"transfer of {model.manifest.origin.get('method', 'a model')}")
-    origin = stamped(origin, pairs.old, X, parent=model)
-    built = build_model(
-        model.name, data, fit.heads, targets, origin
-    )
+    origin = stamped(origin, pairs.old, X, parent=parent)
+    built = build_model(model.name, data, fit.heads, targets, origin)
     destination = "".join(instruments_of(new)) or "another instrument"
     change = f"moved to {destination} with {data.samples} samples"
     adjustment = "; then ".join(filter(None, [model.adjustment, change]))
     moved = Model.of(built.manifest._replace(instruments=instruments, adjustment=adjustment))
-    return Transfer(moved, model, fit.standardisations, pairs.names, found)
+    return Transfer(
+        with_calculated(moved, like=parent), parent, fit.standardisations, pairs.names, found
+    )
 
 
 def _require_listed(model: Model, old: Spectra) -> None:
@@ -228,9 +229,9 @@ def _keys(spectra: Spectra, group: str | None) -> np.ndarray:
 def _fit(model: Model, pairs: _Pairs, on_grid: bool) -> _Fit:
     folds, X = group_kfold(pairs.groups, _MAX_FOLDS, seed=0), pairs.new.values
     tried = _standardised(model.manifest, pairs, folds) if on_grid else {}
-    # Each one runs the old model again, which only a linear model does at no cost.
+    # Each one runs the old model again, which only a linear model does at little cost.
     kept = sorted(tried, key=lambda name: _loss(tried[name], pairs))
-    kept = kept[: 1 if model.pipeline.other_heads else _KEEP]
+    kept = kept[: 1 if model.pipeline.other_heads else None]
     bases, blends, found = bases_of(pairs.new), [], []
     for at, (target, answers) in enumerate(zip(model.targets, pairs.answers.T, strict=True)):
         own = {name: outputs[:, at] for name, outputs in tried.items()}
@@ -253,7 +254,7 @@ def _mismatched(found: Sequence[TargetTransfer], groups: Indices) -> NDArray[np.
 def _standardised(
     manifest: Manifest, pairs: _Pairs, folds: Sequence[tuple[Indices, Indices]]
 ) -> dict[str, Floats]:
-    """Return the old model's answers for left-out scans, after each standardisation that has any."""
+    """Return the old model's answers for left-out scans after each standardisation, if finite."""
     found, X = {}, pairs.new.values
     for name, standardise in STANDARDISATIONS.items():
         outputs = np.empty_like(pairs.answers)

@@ -10,8 +10,9 @@ from edgenir_models.calibration import Calibration
 from edgenir_models.evaluation.comparison import Comparison
 from edgenir_models.evaluation.validation import Validation
 from edgenir_models.explanation.explaining import Explanation
+from edgenir_models.maintenance.transfer import Transfer
 from edgenir_models.maintenance.updating import UpdatedModel
-from edgenir_models.reports import comparison, explanation, training, update, validation
+from edgenir_models.reports import comparison, explanation, training, transfer, update, validation
 from edgenir_models.reports.html import Report
 
 _PAGES: dict[type, Callable[[Any, Sequence[str]], Page]] = {
@@ -19,6 +20,7 @@ _PAGES: dict[type, Callable[[Any, Sequence[str]], Page]] = {
     Comparison: comparison.page,
     Explanation: explanation.page,
     UpdatedModel: update.page,
+    Transfer: transfer.page,
     Validation: validation.page,
 }
 
