@@ -17,7 +17,7 @@ from edgenir.inference.pipeline import OUTPUTS, T2, Pipeline, Q
 from edgenir.model import Model
 from edgenir.modelfile.facts import Metrics
 from edgenir.modelfile.manifest import Checks, Monitor, Target, target_columns
-from edgenir.operators import Affine, Detrend, Operator, Snv, run
+from edgenir.operators import Affine, Operator, Snv, run
 from edgenir_converters.building.assembly import make_probe
 from edgenir_converters.building.checks import tail_limit
 from edgenir_converters.building.columns import Table, sample_names
@@ -30,10 +30,10 @@ from edgenir_devices.readers.cells import find_column
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 from edgenir_models.maintenance.disagreement import root_mean_square, with_disagreement
+from edgenir_models.maintenance.wiener import covariance_shapes, wiener_filter
 from edgenir_models.products.calculated import with_calculated, without_calculated
 
 MIN_SAMPLES = 3
-_MAX_SHAPES = 60
 _MAX_FOLDS = 10
 _NOISE_SHARES = 10.0 ** np.arange(-2, -8, -1)  # of the differences' variance
 _GUARD_THRESHOLD = 2.2  # root mean squares of a guard on left-out samples
@@ -107,24 +107,6 @@ def remove_interference(
     made = with_calculated(made, like=parent)
     made.attachments = parent.attachments
     return made
-
-
-def covariance_shapes(rows: Floats) -> Floats:
-    """Return a few rows whose outer products add up to the mean outer product of `rows`."""
-    _, singular, directions = np.linalg.svd(rows / np.sqrt(len(rows)), full_matrices=False)
-    shapes: Floats = (singular[:, None] * directions)[:_MAX_SHAPES]
-    return shapes
-
-
-def wiener_filter(wanted: Floats, unwanted: Floats, noise: float) -> Detrend:
-    """Return what subtracts the best estimate of the `unwanted` part from a centred spectrum.
-
-    Both are `covariance_shapes`, and `noise` is the variance in every other direction.
-    """
-    sources = np.vstack([wanted, unwanted])
-    noise = max(noise, 1e-14 * float(np.sum(sources**2)))
-    shares = np.linalg.solve(sources @ sources.T + noise * np.eye(len(sources)), sources)
-    return Detrend(shares[len(wanted) :].T.copy(), unwanted)
 
 
 def _series(model: Model, scans: Spectra, group: str | None) -> _Series:

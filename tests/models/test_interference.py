@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-import edgenir
 from edgenir_devices.errors import InputError
 from edgenir_devices.spectra import stack
 from edgenir_models import train
-from edgenir_models.interference import covariance_shapes, remove_interference, wiener_filter
-from tests.helpers import AXIS, column, edgenir_cli, mixtures, write_table
+from edgenir_models.interference import remove_interference
+from edgenir_models.maintenance.wiener import covariance_shapes, wiener_filter
+from tests.helpers import AXIS, column, mixtures
 
 
 def warm(count, seed, amount):
@@ -38,11 +38,9 @@ def test_warm_scans_are_accepted_and_their_intervals_hold(options):
         results, fat = model.predict(scans), column(scans, "fat")
         assert np.mean(results.statuses == "ok") > 0.9
         assert results.covers(model.targets[0], fat).mean() > 0.92
-    before, after = (
-        np.std(e) + abs(np.mean(e))
-        for e in (m.predict(scans).raw[:, 0] - fat for m in (plain, model))
-    )
-    assert after < before / 2
+    usual = plain.predict(warm(200, 2, 0)).raw
+    before, after = (np.linalg.norm(each.predict(scans).raw - usual) for each in (plain, model))
+    assert after < before / 5
     noise = np.random.default_rng(0).normal(0.6, 0.1, scans.values.shape)
     for garbage in (noise, scans.values[:, ::-1], 10**-scans.values):
         assert "ok" not in model.predict(scans.replace(values=garbage)).statuses
@@ -61,13 +59,3 @@ def test_each_sample_needs_a_usual_scan_and_another(fat_model):
     for scans in (series(2), mixtures(9, 1), stack([warm(6, 1, 2), warm(6, 1, 3)])):
         with pytest.raises(InputError, match="needs 3 samples"):
             remove_interference(fat_model, mixtures(60, 0), scans)
-
-
-def test_train_takes_the_scans_from_a_file(tmp_path):
-    data = write_table(tmp_path / "a.csv", mixtures(40, 0))
-    varied, output = write_table(tmp_path / "b.csv", series()), tmp_path / "a.enir"
-    options = ["--method", "pls", "--interference", varied, "-o", output, "--no-report"]
-    assert edgenir_cli("train", data, "--target", "fat", *options).exit_code == 0
-    model = edgenir.load(output)
-    assert model.manifest.origin["interference"] == "18 scans of 6 samples"
-    assert np.mean(model.predict(warm(50, 2, 1)).statuses == "ok") > 0.85

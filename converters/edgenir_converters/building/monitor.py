@@ -128,24 +128,6 @@ def fit_monitor(
     )
 
 
-def moved_to(monitor: Monitor, rows: Floats) -> Monitor:
-    """Return a monitor for which these scans, in the space of the checks, are the usual ones."""
-    sketched = rows @ monitor.directions.T
-    along = sketched.mean(axis=0) / (np.linalg.norm(sketched.mean(axis=0)) or 1)
-    across = np.eye(len(along)) - np.outer(along, along)
-    scale = max(1.0, USUAL_NOVELTY * float(np.mean(np.sum((sketched @ across) ** 2, axis=1))))
-    readings = rows @ monitor.guards.T
-    wider = np.maximum(1, GUARD_THRESHOLD * readings.std(axis=0))
-    return monitor._replace(
-        directions=across @ monitor.directions / np.sqrt(scale),
-        guards=monitor.guards / wider[:, None],
-        offsets=-readings.mean(axis=0) / wider,
-        sensitivities=np.minimum(monitor.sensitivities * wider, MAX_SENSITIVITY),
-        thresholds=monitor.thresholds * wider,
-        novelties=monitor.novelties * wider**2 / scale,
-    )
-
-
 def log_odds(probabilities: Floats) -> Floats:
     """Return each class's log probability, less the mean over the classes."""
     logs = np.log(np.maximum(probabilities, _MIN_PROBABILITY))

@@ -5,11 +5,9 @@ from collections.abc import Sequence
 from edgenir.inference.pipeline import Pipeline
 from edgenir.model import Model
 from edgenir.modelfile.facts import Metrics
-from edgenir.modelfile.manifest import Checks, History, Manifest, Target
-from edgenir.operators import Snv
+from edgenir.modelfile.manifest import History, Manifest, Target
 from edgenir_converters.building.assembly import instruments_of, make_probe
 from edgenir_converters.building.metrics import is_useless
-from edgenir_converters.building.monitor import moved_to
 from edgenir_converters.building.provenance import stamped
 from edgenir_converters.notices import log
 from edgenir_devices.errors import InputError
@@ -43,12 +41,6 @@ def revised(
     return Model.of(
         manifest._replace(probe=probe, adjustment=adjustment, origin=origin, history=history)
     )
-
-
-def with_monitor_moved(checks: Checks, prepared: Floats) -> Checks:
-    """Return checks whose monitor finds these scans usual. They have been through the front."""
-    rows = Snv()(prepared) if checks.snv else prepared
-    return checks._replace(monitor=checks.monitor and moved_to(checks.monitor, rows))
 
 
 def corrected_for(spectra: Spectra, others: Sequence[str]) -> tuple[str, ...]:

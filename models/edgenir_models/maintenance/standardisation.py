@@ -10,7 +10,7 @@ import numpy as np
 from edgenir.modelfile.manifest import Head, Manifest
 from edgenir.operators import Affine, Operator, Resample, Snv, run
 from edgenir_devices.signals import Floats
-from edgenir_models.interference import covariance_shapes, wiener_filter
+from edgenir_models.maintenance.wiener import covariance_shapes, wiener_filter
 
 _WINDOW = 5  # points
 _PDS_PENALTY = 0.01  # of a window's variance

@@ -14,7 +14,12 @@ from edgenir.model import Model
 from edgenir.modelfile.facts import Provenance
 from edgenir.modelfile.manifest import Head, Manifest, Target
 from edgenir.operators import Snv
-from edgenir_converters.building.assembly import build_model, instruments_of, run_heads
+from edgenir_converters.building.assembly import (
+    build_model,
+    for_instrument,
+    instruments_of,
+    run_heads,
+)
 from edgenir_converters.building.columns import sample_names
 from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.provenance import stamped
@@ -83,11 +88,14 @@ class _Pairs(NamedTuple):
     answers: Floats
     groups: Indices
     names: list[str]
+    widening: float  # of the old model's intervals on these samples, as a root mean square
 
     def only(self, kept: NDArray[np.bool_]) -> "_Pairs":
         groups = np.unique(self.groups[kept], return_inverse=True)[1]
         names = np.array(self.names)[kept].tolist()
-        return _Pairs(self.new[kept], self.old[kept], self.answers[kept], groups, names)
+        return _Pairs(
+            self.new[kept], self.old[kept], self.answers[kept], groups, names, self.widening
+        )
 
 
 class _Fit(NamedTuple):
@@ -150,8 +158,15 @@ def evaluate_transfer(
     parent, model = model, without_calculated(model)
     require_numbers(model, "transferred")
     _require_listed(model, old)
+    sources = instruments_of(old)
+    if model.variants and len(sources) > 1:
+        raise InputError(
+            f"The model corrects each instrument apart, and the old scans name {len(sources)}. "
+            "Give those of one."
+        )
+    model = for_instrument(model, sources[0] if sources else None)
     pairs, on_grid = _pair(model, old, new, group)
-    instruments = corrected_for(new, model.manifest.instruments or instruments_of(old))
+    instruments = corrected_for(new, model.manifest.instruments or sources)
     fit = _fit(model, pairs, on_grid)
     if (odd := _mismatched(fit.targets, pairs.groups)).any():
         names = ", ".join(dict.fromkeys(np.array(pairs.names)[odd].tolist()))
@@ -217,7 +232,8 @@ def _pair(model: Model, old: Spectra, new: Spectra, group: str | None) -> tuple[
     rows = sample_means(model.aligner_for(old)(old.values[used]), old_groups)[groups]
     answers = sample_means(results.raw[used], old_groups)[groups]
     names = list(sample_names(new[paired], group))
-    return _Pairs(new[paired], rows, answers, groups, names), not aligner.refusal
+    widening = root_mean_square(results.widening[used], old_groups)
+    return _Pairs(new[paired], rows, answers, groups, names, widening), not aligner.refusal
 
 
 def _keys(spectra: Spectra, group: str | None) -> np.ndarray:
@@ -236,6 +252,10 @@ def _fit(model: Model, pairs: _Pairs, on_grid: bool) -> _Fit:
     for at, (target, answers) in enumerate(zip(model.targets, pairs.answers.T, strict=True)):
         own = {name: outputs[:, at] for name, outputs in tried.items()}
         blends.append(blend(answers, [own[name] for name in kept], bases, pairs.groups, folds))
+        if interval := target.interval:  # the new monitor takes these samples for usual
+            target = target._replace(
+                interval=interval._replace(margin=interval.margin * pairs.widening)
+            )
         found.append(_judged(target, answers, blends[-1], own, pairs.groups))
     standardised = [STANDARDISATIONS[name](model.manifest, pairs.old, X) for name in kept]
     return _Fit(heads_of(blends, standardised, bases, X[:1]), kept, found)
