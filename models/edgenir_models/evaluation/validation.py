@@ -183,7 +183,7 @@ def _score(model: Model, position: int, data: Dataset) -> Score:
     def part(name: str, rows: Mask, parts: int) -> Part:
         kept = rows & trusted
         errors = every.outputs[kept, 0] - data.references[kept, 0]
-        tolerance, alpha = agreement.bias_tolerance(target.metrics), agreement.ALPHA / parts
+        tolerance, alpha = agreement.bias_tolerance(_claimed(target)), agreement.ALPHA / parts
         test = agreement.bias_test(errors, data.groups[kept], tolerance, alpha)
         return Part(name, metrics_for(rows), not target.classes and test.passed is False)
 
@@ -212,4 +212,15 @@ def _tests(target: Target, held_out: HeldOut) -> list[agreement.Test]:
     if target.classes:
         called = held_out.outputs.argmax(axis=1)
         return agreement.class_tests(reference.astype(np.intp), called, groups, target)
-    return agreement.number_tests(reference, held_out.outputs[:, 0], groups, target.metrics)
+    return agreement.number_tests(reference, held_out.outputs[:, 0], groups, _claimed(target))
+
+
+def _claimed(target: Target) -> Metrics:
+    """Return the error that a model admits to. An update sets the interval, and not the metrics."""
+    metrics = target.metrics.copy()
+    if target.interval and target.interval.method == "updated":
+        error = target.interval.margin / 1.96
+        metrics["rmse"] = max(metrics.get("rmse", 0), error)
+        metrics["sep"] = max(metrics.get("sep") or 0, error)
+        metrics.setdefault("samples", target.interval.samples)
+    return metrics
