@@ -56,6 +56,7 @@ def _target(target: Target) -> dict[str, Any]:
         },
         "interval": target.interval._asdict() if target.interval else None,
         "detection": target.detection._asdict() if target.detection else None,
+        "formula": target.formula.expression if target.formula else None,
         "limit": target.limit.text if target.limit else None,
     }
 
@@ -104,7 +105,7 @@ def cautions(target: Target) -> list[str]:
             f"{target.name}'s limit. It takes 19 to show that at most 5 % of such samples would "
             "pass, so every sample is inconclusive. Add failing samples."
         )
-    elif target.interval.method not in ("conformal", "updated"):
+    elif target.interval.method not in ("conformal", "updated", "propagated"):
         effect = "no class is ever ruled out" if target.classes else "it is wider"
         warnings.append(
             f"The interval of {target.name} rests on only {target.interval.samples} samples. "

@@ -77,7 +77,7 @@ def model_blocks(model: Model) -> Iterator[Block]:
             marked = [at for at, row in enumerate(value) if row.get("gate") == "chosen"]
             caption = _CAPTIONS.get(name, "")
             tables.append(Table(header, rows, name.replace("_", " "), 1, caption, marked=marked))
-        elif name not in _SHOWN_ELSEWHERE:
+        elif name not in _SHOWN_ELSEWHERE and value != {}:
             facts.append((name.replace("_", " "), value))
     yield Facts(facts, model.name)
     yield from tables
@@ -97,6 +97,8 @@ def provenance_facts(origin: Provenance) -> Iterator[tuple[str, object]]:
 
 def target_facts(target: Target) -> Iterator[tuple[str, object]]:
     """Lay out a target's range, interval, limits and headline metrics."""
+    if target.formula:
+        yield "calculated as", target.formula.expression
     if target.classes:
         yield "classes", target.classes
     if target.calibrated:

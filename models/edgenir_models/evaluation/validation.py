@@ -216,9 +216,9 @@ def _tests(target: Target, held_out: HeldOut) -> list[agreement.Test]:
 
 
 def _claimed(target: Target) -> Metrics:
-    """Return the error that a model admits to. An update sets the interval, and not the metrics."""
+    """Return the error that a model admits to. Updates and formulas set only its interval."""
     metrics = target.metrics.copy()
-    if target.interval and target.interval.method == "updated":
+    if target.interval and target.interval.method in ("updated", "propagated"):
         error = target.interval.margin / 1.96
         metrics["rmse"] = max(metrics.get("rmse", 0), error)
         metrics["sep"] = max(metrics.get("sep") or 0, error)
