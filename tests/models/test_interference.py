@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 
+import edgenir
 from edgenir_devices.errors import InputError
 from edgenir_devices.spectra import stack
 from edgenir_models import train
 from edgenir_models.interference import remove_interference
 from edgenir_models.maintenance.wiener import covariance_shapes, wiener_filter
-from tests.helpers import AXIS, column, mixtures
+from tests.helpers import AXIS, column, edgenir_cli, mixtures, write_table
 
 
 def warm(count, seed, amount):
@@ -59,3 +60,13 @@ def test_each_sample_needs_a_usual_scan_and_another(fat_model):
     for scans in (series(2), mixtures(9, 1), stack([warm(6, 1, 2), warm(6, 1, 3)])):
         with pytest.raises(InputError, match="needs 3 samples"):
             remove_interference(fat_model, mixtures(60, 0), scans)
+
+
+def test_train_takes_the_scans_from_a_file(tmp_path):
+    data = write_table(tmp_path / "a.csv", mixtures(40, 0))
+    varied, output = write_table(tmp_path / "b.csv", series()), tmp_path / "a.enir"
+    options = ["--method", "pls", "--interference", varied, "-o", output, "--no-report"]
+    assert edgenir_cli("train", data, "--target", "fat", *options).exit_code == 0
+    model = edgenir.load(output)
+    assert model.manifest.origin["interference"] == "18 scans of 6 samples"
+    assert np.mean(model.predict(warm(50, 2, 1)).statuses == "ok") > 0.85

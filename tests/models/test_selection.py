@@ -58,6 +58,7 @@ def test_a_model_is_taught_what_it_has_not_seen(fat_model):
 def test_samples_with_a_value_are_not_chosen(fat_model):
     scans = unlabelled(20).replace(columns={"Fat (%)": ["12"] * 15 + [""] * 5})
     assert set(names(select(scans, 9, model=fat_model))) == set(scans.samples[15:])
+    assert select(scans[:15], 3, model=fat_model) == select(unlabelled(20)[:15], 3, model=fat_model)
 
 
 def test_small_and_bad_inputs():

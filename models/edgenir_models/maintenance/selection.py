@@ -113,13 +113,16 @@ def select(
 
     samples = np.unique(groups[rows])
     features, information = _design(sample_means(prepared, groups[rows]), model)
-    chosen = []
-    for at, remaining in _rank(features, information, np.isin(samples, groups[done]), count):
+    known, chosen = np.isin(samples, groups[done]), []
+    if known.all():
+        log.warning("Every sample has a laboratory value already. Ranking them as if none had.")
+        known = ~known
+    for at, remaining in _rank(features, information, known, count):
         own = rows[groups[rows] == samples[at]].tolist()
         name = names[own[0]] if names else ""
         chosen.append(Choice(name or f"row {own[0] + 1}", tuple(own), remaining))
     if len(chosen) < count:
-        log.warning(f"Only {len(chosen)} sound samples have no laboratory value yet.")
+        log.warning(f"Only {len(chosen)} sound samples are left to choose from.")
     return chosen
 
 

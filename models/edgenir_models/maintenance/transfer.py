@@ -26,7 +26,7 @@ from edgenir_converters.building.provenance import stamped
 from edgenir_converters.building.samples import Indices, group_kfold, mean_and_spread, sample_means
 from edgenir_converters.notices import log
 from edgenir_devices.errors import InputError
-from edgenir_devices.signals import Floats
+from edgenir_devices.signals import UNKNOWN, Floats
 from edgenir_devices.spectra import Spectra
 from edgenir_models.maintenance.disagreement import root_mean_square, with_disagreement
 from edgenir_models.maintenance.recalibration import Blend, bases_of, blend, heads_of
@@ -210,6 +210,7 @@ def _pair(model: Model, old: Spectra, new: Spectra, group: str | None) -> tuple[
     aligner = model.aligner_for(new)
     if not aligner.refusal:
         axis, axis_unit, signal = model.manifest.spectrum
+        signal = new.signal if signal == UNKNOWN else signal
         new = new.replace(axis=axis, axis_unit=axis_unit, signal=signal, values=aligner(new.values))
     paired = sound_rows(new) & np.isin(new_keys, old_keys[trusted])
     if paired.any():
