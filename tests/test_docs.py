@@ -99,6 +99,7 @@ MAKERS = {
     r"laboratory\.csv": lambda name: fruit.write_columns(Path(name), table(0).columns),
     r"laboratory\.xlsx": make_routine_samples,
     r"sizes\.csv": make_sizes,
+    r"temperatures\.csv": lambda name: write_table(Path(name), mixtures(6, 1, scans=3)),
     r"[\w-]+\.(csv|0)": make_spectra,
     r"[\w-]+\.enir": make_model,
     r"\w+\.keras": make_network,

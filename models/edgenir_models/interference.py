@@ -172,7 +172,8 @@ def _widened(target: Target, usual: Floats, corrected: Floats, groups: Indices) 
         return target._replace(interval=target.interval._replace(margin=min(margin, 1.0)))
     protocol = f"{target.metrics.get('protocol')}, plus the interference on left-out samples"
     wider = with_disagreement(target, usual[0], left[0], groups, protocol)
-    counts = Metrics(samples=target.metrics["samples"], scans=target.metrics["scans"])
+    old = target.metrics
+    counts = Metrics(samples=old["samples"], scans=old["scans"], folds=old.get("folds", 1))
     wider = wider._replace(metrics=wider.metrics | counts)
     if found := target.detection:
         assert wider.interval

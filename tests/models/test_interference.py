@@ -65,8 +65,9 @@ def test_each_sample_needs_a_usual_scan_and_another(fat_model):
 def test_train_takes_the_scans_from_a_file(tmp_path):
     data = write_table(tmp_path / "a.csv", mixtures(40, 0))
     varied, output = write_table(tmp_path / "b.csv", series()), tmp_path / "a.enir"
-    options = ["--method", "pls", "--interference", varied, "-o", output, "--no-report"]
+    options = ["--method", "pls", "--interference", varied, "-o", output]
     assert edgenir_cli("train", data, "--target", "fat", *options).exit_code == 0
+    assert output.with_suffix(".html").exists()
     model = edgenir.load(output)
     assert model.manifest.origin["interference"] == "18 scans of 6 samples"
     assert np.mean(model.predict(warm(50, 2, 1)).statuses == "ok") > 0.85

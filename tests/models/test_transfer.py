@@ -106,6 +106,12 @@ def test_a_laboratorys_correction_is_carried_over(model):
     assert rmse(moved, higher(on("B", 200, 2))) < 1.3 * rmse(adjusted, higher(on("A", 200, 2)))
 
 
+def test_pairs_from_a_small_part_of_the_range_are_pointed_out(heard, model):
+    alike = np.abs(column(on("A", 80, 1), "fat") - 20) < 4
+    transfer(model, on("A", 80, 1)[alike], on("B", 80, 1)[alike])
+    assert "The pairs span fat" in heard[-1]
+
+
 def test_pairs_must_be_of_the_right_instruments(model):
     with pytest.raises(InputError, match="same name in both files"):
         transfer(model, on("A", 20, 1), on("B", 20, 2))

@@ -177,6 +177,7 @@ def evaluate_transfer(
         pairs = pairs.only(~odd)
         fit = _fit(model, pairs, on_grid)
     _require_working(fit.targets)
+    _log_narrow(fit.targets)
 
     X, found = pairs.new.values, fit.targets
     targets = tuple(each.target for each in found)
@@ -310,6 +311,17 @@ def _judged(
     # Detection limits take blanks on the new instrument: `adjust` sets them again.
     useless = target.useless or not judged.works
     return judged._replace(target=target._replace(detection=None, useless=useless))
+
+
+def _log_narrow(found: Sequence[TargetTransfer]) -> None:
+    for each in found:
+        low, high = each.target.calibrated or (0, 0)
+        if np.ptp(each.old) < (high - low) / 2:
+            log.warning(
+                f"The pairs span {each.target.name} {each.old.min():.3g} to {each.old.max():.3g}, "
+                f"and the model {low:.3g} to {high:.3g}. Samples unlike the pairs will get wider "
+                "intervals or be refused. `edgenir select` picks a more varied set."
+            )
 
 
 def _require_working(found: Sequence[TargetTransfer]) -> None:
