@@ -9,13 +9,14 @@ from benchmarks import common  # isort: skip
 import numpy as np
 
 from benchmarks.field_cases import field_cases, table
+from edgenir.inference.batch import half_widths
 from edgenir_devices.errors import InputError
 from edgenir_models import train, update
 
 EVERY = 10
 HEADER = (
     *("Later samples", "Values", "Frozen", "Usual practice", "Updated", "Ratio", "Covered"),
-    *("Refused", "Refused after ten values"),
+    *("Width", "Refused", "After ten values"),
 )
 
 
@@ -44,11 +45,13 @@ def replay(model, pls, scans, references, first):
         results = model.predict(scans[later])
         (updated,) = model.targets
         errors = results.raw[:, 0] - references[later]
-        facts = later, errors, results.trusted(updated), results.covers(updated, references[later])
-        for row, error, accepted, covered in zip(*facts, strict=True):
+        widths = half_widths(updated, results.raw[:, 0], results.widening)
+        for row, error, accepted, width in zip(
+            later, errors, results.trusted(updated), widths, strict=True
+        ):
             own = [each for name, each in sent if name == instruments[row]]
             bias = np.mean((own or [each for _, each in sent])[-10:])
-            yield count, frozen[row], usual[row] - bias, error, accepted, covered
+            yield count, frozen[row], usual[row] - bias, error, accepted, width
 
 
 def main():
@@ -65,7 +68,8 @@ def main():
         # A short stream is replayed from three starts, since its luck counts for so much.
         starts = (0,) if len(set(scans.columns["sample_id"])) > 200 else (0, 3, 6)
         rows = [row for at in starts for row in replay(model, pls, scans, case.references, at)]
-        count, *errors, accepted, covered = np.transpose(rows)
+        count, *errors, accepted, widths = np.transpose(rows)
+        misses, widths = np.abs(errors[-1][accepted > 0]), widths[accepted > 0]
         frozen, usual, updated = np.sqrt(np.mean(np.square(errors), axis=1))
         ratios.append(updated / usual)
         late = accepted[count >= 10]
@@ -74,7 +78,8 @@ def main():
             f"{count.max():.0f}",
             *(f"{each:.3g}" for each in (frozen, usual, updated)),
             f"{ratios[-1]:.2f}",
-            f"{covered[accepted > 0].mean():.0%}",
+            f"{np.mean(misses <= widths):.0%}",
+            f"{np.median(widths) / np.quantile(misses, 0.95):.2f}",
             f"{1 - accepted.mean():.0%}",
             f"{1 - late.mean():.0%}" if len(late) else "",
         )

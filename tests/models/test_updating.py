@@ -6,12 +6,13 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import DotProduct
 
 import edgenir
+from edgenir.modelfile.manifest import Detection
 from edgenir_converters.export.whole import export
 from edgenir_devices.errors import InputError
 from edgenir_models import join, report, train, update
 from edgenir_models.maintenance import correction
 from edgenir_models.maintenance.terms import Terms, standard_error
-from tests.helpers import AXIS, codes, column, edgenir_cli, mixtures, write_table
+from tests.helpers import AXIS, codes, column, edgenir_cli, mixtures, with_spoilt_scan, write_table
 from tests.models.test_adjustment import relabelled, rmse
 
 RELEASED = Path(__file__).parents[1] / "edge/released/1"
@@ -226,3 +227,24 @@ def test_the_report_judges_each_sample_by_earlier_ones_only(fat_model):
     np.testing.assert_allclose(review.after[:6], early.after)
     assert review.after[0] == pytest.approx(review.before[0])
     assert list(report(model).figures()) == ["fat: Errors in order"]
+
+
+def test_repeats_are_one_sample_unless_they_are_of_another_day(fat_model):
+    data = mixtures(2, 1, scans=3)
+    days = ["2026-05-01T10:00"] * 4 + ["2026-05-03T10:00"] * 2
+    dated = data.replace(columns={**data.columns, "time": days})
+    assert update(fat_model, data).reviews[0].names == ["S1-0", "S1-1"]
+    assert update(fat_model, dated).reviews[0].names == ["S1-0", "S1-1", "S1-1"]
+
+
+def test_a_bad_scan_is_left_out_and_named(heard, fat_model):
+    model = update(fat_model, with_spoilt_scan(mixtures(3, 1), 1))
+    assert model.reviews[0].names == ["S1-0", "S1-2"] and "S1-1" in heard[0]
+
+
+def test_an_adulterants_limits_rise_with_its_interval(fat_model):
+    target = fat_model.targets[0]._replace(adulterant=True, detection=Detection(1.0, 2.0, 12))
+    old = edgenir.Model.of(fat_model.manifest._replace(targets=(target,)))
+    (new,) = update(old, on("A", 3, 1)).targets
+    wider = new.interval.margin / target.interval.margin
+    assert wider > 1 and new.detection == pytest.approx((wider, 2 * wider, 12))

@@ -19,7 +19,7 @@ _FOLDS = 10
 _HEADROOM = 3.0  # of a limit, over the 90th percentile of held-out samples
 _NEW_COMPONENT = 0.1  # of the limit of Q: what a new component must explain of some scan
 _STRAY = 30.0  # times the limit of Q, and the other new samples' median
-_MIN_TO_FIND_STRAYS = 4
+_MIN_TO_FIND_STRAYS = 3
 
 
 class Guards(NamedTuple):

@@ -35,7 +35,7 @@ UNLIMITED = (1e4, 1e4)  # which makes a term's estimate that of least squares
 _DRAWS = 256
 _NOISE = (-0.15, 0.4)  # the mean and SD of the logarithm of its standard deviation
 _SUSPECT_PROBABILITY = 2e-4
-_MIN_SUSPECT_ERROR = 4.0
+_MIN_SUSPECT_ERROR = 5.0
 _MAX_SUSPECT_SHARE = 0.25
 
 
@@ -48,8 +48,10 @@ class Correction(NamedTuple):
         For each term, a row for each instrument. The bias includes the drift up to now.
     forecasts, forecast_sds
         Each error as the earlier samples alone predicted it.
-    left_out, left_out_sds
+    left_out
         Each error as all the other samples predict it.
+    next_sds
+        The standard deviation of the corrected error of another sample like each.
     probabilities
         The chance of an error at least so far from `left_out`, on that side.
     """
@@ -58,7 +60,7 @@ class Correction(NamedTuple):
     forecasts: Floats
     forecast_sds: Floats
     left_out: Floats
-    left_out_sds: Floats
+    next_sds: Floats
     probabilities: Floats
 
 
@@ -131,8 +133,13 @@ def fit_correction(
     }
     apart = (instruments.T - 1) @ (variances["bias"] @ alphas) / 2
     coefficients["bias"] += (loadings(drift) @ steps + apart)[:, None]
-    left_out = _mixture(without, errors - misses, 1 / precisions)
-    return Correction(coefficients, *forecasts, *left_out, np.minimum(below, 1 - below))
+    left_out = _mixture(without, errors - misses, 1 / precisions)[0]
+    # Leaving out an instrument's only value forgets its bias, which the next sample will know.
+    varying = [at for at, name in enumerate(names) if name != "bias"]
+    scatter = sizes[:, varying] @ np.einsum("kii->ki", kernels)[varying] + drift[:, None]
+    scatter = (scatter * (1 + own[:, None]) + noises[:, None]) * (1 + 1 / same.sum(axis=0))
+    next_sds = _mixture(evidence[:, -1:], misses, np.minimum(1 / precisions, scatter))[1]
+    return Correction(coefficients, *forecasts, left_out, next_sds, np.minimum(below, 1 - below))
 
 
 def _draws(prior: Prior) -> tuple[dict[str, Floats], Floats]:

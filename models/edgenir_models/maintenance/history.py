@@ -31,6 +31,7 @@ MAX_SAMPLES = 300  # the latest, and beyond them each instrument's latest few
 MAX_INSTRUMENTS = 100
 _MIN_PER_INSTRUMENT = 5
 _MAX_REPEATS = 5
+_DAY = 86400
 _SAME_SCAN = 3e-6  # of its length: rounding, and far less than any instrument's noise
 
 
@@ -62,6 +63,9 @@ def read_history(
     if not len(valued):
         raise InputError("No scan has a laboratory value. `edgenir records attach` adds them.")
     labels = list(sample_names(spectra, group)) or [""] * len(spectra)
+    if find_column(spectra.columns, "record"):
+        records = zip(labels, cells_of(spectra, "record"), strict=True)
+        labels = [label or (record and f"record {record}") for label, record in records]
     results = model.predict(spectra[valued])
     sound = (results.table()[1] != BAD_SCAN) & np.isfinite(results.raw).all(axis=1)
     if not sound.all():
@@ -76,13 +80,17 @@ def read_history(
     scans, times = model.aligner_for(spectra)(spectra.values), _times(spectra)
     instruments = [name.strip() for name in spectra.instruments or [""] * len(spectra)]
 
-    # Stations use a name again, so repeats also share their instrument and their values.
     duplicates = first_duplicates(scans)
+    for row, column in np.argwhere(np.isfinite(references)):
+        references[duplicates[row], column] = references[row, column]  # the last one counts
+    # Stations use a name again, so repeats also share their instrument, day and values.
+    days = np.nan_to_num(times) // _DAY
     unique = np.flatnonzero(duplicates == np.arange(len(scans)))
     members: dict[object, list[int]] = {}
     for row in unique.tolist():
         name = labels[rows[row]].casefold() or row
-        members.setdefault((name, instruments[row], references[row].tobytes()), []).append(row)
+        key = name, instruments[row], days[row], references[row].tobytes()
+        members.setdefault(key, []).append(row)
     repeats = [each[:_MAX_REPEATS] for each in members.values()]
     firsts = [each[0] for each in repeats]
     return History(

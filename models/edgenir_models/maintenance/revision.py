@@ -49,7 +49,8 @@ def corrected_for(spectra: Spectra, others: Sequence[str]) -> tuple[str, ...]:
     if len(names) > 1:
         raise InputError(
             f"A correction suits one instrument, and the scans name {len(names)}: "
-            f"{', '.join(names[:8])}. Make a model for each, from its own scans."
+            f"{', '.join(names[:8])}. Make a model for each, from its own scans. "
+            "`edgenir update` serves several in one file."
         )
     if names or not others:
         return names

@@ -304,7 +304,7 @@ def _margins(found: Correction, errors: Floats, instruments: Floats, scatter: fl
     """
     recent = slice(-3 * _RECENT, None)
     surprise = np.mean(((errors - found.forecasts) / found.forecast_sds)[recent] ** 2)
-    squares = np.maximum(surprise, 1) * found.left_out_sds**2
+    squares = np.maximum(surprise, 1) * found.next_sds**2
     variances = [
         max(squares[own][-_RECENT:].mean(), np.mean((errors - found.left_out)[own][-_RECENT:] ** 2))
         if own.any()

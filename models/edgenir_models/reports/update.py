@@ -20,7 +20,7 @@ def page(model: UpdatedModel, files: Sequence[str] = ()) -> Page:
         Section("The model", [Facts([*facts, *provenance_facts(model.manifest.origin)])])
     )
     cautions = [
-        f"{np.sum(~review.used)} of the {review.target.name} values look wrong, and were left out."
+        f"Left out as gross errors: {np.sum(~review.used)} of the {review.target.name} values."
         for review in model.reviews
         if not review.used.all()
     ]
@@ -71,12 +71,15 @@ def _blocks(review: Review) -> Iterator[Block]:
     yield Table(
         ["Sample", "Instrument", "Laboratory", "Before", "After"],
         [
-            [name, instrument, *(wording.number(value, target) for value in values)]
-            for name, instrument, values in zip(review.names, instruments, numbers, strict=True)
+            [
+                review.names[at] + ("" if used[at] else " (left out: check it)"),
+                review.instruments[at],
+                *(wording.number(value, target) for value in values),
+            ]
+            for at, values in enumerate(numbers)
         ],
         text_columns=2,
         caption="Every sample, oldest first.",
-        remarks=["" if each else "left out: check it" for each in used],
         marked=np.flatnonzero(~used).tolist(),
     )
 
@@ -92,4 +95,4 @@ def _errors(axes: Any, review: Review) -> None:
     axes.xaxis.get_major_locator().set_params(integer=True)
     axes.set_xlabel("Sample, oldest first")
     axes.set_ylabel(f"Model less laboratory: {label(review.target.name)}")
-    axes.legend()
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 0.98), ncols=2, borderpad=0)
