@@ -24,6 +24,7 @@ EXAMPLE = re.compile(r"^(?: {4})?edgenir (?=[a-z]+\b)(?:.*\\\n)*.*|^```python\n(
 PROSE = re.compile(r"^```.*?^```|^(?! {4})([^\n]+)", re.M | re.S)
 # These wait for hardware or never end, so only their options are checked.
 ENDLESS = re.compile(r"^(kiosk|weigh) |--camera|--noise ")
+OUTPUTS = ("-o", "--predictions")
 SHORTER = {"--epochs": "2", "--candidates": "2", "--trials": "1", "--y-randomisation": "2"}
 
 
@@ -42,6 +43,7 @@ def table(seed):
         "water": ["0"] * 20 + water[20:],
         "grade": [str(1 + int(float(each) // 12)) for each in fat],
         "authenticity": ["pure" if float(each) < 20 else "mixed" for each in fat],
+        "kind": ["pure" if float(each) < 20 else "rice" for each in fat],
         "instrument": [f"unit {seed}"] * 40,
     }
     return spectra.replace(columns=columns)
@@ -54,6 +56,9 @@ def make_spectra(name):
 
 def make_model(name):
     target = "protein" if "wheat" in name else "fat"
+    if name in ("protein.enir", "moisture.enir"):
+        train(table(0), Path(name).stem, method="pls").save(name)
+        return
     model = train(table(0), target, method="pls", limits=[f"{target}<=20"], name="mince-fat")
     model.save(name)
 
@@ -119,7 +124,9 @@ def provide(names):
 def run_command(line):
     command, _, output = line.replace("\\\n", " ").partition(" > ")
     _, name, *words = shlex.split(command, comments=True)
-    provide(word for before, word in zip(["", *words], words, strict=False) if before != "-o")
+    provide(
+        word for before, word in zip(["", *words], words, strict=False) if before not in OUTPUTS
+    )
     if ENDLESS.search(f"{name} {' '.join(words)} "):
         main.get_command(None, name).make_context(name, words)
         return

@@ -276,3 +276,34 @@ def test_the_report_describes_each_side_of_a_test_split():
     assert {"fat: Error against components", "Checks: Scores", "Checks: Loadings"} < {
         *report.figures()
     }
+
+
+def honeys(count, seed, centres):
+    """Simulated: a third are pure, and the others hold 5 to 30 % of a syrup with one band."""
+    spectra, random = mixtures(count, seed), np.random.default_rng(seed)
+    kinds = np.resize(["pure", *centres], count)
+    levels = np.where(kinds == "pure", 0, random.uniform(5, 30, count).round(1))
+    bands = [np.exp(-(((AXIS - centres.get(kind, 0)) / 25) ** 2)) for kind in kinds]
+    spectra = spectra.replace(values=spectra.values + 0.002 * levels[:, None] * bands)
+    return with_values(spectra.replace(columns={"kind": list(kinds)}), syrup=levels)
+
+
+def test_authenticity_kind_and_level_in_one_answer():
+    known = {"rice": 1100, "beet": 1330}
+    data, new = honeys(90, 0, known), honeys(30, 1, known)
+    levels = column(data, "syrup")
+    levels[1:20:3] = np.nan
+    model = train(
+        with_values(data, syrup=levels),
+        ["kind", "syrup"],
+        method="pls",
+        steps="raw",
+        adulterants=["syrup"],
+        authentic="kind=pure",
+    )
+    found, mixed = model.predict(new).columns(), column(new, "syrup") > 0
+    assert np.mean(found["kind"] == new.columns["kind"]) > 0.85
+    assert set(found["authenticity"][mixed]) == {"atypical"}
+    assert found["syrup"][mixed] == pytest.approx(column(new, "syrup")[mixed], abs=2)
+    unknown = model.predict(honeys(2, 2, {"corn": 1540}))[1]
+    assert (unknown.verdict, unknown.predictions["syrup"].value) == ("fail", None)

@@ -144,6 +144,7 @@ def _outputs(model: Model, names: Sequence[str], notes: list[str]) -> list[Outpu
         Output(target, columns.start + at, label)
         for target, columns in zip(model.targets, target_columns(model.targets), strict=True)
         for at, label in enumerate(target.classes or [None])
+        if not target.formula  # it rests on its inputs' bands
     ]
     # One of two classes is the other's mirror image.
     usual = [each for each in every if each.target.classes[:-1] != (each.label,)]

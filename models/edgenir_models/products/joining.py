@@ -94,7 +94,7 @@ def _joined(models: Sequence[Model], name: str, given: Sequence[Model]) -> Manif
     for manifest in manifests:
         if isinstance(manifest.input, FeatureInput):
             raise InputError(f"{manifest.name} takes named features. Only spectra can be joined.")
-        if getattr(manifest, "variants", ()):
+        if manifest.variants:
             raise InputError(
                 f"{manifest.name} has a correction for each instrument. Join the models as they "
                 "were trained, and then update the product."

@@ -25,11 +25,11 @@ MIN_SAMPLES = 20
 _MAX_FITTED = 400  # samples; the others are judged by the fit to these
 _SET_ASIDE = 3.0  # robust standard deviations
 _MAX_SET_ASIDE = 0.2  # of the samples
-_COMPONENTS = (8, 16, 32)
+_COMPONENTS = (8, 12, 18, 32)
 _WHITENING = (0.5, 1.0)  # the power of its standard deviation that a score is divided by
-_CURVATURES = (0.0, 0.02)
+_CURVATURES = (0.0, 0.02, 0.1)
 _NOISES = 10.0 ** np.arange(-7, 0.6, 0.5)
-_FINALISTS, _BLENDED = 12, 4
+_FINALISTS, _BLENDED = 16, 8
 _ROUNDS = 2
 
 

@@ -95,6 +95,8 @@ def checks(axes: Axes, distance: Floats, residual: Floats, names: Sequence[str])
     axes.set(xlabel="Distance, T², over its limit", ylabel="Residual, Q, over its limit")
     axes.set_xscale("log")
     axes.set_yscale("log")
+    axes.set_xlim(left=min(axes.get_xlim()[0], 0.1))  # so that each side has two ticks
+    axes.set_ylim(bottom=min(axes.get_ylim()[0], 0.1))
     # The nearest to a limit are worth a look even if they pass.
     _name_farthest(axes, distance, residual, 2 * np.maximum(distance, residual), names)
     axes.minorticks_off()
