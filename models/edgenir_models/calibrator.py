@@ -32,9 +32,10 @@ from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 from edgenir_models import inputs, screening
 from edgenir_models.calibration import Calibration, calibrate, with_formulas
+from edgenir_models.cv_table import held_out_columns, save_held_out
 from edgenir_models.methods import classifies, find_method, method_name
 from edgenir_models.methods.base import OPTIONS, Progress, Settings, check_options, no_progress
-from edgenir_models.products import cleaning
+from edgenir_models.products.exclusions import excluding
 from edgenir_models.products.formulas import parse_formulas
 from edgenir_models.products.like import as_for_parent, parameters_like, stored_options
 from edgenir_models.products.suspects import Suspect
@@ -268,8 +269,8 @@ class Calibrator(BaseEstimator):  # type: ignore[misc]
 
         check_is_fitted(self)
         if path is not None:
-            cleaning.save_held_out(self.calibration_, path)
-        return pandas.DataFrame(cleaning.held_out_columns(self.calibration_))
+            save_held_out(self.calibration_, path)
+        return pandas.DataFrame(held_out_columns(self.calibration_))
 
     def predict(self, X: Any) -> np.ndarray:
         """Return plain numbers or labels, with a column for each target if there are several.
@@ -327,7 +328,7 @@ class Calibrator(BaseEstimator):  # type: ignore[misc]
         table, group = inputs.with_groups(table, groups)
         kept, excluded = np.arange(len(table)), 0
         if self.exclude:
-            table, kept, excluded = cleaning.excluding(table, self.exclude, names, group)
+            table, kept, excluded = excluding(table, self.exclude, names, group)
         found, calculated, limits = self._fit_table(table, kept, names, group, progress)
         model = found.model
         if self.interference is not None:

@@ -146,7 +146,7 @@ def train(
     save_and_show(calibrator.model_, output, output_format)
     _say_suspects(calibrator)
     if predictions:
-        from edgenir_models.products.cleaning import save_held_out
+        from edgenir_models.cv_table import save_held_out
 
         save_held_out(calibrator.calibration_, predictions)
         say(f"Saved {predictions}")
