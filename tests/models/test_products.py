@@ -14,7 +14,7 @@ from edgenir.inference.calculated import evaluate
 from edgenir.modelfile.manifest import Target
 from edgenir_converters.building.dataset import Dataset
 from edgenir_devices.errors import InputError
-from edgenir_models import Calibrator, adjust, export, join, train, validate
+from edgenir_models import Calibrator, adjust, export, join, train, update, validate
 from edgenir_models.products.formulas import parse_formulas
 from edgenir_models.products.suspects import robust_fit
 from tests.helpers import AXIS, codes, column, edgenir_cli, mixtures, write_table
@@ -307,3 +307,17 @@ def test_authenticity_kind_and_level_in_one_answer():
     assert found["syrup"][mixed] == pytest.approx(column(new, "syrup")[mixed], abs=2)
     unknown = model.predict(honeys(2, 2, {"corn": 1540}))[1]
     assert (unknown.verdict, unknown.predictions["syrup"].value) == ("fail", None)
+
+
+def test_an_update_measures_how_the_errors_now_go_together():
+    def together(spectra, seed):
+        error = np.random.default_rng(seed).normal(0, 1, len(spectra))
+        fat, water = column(spectra, "fat") + error, column(spectra, "water") + error
+        return with_values(spectra, fat=fat, water=water)
+
+    model = train(mixtures(80), ["fat", "water"], calculate=["sum = fat + water"], **QUICK)
+    updated, new = update(model, together(mixtures(40, 5), 0)), together(NEW, 1)
+    fat, water, total = (target.interval.margin for target in updated.targets)
+    assert 0.9 * (fat + water) < total < 1.01 * (fat + water)
+    references = column(new, "fat") + column(new, "water")
+    assert updated.predict(new).covers(updated.targets[2], references).mean() > 0.9

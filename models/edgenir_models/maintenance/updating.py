@@ -148,7 +148,14 @@ def update(
 
 def reviewed(model: Model, parent: Model, reviews: Sequence[Review]) -> UpdatedModel:
     """Return the model with its reviews, and with its parent's calculated targets again."""
-    updated = UpdatedModel(with_calculated(model, like=parent).content)
+    errors = {
+        review.target.name: {
+            (review.instruments[at], review.names[at]): review.after[at] - review.references[at]
+            for at in np.flatnonzero(review.used)[-3 * _RECENT :]
+        }
+        for review in reviews
+    }
+    updated = UpdatedModel(with_calculated(model, parent, errors).content)
     updated.reviews = reviews
     return updated
 

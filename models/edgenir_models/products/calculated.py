@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.stats import qmc
@@ -17,6 +18,7 @@ from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
 
 _POINTS = 256  # spread over the inputs' ranges, to see how a formula behaves there
+_MIN_TO_CORRELATE = 8  # samples
 
 
 def without_calculated(model: Model) -> Model:
@@ -26,9 +28,16 @@ def without_calculated(model: Model) -> Model:
     return _with_targets(model, ())
 
 
-def with_calculated(model: Model, like: Model) -> Model:
-    """Give a changed model the calculated targets of `like`, with intervals that follow its own."""
-    calculated = [target for target in like.targets if target.formula]
+def with_calculated(
+    model: Model, like: Model, errors: Mapping[str, Mapping[Any, float]] = {}
+) -> Model:
+    """Give a changed model the calculated targets of `like`, with intervals that follow its own.
+
+    `errors` has, by target, the changed model's error for each sample that it had not yet seen.
+    Where there are enough, they show afresh how the inputs' errors go together.
+    """
+    measured = {target.name: target for target in model.targets}
+    calculated = [_remeasured(each, measured, errors) for each in like.targets if each.formula]
     return add_calculated(without_calculated(model), calculated)
 
 
@@ -58,8 +67,7 @@ def held_out_calculated(target: Target, inputs: Sequence[HeldOut]) -> HeldOut | 
     references = np.array([each.data.references[at, 0] for each, at in pairs])
     outputs = np.array([each.outputs[at, 0] for each, at in pairs])
     errors = (outputs - references) * np.sqrt(scan_weights(data.groups))
-    errors /= np.linalg.norm(errors, axis=1, keepdims=True) + np.finfo(float).tiny
-    formula = target.formula._replace(correlation=tuple(map(tuple, (errors @ errors.T).tolist())))
+    formula = target.formula._replace(correlation=_correlation(errors))
     with np.errstate(all="ignore"):
         reference, output = (
             evaluate(formula, list(each))[:, None] for each in (references, outputs)
@@ -75,6 +83,44 @@ def validated(held_out: HeldOut, inputs: Sequence[Target], limits: Mapping[str, 
     assert target.formula
     margins = tuple(each.interval.margin for each in (*inputs, target) if each.interval)
     return target._replace(formula=target.formula._replace(margins=margins))
+
+
+def _correlation(errors: Floats) -> tuple[tuple[float, ...], ...]:
+    """Return the correlation between rows of errors. It is about zero, so that a bias counts."""
+    errors = errors / (np.linalg.norm(errors, axis=1, keepdims=True) + np.finfo(float).tiny)
+    return tuple(map(tuple, (errors @ errors.T).tolist()))
+
+
+def _remeasured(
+    target: Target, measured: Mapping[str, Target], errors: Mapping[str, Mapping[Any, float]]
+) -> Target:
+    """Return a calculated target with the correlation of these errors, if there are enough."""
+    formula = target.formula
+    assert formula
+    own = [errors.get(name, {}) for name in formula.inputs]
+    common = [sample for sample in own[0] if all(sample in each for each in own)]
+    inputs = [measured[name] for name in formula.inputs]
+    margins = np.array([each.interval.margin for each in inputs if each.interval])
+    if len(common) < _MIN_TO_CORRELATE or not target.interval or len(margins) < len(inputs):
+        return target
+    correlation = _correlation(np.array([[each[sample] for sample in common] for each in own]))
+    effects = _slopes(formula, _points(inputs)) * margins[:, None]
+    usual = np.einsum("ip,ij,jp->", effects, np.array(correlation), effects)
+    worst = np.sum(np.abs(effects).sum(axis=0) ** 2)
+    # A correlation is uncertain by about one over the root of the samples' number.
+    margin = float(np.sqrt((usual + (worst - usual) / np.sqrt(len(common))) / _POINTS))
+    return target._replace(
+        formula=formula._replace(correlation=correlation, margins=(*margins.tolist(), margin)),
+        interval=target.interval._replace(margin=margin),
+    )
+
+
+def _points(inputs: Sequence[Target]) -> Floats:
+    """Return a row for each input, with values spread evenly over all their ranges."""
+    low, high = np.array([each.calibrated for each in inputs]).T[:, :, None]
+    spread = qmc.Halton(len(inputs), scramble=False).random(_POINTS).T
+    points: Floats = low + (high - low) * spread
+    return points
 
 
 def _with_targets(model: Model, calculated: Sequence[Target]) -> Model:
@@ -98,8 +144,7 @@ def _following(target: Target, measured: Mapping[str, Target]) -> Target:
     if untested := [each.name for each in inputs if not (each.interval and each.calibrated)]:
         raise InputError(f"Cannot calculate {target.name}: {untested[0]} has no interval.")
     _require_no_zero_divisor(target, inputs)
-    low, high = np.array([each.calibrated for each in inputs]).T[:, :, None]
-    points = low + (high - low) * qmc.Halton(len(inputs), scramble=False).random(_POINTS).T
+    points = _points(inputs)
     values = evaluate(formula, list(points))
     slopes = _slopes(formula, points)
     intervals = [each.interval for each in inputs if each.interval]
