@@ -37,6 +37,7 @@ _NOISE = (-0.15, 0.4)  # the mean and SD of the logarithm of its standard deviat
 _SUSPECT_PROBABILITY = 2e-4
 _MIN_SUSPECT_ERROR = 5.0
 _MAX_SUSPECT_SHARE = 0.25
+_MIN_FOR_SPREAD = 4
 
 
 class Correction(NamedTuple):
@@ -78,7 +79,8 @@ def fit_robustly(
             prior,
         )
         misses = np.abs(errors[kept] - found.left_out)
-        suspect = (found.probabilities < _SUSPECT_PROBABILITY) & (misses > _MIN_SUSPECT_ERROR)
+        suspect = found.probabilities < _SUSPECT_PROBABILITY
+        suspect &= misses > _MIN_SUSPECT_ERROR * _usual_miss(terms, errors[kept], misses)
         if not suspect.any() or not spare:
             return found, kept
         # A gross error makes its neighbours look wrong too, so only the worst go in each round.
@@ -88,6 +90,16 @@ def fit_robustly(
         spare -= len(worst)
         if not kept.any():
             return found, kept
+
+
+def _usual_miss(terms: Mapping[str, Floats], errors: Floats, misses: Floats) -> float:
+    """Return a robust SD of sound values' misses, which on changed scans is far more than 1."""
+    if len(errors) < _MIN_FOR_SPREAD:  # the monitor tells how far the scans have changed
+        readings = terms.get("monitor", np.zeros((1, 1)))
+        return max(1.0, float(np.sqrt(np.median(np.linalg.norm(readings, axis=1)))))
+    # Among few values, one gross error spoils every miss, and so the errors' own spread counts.
+    spread = min(np.median(misses), stats.median_abs_deviation(errors))
+    return max(1.0, float(spread / special.ndtri(0.75)))
 
 
 def fit_correction(
