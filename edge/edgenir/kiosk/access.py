@@ -1,4 +1,4 @@
-"""Who may talk to the kiosk, and under which names."""
+"""Who may talk to the kiosk or the hub, and under which names."""
 
 import ipaddress
 import re
@@ -37,8 +37,40 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-class Access:
-    """`names` are further host names by which the kiosk is reached."""
+def cookie_name(prefix: str, request: Request) -> str:
+    """Return a name for this port alone, since browsers share a host's cookies among its ports."""
+    parts = _HOST.fullmatch(request.headers.get("host", "").lower())
+    return f"{prefix}-{(parts and parts[3]) or ''}"
+
+
+class OwnPageOnly:
+    """Refuses requests under a foreign host name, or from a foreign page.
+
+    `server` is what the refusals call it. With `public`, the machine's own name is accepted too.
+    """
+
+    def __init__(self, server: str, names: Sequence[str], public: bool) -> None:
+        own = [socket.gethostname(), f"{socket.gethostname()}.local"] if public else []
+        self._server = server
+        self._names = {name.lower() for name in ("localhost", *own, *names)}
+
+    def answer(self, request: Request) -> Response | None:
+        """Return a refusal, or None to let the request in."""
+        host = request.headers.get("host", "").lower()
+        parts = _HOST.fullmatch(host)
+        # A foreign name that resolves to this machine would let a foreign page read the answers.
+        if not parts or (parts[1] or parts[2]) not in (*self._names, request.scope["server"][0]):
+            text = f"That is not this {self._server}'s name. See --name."
+            return _refusal(403, "foreign-host", text)
+        origin = request.headers.get("origin")
+        if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
+            text = f"Only the {self._server}'s own page may call it."
+            return _refusal(403, "foreign-origin", text)
+        return None
+
+
+class Access(OwnPageOnly):
+    """Also asks for the kiosk's token. `names` are further host names by which it is reached."""
 
     def __init__(self, host: str, token: str = "", names: Sequence[str] = ()) -> None:
         if (token or not is_loopback(host)) and not _TOKEN.fullmatch(token):
@@ -46,26 +78,16 @@ class Access:
                 f"To listen on {host!r}, set EDGENIR_KIOSK_TOKEN to a secret of 16 or more letters "
                 "and digits. Only a loopback address may go without one."
             )
-        own = [socket.gethostname(), f"{socket.gethostname()}.local"] if token else []
+        super().__init__("kiosk", [host, *names], public=bool(token))
         self.host, self._token = host, token
-        self._names = {name.lower() for name in ("localhost", host, *own, *names)}
 
     def answer(self, request: Request) -> Response | None:
         """Return a refusal, a redirect that stores the token, or None to let the request in."""
-        host = request.headers.get("host", "").lower()
-        parts = _HOST.fullmatch(host)
-        # A foreign name that resolves to this machine would let a foreign page read the answers.
-        if not parts or (parts[1] or parts[2]) not in (*self._names, request.scope["server"][0]):
-            return _refusal(403, "foreign-host", "That is not this kiosk's name. See --name.")
-        origin = request.headers.get("origin")
-        if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
-            return _refusal(403, "foreign-origin", "Only the kiosk's own page may call it.")
-        if not self._token:
-            return None
+        if (refusal := super().answer(request)) or not self._token:
+            return refusal
         if request.scope["path"] == "/" and self._is_token(request.query_params.get("token", "")):
             welcome = RedirectResponse("/", 303)
-            # Browsers share a host's cookies among its ports, and so among its kiosks.
-            cookie = f"{_COOKIE}-{parts[3] or ''}"
+            cookie = cookie_name(_COOKIE, request)
             welcome.set_cookie(cookie, self._token, _YEAR_S, httponly=True, samesite="lax")
             return welcome
         bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
@@ -83,7 +105,7 @@ class Access:
 class Guard:
     """Applies the access rules to every request, and the safety headers to every answer."""
 
-    def __init__(self, app: ASGIApp, access: Access) -> None:
+    def __init__(self, app: ASGIApp, access: OwnPageOnly) -> None:
         self._app, self._access = app, access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
