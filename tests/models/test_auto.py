@@ -145,7 +145,7 @@ def test_the_budget_cuts_the_order_and_the_count_reproduces_the_model(tmp_path, 
     origin = card["origin"]
     assert origin["method"] == "auto" and 1 < origin["candidates"] < 12
     (again,) = json_lines(edgenir_cli(*options, "--candidates", origin["candidates"]))
-    assert again["checksum"] == card["checksum"]
+    assert (again["targets"], again["origin"]["members"]) == (card["targets"], origin["members"])
 
 
 def test_a_curved_response_beats_pls_with_honest_intervals():

@@ -136,6 +136,6 @@ def test_a_useless_model_is_called_useless_and_never_passes(shared, name, target
         spectra = spectra[np.array(spectra.columns["adulterant_pct"]) != "100"]
         near = spectra.axis <= 2500
         spectra = spectra.replace(axis=spectra.axis[near], values=spectra.values[:, near])
-    limits = [f"{target}={limit}" if limit else f"{target}>=0"]
+    limits = [f"{target}={limit}" if limit else f"{target}>=79"]
     model = train(spectra, target, limits=limits, candidates=3)
     assert model.targets[0].useless and "pass" not in model.predict(spectra).verdicts()

@@ -1,7 +1,7 @@
 """Runs methods by preprocessings on the same folds, and says which differences are real."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import product
@@ -30,7 +30,14 @@ from edgenir_models.evaluation.crossvalidation import (
 from edgenir_models.evaluation.scores import error_of, fold_intervals, fold_metrics, metrics_of
 from edgenir_models.evaluation.splits import Split, comparison_split, make_split
 from edgenir_models.methods import classifies, find_method, method_name
-from edgenir_models.methods.base import Progress, Settings, budget_of, check_options, no_progress
+from edgenir_models.methods.base import (
+    FitResult,
+    Progress,
+    Settings,
+    budget_of,
+    check_options,
+    no_progress,
+)
 
 MAX_ENTRIES = 52  # one for each of Duncan's letters
 _TIMING_S = 0.02  # for each entry
@@ -200,7 +207,15 @@ def compare(
                 if not entries and (method, text) == wanted[-1]:
                     raise
                 log.warning(f"Left out {method} after {text or 'its own steps'}. {error}")
-    entries = _with_costs(entries, data[folds.folds[0][0]])
+    first_fold = data[folds.folds[0][0]]
+
+    def deployable(entry: Entry) -> FitResult:
+        """A classifier of features builds no graph within a fold, so it is fitted once more."""
+        if not named:
+            return entry.tested.fits[0]
+        return fits[entry.method](first_fold, usual._replace(method=entry.method))
+
+    entries = _with_costs(entries, first_fold, deployable)
     entries.sort(key=lambda entry: error_of(entry.metrics))
     errors = np.array([list(map(error_of, entry.by_fold)) for entry in entries])
     best = entries[0]
@@ -237,12 +252,14 @@ def _steps_of(notes: Provenance) -> str:
     return tuned.get("steps", "") if tuned else notes.get("steps", "")
 
 
-def _with_costs(entries: list[Entry], data: Dataset) -> list[Entry]:
+def _with_costs(
+    entries: list[Entry], data: Dataset, deployable: Callable[[Entry], FitResult]
+) -> list[Entry]:
     """Build each entry's model file from its fit to `data`, and time one scan through each."""
     models: dict[int, Model] = {}
     for at, entry in enumerate(entries):
-        fitted = entry.tested.fits[0]
         with suppress(EdgenirError):  # its figures stand, and its size and time show as missing
+            fitted = deployable(entry)
             targets = calibrate_targets(data, entry.tested.held_out, {})
             models[at] = build_model(entry.method, data, fitted.heads, targets, fitted.notes)
     scan = data[np.arange(1)].table
