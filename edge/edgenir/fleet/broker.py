@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 from paho.mqtt.client import Client, MQTTv5
 from paho.mqtt.enums import CallbackAPIVersion
 
-from edgenir.fleet.protocol import DEFAULT_ROOT, Topics
+from edgenir.fleet.protocol import Topics
 from edgenir_devices.errors import InputError
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
@@ -47,13 +47,13 @@ class Broker(NamedTuple):
             tls = ssl.create_default_context(cafile=authority) if parts.scheme == "mqtts" else None
         except OSError as error:
             raise InputError(f"{authority} is not a certificate in PEM form.") from error
-        topic = unquote(parts.path).strip("/") or f"{DEFAULT_ROOT}/{socket.gethostname()}"
+        topic = unquote(parts.path).strip("/") or f"edgenir/{socket.gethostname()}"
         return cls(host, port, topic, unquote(parts.username or ""), password, tls)
 
     @property
     def topics(self) -> Topics:
-        """The fleet's topics, which lie under the first level of `topic`."""
-        return Topics(self.topic.partition("/")[0])
+        """The fleet's topics, beside `topic`, so that a subscriber to dairy/# gets only results."""
+        return Topics(self.topic.partition("/")[0] + "-fleet")
 
     def client(self, client_id: str = "") -> Client:
         """Return a client with the credentials and TLS set, not yet connected."""

@@ -22,13 +22,12 @@ from typing import Any, NamedTuple, TypeVar, get_args, get_origin, get_type_hint
 
 import orjson
 
+from edgenir.identity import NAME
 from edgenir.records.record import Axis, Row, digest
 from edgenir_devices.errors import InputError
 
 VERSION = 1
-DEFAULT_ROOT = "edgenir"
-#: The form of a station's name and of a chain's.
-NAME = re.compile(r"\w[\w.@-]{0,63}")
+DEFAULT_ROOT = "edgenir-fleet"
 MAX_BATCH_RECORDS = 500
 MAX_BATCH_BYTES = 32 * 2**20
 MAX_MESSAGE_BYTES = 256 * 2**10  # any message but a batch or a model file
