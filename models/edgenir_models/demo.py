@@ -39,7 +39,7 @@ def main() -> None:
         units={"fat": "%"},
         name="mince-fat",
     )
-    model.save(DEMO_MODEL)
+    Model(model.content).save(DEMO_MODEL)  # without its Keras file, which is not bundled
     print(f"Saved {DEMO_MODEL.name}: {describe(model)}")
 
 
