@@ -42,13 +42,15 @@ chains = Table(
     _tables,
     _id(),
     Column("label", _TEXT, nullable=False, unique=True),
-    *_texts("station", "name", "place", "last_contact", "last_record", "head"),
+    *_texts("station", "name", "place", "first_contact", "last_contact", "last_record", "head"),
+    Column("first_hash", _TEXT, index=True),
     *_counts("last_number", "records", "scans"),
     Column("status", _JSON),
     sql.UniqueConstraint("station", "name"),
 )
 
 #: `cells` and `spectra` are exactly what the hash covers. The other columns are for searching.
+#: A record is not `listed` if it cannot be read, or if the chain `copy_of` had it first.
 records = Table(
     "records",
     _tables,
@@ -57,6 +59,8 @@ records = Table(
     *_texts("time", "kind", "outcome", "model", "model_checksum", "instrument", "sample_key"),
     *_texts("words", "axis", "hash"),
     Column("simulated", Boolean, nullable=False),
+    Column("listed", Boolean, nullable=False),
+    Column("copy_of", Integer),
     Column("laboratory", _JSON),
     Column("incidents", _JSON),
     Column("cells", LargeBinary, nullable=False),
@@ -121,8 +125,8 @@ set_aside = Table(
 models = Table(
     "models",
     _tables,
-    _key("checksum"),
-    *_texts("name", "version", "signer", "time", "person"),
+    _key("sha256"),
+    *_texts("product", "checksum", "created", "signer", "time", "person"),
     Column("file", LargeBinary, nullable=False),
 )
 
@@ -131,8 +135,8 @@ orders = Table(
     "orders",
     _tables,
     _id(),
-    *_texts("time", "station", "product", "checksum", "person"),
-    Column("message", LargeBinary),
+    *_texts("token", "time", "station", "product", "checksum", "sha256", "signed", "person"),
+    Column("roll_back", Boolean, nullable=False),
     Index("orders_by_station", "station", "product"),
 )
 

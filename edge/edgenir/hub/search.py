@@ -42,7 +42,8 @@ class Search(NamedTuple):
     words: str | None = None
 
     def where(self) -> list[sql.ColumnElement[bool]]:
-        conditions = [
+        conditions: list[sql.ColumnElement[bool]] = [records.c.listed]
+        conditions += [
             records.c[name] == (storable(value) if isinstance(value, str) else value)
             for name, value in self._asdict().items()
             if value is not None and name in records.c and name != "words"
