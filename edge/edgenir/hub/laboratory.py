@@ -11,7 +11,7 @@ import sqlalchemy as sql
 from edgenir.hub import schema
 from edgenir.hub.audit import append_action
 from edgenir.hub.database import Database, storable, upsert
-from edgenir.hub.export import header_names
+from edgenir.hub.export import OWN_COLUMNS, header_names
 from edgenir.hub.schema import IS_ANALYSED, agreements, chains, records
 from edgenir.hub.search import Search, decode, sample_key, select_records, stored_row
 from edgenir.quality import performance
@@ -62,7 +62,10 @@ def biases(database: Database, station: str | None = None, current: bool = True)
 
 
 def attach(
-    database: Database, table: Mapping[str, Sequence[str]], person: str, within: Search | None = None
+    database: Database,
+    table: Mapping[str, Sequence[str]],
+    person: str,
+    within: Search | None = None,
 ) -> Attached:
     """Attach a table from `read_table` to the scans that it names, by a station's own rules.
 
@@ -143,7 +146,7 @@ def _key_column(table: Mapping[str, Sequence[str]]) -> str:
 
 
 def _rows_with_values(table: Mapping[str, Sequence[str]]) -> list[int]:
-    own = (_key_column(table), "station", "place", *laboratory.OWN_COLUMNS, *SAMPLE_NAMES)
+    own = (_key_column(table), *OWN_COLUMNS, *SAMPLE_NAMES)
     columns = laboratory._analyses(table, own).values()
     return [row for row, cells in enumerate(zip(*columns, strict=True)) if any(cells)]
 
@@ -158,6 +161,7 @@ def _candidates(
     wanted, by_record = _rows_with_values(table), find_column([key], "record")
     names = [table[key][row].strip() for row in wanted]
     stations = [table[station_column][row].strip() if station_column else "" for row in wanted]
+    condition: sql.ColumnElement[bool]
     if by_record:
         numbers = {int(name) for name in names if name.isdecimal() and len(name) < 19}
         condition = records.c.number.in_(numbers) & records.c.chain.in_(sql.select(chains.c.id))
@@ -165,13 +169,17 @@ def _candidates(
         condition = records.c.sample_key.in_({sample_key(name) for name in names})
     query = select_records().where(condition, *within.where()).limit(MAX_CANDIDATES + 1)
     if all(stations):
-        query = query.where(sql.func.lower(chains.c.label).in_({storable(s).lower() for s in stations}))
+        query = query.where(
+            sql.func.lower(chains.c.label).in_({storable(s).lower() for s in stations})
+        )
     if len(scans := database.rows(query)) > MAX_CANDIDATES:
         raise InputError("Too many scans have these names. Choose a station or a period.")
 
     owners: dict[int, Any] = {}
     found: dict[int, tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
-    known_as = [{str(s.number)} if by_record else scan_names(stored_row(s)[0].sample) for s in scans]
+    known_as = [
+        {str(s.number)} if by_record else scan_names(stored_row(s)[0].sample) for s in scans
+    ]
     for scan, matches in zip(scans, match_rows(names, known_as), strict=True):
         rows = [at for at in matches if stations[at].casefold() in ("", scan.label.casefold())]
         for at in rows:

@@ -126,7 +126,9 @@ models = Table(
     "models",
     _tables,
     _key("sha256"),
-    *_texts("product", "checksum", "created", "signer", "time", "person"),
+    *_texts("product", "checksum", "signer", "time", "person"),
+    *_counts("serial"),
+    Column("stations", _JSON),
     Column("file", LargeBinary, nullable=False),
 )
 
@@ -135,7 +137,7 @@ orders = Table(
     "orders",
     _tables,
     _id(),
-    *_texts("token", "time", "station", "product", "checksum", "sha256", "signed", "person"),
+    *_texts("token", "time", "station", "product", "checksum", "sha256", "replaces", "person"),
     Column("roll_back", Boolean, nullable=False),
     Index("orders_by_station", "station", "product"),
 )

@@ -52,7 +52,7 @@ class Search(NamedTuple):
             chain = sql.select(chains.c.id).where(chains.c.label == storable(self.station))
             conditions.append(records.c.chain == chain.correlate(None).scalar_subquery())
         if self.kind is None:
-            conditions.append(records.c.kind.not_in(list(map(str, ATTACHED_KINDS))))
+            conditions.append(records.c.kind.not_in([*map(str, ATTACHED_KINDS), "audit"]))
         if self.kind == CHECK:
             conditions.append(IS_CHECK)
         if self.analysed is not None:
@@ -121,7 +121,9 @@ def stored_row(row: Any) -> tuple[Row, Axis | None]:
 
 def decode(row: Any) -> Found:
     record = from_row(*stored_row(row), tuple(Reason(**each) for each in row.incidents or ()))
-    return Found(row.label, row.place, record._replace(hash=row.hash, laboratory=row.laboratory or {}))
+    return Found(
+        row.label, row.place, record._replace(hash=row.hash, laboratory=row.laboratory or {})
+    )
 
 
 def sample_key(sample: str) -> str:

@@ -146,7 +146,7 @@ def station(database: Database, label: str) -> Station:
 
 def days(database: Database, label: str, count: int = 90) -> list[Day]:
     """Return a station's latest days with scans, oldest first."""
-    query = sql.select(totals.c[Day._fields]).join(chains, chains.c.id == totals.c.chain)
+    query = sql.select(*totals.c[Day._fields]).join(chains, chains.c.id == totals.c.chain)
     query = query.where(chains.c.label == storable(label)).order_by(totals.c.day.desc())
     return [Day(*row) for row in reversed(database.rows(query.limit(count)))]
 

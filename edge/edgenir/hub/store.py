@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-
 from typing import Any
 
 import orjson
@@ -141,7 +140,7 @@ def _copies(
     if not (related := {each.id: each.label for each in connection.execute(query)}):
         return {}
     sent = {entry.row.number: entry for entry in entries}
-    stored = sql.select(records.c["chain", "number", "hash", "cells"]).order_by(records.c.number)
+    stored = sql.select(*records.c["chain", "number", "hash", "cells"]).order_by(records.c.number)
     stored = stored.where(records.c.chain.in_(related), records.c.copy_of.is_(None))
     copies, rewritten = {}, []
     for other, number, link, cells in connection.execute(stored.where(records.c.number.in_(sent))):
