@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from edgenir_devices.errors import InputError
 
-_TOKEN = re.compile(r"[A-Za-z0-9._~-]{16,200}")
+TOKEN = re.compile(r"[A-Za-z0-9._~-]{16,200}")
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([^:\[\]]+))(?::([0-9]+))?")
 _COOKIE = "edgenir-token"
 _YEAR_S = 365 * 86400
@@ -73,7 +73,7 @@ class Access(OwnPageOnly):
     """Also asks for the kiosk's token. `names` are further host names by which it is reached."""
 
     def __init__(self, host: str, token: str = "", names: Sequence[str] = ()) -> None:
-        if (token or not is_loopback(host)) and not _TOKEN.fullmatch(token):
+        if (token or not is_loopback(host)) and not TOKEN.fullmatch(token):
             raise InputError(
                 f"To listen on {host!r}, set EDGENIR_KIOSK_TOKEN to a secret of 16 or more letters "
                 "and digits. Only a loopback address may go without one."
