@@ -1,4 +1,4 @@
-"""The topics and messages between stations and their hub, all sent with QoS 1.
+"""The topics and messages between stations and their hub.
 
     ROOT/stations/STATION/CHAIN/records   Batch             from the station
     ROOT/stations/STATION/CHAIN/status    Status            from the station, retained
@@ -117,8 +117,6 @@ class Order(NamedTuple):
     checksum: str
     sha256: str
     roll_back: bool = False
-    #: The desk's signed statement, if the order needs one beside the file's signature.
-    signed: str = ""
 
 
 class Orders(NamedTuple):
@@ -195,6 +193,10 @@ def decode(kind: type[Message], payload: bytes) -> Message:
         message: Message = _reader(kind)(fields)
         if isinstance(message, Batch):
             _check_batch(message)
+        elif isinstance(message, Acknowledgement) and not 0 <= message.number < 2**63:
+            raise ValueError("its number is out of range")
+        elif isinstance(message, Orders):
+            _check_orders(message.orders)
     except (TypeError, ValueError) as error:
         raise ProtocolError(f"The {name} is malformed: {error}.") from error
     return message
@@ -206,6 +208,11 @@ def _check_batch(batch: Batch) -> None:
         raise ValueError(f"it must have 1 to {MAX_BATCH_RECORDS} records")
     if batch.after < 0 or numbers != sorted(set(numbers)) or numbers[-1] >= 2**63:
         raise ValueError("its records are out of order")
+
+
+def _check_orders(orders: tuple[Order, ...]) -> None:
+    if not all(re.fullmatch("[0-9a-f]{64}", order.sha256) for order in orders):
+        raise ValueError("an order names no file")
 
 
 def _plain(value: Any) -> object:
