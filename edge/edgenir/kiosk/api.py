@@ -17,10 +17,11 @@ from edgenir.kiosk.controller import KioskController
 from edgenir.kiosk.details import details
 from edgenir.kiosk.errors import RefusedError
 from edgenir.kiosk.mqtt import MqttPublisher
+from edgenir.kiosk.people import Sessions
 from edgenir.kiosk.products import MAX_MODEL_BYTES
 from edgenir.kiosk.settings import LANGUAGES, PAGE, RANGES
 from edgenir.kiosk.stick import save_csv
-from edgenir.kiosk.supervisor import Supervisor, has_pin
+from edgenir.kiosk.supervisor import has_pin
 from edgenir.kiosk.texts import catalogue, search_labels
 from edgenir.kiosk.web import ERROR_HANDLERS, Call, Changes, json_response, route
 from edgenir.quality.status import CheckPolicy
@@ -47,7 +48,7 @@ class Api:
     ) -> None:
         self.changes = Changes()
         self._controller, self._records, self._publisher = controller, records, publisher
-        self._supervisor, self._stick = Supervisor(), stick
+        self._supervisor, self._stick = Sessions(), stick
         controller.listeners.append(self.changes.announce)
 
     def application(self) -> Starlette:

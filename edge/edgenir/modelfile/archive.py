@@ -17,6 +17,9 @@ MAX_MEMBERS = 4096
 
 _MANIFEST = "manifest.json"
 _SEAL_LENGTH = 64  # the zip's comment is the SHA-256, in hex, of every byte before it
+# A signature follows the zip, so that signing leaves the checksum as it is.
+_TRAILER_MARK = b"\nedgenir-signature "
+_MAX_TRAILER_BYTES = 60_000  # zip tools look no further back for the archive's end
 _COPY_AGAIN = "Copy the model again from its source"
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -53,19 +56,40 @@ def seal(members: dict[str, bytes]) -> bytes:
 
 
 def checksum_of(content: bytes) -> str:
-    return content[-_SEAL_LENGTH:].decode()
+    return split_trailer(content)[0][-_SEAL_LENGTH:].decode()
+
+
+def is_sealed(body: bytes) -> bool:
+    """Say whether a zip still has the checksum that it ends with."""
+    return sha256(body[:-_SEAL_LENGTH]).hexdigest().encode() == body[-_SEAL_LENGTH:]
+
+
+def split_trailer(content: bytes) -> tuple[bytes, bytes]:
+    """Return a model file's zip, and the signature after it, which may be empty."""
+    start = content.rfind(_TRAILER_MARK, -_MAX_TRAILER_BYTES)
+    if start < 0 or not content.endswith(b"}"):  # a zip ends with a hex digit
+        return content, b""
+    return content[:start], content[start + len(_TRAILER_MARK) :]
+
+
+def with_trailer(content: bytes, trailer: bytes) -> bytes:
+    """Return a model file with this signature after its zip."""
+    if len(_TRAILER_MARK + trailer) > _MAX_TRAILER_BYTES:
+        raise ModelError(f"A signature takes up to {_MAX_TRAILER_BYTES} bytes.")
+    return split_trailer(content)[0] + _TRAILER_MARK + trailer
 
 
 def unpack(content: bytes) -> Manifest:
     if not content.startswith(b"PK"):
         raise ModelError("it is not a model file. `edgenir train` and `edgenir convert` make them")
+    content = split_trailer(content)[0]
     try:
         manifest = _read(content)
     except ModelError:
         raise
     except _DAMAGE as error:
         raise ModelError(f"it is damaged or cut short ({error}). {_COPY_AGAIN}") from error
-    if sha256(content[:-_SEAL_LENGTH]).hexdigest().encode() != content[-_SEAL_LENGTH:]:
+    if not is_sealed(content):
         raise ModelError(f"it is damaged or edited: its checksum does not match. {_COPY_AGAIN}")
     return manifest
 

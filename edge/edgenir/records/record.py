@@ -22,11 +22,14 @@ class Kind(StrEnum):
     RESTORE = "restore"  # the file was replaced by an older copy
     LABORATORY = "laboratory"  # reference values for an earlier record
     INCIDENT = "incident"  # what went wrong after an earlier record was stored
+    AUDIT = "audit"  # what a person did, such as a sign-in or an import
 
 
 SCAN, CHECK, NOISE, LABORATORY = Kind.SCAN, Kind.CHECK, Kind.NOISE, Kind.LABORATORY
 #: Entries of these kinds appear within the record that they are `about`.
 ATTACHED_KINDS = (Kind.LABORATORY, Kind.INCIDENT)
+#: Lists and exports leave these out, unless the kind is asked for.
+UNLISTED_KINDS = (*ATTACHED_KINDS, Kind.AUDIT)
 
 _FLOATS = "<f8"
 

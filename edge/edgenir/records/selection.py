@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from edgenir.inference.decision import Outcome
-from edgenir.records.record import ATTACHED_KINDS, SCAN, Kind, timestamp
+from edgenir.records.record import SCAN, UNLISTED_KINDS, Kind, timestamp
 from edgenir.records.schema import CLOCK_BEHIND, detail
 from edgenir_devices.dates import parse_date
 from edgenir_devices.errors import InputError
@@ -69,8 +69,9 @@ _BEYOND_ASCII = {
 class Selection(NamedTuple):
     """Which records are wanted. Every condition that is given must hold.
 
-    Laboratory and incident entries appear within their records, and on their own only if `kind`
-    asks. `since` and `until` are dates or times, local unless they say otherwise.
+    Laboratory and incident entries appear within their records. They and audit records are
+    listed only if `kind` asks. `since` and `until` are dates or times, local unless they say
+    otherwise.
     """
 
     number: int | None = None
@@ -105,7 +106,7 @@ class Selection(NamedTuple):
             conditions.append(_condition(name, value))
             parameters += [value] * conditions[-1].count("?")
         if self.kind is None:
-            conditions += [f"kind != '{kind}'" for kind in ATTACHED_KINDS]
+            conditions += [f"kind != '{kind}'" for kind in UNLISTED_KINDS]
         words = dict.fromkeys((self.words or "").casefold().split())
         if len(words) > MAX_WORDS:
             raise InputError(f"A search takes up to {MAX_WORDS} words, not {len(words)}.")

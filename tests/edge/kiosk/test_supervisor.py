@@ -5,7 +5,8 @@ from edgenir.kiosk import products
 from edgenir.kiosk.errors import RefusedError
 from edgenir.kiosk.products import Products
 from edgenir.kiosk.settings import kiosk_folder
-from edgenir.kiosk.supervisor import Supervisor, set_pin
+from edgenir.kiosk.people import Sessions
+from edgenir.kiosk.supervisor import set_pin
 from edgenir.model import Model
 from edgenir.modelfile.manifest import FeatureInput, Limit
 from tests.edge.kiosk.harness import PIN, serving
@@ -26,21 +27,21 @@ def refusal(supervisor, pin):
 
 
 def test_there_is_no_default_pin_and_a_set_one_is_stored_hashed():
-    assert refusal(Supervisor(), "000000") == "no-pin"
+    assert refusal(Sessions(), "000000") == "no-pin"
     assert edgenir_cli("kiosk", "--set-pin", input="12\n12\n").exit_code == 1
     assert edgenir_cli("kiosk", "--set-pin", input=f"{PIN}\n{PIN}\n").exit_code == 0
     assert PIN not in (kiosk_folder() / "pin.json").read_text()
-    assert Supervisor().sign_in(PIN)
+    assert Sessions().sign_in(PIN)
 
 
 def test_guesses_are_slowed_even_across_a_restart_and_sessions_end():
     set_pin(PIN)
     now = [0.0]
-    supervisor = Supervisor(lambda: now[0])
+    supervisor = Sessions(lambda: now[0])
     assert [refusal(supervisor, "1") for _ in range(4)] == ["wrong-pin"] * 3 + ["pin-wait"]
     now[0] += 5
     assert (refusal(supervisor, "1"), supervisor.wait_seconds()) == ("wrong-pin", 10)
-    restarted = Supervisor(lambda: now[0])
+    restarted = Sessions(lambda: now[0])
     assert refusal(restarted, PIN) == "pin-wait"
     now[0] += 10
     session = restarted.sign_in(PIN)
@@ -160,7 +161,7 @@ def test_an_import_must_fit_the_instrument_after_a_restart_too(fat_model):
 
 def test_a_session_ends_with_its_pin_and_not_with_another_session():
     set_pin(PIN)
-    supervisor = Supervisor()
+    supervisor = Sessions()
     counter, phone = supervisor.sign_in(PIN), supervisor.sign_in(PIN)
     supervisor.sign_out(phone)
     supervisor.require(counter)

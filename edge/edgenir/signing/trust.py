@@ -1,0 +1,61 @@
+"""The keys that a station trusts, and the models and orders that it therefore takes."""
+
+from contextlib import suppress
+
+from edgenir.signing.signature import Signature, SignatureError, fingerprint, signature_of
+from edgenir_devices.errors import MissingExtraError
+from edgenir_devices.storage import load_json, save_json
+
+#: Each trusted public key, with the name that it was given.
+KEYS_FILE = "trusted-keys"
+
+_SERIALS = "signing/serials-taken"
+
+
+def trusted_keys() -> dict[str, str]:
+    """Return each trusted public key, with its name."""
+    return load_json(KEYS_FILE, dict) or {}
+
+
+def require_trusted(content: bytes) -> Signature | None:
+    """Raise unless a trusted key signed this model file. With no trusted key, return None."""
+    if not (keys := trusted_keys()):
+        return None
+    signature = signature_of(content)
+    if not signature:
+        text = "it is not signed, and this station takes only signed models. See `edgenir sign`"
+        raise SignatureError("unsigned", text)
+    if signature.key not in keys:
+        text = f"this station does not trust the key {fingerprint(signature.key)} that signed it"
+        raise SignatureError("untrusted-key", text)
+    return signature
+
+
+def require_order(content: bytes, *station_names: str) -> Signature:
+    """Raise unless a model that came over the network may replace its product's model.
+
+    It must be signed by a trusted key, for this station, and later than every model that the
+    product has had. So a roll-back is the earlier model, signed again.
+    """
+    if not (signature := require_trusted(content)):
+        text = "this station trusts no key, so it takes no model from a hub. See `edgenir trust`"
+        raise SignatureError("no-trusted-key", text)
+    if signature.stations and not set(station_names) & set(signature.stations):
+        raise SignatureError("other-station", "it was signed for other stations")
+    taken = load_json(_SERIALS, dict) or {}
+    serials = (taken.get(key, {}).get(signature.product, 0) for key in trusted_keys())
+    if signature.serial <= max(serials):
+        text = "this station has already had this signature, or a later one. Sign the model again"
+        raise SignatureError("old-order", text)
+    return signature
+
+
+def note_taken(content: bytes) -> None:
+    """Remember a model's serial, so that no order up to it is taken from now on."""
+    with suppress(SignatureError, MissingExtraError):
+        if signature := signature_of(content):
+            taken = load_json(_SERIALS, dict) or {}
+            serials = taken.setdefault(signature.key, {})
+            if signature.serial > serials.get(signature.product, 0):
+                serials[signature.product] = signature.serial
+                save_json(_SERIALS, taken)
