@@ -17,6 +17,7 @@ from edgenir.inference.runtime import Runtime
 from edgenir.inference.scans import SpectrumReasons
 from edgenir.modelfile import archive
 from edgenir.modelfile.manifest import FeatureInput, Manifest
+from edgenir.signing.trust import require_trusted
 from edgenir_devices.errors import InputError, ModelError
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
@@ -186,8 +187,11 @@ class Model(Runtime):
             )
 
 
-def load(path: str | PathLike[str]) -> Model:
+def load(path: str | PathLike[str], *, verify_signature: bool = True) -> Model:
     """Open and verify a model file. `"demo"` is the bundled model.
+
+    Once this computer trusts a key, the model must be signed with it. `verify_signature=False`
+    opens any model to look at, but a station still records no answer from it.
 
     Examples
     --------
@@ -197,7 +201,10 @@ def load(path: str | PathLike[str]) -> Model:
     file = DEMO_MODEL if path == "demo" else Path(path)
     try:
         archive.refuse_if_too_large(file.stat().st_size)
-        model = Model(file.read_bytes())
+        content = file.read_bytes()
+        if verify_signature:
+            require_trusted(content)
+        model = Model(content)
         model.path = file
         return model
     except OSError as error:

@@ -16,6 +16,7 @@ from edgenir.quality.chart import BASELINE_SCANS, Chart, Limits
 from edgenir.quality.details import CheckDetails, CheckOutcome
 from edgenir.quality.status import MAX_INTERVAL_HOURS, CheckPolicy, InstrumentId, QcState, QcStatus
 from edgenir.records import CHECK, NOISE, Record, Records, Selection
+from edgenir.records.audit import Action, account_name, audited
 from edgenir.station import Label, Station
 from edgenir_devices.drivers import open_device
 from edgenir_devices.errors import InputError
@@ -81,7 +82,7 @@ def check(
     if (limit is not None and not noise_test) or (chart_only and noise_test):
         raise click.UsageError("--limit goes with --noise, and --chart goes without it.")
     if every is not None or binding is not None:
-        _set_policy(every, binding)
+        _set_policy(every, binding, Label(operator=operator).checked().operator)
         return
     label = Label(sample or "", operator).checked()
     with Records() as records:
@@ -140,10 +141,11 @@ def _latest_check(records: Records, model: Model, sample: str | None) -> Record:
     raise InputError("This model has no checks yet. Run `edgenir check` without --chart.")
 
 
-def _set_policy(every: float | None, binding: bool | None) -> None:
+def _set_policy(every: float | None, binding: bool | None, by: str) -> None:
     old = CheckPolicy.load()
     policy = CheckPolicy(every or old.interval_hours, old.binding if binding is None else binding)
-    policy.save()
+    with audited(Action.of_settings("check-policy", by or account_name(), old, policy)):
+        policy.save()
     click.echo(_policy_text(policy), err=True)
 
 

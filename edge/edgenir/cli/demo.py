@@ -12,7 +12,7 @@ _SCANS = 5
 @options.format_option
 def demo(output_format: str) -> None:
     """Judge the fat content of minced meat, with no instrument needed."""
-    model = load("demo")
+    model = load("demo", verify_signature=False)
     click.echo(
         "Fat in minced meat, limit 20 %. A simulated instrument replays real Tecator scans that\n"
         "the model has not seen. Its lamp fails on the last one.\n",

@@ -16,8 +16,9 @@ from edgenir.grading.record import fruit_columns, record_dict
 from edgenir.kiosk.controller import KioskController
 from edgenir.kiosk.details import details
 from edgenir.kiosk.errors import RefusedError
+from edgenir.kiosk.keys import describe_keys, remove_key, trust_key
 from edgenir.kiosk.mqtt import MqttPublisher
-from edgenir.kiosk.people import Sessions
+from edgenir.kiosk.people import Role, Sessions, people, remove_person, set_person
 from edgenir.kiosk.products import MAX_MODEL_BYTES
 from edgenir.kiosk.settings import LANGUAGES, PAGE, RANGES
 from edgenir.kiosk.stick import save_csv
@@ -26,10 +27,13 @@ from edgenir.kiosk.texts import catalogue, search_labels
 from edgenir.kiosk.web import ERROR_HANDLERS, Call, Changes, json_response, route
 from edgenir.quality.status import CheckPolicy
 from edgenir.records import Records, Selection
+from edgenir.records.audit import Action, audit, audited
 from edgenir.records.export import csv_lines
 from edgenir.records.search import search
+from edgenir.signing.signature import fingerprint, parse_public_key
 from edgenir.station import Label, Station
 from edgenir.version import __version__
+from edgenir_devices.errors import InputError
 
 _LONG_POLL_S = 5
 _PAGE_SIZE = 30
@@ -72,6 +76,14 @@ class Api:
             route("GET /api/supervisor", self._about_pin),
             route("POST /api/supervisor", self._sign_in),
             route("DELETE /api/supervisor", self._sign_out),
+            route("POST /api/operator", self._sign_in_operator),
+            route("DELETE /api/operator", self._sign_out_operator),
+            route("POST /api/people", self._set_person),
+            route("DELETE /api/people", self._remove_person),
+            route("GET /api/keys", self._keys),
+            route("POST /api/keys", self._trust_key),
+            route("DELETE /api/keys", self._remove_key),
+            route("POST /api/fingerprints", self._fingerprint),
             route("PATCH /api/settings", self._configure),
             route("PATCH /api/check-policy", self._set_check_policy),
             Route("/api/models", self._import, methods=["POST"], max_body_size=MAX_MODEL_BYTES),
@@ -110,9 +122,8 @@ class Api:
 
     def _check(self, call: Call) -> dict[str, Any]:
         product, sample, restart = call.fields(product=str, sample=str, restart=bool)
-        if restart:
-            self._require_supervisor(call.request)
-        return record_dict(self._controller.check(product, sample or "", bool(restart)))
+        by = self._require_supervisor(call.request) if restart else ""
+        return record_dict(self._controller.check(product, sample or "", bool(restart), by))
 
     def _test_noise(self, call: Call) -> dict[str, Any]:
         return record_dict(self._controller.test_noise())
@@ -163,34 +174,86 @@ class Api:
         raise RefusedError(404, "no-record", "There is no record with that number.")
 
     def _about_pin(self, call: Call) -> dict[str, Any]:
-        return {"has_pin": has_pin(), "wait_s": self._supervisor.wait_seconds()}
+        wait_s = self._supervisor.wait_seconds(call.query("name") or "")
+        return {"has_pin": has_pin(), "wait_s": wait_s, "people": _people()}
 
     def _sign_in(self, call: Call) -> dict[str, Any]:
-        session = self._supervisor.sign_in(call.fields(pin=str)[0] or "")
+        session = self._supervisor.sign_in(*(each or "" for each in call.fields(pin=str, name=str)))
+        self._supervisor.require(session)
         return {"session": session, "languages": LANGUAGES, "ranges": RANGES}
 
     def _sign_out(self, call: Call) -> None:
         self._supervisor.sign_out(call.request.headers.get("x-supervisor", ""))
 
+    def _sign_in_operator(self, call: Call) -> dict[str, str]:
+        pin, name = call.fields(pin=str, name=str)
+        if not name:
+            raise InputError("An operator signs in with a name and a PIN.")
+        session = self._supervisor.sign_in(pin or "", name)
+        person = self._supervisor.require(session, Role.OPERATOR)
+        self._supervisor.sign_out(session)
+        self._controller.set_operator(person.name)
+        return {"operator": person.name}
+
+    def _sign_out_operator(self, call: Call) -> None:
+        name = self._controller.operator
+        self._controller.set_operator("")
+        if name:
+            audit(Action("sign-out", name, "Signed out."))
+
+    def _set_person(self, call: Call) -> dict[str, Any]:
+        by = self._require_supervisor(call.request)
+        name, role, pin = (each or "" for each in call.fields(name=str, role=str, pin=str))
+        set_person(name, role, pin, by)
+        self._controller.changed()
+        return {"people": _people()}
+
+    def _remove_person(self, call: Call) -> dict[str, Any]:
+        by = self._require_supervisor(call.request)
+        remove_person(call.query("name") or "", by)
+        self._controller.changed()
+        return {"people": _people()}
+
+    def _trust_key(self, call: Call) -> dict[str, str]:
+        by = self._require_supervisor(call.request)
+        key, name = call.fields(key=str, name=str)
+        facts = trust_key(key or "", name or "", by)
+        self._controller.changed()
+        return facts
+
+    def _remove_key(self, call: Call) -> dict[str, str]:
+        by = self._require_supervisor(call.request)
+        facts = remove_key(call.query("fingerprint") or "", by)
+        self._controller.changed()
+        return facts
+
+    def _keys(self, call: Call) -> dict[str, Any]:
+        return {"keys": describe_keys()}
+
+    def _fingerprint(self, call: Call) -> dict[str, str]:
+        return {"fingerprint": fingerprint(parse_public_key(call.fields(key=str)[0] or ""))}
+
     def _configure(self, call: Call) -> dict[str, Any]:
-        self._require_supervisor(call.request)
-        self._controller.configure(call.json())
+        by = self._require_supervisor(call.request)
+        self._controller.configure(call.json(), by)
         return self._controller.settings._asdict()
 
     def _set_check_policy(self, call: Call) -> dict[str, Any]:
-        self._require_supervisor(call.request)
+        by = self._require_supervisor(call.request)
         call.fields(interval_hours=int, binding=bool)
         changes = {name: value for name, value in call.json().items() if value is not None}
-        policy = CheckPolicy.load()._replace(**changes)
-        policy.save()
+        old = CheckPolicy.load()
+        policy = old._replace(**changes)
+        with audited(Action.of_settings("check-policy", by, old, policy)):
+            policy.save()
         self._controller.changed()
         return policy._asdict()
 
     async def _import(self, request: Request) -> Response:
-        await run_in_threadpool(self._require_supervisor, request)  # before a large body is read
+        by = await run_in_threadpool(self._require_supervisor, request)  # before the large body
         content = await request.body()
         return json_response(
-            await run_in_threadpool(self._controller.adopt, content, self._records)
+            await run_in_threadpool(self._controller.adopt, content, self._records, by)
         )
 
     def _preview_roll_back(self, call: Call) -> dict[str, Any]:
@@ -198,8 +261,8 @@ class Api:
         return self._controller.products.before_last_import(call.query("product") or "")
 
     def _roll_back(self, call: Call) -> dict[str, Any]:
-        self._require_supervisor(call.request)
-        return self._controller.roll_back(call.fields(product=str)[0] or "")
+        by = self._require_supervisor(call.request)
+        return self._controller.roll_back(call.fields(product=str)[0] or "", by)
 
     def _selection(self, call: Call) -> Selection:
         texts: dict[str, Any] = {
@@ -210,8 +273,13 @@ class Api:
             before=call.number("before"), words=call.query("search"), labels=labels, **texts
         )
 
-    def _require_supervisor(self, request: Request) -> None:
-        self._supervisor.require(request.headers.get("x-supervisor", ""))
+    def _require_supervisor(self, request: Request) -> str:
+        """Return the signed-in supervisor's name."""
+        return self._supervisor.require(request.headers.get("x-supervisor", "")).name
+
+
+def _people() -> list[dict[str, Any]]:
+    return [person._asdict() for person in people()]
 
 
 def _csv(selection: Selection) -> Iterator[str]:

@@ -17,10 +17,12 @@ from edgenir.kiosk.errors import RefusedError, explain
 from edgenir.kiosk.grading import Grading
 from edgenir.kiosk.instrument import Instrument
 from edgenir.kiosk.news import READING_S, Ending, News, batch_of
+from edgenir.kiosk.people import people
 from edgenir.kiosk.products import Products
 from edgenir.kiosk.settings import Settings
 from edgenir.model import Model
 from edgenir.records import CHECK, NOISE, SCAN, Record, Records, RecordsError
+from edgenir.records.audit import Action, audited
 from edgenir.station import Label, Station
 from edgenir_devices.drivers import Device
 from edgenir_devices.errors import DeviceError, EdgenirError, InputError, ModelError
@@ -52,6 +54,7 @@ class KioskController:
         self.station = Station(records)
         self.settings = Settings.load()
         self.sample = ""  # the name that a button's scan will get
+        self.operator = ""  # who has signed in with their PIN
         self.activity: dict[str, Any] | None = None
         self.news = News()
         #: Called after every change, on the thread that made it.
@@ -90,6 +93,8 @@ class KioskController:
             "latest": latest,
             "product": self.product,
             "sample": self.sample,
+            "operator": self.operator,
+            "has_people": bool(people()),
             "next_number": next_number,
             "products": self.products.describe(),
             "instrument": instrument.describe(),
@@ -112,23 +117,35 @@ class KioskController:
             self.sample = name
         self.dismiss(seen)
 
-    def configure(self, changes: dict[str, Any]) -> None:
+    def configure(self, changes: dict[str, Any], by: str = "") -> None:
         settings = self.settings.changed(changes)
-        settings.save()
+        with audited(Action.of_settings("settings", by, self.settings, settings)):
+            settings.save()
         self.settings = settings
         self.changed()
 
-    def adopt(self, content: bytes, records: Records) -> dict[str, Any]:
+    def adopt(self, content: bytes, records: Records, by: str = "") -> dict[str, Any]:
         """Import a model, if it fits the last sound scan that this instrument made."""
         self.instrument.require_spectrometer()
-        report = self.products.adopt(content, self.instrument.recorded_scan(records))
+        report = self.products.adopt(content, self.instrument.recorded_scan(records), by)
         self.changed()
         return report
 
-    def roll_back(self, product: str) -> dict[str, Any]:
-        report = self.products.roll_back(product)
+    def roll_back(self, product: str, by: str = "") -> dict[str, Any]:
+        report = self.products.roll_back(product, by)
         self.changed()
         return report
+
+    def set_operator(self, name: str) -> None:
+        """Put this signed-in person's name to every record, or with no name, stop doing so."""
+        self.operator = name
+        self.changed()
+
+    @contextmanager
+    def between_samples(self) -> Iterator[None]:
+        """Wait until no task runs, and hold off new ones until the block ends."""
+        with self.instrument.lock:
+            yield
 
     def dismiss(self, seen: int | None = None) -> None:
         self.news.retire(seen)
@@ -163,10 +180,14 @@ class KioskController:
             self.instrument.device.take_reference(kind)
             ending["reference"] = kind
 
-    def check(self, product: str | None, sample: str, restart: bool) -> Record:
+    def check(self, product: str | None, sample: str, restart: bool, by: str = "") -> Record:
+        """`by` is the supervisor who restarts the chart."""
         self.instrument.require_spectrometer()
-        model, label = self.products.model(product or self.product), self._signed(Label(sample))
+        product, label = product or self.product, self._signed(Label(sample))
+        self.products.model(product)
+        label = label._replace(operator=by or label.operator)
         with self._alone(), self.instrument.lock, self._task(CHECK) as ending:
+            model = self.products.model(product)  # it may have been replaced meanwhile
             next_scan = partial(self._next_scan, CHECK)
             record = self.station.run_check(
                 self.instrument.device, model, label, restart, next_scan=next_scan
@@ -307,7 +328,9 @@ class KioskController:
             raise RefusedError(409, "cancelled", "It was cancelled, and nothing was recorded.")
 
     def _signed(self, label: Label) -> Label:
-        return label._replace(operator=label.operator or self.settings.operator)
+        if self.operator and self.operator not in dict(people()):
+            self.operator = ""  # they have been removed
+        return label._replace(operator=self.operator or label.operator or self.settings.operator)
 
     def _report_progress(self, kind: str, done: int, total: int, waits: bool = False) -> None:
         self.activity = {"kind": kind, "done": done, "total": total, "waits_for_operator": waits}

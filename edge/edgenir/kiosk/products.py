@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 from edgenir.kiosk.settings import kiosk_folder
 from edgenir.model import Model, load
 from edgenir.modelfile.manifest import FeatureInput
+from edgenir.records.audit import Action, audited
+from edgenir.signing.signature import SignatureError
+from edgenir.signing.trust import note_taken, require_trusted, require_usable
 from edgenir_devices.errors import InputError, ModelError
 from edgenir_devices.spectra import Spectra
 from edgenir_devices.storage import load_json, save_json, write_atomically
@@ -21,7 +24,7 @@ class _Imports(NamedTuple):
 
     replaces: str | None  # the model that the kiosk was started with
     versions: list[str]
-    trimmed: bool = False  # older imports have been deleted
+    trimmed: bool = False  # older imports are no longer listed
 
 
 class Products:
@@ -41,6 +44,8 @@ class Products:
             if name not in self._given or entry["replaces"] == self._given[name].checksum
         }
         self._models = {name: self._open(name) for name in {**self._given, **self._imports}}
+        for model in self._sound():
+            note_taken(model.content)
         self._lock = RLock()
         self.chosen = self._or_first((load_json("kiosk/selection", dict) or {}).get("product"))
 
@@ -51,6 +56,7 @@ class Products:
             raise InputError(f"There is no product {name!r}. There are: {known}.")
         if isinstance(model, ModelError):
             raise ModelError(f"{model} A supervisor can import it again or roll it back.")
+        require_usable(model)
         return model
 
     def choose(self, name: str) -> None:
@@ -68,16 +74,17 @@ class Products:
 
     def describe(self) -> list[dict[str, Any]]:
         return [
-            {"name": name, **_describe(model), "imported": name in self._imports}
+            {"name": name, **_describe(model), "imported": name in self._imports, **_trust(model)}
             for name, model in self._models.items()
         ]
 
-    def adopt(self, content: bytes, recent_scan: Spectra | None) -> dict[str, Any]:
-        """Import a model, and describe the change.
+    def adopt(self, content: bytes, recent_scan: Spectra | None, by: str = "") -> dict[str, Any]:
+        """Import a model, in the name of the person `by`, and describe the change.
 
-        Nothing changes unless the model passes its checksums and probe, and fits the scan.
+        Nothing changes unless it passes its signature, checksums and probe, and fits the scan.
         """
         try:
+            require_trusted(content)
             model = Model(content)
         except ModelError as error:
             raise ModelError(f"The model was not imported: {error}.") from error
@@ -87,10 +94,13 @@ class Products:
         name, checksum = model.name, model.checksum
         with self._lock:
             before = self._models.get(name)
-            if not (isinstance(before, Model) and before.checksum == checksum):
+            if not (isinstance(before, Model) and before.content == content):
                 kiosk_folder().mkdir(0o700, parents=True, exist_ok=True)
-                write_atomically(kiosk_folder() / f"{checksum}.enir", content)
-                self._switch(name, self._imports_with(model))
+                text = f"Imported the model {checksum[:12]} for {name}."
+                with audited(Action("import", by, text, _change(name, before, model))):
+                    write_atomically(kiosk_folder() / f"{checksum}.enir", content)
+                    self._switch(name, self._imports_with(model))
+            note_taken(content)
             return {
                 "name": name,
                 **_describe(model),
@@ -102,21 +112,30 @@ class Products:
     def before_last_import(self, name: str) -> dict[str, Any]:
         """Describe what `roll_back` would leave: a `model`, or None if the product would go."""
         with self._lock:
-            earlier = self._imports_without_last(name).versions
-            model = _load(earlier[-1]) if earlier else self._given.get(name)
+            model = self._earlier(name)
             return {"name": name, "model": _describe(model) if model else None}
 
-    def roll_back(self, name: str) -> dict[str, Any]:
+    def roll_back(self, name: str, by: str = "") -> dict[str, Any]:
         """Undo a product's last import, and describe what is left."""
         with self._lock:
             left = self.before_last_import(name)
-            self._switch(name, self._imports_without_last(name))
+            change = _change(name, self._models[name], self._earlier(name))
+            text = f"Rolled back the model {self._imports[name].versions[-1][:12]} of {name}."
+            with audited(Action("roll-back", by, text, change)):
+                self._switch(name, self._imports_without_last(name))
             return {**left, "chosen": self.chosen}
+
+    def _earlier(self, name: str) -> Model | ModelError | None:
+        earlier = self._imports_without_last(name).versions
+        model = _load(earlier[-1]) if earlier else self._given.get(name)
+        if isinstance(model, Model):
+            require_usable(model)
+        return model
 
     def _imports_with(self, model: Model) -> _Imports:
         given = self._given.get(model.name)
         imports = self._imports.get(model.name, _Imports(given.checksum if given else None, []))
-        if imports.versions[-1:] == [model.checksum]:  # a damaged file is being mended
+        if imports.versions[-1:] == [model.checksum]:  # a damaged file is mended, or signed anew
             return imports
         versions, kept = [*imports.versions, model.checksum], _MAX_ROLLBACKS + 1
         return _Imports(imports.replaces, versions[-kept:], imports.trimmed or len(versions) > kept)
@@ -126,16 +145,18 @@ class Products:
             raise InputError(f"No model has been imported for {name!r}.")
         imports = self._imports[name]
         if imports.trimmed and len(imports.versions) == 1:
-            raise InputError("The model before this one is no longer kept. Import it again.")
+            raise InputError("The model before this one is too far back. Import it again.")
         return imports._replace(versions=imports.versions[:-1])
 
     def _switch(self, name: str, changed: _Imports) -> None:
-        """The list is rewritten in one step, so a power cut leaves the old model or the new."""
+        """The list is rewritten in one step, so a power cut leaves the old model or the new.
+
+        No model's file is deleted, since records cite it.
+        """
         imports = {
             each: kept for each, kept in {**self._imports, name: changed}.items() if kept.versions
         }
         save_json("kiosk/products", {each: kept._asdict() for each, kept in imports.items()})
-        dropped = set(self._imports.get(name, changed).versions) - set(changed.versions)
         self._imports = imports
         if changed.versions or name in self._given:
             self._models = {**self._models, name: self._open(name)}
@@ -143,8 +164,6 @@ class Products:
             self._models = {each: model for each, model in self._models.items() if each != name}
         self.chosen = self._or_first(self.chosen)
         save_json("kiosk/selection", {"product": self.chosen})
-        for checksum in dropped:
-            (kiosk_folder() / f"{checksum}.enir").unlink(missing_ok=True)
 
     def _open(self, name: str) -> Model | ModelError:
         if name in self._imports:
@@ -161,7 +180,7 @@ class Products:
 def _load(checksum: str) -> Model | ModelError:
     """A damaged import stops its product. Falling back would change its limits unseen."""
     try:
-        return load(kiosk_folder() / f"{checksum}.enir")
+        return load(kiosk_folder() / f"{checksum}.enir", verify_signature=False)  # checked at use
     except ModelError as error:
         return error
 
@@ -174,6 +193,21 @@ def _for_spectra(model: Model) -> Model:
             "`edgenir grade --model`."
         )
     return model
+
+
+def _trust(model: Model | ModelError) -> dict[str, str]:
+    """Say why the station's keys forbid a model, if they do."""
+    try:
+        if isinstance(model, Model):
+            require_usable(model)
+    except SignatureError as error:
+        return {"refused": error.code}
+    return {}
+
+
+def _change(name: str, *models: Model | ModelError | None) -> dict[str, Any]:
+    before, after = (_describe(model) if model else None for model in models)
+    return {"product": name, "before": before, "after": after}
 
 
 def _describe(model: Model | ModelError) -> dict[str, Any]:

@@ -23,6 +23,17 @@ class Action(NamedTuple):
         details = record.details
         return cls(details["action"], record.operator, record.note, details["facts"])
 
+    @classmethod
+    def of_settings(cls, name: str, person: str, old: NamedTuple, new: NamedTuple) -> "Action":
+        """Describe a change of settings, with each one's value before and after."""
+        pairs = zip(old._fields, old, new, strict=True)
+        changed = {field: {"before": was, "after": now} for field, was, now in pairs if was != now}
+        said = [
+            f"{field} from {each['before']!r} to {each['after']!r}"
+            for field, each in changed.items()
+        ]
+        return cls(name, person, f"Changed {', '.join(said) or 'no setting'}.", changed)
+
     def to_record(self) -> Record:
         record = Record(Kind.AUDIT, operator=storable(self.person), note=storable(self.text))
         return record.with_details(action=self.name, facts=self.facts)

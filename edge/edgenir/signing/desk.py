@@ -5,8 +5,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from edgenir.model import Model
-from edgenir.signing.signature import Signature, with_signature
+from edgenir.signing.signature import ModelFile, Signature, with_signature
 from edgenir_devices.errors import InputError, needs_extra
 from edgenir_devices.storage import home_folder, load_json, save_json
 
@@ -55,7 +54,7 @@ class SigningKey:
             os.fsync(file.fileno())
         return cls(path, passphrase)
 
-    def sign(self, model: Model, stations: Sequence[str] = ()) -> bytes:
+    def sign(self, model: ModelFile, stations: Sequence[str] = ()) -> bytes:
         """Return the model's file with a signature that is newer than all before it."""
         if len(stations) > MAX_STATIONS:
             raise InputError(f"A signature names up to {MAX_STATIONS} stations.")

@@ -3,7 +3,7 @@
 import json
 import re
 from hashlib import sha256
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from edgenir.modelfile import archive
 from edgenir_devices.errors import InputError, ModelError, needs_extra
@@ -21,6 +21,14 @@ class SignatureError(ModelError):
     def __init__(self, code: str, text: str) -> None:
         super().__init__(text)
         self.code = code
+
+
+class ModelFile(Protocol):
+    """What signing needs of a `Model`."""
+
+    name: str
+    checksum: str
+    content: bytes
 
 
 class Signature(NamedTuple):

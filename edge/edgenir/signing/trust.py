@@ -1,8 +1,15 @@
 """The keys that a station trusts, and the models and orders that it therefore takes."""
 
 from contextlib import suppress
+from weakref import WeakKeyDictionary
 
-from edgenir.signing.signature import Signature, SignatureError, fingerprint, signature_of
+from edgenir.signing.signature import (
+    ModelFile,
+    Signature,
+    SignatureError,
+    fingerprint,
+    signature_of,
+)
 from edgenir_devices.errors import MissingExtraError
 from edgenir_devices.storage import load_json, save_json
 
@@ -10,6 +17,7 @@ from edgenir_devices.storage import load_json, save_json
 KEYS_FILE = "trusted-keys"
 
 _SERIALS = "signing/serials-taken"
+_verified: WeakKeyDictionary[ModelFile, Signature | None] = WeakKeyDictionary()
 
 
 def trusted_keys() -> dict[str, str]:
@@ -19,9 +27,23 @@ def trusted_keys() -> dict[str, str]:
 
 def require_trusted(content: bytes) -> Signature | None:
     """Raise unless a trusted key signed this model file. With no trusted key, return None."""
-    if not (keys := trusted_keys()):
-        return None
-    signature = signature_of(content)
+    keys = trusted_keys()
+    return _require_key(signature_of(content), keys) if keys else None
+
+
+def require_usable(model: ModelFile) -> None:
+    """Raise if a model that is already open may not answer here, since keys can change."""
+    if keys := trusted_keys():
+        try:
+            if model not in _verified:
+                _verified[model] = signature_of(model.content)
+            _require_key(_verified[model], keys)
+        except SignatureError as error:
+            text = f"Cannot use the model {model.name}: {error}."
+            raise SignatureError(error.code, text) from error
+
+
+def _require_key(signature: Signature | None, keys: dict[str, str]) -> Signature:
     if not signature:
         text = "it is not signed, and this station takes only signed models. See `edgenir sign`"
         raise SignatureError("unsigned", text)

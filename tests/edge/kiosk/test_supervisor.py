@@ -3,9 +3,9 @@ import pytest
 import edgenir
 from edgenir.kiosk import products
 from edgenir.kiosk.errors import RefusedError
+from edgenir.kiosk.people import Sessions
 from edgenir.kiosk.products import Products
 from edgenir.kiosk.settings import kiosk_folder
-from edgenir.kiosk.people import Sessions
 from edgenir.kiosk.supervisor import set_pin
 from edgenir.model import Model
 from edgenir.modelfile.manifest import FeatureInput, Limit
