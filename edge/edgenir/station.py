@@ -21,8 +21,10 @@ from edgenir.quality.model_status import (
 )
 from edgenir.quality.status import CheckPolicy, QcStatus, qc_status
 from edgenir.records import CHECK, NOISE, SCAN, Kind, Record, Records, Selection
+from edgenir.records.audit import Action, account_name
 from edgenir.records.record import Shown
 from edgenir.records.store import EVERYTHING
+from edgenir.signing.trust import require_usable
 from edgenir_devices.errors import DeviceError, InputError
 from edgenir_devices.spectra import Spectra, stack
 
@@ -81,6 +83,7 @@ class Station:
         Call this and `Records.add` within one transaction.
         """
         record = _record_of(SCAN, scans, label)
+        self.admit(model)
         name = record.sample or _own_name(scans[0]) or str(self.records.next_number())
         instrument = InstrumentId.of_record(record)
         cautions = self.qc_status(instrument, model.name).cautions + laboratory_cautions(
@@ -95,6 +98,11 @@ class Station:
         if model.checks.monitor:
             record = record.with_details(widening=round(float(results.widening[0]), 3))
         return Answer(results, record)
+
+    def admit(self, model: Model) -> None:
+        """Raise unless the trusted keys allow a model, and keep it for the records that cite it."""
+        require_usable(model)
+        self.records.keep_model(model.checksum, model.content)
 
     def rerun(
         self, model: Model, selection: Selection = EVERYTHING, always_pooled: bool = False
@@ -141,10 +149,11 @@ class Station:
         record = record._replace(sample=record.sample or CHECK_SAMPLE)
         result = _without_verdicts(model.predict(scan.replace(samples=[record.sample]))[0])
         with self.records.database.transaction():
+            self.admit(model)
             record = _with_result(record, model, result)._replace(number=self.records.next_number())
             history = CheckHistory(self.records, InstrumentId.of_record(record))
             judgement = check_sample.judge(history, model, record, result, restart)
-            return self.records.add(judgement.applied_to(record))
+            return self._add_check(judgement.applied_to(record), restart)
 
     def test_noise(
         self,
@@ -160,7 +169,7 @@ class Station:
             history = CheckHistory(self.records, InstrumentId.of_record(record))
             previous = None if restart else history.latest(NOISE)
             judgement = noise.judge(_scans_of(record), previous, limit_uau)
-            return self.records.add(judgement.applied_to(record))
+            return self._add_check(judgement.applied_to(record), restart)
 
     def qc_status(self, instrument: InstrumentId, product: str) -> QcStatus:
         """Say whether an instrument's checks allow verdicts for a product, and if not, why."""
@@ -183,6 +192,15 @@ class Station:
             last = history.latest(CHECK, "model = ?", model.name)
             sample = last.sample if last else CHECK_SAMPLE
         return load_series(history, model, sample, MAX_POINTS).charts(model)
+
+    def _add_check(self, record: Record, restart: bool) -> Record:
+        record = self.records.add(record)
+        if restart:
+            text = f"Asked for a new chart of {record.sample}, from record {record.number}."
+            facts = {"record": record.number, "product": record.model, "sample": record.sample}
+            action = Action("chart-restart", record.operator or account_name(), text, facts)
+            self.records.add(action.to_record())
+        return record
 
 
 def predict_repeats(model: Model, spectra: Spectra, always_pooled: bool = False) -> Results:

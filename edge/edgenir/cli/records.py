@@ -20,6 +20,7 @@ from edgenir.records import SCAN, Kind, Record, Records, Selection, chain
 from edgenir.records.export import csv_lines, json_lines
 from edgenir_devices.errors import InputError
 
+_HEADER = ["record", "time", "sample", "model", "outcome", "values", "remarks"]
 _NUMBER = click.IntRange(1, 10**12)
 _OUTCOMES = [outcome.value for outcome in (*Outcome, CheckOutcome.BASELINE)]
 _FILTERS: dict[str, dict[str, Any]] = {
@@ -73,11 +74,33 @@ def list_latest(store: Records, limit: int, selection: Selection, output_format:
     if not page:
         click.echo("No record matches.", err=True)
     elif output_format == "table":
-        _print_table(page)
+        _print_table(_HEADER, list(map(_cells, page)))
     else:
         selection = selection._replace(after=page[0].number - 1, before=page[-1].number + 1)
         _export(store, selection, output_format, spectra=False)
     _warn_of(models_in_use(store))
+
+
+@records.command()
+@click.option("--limit", type=click.IntRange(1, 10_000), default=50, show_default=True)
+@click.option("--person", metavar="NAME")
+@click.option("--since", **_FILTERS["since"])
+@click.option("--until", **_FILTERS["until"])
+@click.pass_obj
+def audit(
+    store: Records, limit: int, person: str | None, since: str | None, until: str | None
+) -> None:
+    """Show who did what. `export --kind audit` writes it all as CSV or JSON."""
+    store.database.require_whole()
+    selection = Selection(kind=Kind.AUDIT, operator=person, since=since, until=until)
+    rows = [
+        [str(each.number), f"{each.local_time:%Y-%m-%d %H:%M}", each.operator, each.note]
+        for each in store.latest(selection, limit)[::-1]
+    ]
+    if rows:
+        _print_table(["record", "time", "person", "action"], rows)
+    else:
+        click.echo("No record matches.", err=True)
 
 
 @records.command()
@@ -256,13 +279,12 @@ def _report_verification(store: Records, head: str, output_format: str) -> None:
         sys.exit(1)
 
 
-def _print_table(page: list[Record]) -> None:
-    header = ["record", "time", "sample", "model", "outcome", "values", "remarks"]
-    rows = [[printable(cell) for cell in _cells(record)] for record in page]
+def _print_table(header: list[str], rows: list[list[str]]) -> None:
+    rows = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, cells)) for cells in zip(header, *rows, strict=True)]
     for row in (header, *rows):
         cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
-        if row[4] in wording.COLOURS:
+        if header is _HEADER and row[4] in wording.COLOURS:
             cells[4] = click.style(cells[4], fg=wording.COLOURS[row[4]], bold=True)
         click.secho("  ".join(cells).rstrip(), bold=row is header or None)
 

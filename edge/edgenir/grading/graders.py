@@ -86,14 +86,14 @@ class ModelGrader(Grader):
                 f"The model {model.name} takes spectra. Give it as --nir, and grade with rules "
                 "or with a model that was trained on named features."
             )
-        self._model, self.name, self.checksum = model, model.name, model.checksum
+        self.model, self.name, self.checksum = model, model.name, model.checksum
         self.target, classes = model.targets[0].name, model.targets[0].classes
         self.grades = tuple(label for label in classes if label.casefold() != REJECT)
         self.features = model.manifest.input.names
 
     def _judge(self, fruit: Fruit, values: dict[str, float | None]) -> Result:
         columns = {name: [value] for name, value in values.items()}
-        result = self._model.predict(Features(columns, [fruit.sample]))[0]
+        result = self.model.predict(Features(columns, [fruit.sample]))[0]
         prediction = result.predictions[self.target]
         if result.reasons or prediction.value in self.grades:
             return result

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from edgenir.grading import REJECT, weights
 from edgenir.grading.fruit import WEIGHT, Fruit
 from edgenir.grading.gates import Gates, parse_gates
-from edgenir.grading.graders import Grader
+from edgenir.grading.graders import Grader, ModelGrader
 from edgenir.grading.record import GATE_MISSED, FruitDetails
 from edgenir.inference.decision import Outcome, Verdict, worst_outcome, worst_verdict
 from edgenir.inference.result import Result
@@ -106,6 +106,10 @@ class GradingStation:
             fruit = fruit.refused(Reason("not-scanned", "The fruit was not scanned. Scan it."))
         label = label._replace(sample=label.sample or fruit.sample).checked()
         with self._records.database.transaction():
+            if isinstance(self.grader, ModelGrader):
+                Station(self._records).admit(self.grader.model)
+            if nir_model and not scans:
+                Station(self._records).admit(nir_model)
             name = label.sample or str(self._records.next_number())
             fruit, label = fruit._replace(sample=name), label._replace(sample=name)
             outside, inside = self.grader.grade(fruit), None

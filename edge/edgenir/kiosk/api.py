@@ -26,7 +26,7 @@ from edgenir.kiosk.supervisor import has_pin
 from edgenir.kiosk.texts import catalogue, search_labels
 from edgenir.kiosk.web import ERROR_HANDLERS, Call, Changes, json_response, route
 from edgenir.quality.status import CheckPolicy
-from edgenir.records import Records, Selection
+from edgenir.records import Kind, Records, Selection
 from edgenir.records.audit import Action, audit, audited
 from edgenir.records.export import csv_lines
 from edgenir.records.search import search
@@ -178,7 +178,7 @@ class Api:
         return {"has_pin": has_pin(), "wait_s": wait_s, "people": _people()}
 
     def _sign_in(self, call: Call) -> dict[str, Any]:
-        session = self._supervisor.sign_in(*(each or "" for each in call.fields(pin=str, name=str)))
+        session = self._open_session(call)
         self._supervisor.require(session)
         return {"session": session, "languages": LANGUAGES, "ranges": RANGES}
 
@@ -186,10 +186,9 @@ class Api:
         self._supervisor.sign_out(call.request.headers.get("x-supervisor", ""))
 
     def _sign_in_operator(self, call: Call) -> dict[str, str]:
-        pin, name = call.fields(pin=str, name=str)
-        if not name:
+        if not call.json().get("name"):
             raise InputError("An operator signs in with a name and a PIN.")
-        session = self._supervisor.sign_in(pin or "", name)
+        session = self._open_session(call)
         person = self._supervisor.require(session, Role.OPERATOR)
         self._supervisor.sign_out(session)
         self._controller.set_operator(person.name)
@@ -265,6 +264,8 @@ class Api:
         return self._controller.roll_back(call.fields(product=str)[0] or "", by)
 
     def _selection(self, call: Call) -> Selection:
+        if call.query("kind") == Kind.AUDIT:
+            self._require_supervisor(call.request)
         texts: dict[str, Any] = {
             name: call.query(name) for name in ("kind", "outcome", "since", "until")
         }
@@ -272,6 +273,13 @@ class Api:
         return Selection(
             before=call.number("before"), words=call.query("search"), labels=labels, **texts
         )
+
+    def _open_session(self, call: Call) -> str:
+        pin, name = call.fields(pin=str, name=str)
+        try:
+            return self._supervisor.sign_in(pin or "", name or "")
+        finally:
+            self._controller.changed()  # its record has taken the number that the screen shows
 
     def _require_supervisor(self, request: Request) -> str:
         """Return the signed-in supervisor's name."""

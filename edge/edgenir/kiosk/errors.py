@@ -1,6 +1,7 @@
 """Errors as the API reports them: a status, a stable code and the text."""
 
 from edgenir.records import RecordsError
+from edgenir.signing.signature import SignatureError
 from edgenir_devices.errors import DeviceError, EdgenirError, ModelError
 
 
@@ -20,6 +21,8 @@ def explain(error: Exception) -> tuple[int, dict[str, str]]:
             status, code = 503, error.code
         case RecordsError():
             status, code = 507, "not-recorded"
+        case SignatureError():
+            status, code = 422, error.code
         case ModelError():
             status, code = 422, "bad-model"
         case EdgenirError():

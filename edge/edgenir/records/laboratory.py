@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Unpack
 
+from edgenir.records.audit import Action, account_name
 from edgenir.records.export import OWN_COLUMNS, PREDICTED, laboratory_names
 from edgenir.records.record import LABORATORY, SCAN, Record
 from edgenir.records.selection import Selection
@@ -98,10 +99,15 @@ def attach(
     known = laboratory_names(records, EVERYTHING)
     names = _stored_names(columns, known, _spellings(record for record, _ in wanted.values()))
     with records.database.transaction():
+        entries = []
         for record, given in wanted.values():
             values = {names[analysis]: value for analysis, value in given.items()}
             if not values.items() <= record.laboratory.items():
-                records.add(_entry(record, values, operator))
+                entries.append(records.add(_entry(record, values, operator)).number)
+        if entries:
+            text = f"Attached {', '.join(names.values())} to {len(entries)} of the records."
+            facts = {"first_entry": entries[0], "last_entry": entries[-1]}
+            records.add(Action("attach", operator or account_name(), text, facts).to_record())
     analyses = list(names.values())
     return Attached(len(wanted), analyses, unmatched, _lookalikes(analyses, known))
 

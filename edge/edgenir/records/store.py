@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import orjson
 
+from edgenir.identity import Identity
 from edgenir.records.database import Database, RecordsError, make_private
 from edgenir.records.record import (
     COLUMNS,
@@ -29,7 +30,7 @@ from edgenir.records.schema import CLOCK_BEHIND
 from edgenir.records.selection import Selection
 from edgenir_devices.errors import InputError
 from edgenir_devices.spectra import Reason
-from edgenir_devices.storage import atomic_path, home_folder
+from edgenir_devices.storage import atomic_path, home_folder, write_atomically
 
 EVERYTHING = Selection()
 INSERT = f"INSERT INTO records ({COLUMNS}, hash) VALUES ({'?, ' * len(Row._fields)}?)"
@@ -98,6 +99,16 @@ class Records:
                 self.note_restore(lost_until)
             return self._append(record, self.last_number() + 1)
 
+    def keep_model(self, checksum: str, content: bytes) -> None:
+        """Keep a copy of a model that a record will cite, in `models` beside the records."""
+        path = self.database.path.with_name("models") / f"{checksum}.enir"
+        try:
+            if not path.exists():
+                path.parent.mkdir(0o700, exist_ok=True)
+                write_atomically(path, content)
+        except (InputError, OSError) as error:
+            raise RecordsError(f"Nothing was recorded. {error}") from error
+
     def add_incident(self, record: Record, reason: Reason) -> Record:
         """Store what went wrong after `record` was stored, and return that record with it."""
         entry = Record(Kind.INCIDENT, record.sample, record.operator, simulated=record.simulated)
@@ -141,11 +152,11 @@ class Records:
 
     def days(self, count: int = 60, before: str | None = None) -> list[str]:
         """Return the latest local days that have records, as ISO dates, newest first."""
-        query = "SELECT date(max(time), 'localtime') FROM records WHERE time < ?"
+        query = "SELECT date(max(time), 'localtime') FROM records WHERE time < ? AND kind != ?"
         days: list[str] = []
         while len(days) < count:
             end = timestamp(datetime.fromisoformat(before)) if before else "9999"
-            if not (before := self.database.rows(query, end)[0][0]):
+            if not (before := self.database.rows(query, end, Kind.AUDIT)[0][0]):
                 break
             days.append(before)
         return days
@@ -218,6 +229,9 @@ class Records:
         head, *times = next(iter(self.database.rows(query)), ("", None, None))
         if later_time := _time_ahead_of(now, *times):
             record = record.with_details(clock_behind=later_time)
+        with suppress(InputError):  # the link to the hub reports a damaged identity
+            if identity := Identity.load():
+                record = record.with_details(station=identity.station, place=identity.place)
         record = record._replace(number=number, id=str(uuid.uuid4()), time=timestamp(now))
         row = to_row(record)
         link = digest([head, *row])

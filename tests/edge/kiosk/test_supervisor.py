@@ -135,7 +135,7 @@ def test_rolling_back_retraces_the_imports_and_stops_where_none_is_kept():
         assert promised == shelf.roll_back("mince-fat")["model"]
         assert promised["limits"] == [f"fat <= {limit}"]
         assert Products([DEMO]).model("mince-fat").checksum == promised["checksum"]
-    with pytest.raises(edgenir.EdgenirError, match="no longer kept"):
+    with pytest.raises(edgenir.EdgenirError, match="too far back"):
         shelf.roll_back("mince-fat")
 
 
