@@ -16,6 +16,7 @@ from edgenir.cli.fruit_options import (
     line_options,
     note_unmeasured,
 )
+from edgenir.cli.sync import fleet_options
 from edgenir_devices.errors import needs_extra
 
 if TYPE_CHECKING:
@@ -42,13 +43,9 @@ PORT = 8417
 @click.option(
     "--mqtt",
     metavar="URL",
-    help="Send results to mqtts://USER@HOST:PORT/TOPIC. The password is EDGENIR_MQTT_PASSWORD.",
+    help="Send records to mqtts://USER@HOST:PORT/TOPIC. The password is EDGENIR_MQTT_PASSWORD.",
 )
-@click.option(
-    "--mqtt-ca",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="The certificate that signed the broker's, if the system does not know it.",
-)
+@fleet_options
 @click.option(
     "--stick",
     type=click.Path(path_type=Path, readable=False),
@@ -68,6 +65,8 @@ def kiosk(
     gpio: str | None,
     mqtt: str | None,
     mqtt_ca: Path | None,
+    station: str | None,
+    place: str | None,
     stick: Path | None,
     asks_pin: bool,
     **settings: Any,
@@ -83,14 +82,15 @@ def kiosk(
         click.echo("The PIN is set.", err=True)
         return
 
+    from edgenir.identity import Identity
     from edgenir.model import load
     from edgenir_devices.drivers import open_device
 
     with needs_extra("kiosk", "The kiosk"):
+        from edgenir.fleet.broker import Broker
         from edgenir.kiosk.access import Access
         from edgenir.kiosk.gpio import parse_pins
         from edgenir.kiosk.instrument import NoInstrument
-        from edgenir.kiosk.mqtt import Broker
         from edgenir.kiosk.server import open_kiosk
 
     if uri or model_paths or settings["camera"] is None:
@@ -101,6 +101,8 @@ def kiosk(
     pins = parse_pins(gpio) if gpio else None
     password = os.environ.get("EDGENIR_MQTT_PASSWORD", "")
     broker = Broker.at(mqtt, password, mqtt_ca) if mqtt else None
+    if station is not None or place is not None:
+        Identity.enrol(station, place, broker.user if broker else "")
     models = [load(path) for path in model_paths]
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the instrument is let go
     with suppress(KeyboardInterrupt), ExitStack() as stack:

@@ -1,139 +1,67 @@
-"""Sends records to an MQTT broker. The records are the queue, so nothing waits only in memory."""
+"""The kiosk's links to a broker: one to the hub, and one for programs that subscribe."""
 
-import socket
-import ssl
-import time
-from collections.abc import Callable
-from itertools import islice
-from pathlib import Path
-from threading import Event
-from typing import Any, NamedTuple
-from urllib.parse import unquote, urlsplit
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
-from paho.mqtt.client import Client, MQTTv5
-from paho.mqtt.enums import CallbackAPIVersion
-from paho.mqtt.reasoncodes import ReasonCode
-
-from edgenir.kiosk.access import is_loopback
-from edgenir.records import Records, RecordsError, Selection
-from edgenir.records.record import to_json
-from edgenir_devices.errors import InputError
-
-_PORTS = {"mqtt": 1883, "mqtts": 8883}
-_BATCH = 20
-_TURN_S = 0.25
-_PATIENCE_S = 30
-_RETRY_S = (0.5, 30)
-
-
-class Broker(NamedTuple):
-    host: str
-    port: int
-    topic: str
-    user: str = ""
-    password: str = ""
-    tls: ssl.SSLContext | None = None
-
-    @classmethod
-    def at(cls, url: str, password: str = "", authority: Path | None = None) -> "Broker":
-        """`authority` is the certificate to trust, in place of the system's."""
-        try:
-            parts = urlsplit(url)
-            host, port = parts.hostname, parts.port or _PORTS[parts.scheme]
-        except (KeyError, ValueError):
-            host = None
-        if not host or parts.password or set("+#?") & set(unquote(url)):
-            raise InputError(
-                "A broker is written mqtts://USER@HOST:PORT/TOPIC, with no wildcard. "
-                "Its password goes in EDGENIR_MQTT_PASSWORD."
-            )
-        if parts.scheme == "mqtt" and (authority or (password and not is_loopback(host))):
-            raise InputError("mqtt:// is not encrypted. With a password or a CA, use mqtts://.")
-        if password and not parts.username:
-            raise InputError("The password needs a user, as in mqtts://USER@HOST.")
-        try:
-            tls = ssl.create_default_context(cafile=authority) if parts.scheme == "mqtts" else None
-        except OSError as error:
-            raise InputError(f"{authority} is not a certificate in PEM form.") from error
-        topic = unquote(parts.path).strip("/") or f"edgenir/{socket.gethostname()}"
-        return cls(host, port, topic, unquote(parts.username or ""), password, tls)
-
-    def __repr__(self) -> str:
-        return f"{self.host}:{self.port}/{self.topic}"
+from edgenir.fleet.broker import Broker
+from edgenir.fleet.link import HubLink
+from edgenir.fleet.orders import BY_HUB, SampleUnderWayError, Site
+from edgenir.fleet.subscribers import ResultPublisher
+from edgenir.kiosk.controller import KioskController
+from edgenir.quality.history import InstrumentId
+from edgenir.records import Records, RecordsError
 
 
 class MqttPublisher:
-    """Delivers each record at least once, in order. A receiver drops repeats by their `id`."""
+    """`hub` and `subscribers` each run on a thread, so that neither holds up the other."""
 
-    def __init__(self, broker: Broker, records: Records) -> None:
-        self._broker, self._records = broker, records
-        self._problem: str | None = "Not connected yet."
-        self._waiting = 0
-        self._answers: list[ReasonCode] = []
+    def __init__(self, broker: Broker, records: Records, controller: KioskController) -> None:
+        self._broker = broker
+        self.hub = HubLink(broker, records, _KioskSite(controller, records))
+        self.subscribers = ResultPublisher(broker, records)
 
     def describe(self) -> dict[str, Any]:
-        return {"broker": str(self._broker), "problem": self._problem, "waiting": self._waiting}
+        """`problem` and `waiting` are the hub's, or the subscribers' if no hub has answered."""
+        identity = self.hub.identity
+        state: dict[str, Any] = {
+            "broker": str(self._broker),
+            "station": identity and identity.station,
+            "place": identity and identity.place,
+            "forked": bool(identity and identity.forked_from),
+            "orders": [report._asdict() for report in self.hub.orders.reports()],
+            "hub": False,
+            "subscribers": None,
+        }
+        try:
+            if not self.hub.has_hub:
+                return state | self.subscribers.describe()
+            subscribers = self.subscribers.describe() if self.subscribers.delivered else None
+            return state | self.hub.describe() | {"hub": True, "subscribers": subscribers}
+        except RecordsError as error:
+            return state | {"problem": str(error), "waiting": None}
 
-    def run(self, stop: Event) -> None:
-        pause, longest = _RETRY_S
-        while not stop.is_set():
-            # MQTT 5, because a broker that speaks 3.1.1 acknowledges what its rules throw away.
-            client = Client(CallbackAPIVersion.VERSION2, protocol=MQTTv5)
-            try:
-                self._backlog()
-                self._connect(client)
-                while not stop.is_set():
-                    self._send_batch(client)
-                    self._problem, pause = None, _RETRY_S[0]
-            except (OSError, RecordsError, ValueError) as error:
-                self._problem = str(error)
-            finally:
-                client.disconnect()
-            stop.wait(pause)
-            pause = min(2 * pause, longest)
 
-    def _connect(self, client: Client) -> None:
-        broker = self._broker
-        if broker.user:
-            client.username_pw_set(broker.user, broker.password or None)
-        if broker.tls:
-            client.tls_set_context(broker.tls)
-        client.on_connect = client.on_publish = self._note_answer
-        self._exchange(client, 1, lambda: client.connect(broker.host, broker.port, _PATIENCE_S))
+class _KioskSite(Site):
+    def __init__(self, controller: KioskController, records: Records) -> None:
+        self._controller, self._records = controller, records
 
-    def _backlog(self) -> Selection:
-        sent, last = self._records.delivered(str(self._broker)), self._records.last_number()
-        self._waiting = last - sent
-        return Selection(after=sent, before=last + 1)
+    def products(self) -> list[dict[str, Any]]:
+        return self._controller.products.describe()
 
-    def _send_batch(self, client: Client) -> None:
-        backlog = self._backlog()
-        if not self._waiting:
-            if client.loop(_TURN_S):
-                raise ConnectionError("The link to the broker was lost.")
-            return
-        batch = list(islice(self._records.select(backlog), _BATCH))
+    @contextmanager
+    def between_samples(self) -> Iterator[None]:
+        if self._controller.activity:
+            raise SampleUnderWayError
+        with self._controller.between_samples():
+            yield
 
-        def publish() -> None:
-            for record in batch:
-                client.publish(self._broker.topic, to_json(record.to_dict(spectra=False)), qos=1)
+    def adopt(self, content: bytes) -> None:
+        self._controller.adopt(content, self._records, by=BY_HUB)
 
-        self._exchange(client, len(batch), publish)
-        # Laboratory entries are not sent, so a short batch stands for the whole backlog.
-        done = batch[-1].number if len(batch) == _BATCH else (backlog.before or 1) - 1
-        self._records.mark_delivered(str(self._broker), done)
+    def instrument(self) -> InstrumentId:
+        return self._controller.instrument.id
 
-    def _exchange(self, client: Client, count: int, send: Callable[[], object]) -> None:
-        """Returns once the broker has accepted all that was sent."""
-        self._answers.clear()
-        send()
-        ends = time.monotonic() + _PATIENCE_S
-        while len(self._answers) < count:
-            lost = client.loop(_TURN_S)
-            if refusals := [answer for answer in self._answers if answer.is_failure]:
-                raise ConnectionError(f"The broker refused: {refusals[0]}.")
-            if lost or time.monotonic() > ends:
-                raise ConnectionError("The link to the broker was lost.")
-
-    def _note_answer(self, client: Client, _: Any, __: Any, answer: ReasonCode, ___: Any) -> None:
-        self._answers.append(answer)
+    def problem(self) -> tuple[str, str] | None:
+        problem = self._controller.instrument.problem
+        return (problem["code"], problem["text"]) if problem else None

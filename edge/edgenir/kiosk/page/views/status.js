@@ -5,9 +5,24 @@ import { goHome, kiosk, scroll, sheet } from "../kiosk.js";
 import { advice, brief, known, moment, t } from "../texts.js";
 import { noiseOf } from "../values.js";
 
-function fleetText({ broker, problem, waiting }) {
-  if (!problem && !waiting) return t("status.fleet.sent", { broker });
-  return t("status.fleet.waiting", { count: waiting, problem: problem ?? "" });
+function backlogText({ problem, waiting }, done) {
+  if (waiting == null) return problem;
+  return problem || waiting ? t("status.fleet.waiting", { count: waiting, problem: problem ?? "" }) : done;
+}
+
+function fleetPairs(fleet) {
+  const { broker, station, place, hub, forked, subscribers, orders } = fleet;
+  const sent = t("status.fleet.sent", { broker });
+  return [
+    [t("status.station"), [station, place].filter(Boolean).join(", ")],
+    [t("status.fleet"), backlogText(fleet, hub ? t("status.fleet.stored") : sent)],
+    [t("status.subscribers"), subscribers && backlogText(subscribers, sent)],
+    [t("status.records"), forked && t("status.fleet.forked")],
+    ...orders.map(({ product, state, reason }) => [
+      t("status.order", { product }),
+      `${t(`status.order.${state}`)} ${reason}`,
+    ]),
+  ];
 }
 
 const lastText = (record) => (record ? `${moment(record.time)}: ${t(`outcome.${record.outcome}`)}` : t("status.never"));
@@ -56,7 +71,7 @@ function pairs() {
       .map(([reading, value]) => [t(`reading.${reading}`), typeof value === "number" ? brief(value) : value]),
     ...(model_status ? modelPairs(model_status) : []),
     ...(checks ? checkPairs(checks) : [[t("status.records"), cautions.map(({ text }) => text).join(" ")]]),
-    [t("status.fleet"), fleet && fleetText(fleet)],
+    ...(fleet ? fleetPairs(fleet) : []),
     [t("status.version"), version],
   ];
 }

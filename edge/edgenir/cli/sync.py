@@ -1,0 +1,67 @@
+"""`edgenir sync`, and the options that it shares with the kiosk."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edgenir.cli.progress import progress_bar
+from edgenir.formatting.text import printable
+from edgenir_devices.errors import needs_extra
+
+
+def fleet_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add --mqtt-ca, --station and --place."""
+    options = [
+        click.option(
+            "--mqtt-ca",
+            type=click.Path(exists=True, dir_okay=False, path_type=Path),
+            help="The certificate that signed the broker's, if the system does not know it.",
+        ),
+        click.option(
+            "--station",
+            metavar="NAME",
+            help="This station's name, which is remembered. By default, the broker's user.",
+        ),
+        click.option("--place", metavar="TEXT", help="Where it is, which is remembered too."),
+    ]
+    for option in reversed(options):
+        option(command)
+    return command
+
+
+@click.command()
+@click.option(
+    "--mqtt",
+    metavar="URL",
+    required=True,
+    help="The broker: mqtts://USER@HOST:PORT/TOPIC. The password is EDGENIR_MQTT_PASSWORD.",
+)
+@fleet_options
+def sync(mqtt: str, mqtt_ca: Path | None, station: str | None, place: str | None) -> None:
+    """Send the waiting records to the hub, and take its models.
+
+    Exit status: 0 once the hub has stored them all; 1 after 30 s with no hub.
+    """
+    with needs_extra("fleet", "Syncing"):
+        from edgenir.fleet.orders import RUNNING
+        from edgenir.sync import sync as sync_station
+
+    with progress_bar() as show:
+        identity, stored, orders = sync_station(
+            mqtt,
+            station=station,
+            place=place,
+            authority=mqtt_ca,
+            progress=lambda count: show("Sending records", count, None),
+        )
+    name = identity.station + (f" ({identity.place})" if identity.place else "")
+    lines = [f"The hub has every record of {name}: {stored} new."]
+    if identity.forked_from:
+        lines.append("This data folder was restored or copied, so the hub keeps them apart.")
+    for order in orders:
+        state = "in use" if order.state == RUNNING else order.state
+        lines.append(f"Model {order.product} ({order.checksum[:8]}): {state}. {order.reason}")
+    for line in lines:
+        click.echo(printable(line.strip()))

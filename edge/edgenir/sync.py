@@ -1,0 +1,105 @@
+"""One visit to the hub, for a station that is not always connected."""
+
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from edgenir.fleet.broker import Broker
+from edgenir.fleet.connection import RefusedError, keep_connected
+from edgenir.fleet.link import HubLink
+from edgenir.fleet.orders import BY_HUB, Site
+from edgenir.fleet.protocol import OrderReport
+from edgenir.identity import Identity
+from edgenir.kiosk.products import Products
+from edgenir.records import Records
+from edgenir_devices.errors import EdgenirError
+
+_DOWNLOAD_TIMEOUTS = 4  # a model may take this many times as long as an answer
+
+
+class SyncError(EdgenirError, ConnectionError):
+    """The hub has not stored every record. The rest still wait, and nothing is lost."""
+
+
+class SyncReport(NamedTuple):
+    """`stored` counts the records that the hub confirmed, and `orders` has its models' fates."""
+
+    identity: Identity
+    stored: int
+    orders: tuple[OrderReport, ...]
+
+
+def sync(
+    url: str,
+    *,
+    station: str | None = None,
+    place: str | None = None,
+    password: str | None = None,
+    authority: Path | None = None,
+    timeout_s: float = 30,
+    progress: Callable[[int], None] = lambda _: None,
+) -> SyncReport:
+    """Send the data folder's waiting records to the hub, and take the models that it orders.
+
+    Parameters
+    ----------
+    url
+        The broker, as ``mqtts://USER@HOST:PORT/TOPIC``.
+    station, place
+        The station's name and where it is. Both are remembered.
+    password
+        The user's password. By default, ``EDGENIR_MQTT_PASSWORD``.
+    authority
+        The certificate that signed the broker's, if the system does not know it.
+    timeout_s
+        How long to go on without a word from the hub.
+    progress
+        Called now and then with the number of records stored so far.
+
+    Returns
+    -------
+    SyncReport
+        Once the hub has stored every record. Otherwise it raises `SyncError`.
+    """
+    password = os.environ.get("EDGENIR_MQTT_PASSWORD", "") if password is None else password
+    broker = Broker.at(url, password, authority)
+    identity = Identity.enrol(station, place, broker.user)
+    with Records() as records:
+        link, began = HubLink(broker, records, _Handheld()), time.monotonic()
+
+        def stopped() -> bool:
+            progress(link.stored)
+            silence_s = time.monotonic() - max(began, link.advanced)
+            if link.orders.wanted() and link.advanced:
+                return silence_s > _DOWNLOAD_TIMEOUTS * timeout_s
+            return link.settled or silence_s > timeout_s
+
+        def failure() -> SyncError:
+            count = link.waiting
+            waiting = "1 record is" if count == 1 else f"{count} records are"
+            return SyncError(f"{link.problem or 'The hub does not answer.'} {waiting} waiting.")
+
+        def on_error(error: Exception) -> None:
+            link.note_error(error)
+            if isinstance(error, RefusedError | EdgenirError):
+                raise failure() from error
+
+        keep_connected(broker, link.serve, on_error, stopped)
+        if not link.settled:
+            raise failure()
+        return SyncReport(link.identity or identity, link.stored, link.orders.reports())
+
+
+class _Handheld(Site):
+    """A running `edgenir scan` keeps the model that it began with, so any moment will do."""
+
+    def __init__(self) -> None:
+        self._products = Products([])
+
+    def products(self) -> list[dict[str, Any]]:
+        return self._products.describe()
+
+    def adopt(self, content: bytes) -> None:
+        self._products.adopt(content, None, by=BY_HUB)
