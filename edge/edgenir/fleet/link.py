@@ -26,7 +26,7 @@ from edgenir.identity import Identity
 from edgenir.records import Records
 from edgenir_devices.errors import EdgenirError
 
-_ANSWER_S = 5  
+_ANSWER_S = 5
 _MIN_STATUS_GAP_S = 1
 
 _log = logging.getLogger(__name__)

@@ -81,5 +81,3 @@ class Mosquitto:
         finally:
             client.disconnect()
             client.loop_stop()
-
-

@@ -7,6 +7,8 @@ from contextlib import closing, contextmanager
 from threading import Event, Thread
 
 import pytest
+from edgenir.signing.desk import SigningKey
+from edgenir.signing.trust import KEYS_FILE
 
 from edgenir import load
 from edgenir.fleet.trial import try_model
@@ -15,12 +17,10 @@ from edgenir.hub.collector import Collector
 from edgenir.hub.database import Database
 from edgenir.identity import Identity
 from edgenir.records import Records
-from edgenir.signing.desk import SigningKey
-from edgenir.signing.keys import trust_key
 from edgenir.sync import SyncError, sync
 from edgenir_devices.drivers.sim import unseen_tecator
 from edgenir_devices.errors import ModelError
-from edgenir_devices.storage import home_folder
+from edgenir_devices.storage import home_folder, save_json
 from edgenir_models import Calibrator
 from tests.edge.fleet.mosquitto import PASSWORD
 from tests.edge.kiosk.harness import serving, wait_until
@@ -31,15 +31,15 @@ DEMO = load("demo")
 
 @contextmanager
 def running_hub(mosquitto, name="hub"):
-    database, stop = Database(f"sqlite:///{mosquitto.folder / name}.sqlite"), Event()
-    thread = Thread(target=Collector(mosquitto.broker(user="hub"), database).run, args=[stop])
-    thread.start()
-    try:
-        yield database
-    finally:
-        stop.set()
-        thread.join()
-        database.close()
+    with Database(f"sqlite:///{mosquitto.folder / name}.sqlite") as database:
+        stop = Event()
+        thread = Thread(target=Collector(mosquitto.broker(user="hub"), database).run, args=[stop])
+        thread.start()
+        try:
+            yield database
+        finally:
+            stop.set()
+            thread.join()
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def visit(mosquitto):
 @pytest.fixture
 def key(tmp_path):
     key = SigningKey.create(tmp_path / "key.pem")
-    trust_key(key.public, "desk", "")
+    save_json(KEYS_FILE, {key.public: "desk"})
     return key
 
 
@@ -216,7 +216,7 @@ def test_a_kiosk_switches_only_between_samples(mosquitto, hub, tmp_path):
         sample = Thread(target=lambda: answers.append(kiosk.scan().json()))
         sample.start()
         wait_until(lambda: kiosk.controller.activity)
-        trust_key(key.public, "desk", "")
+        save_json(KEYS_FILE, {key.public: "desk"})
         order(hub, key.sign(new))
         wait_until(lambda: orders() == [("waiting", "A sample is under way.")])
         kiosk.device.may_finish.set()
