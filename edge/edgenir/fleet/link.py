@@ -81,6 +81,7 @@ class HubLink:
         topics = self.broker.topics
         connection.subscribe(topics.orders(identity.station))
         connection.subscribe(topics.acknowledgement(identity.station, identity.chain))
+        self.problem = "The hub does not answer." if self.has_hub else "No hub has answered."
         while self.identity == identity:
             self.settled = False
             if self._asked and time.monotonic() - self._asked > _ANSWER_S:

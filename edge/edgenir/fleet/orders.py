@@ -124,8 +124,8 @@ class OrderBook:
             is_running = self._site.models().get(order.product) == order.checksum
             try:
                 model = verified_model(order, content)
-            except SignatureError:
-                if is_running:  # such as an order that was carried out just before a power cut
+            except SignatureError as error:
+                if is_running and error.code == "old-order":  # taken already, by any route
                     return ""
                 raise
             # The scans since a bad model came into use are no test of the one before it.

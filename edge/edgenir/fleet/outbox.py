@@ -1,6 +1,7 @@
 """The records that wait to be sent. They are their own queue, so nothing waits only in memory."""
 
 from collections.abc import Sequence
+from contextlib import closing
 
 from edgenir.fleet.protocol import MAX_BATCH_RECORDS, Acknowledgement, Batch, Entry, encode
 from edgenir.records import Kind, Records
@@ -51,17 +52,7 @@ def has_head(records: Records, head: Acknowledgement) -> bool:
 
 def next_batch(records: Records, head: Acknowledgement, place: str, max_bytes: int) -> bytes | None:
     """Return the message with the next records after `head`, or None if there are none."""
-    entries: list[Entry] = []
-    size = 0
-    with records.database.connection() as connection:
-        cursor = connection.execute(_AFTER, [head.number])
-        for *cells, link in cursor:
-            row = Row(*cells)
-            entries.append(Entry(row, link))
-            size += len(row.results) + len(row.details) + len(row.spectra or b"")
-            if size > _BATCH_BYTES:
-                break
-        cursor.close()
+    entries = _entries_after(records, head.number)
     while entries:
         axes = {
             name: Axis(*cells)
@@ -74,3 +65,22 @@ def next_batch(records: Records, head: Acknowledgement, place: str, max_bytes: i
             return payload
         del entries[len(entries) // 2 :]
     return None
+
+
+def _entries_after(records: Records, number: int) -> list[Entry]:
+    entries: list[Entry] = []
+    size = 0
+    with records.database.connection() as connection:
+        # Text that is damaged goes too. The hub will find that its hash is wrong.
+        connection.text_factory = lambda text: text.decode(errors="replace")
+        try:
+            with closing(connection.execute(_AFTER, [number])) as cursor:
+                for *cells, link in cursor:
+                    row = Row(*cells)
+                    entries.append(Entry(row, link))
+                    size += len(row.results) + len(row.details) + len(row.spectra or b"")
+                    if size > _BATCH_BYTES:
+                        break
+        finally:
+            connection.text_factory = str
+    return entries

@@ -10,7 +10,7 @@ import pytest
 from edgenir.signing.desk import SigningKey
 from edgenir.signing.trust import KEYS_FILE
 
-from edgenir import load
+from edgenir import Model, load
 from edgenir.fleet.trial import try_model
 from edgenir.hub import rollout, schema
 from edgenir.hub.collector import Collector
@@ -182,8 +182,6 @@ def test_a_handheld_takes_a_model_scans_with_it_and_rolls_back(hub, visit, key):
     assert in_use() == new.checksum
     order(hub, old_order)
     assert (fate(visit, hub).state, in_use()) == ("refused", new.checksum)
-    rollout.add_model(hub, key.sign(DEMO), "")
-    order(hub, key.sign(new))
     order(hub, key.sign(DEMO))
     assert (fate(visit, hub).state, in_use()) == ("running", DEMO.checksum)
 
@@ -205,18 +203,17 @@ def test_a_model_that_refuses_the_stations_samples_does_not_fit():
         assert "range and signal" in try_model(foreign, records, compare=False)
 
 
-def test_a_kiosk_switches_only_between_samples(mosquitto, hub, tmp_path):
+def test_a_kiosk_switches_only_between_samples(mosquitto, hub, key):
     def orders():
         return [(each["state"], each["reason"]) for each in kiosk.state()["fleet"]["orders"]]
 
-    key, new, answers = SigningKey.create(tmp_path / "key.pem"), successor(), []
-    with serving(broker=mosquitto.broker()) as kiosk:
+    new, answers = successor(), []
+    with serving([Model(key.sign(DEMO))], broker=mosquitto.broker()) as kiosk:
         wait_until(lambda: kiosk.state()["fleet"]["hub"])
         kiosk.device.may_finish.clear()
         sample = Thread(target=lambda: answers.append(kiosk.scan().json()))
         sample.start()
         wait_until(lambda: kiosk.controller.activity)
-        save_json(KEYS_FILE, {key.public: "desk"})
         order(hub, key.sign(new))
         wait_until(lambda: orders() == [("waiting", "A sample is under way.")])
         kiosk.device.may_finish.set()
