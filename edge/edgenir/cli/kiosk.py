@@ -103,7 +103,8 @@ def kiosk(
     broker = Broker.at(mqtt, password, mqtt_ca) if mqtt else None
     if station is not None or place is not None:
         Identity.enrol(station, place, broker.user if broker else "")
-    models = [load(path) for path in model_paths]
+    # An unsigned product is refused when it is used, so that a signed one can still arrive.
+    models = [load(path, verify_signature=False) for path in model_paths]
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the instrument is let go
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         grading = _grading(stack, settings)

@@ -14,7 +14,7 @@ from edgenir_devices.errors import EdgenirError
 
 DEVICE_COMMANDS = (
     *("demo", "scan", "predict", "read", "records", "check", "info", "doctor", "bench"),
-    *("kiosk", "measure", "weigh", "grade"),
+    *("kiosk", "sync", "measure", "weigh", "grade"),
     *("sign", "trust", "people"),
 )
 

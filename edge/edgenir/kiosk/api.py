@@ -97,7 +97,7 @@ class Api:
         await self.changes.wait(Call(request, b"").number("after"), _LONG_POLL_S)
         revision = self.changes.revision
         state = await run_in_threadpool(self._controller.state, self._records)
-        fleet = self._publisher.describe() if self._publisher else None
+        fleet = await run_in_threadpool(self._publisher.describe) if self._publisher else None
         state |= {"revision": revision, "fleet": fleet, "stick": self._stick is not None}
         return json_response({**state, "version": __version__})
 

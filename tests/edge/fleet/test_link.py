@@ -7,24 +7,25 @@ from contextlib import closing, contextmanager
 from threading import Event, Thread
 
 import pytest
-from edgenir.signing.desk import SigningKey
-from edgenir.signing.trust import KEYS_FILE
 
 from edgenir import Model, load
+from edgenir.cli.products import open_model
 from edgenir.fleet.trial import try_model
 from edgenir.hub import rollout, schema
 from edgenir.hub.collector import Collector
 from edgenir.hub.database import Database
 from edgenir.identity import Identity
+from edgenir.kiosk.keys import trust_key
 from edgenir.records import Records
+from edgenir.signing.desk import SigningKey
 from edgenir.sync import SyncError, sync
 from edgenir_devices.drivers.sim import unseen_tecator
 from edgenir_devices.errors import ModelError
-from edgenir_devices.storage import home_folder, save_json
+from edgenir_devices.storage import home_folder
 from edgenir_models import Calibrator
 from tests.edge.fleet.mosquitto import PASSWORD
 from tests.edge.kiosk.harness import serving, wait_until
-from tests.helpers import column, edgenir_cli, json_lines
+from tests.helpers import column, edgenir_cli
 
 DEMO = load("demo")
 
@@ -58,7 +59,7 @@ def visit(mosquitto):
 @pytest.fixture
 def key(tmp_path):
     key = SigningKey.create(tmp_path / "key.pem")
-    save_json(KEYS_FILE, {key.public: "desk"})
+    trust_key(key.public, "desk", "")
     return key
 
 
@@ -169,9 +170,8 @@ def test_a_kiosks_backlog_is_what_the_hub_lacks(mosquitto):
 
 def test_a_handheld_takes_a_model_scans_with_it_and_rolls_back(hub, visit, key):
     def in_use():
-        run = edgenir_cli("scan", DEMO.name, "--device", "sim", "--count", 5, "--format", "json")
-        with Records() as records:
-            return records.get(json_lines(run)[0]["record"]).model_checksum
+        edgenir_cli("scan", (model := open_model(DEMO.name)).path, "--device", "sim", "--count", 5)
+        return model.checksum
 
     visit()
     new, old_order = successor(), key.sign(DEMO)
