@@ -190,7 +190,8 @@ def decode(kind: type[Message], payload: bytes) -> Message:
         fields = orjson.loads(payload)
         if _exactly(dict)(fields).get("version") != VERSION:
             raise ValueError(f"it is not of version {VERSION}")
-        message: Message = _reader(kind)(fields)
+        annotation: Any = kind
+        message: Message = _reader(annotation)(fields)
         if isinstance(message, Batch):
             _check_batch(message)
         elif isinstance(message, Acknowledgement) and not 0 <= message.number < 2**63:

@@ -10,6 +10,8 @@ import pytest
 
 from edgenir import Model, load
 from edgenir.cli.products import open_model
+from edgenir.fleet.connection import Connection
+from edgenir.fleet.protocol import Order, Orders, encode, file_digest
 from edgenir.fleet.trial import try_model
 from edgenir.hub import rollout, schema
 from edgenir.hub.collector import Collector
@@ -168,7 +170,7 @@ def test_a_kiosks_backlog_is_what_the_hub_lacks(mosquitto):
     assert {message.topic for message in received} == {"dairy/1"}
 
 
-def test_a_handheld_takes_a_model_scans_with_it_and_rolls_back(hub, visit, key):
+def test_a_handheld_takes_a_model_scans_with_it_and_rolls_back(mosquitto, hub, visit, key):
     def in_use():
         edgenir_cli("scan", (model := open_model(DEMO.name)).path, "--device", "sim", "--count", 5)
         return model.checksum
@@ -180,8 +182,13 @@ def test_a_handheld_takes_a_model_scans_with_it_and_rolls_back(hub, visit, key):
     order(hub, key.sign(new))
     assert "of the last" in fate(visit, hub).reason
     assert in_use() == new.checksum
-    order(hub, old_order)
-    assert (fate(visit, hub).state, in_use()) == ("refused", new.checksum)
+    replay = Orders((Order("again", DEMO.name, DEMO.checksum, file_digest(old_order)),))
+    broker = mosquitto.broker(user="hub")
+    with closing(Connection(broker, lambda: False)) as connection:
+        connection.open()
+        connection.publish(broker.topics.orders("kiosk"), [encode(replay)], retain=True)
+    assert "already had this signature" in visit().orders[0].reason
+    assert in_use() == new.checksum
     order(hub, key.sign(DEMO))
     assert (fate(visit, hub).state, in_use()) == ("running", DEMO.checksum)
 
