@@ -1,0 +1,1 @@
+"""The hub's page, and the JSON API behind it."""
