@@ -3,10 +3,14 @@ PIP = -m pip install --quiet --disable-pip-version-check --constraint constraint
 DEV = .venv-dev/bin
 export ORT_DISABLE_TELEMETRY = 1
 
-.PHONY: demo test lint demo-model bench
+.PHONY: demo fleet test lint demo-model bench
 
 demo: .venv/installed
 	@.venv/bin/edgenir demo
+
+# A broker, a hub and three simulated stations, until Ctrl-C. It needs Mosquitto.
+fleet: .venv-fleet/installed
+	@.venv-fleet/bin/python -m edgenir.hub.demo
 
 test: .venv-dev/installed
 	$(DEV)/python -m pytest -q --numprocesses 2 --dist loadfile
@@ -27,6 +31,11 @@ bench: .venv-dev/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	.venv/bin/python $(PIP) --editable .
+	@touch $@
+
+.venv-fleet/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv-fleet
+	.venv-fleet/bin/python $(PIP) --editable '.[hub,kiosk,train]'
 	@touch $@
 
 .venv-dev/installed: pyproject.toml constraints.txt
