@@ -16,6 +16,7 @@ from edgenir.kiosk.products import Products
 from edgenir.records import Records
 from edgenir_devices.errors import EdgenirError
 
+_MAX_PAUSE_S = 2
 _DOWNLOAD_TIMEOUTS = 4  # a model may take this many times as long as an answer
 
 
@@ -86,7 +87,7 @@ def sync(
             if isinstance(error, RefusedError | EdgenirError):
                 raise failure() from error
 
-        keep_connected(broker, link.serve, on_error, stopped)
+        keep_connected(broker, link.serve, on_error, stopped, _MAX_PAUSE_S)
         if not link.settled:
             raise failure()
         return SyncReport(link.identity or identity, link.stored, link.orders.reports())

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from edgenir.fleet.protocol import Order, OrderReport, file_digest
-from edgenir.fleet.trial import try_model, verified_model
+from edgenir.fleet.trial import has_answered, try_model, verified_model
 from edgenir.quality.history import InstrumentId
 from edgenir.records import Records
 from edgenir.signing.signature import SignatureError
@@ -129,7 +129,8 @@ class OrderBook:
                     return ""
                 raise
             # The scans since a bad model came into use are no test of the one before it.
-            trial = "" if is_running else try_model(model, self._records, not order.roll_back)
+            is_return = order.roll_back and has_answered(self._records, model)
+            trial = "" if is_running else try_model(model, self._records, compare=not is_return)
             self._site.adopt(content)
             return trial
 

@@ -23,6 +23,12 @@ def verified_model(order: Order, content: bytes) -> Model:
     return Model(content)
 
 
+def has_answered(records: Records, model: Model) -> bool:
+    """Say whether this station has ever scanned with a model."""
+    query = "SELECT 1 FROM records WHERE kind = ? AND model_checksum = ? LIMIT 1"
+    return bool(records.database.rows(query, SCAN, model.checksum))
+
+
 def try_model(model: Model, records: Records, compare: bool = True) -> str:
     """Say how a model did on the latest instrument's scans, or raise if it does not fit.
 

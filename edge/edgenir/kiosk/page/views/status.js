@@ -20,7 +20,7 @@ function fleetPairs(fleet) {
     [t("status.records"), forked && t("status.fleet.forked")],
     ...orders.map(({ product, state, reason }) => [
       t("status.order", { product }),
-      `${t(`status.order.${state}`)} ${reason}`,
+      `${t(`status.order.${state}`)} ${reason.replaceAll("`", "")}`,
     ]),
   ];
 }
