@@ -93,7 +93,7 @@ class KioskController:
             "latest": latest,
             "product": self.product,
             "sample": self.sample,
-            "operator": self.operator,
+            "operator": self._signed_in(),
             "has_people": bool(people()),
             "next_number": next_number,
             "products": self.products.describe(),
@@ -328,9 +328,12 @@ class KioskController:
             raise RefusedError(409, "cancelled", "It was cancelled, and nothing was recorded.")
 
     def _signed(self, label: Label) -> Label:
+        return label._replace(operator=self._signed_in() or label.operator or self.settings.operator)
+
+    def _signed_in(self) -> str:
         if self.operator and self.operator not in dict(people()):
             self.operator = ""  # they have been removed
-        return label._replace(operator=self.operator or label.operator or self.settings.operator)
+        return self.operator
 
     def _report_progress(self, kind: str, done: int, total: int, waits: bool = False) -> None:
         self.activity = {"kind": kind, "done": done, "total": total, "waits_for_operator": waits}

@@ -13,6 +13,7 @@ import edgenir
 from edgenir.grading.sizing import FruitSizer
 from edgenir.records import Record, Records, Selection, chain, schema
 from edgenir_devices.storage import home_folder
+from tests.edge.kiosk.harness import serving
 from tests.helpers import edgenir_cli, json_lines
 
 STORED = Path(__file__).with_name("version1")
@@ -74,3 +75,17 @@ def test_a_migration_runs_once_and_an_older_release_then_refuses_the_file():
     finally:
         schema.MIGRATIONS.pop()
     assert "Update edgenir" in edgenir_cli("records", "list").stderr
+
+
+def test_the_kiosks_files_open_and_a_rolled_back_model_is_kept():
+    with serving([]) as kiosk:
+        state = kiosk.state()
+        (product,) = state["products"]
+        assert state["product"] == product["name"] == "water"
+        stored = json.loads((STORED / "home" / "kiosk" / "settings.json").read_text())
+        assert stored.items() <= state["settings"].items()
+        assert kiosk.scan().json()["operator"] == "Night shift"
+        kiosk.sign_in()
+        assert kiosk.http.post("/api/rollbacks", json={"product": "water"}).status_code == 200
+        assert chain.verify(kiosk.records).problems == []
+    assert edgenir.load(home_folder() / "kiosk" / f"{product['checksum']}.enir").name == "water"

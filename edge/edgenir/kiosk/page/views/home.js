@@ -6,6 +6,7 @@ import { advice, limitText, t } from "../texts.js";
 import { checks, guideCure, guideReferences } from "./checks.js";
 import { openHistory } from "./history.js";
 import { askForSample } from "./keypad.js";
+import { openOperators } from "./people.js";
 import { openSettings } from "./settings.js";
 import { status } from "./status.js";
 import { start } from "./tasks.js";
@@ -33,7 +34,7 @@ function situation() {
   const chosen = scans && products.find(({ name }) => name === product);
   const noProduct = scans && !chosen && { code: "", text: t("home.no-product.advice") };
   const damaged = chosen && !chosen.checksum && { code: "bad-model" };
-  const blocking = instrument.problem || noProduct || damaged;
+  const blocking = instrument.problem || noProduct || damaged || (chosen?.refused && { code: chosen.refused });
   return {
     product,
     limits: chosen && limitText(chosen.limits),
@@ -50,6 +51,7 @@ function situation() {
     waits: instrument.waits_for_operator,
     simulated: instrument.simulated,
     place: settings.place,
+    operator: kiosk.state.has_people && (kiosk.state.operator || t("people.sign-in")),
     grading,
     scans,
   };
@@ -120,6 +122,7 @@ function draw(tap) {
       button("", () => openHistory(), "history", t("history")),
       now.scans && button("", () => show(checks()), "checks", t("checks")),
       button("", () => show(status()), "status", t("status")),
+      now.operator && button(".person", openOperators, "person", now.operator),
       button("", () => openSettings(), "settings", t("settings")),
     ),
   );

@@ -1,10 +1,12 @@
 // The supervisor's screens: the PIN, the settings, and importing and rolling back models.
 
-import { button, facts, h } from "../dom.js";
-import { act, call, goHome, kiosk, message, refresh, scroll, sheet, show, showLoaded } from "../kiosk.js";
+import { button, h } from "../dom.js";
+import { act, call, goHome, kiosk, message, refresh, scroll, sheet, show } from "../kiosk.js";
 import { advice, language, limitText, locale, t } from "../texts.js";
+import { actions, confirmation, keys, line, people } from "./access.js";
 import { chooseCheck } from "./checks.js";
 import { keypad } from "./keypad.js";
+import { askForPin, chooseName } from "./people.js";
 
 const STEPS = { repeats: 1, hold_seconds: 10 };
 const CHECK_INTERVALS = [1, 2, 4, 8, 12, 24, 48, 72, 168, 336, 720];
@@ -12,25 +14,22 @@ const UPLOAD_MS = 120_000;
 
 let choices; // the languages and ranges, which come with the session
 
-export function openSettings(problem) {
-  const title = t("settings");
-  return showLoaded("supervisor", ({ has_pin, wait_s }) => {
-    if (!has_pin) return { name: "notice", draw: () => sheet(title, goHome, h("p.empty", {}, t("code.no-pin"))) };
-    const waiting = wait_s && t("settings.wait", { seconds: wait_s });
-    return keypad({ title: t("settings.pin"), secret: true, back: goHome, accept: signIn, problem: waiting || problem });
-  });
-}
-
-const signIn = (pin) =>
+export const openSettings = (problem) =>
   act(async () => {
-    try {
-      choices = await call("POST", "supervisor", { pin });
-      kiosk.session = choices.session;
-      show(settings());
-    } catch (error) {
-      await openSettings(advice(error));
-    }
+    const from = kiosk.view;
+    const { has_pin, people: everyone } = await call("GET", "supervisor");
+    if (kiosk.view !== from) return;
+    const names = everyone.filter(({ role }) => role === "supervisor").map(({ name }) => name);
+    if (names.length) return show(chooseName(has_pin ? [...names, ""] : names, signIn, problem));
+    if (has_pin) return askForPin("", signIn, goHome, problem);
+    show({ name: "notice", draw: () => sheet(t("settings"), goHome, h("p.empty", {}, t("code.no-pin"))) });
   });
+
+async function signIn(nameAndPin) {
+  choices = await call("POST", "supervisor", nameAndPin);
+  kiosk.session = choices.session;
+  show(settings());
+}
 
 /** `work` may return the view to show next. A supervisor is told a failure in full. */
 const supervised = (work) =>
@@ -51,9 +50,6 @@ const change = (name, value, path = "settings") =>
   supervised(async () => {
     await call("PATCH", path, { [name]: value });
   });
-
-const line = (label, value, ...controls) =>
-  h("div.setting", {}, h("span.what", {}, h("small", {}, label), h("b", {}, value || "–")), controls);
 
 const changer = (title, onclick) =>
   button("", onclick, null, t("settings.change"), { "aria-label": `${t("settings.change")}: ${title}` });
@@ -121,15 +117,14 @@ function confirmRollBack(current, { name, model }) {
     [t("settings.roll-back.now"), about(current)],
     [t("settings.roll-back.then"), model ? about(model) : t("settings.roll-back.none")],
   ];
-  const title = t("settings.roll-back");
-  const footer = () => h("footer", {}, button(".primary", rollBack, null, t("settings.confirm")));
-  return { name: "roll-back", holds: true, draw: () => sheet(title, () => show(settings()), [scroll(title, facts(pairs)), footer()]) };
+  return confirmation("roll-back", t("settings.roll-back"), pairs, "", rollBack, () => show(settings()));
 }
 
 function modelLine(product) {
   const path = `rollbacks?${new URLSearchParams({ product: product.name })}`;
   const ask = () => supervised(async () => confirmRollBack(product, await call("GET", path)));
-  return line(about(product), product.name, product.imported && button("", ask, null, t("settings.roll-back")));
+  const label = [product.refused && t("trust.refused"), about(product)].filter(Boolean).join(" · ");
+  return line(label, product.name, product.imported && button("", ask, null, t("settings.roll-back")));
 }
 
 function importReport(model) {
@@ -166,6 +161,15 @@ function modelSettings() {
   ];
 }
 
+function accessSettings() {
+  const frame = { supervised, back: () => show(settings()) };
+  const opener = (title, viewOf) => button("", () => supervised(() => viewOf(frame)), null, t(title));
+  return [
+    h("h2", {}, t("settings.access")),
+    h("div.actions", {}, opener("people", people), opener("trust", keys), opener("actions", actions)),
+  ];
+}
+
 const settings = (said) => ({
   name: "settings",
   holds: true,
@@ -188,6 +192,7 @@ const settings = (said) => ({
           languageSetting(),
         ),
         scans && modelSettings(),
+        accessSettings(),
       ),
     ]);
   },
