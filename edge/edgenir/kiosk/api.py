@@ -209,6 +209,8 @@ class Api:
 
     def _remove_person(self, call: Call) -> dict[str, Any]:
         by = self._require_supervisor(call.request)
+        if call.query("name") == by:  # or the kiosk might be left with no supervisor
+            raise InputError("You cannot remove yourself. Ask another supervisor.")
         remove_person(call.query("name") or "", by)
         self._controller.changed()
         return {"people": _people()}

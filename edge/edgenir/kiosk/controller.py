@@ -31,6 +31,7 @@ from edgenir_devices.spectra import Spectra
 _POLL_S = 0.1
 _POLLS_PER_REFRESH = 10
 _DOUBLE_PRESS_S = 1.0
+_SHIFT_S = 12 * 3600
 _HUNG_S = 660  # longer than any driver waits
 _MAX_EXPORT_WAIT_S = 120  # after this, an export is more likely the next customer's
 #: The advice for these is to scan the same sample again.
@@ -54,7 +55,7 @@ class KioskController:
         self.station = Station(records)
         self.settings = Settings.load()
         self.sample = ""  # the name that a button's scan will get
-        self.operator = ""  # who has signed in with their PIN
+        self._shift = "", 0.0  # who has signed in with their PIN, and until when
         self.activity: dict[str, Any] | None = None
         self.news = News()
         #: Called after every change, on the thread that made it.
@@ -70,6 +71,12 @@ class KioskController:
         if self._grading and self.instrument.absent:
             return self._grading.name
         return self.products.chosen
+
+    @property
+    def operator(self) -> str:
+        """The person who has signed in, unless their shift is over or they have been removed."""
+        name, ends = self._shift
+        return name if time.monotonic() < ends and name in _names() else ""
 
     @property
     def responsive(self) -> bool:
@@ -93,8 +100,8 @@ class KioskController:
             "latest": latest,
             "product": self.product,
             "sample": self.sample,
-            "operator": self._signed_in(),
-            "has_people": bool(people()),
+            "operator": self.operator,
+            "has_people": bool(_names()),
             "next_number": next_number,
             "products": self.products.describe(),
             "instrument": instrument.describe(),
@@ -138,7 +145,7 @@ class KioskController:
 
     def set_operator(self, name: str) -> None:
         """Put this signed-in person's name to every record, or with no name, stop doing so."""
-        self.operator = name
+        self._shift = name, time.monotonic() + _SHIFT_S
         self.changed()
 
     @contextmanager
@@ -328,12 +335,7 @@ class KioskController:
             raise RefusedError(409, "cancelled", "It was cancelled, and nothing was recorded.")
 
     def _signed(self, label: Label) -> Label:
-        return label._replace(operator=self._signed_in() or label.operator or self.settings.operator)
-
-    def _signed_in(self) -> str:
-        if self.operator and self.operator not in dict(people()):
-            self.operator = ""  # they have been removed
-        return self.operator
+        return label._replace(operator=self.operator or label.operator or self.settings.operator)
 
     def _report_progress(self, kind: str, done: int, total: int, waits: bool = False) -> None:
         self.activity = {"kind": kind, "done": done, "total": total, "waits_for_operator": waits}
@@ -375,6 +377,13 @@ class KioskController:
                 self.changed()  # before a reconnection, which may be slow
                 self.instrument.refresh()
             self.changed()
+
+
+def _names() -> list[str]:
+    try:
+        return [person.name for person in people()]
+    except InputError:  # scans go on, and the next sign-in reports the damage
+        return []
 
 
 def _is_answer(ending: Ending) -> bool:

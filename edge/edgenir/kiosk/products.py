@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from threading import RLock
 from typing import Any, NamedTuple
 
+from edgenir.kiosk.errors import explain
 from edgenir.kiosk.settings import kiosk_folder
 from edgenir.model import Model, load
 from edgenir.modelfile.manifest import FeatureInput
 from edgenir.records.audit import Action, audited
-from edgenir.signing.signature import SignatureError
 from edgenir.signing.trust import note_taken, require_trusted, require_usable
-from edgenir_devices.errors import InputError, ModelError
+from edgenir_devices.errors import EdgenirError, InputError, ModelError
 from edgenir_devices.spectra import Spectra
 from edgenir_devices.storage import load_json, save_json, write_atomically
 
@@ -195,13 +195,13 @@ def _for_spectra(model: Model) -> Model:
     return model
 
 
-def _trust(model: Model | ModelError) -> dict[str, str]:
+def _trust(model: Model | ModelError) -> dict[str, Any]:
     """Say why the station's keys forbid a model, if they do."""
     try:
         if isinstance(model, Model):
             require_usable(model)
-    except SignatureError as error:
-        return {"refused": error.code}
+    except EdgenirError as error:
+        return {"refused": explain(error)[1]}
     return {}
 
 

@@ -28,7 +28,9 @@ def sign_in(kiosk, person):
 
 
 def trail(kiosk):
-    return [(r.details["action"], r.operator) for r in kiosk.records.select(Selection(kind="audit"))]
+    return [
+        (r.details["action"], r.operator) for r in kiosk.records.select(Selection(kind="audit"))
+    ]
 
 
 def test_each_change_is_in_the_chain_with_its_person_and_out_of_the_lists(kiosk):
@@ -82,7 +84,8 @@ def test_wrong_guesses_hold_up_one_person_and_removal_ends_a_session(kiosk):
 def test_the_screens_for_people_and_keys(kiosk, screen, tmp_path):
     def look(name):
         screen.is_sound()
-        if folder := os.getenv("SHOTS"): screen.page.screenshot(path=f"{folder}/{name}.png")
+        if folder := os.getenv("SHOTS"):
+            screen.page.screenshot(path=f"{folder}/{name}.png")
 
     set_person(LEAD["name"], "supervisor", LEAD["pin"], "owner")
     demo, key = load("demo"), SigningKey.create(tmp_path / "key.pem")
@@ -118,4 +121,5 @@ def test_the_screens_for_people_and_keys(kiosk, screen, tmp_path):
     look("7")
     screen.tap(name).shows("keypad").types("333444\n").shows("home", name)
     look("8")
+    screen.page.set_viewport_size({"width": 360, "height": 640}); screen.page.screenshot(path="/tmp/trust-shots/n.png")
     assert kiosk.scan().json()["operator"] == name

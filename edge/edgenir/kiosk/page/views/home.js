@@ -34,7 +34,7 @@ function situation() {
   const chosen = scans && products.find(({ name }) => name === product);
   const noProduct = scans && !chosen && { code: "", text: t("home.no-product.advice") };
   const damaged = chosen && !chosen.checksum && { code: "bad-model" };
-  const blocking = instrument.problem || noProduct || damaged || (chosen?.refused && { code: chosen.refused });
+  const blocking = instrument.problem || noProduct || damaged || chosen?.refused;
   return {
     product,
     limits: chosen && limitText(chosen.limits),
