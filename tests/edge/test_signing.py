@@ -120,7 +120,8 @@ def test_an_old_order_is_refused_and_a_model_signed_again_goes_back(key, old, ne
         require_order(order)
         Products([]).adopt(order, None)
     assert refusal(first) == refusal(second) == "old-order"
-    assert require_order(back := key.sign(old)).checksum == old.checksum
+    back = key.sign(old)
+    assert require_order(back).checksum == old.checksum
     Products([]).adopt(back, None)
     assert refusal(second) == "old-order"
     assert Products([]).model(old.name).checksum == old.checksum

@@ -8,9 +8,10 @@ import click
 
 from edgenir.cli import options
 from edgenir.cli.dialogue import Dialogue, device_option, device_uri, operator_option
+from edgenir.cli.products import open_model
 from edgenir.cli.report import print_report
 from edgenir.formatting.text import printable
-from edgenir.model import Model, load
+from edgenir.model import Model
 from edgenir.quality import noise, rules
 from edgenir.quality.chart import BASELINE_SCANS, Chart, Limits
 from edgenir.quality.details import CheckDetails, CheckOutcome
@@ -88,12 +89,14 @@ def check(
     with Records() as records:
         station, charts = Station(records), []
         if status:
-            _report_status(station, load(model_path), device_uri(uri, model_path), output_format)
+            _report_status(
+                station, open_model(model_path), device_uri(uri, model_path), output_format
+            )
             return
         if noise_test:
             done = [_test_noise(station, device_uri(uri, model_path), label, restart, limit)]
         else:
-            model = load(model_path)
+            model = open_model(model_path)
             if chart_only:
                 done = [_latest_check(records, model, sample)]
             else:

@@ -7,10 +7,10 @@ import click
 
 from edgenir.cli import options
 from edgenir.cli.output import result_printer
+from edgenir.cli.products import open_model
 from edgenir.cli.progress import progress_bar
 from edgenir.inference.repeats import pool
 from edgenir.inference.results import Results
-from edgenir.model import load
 from edgenir.modelfile.manifest import FeatureInput
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers import find_column, iter_spectra
@@ -42,7 +42,7 @@ def predict(
     """Answer every spectrum in FILES, or every row of named features, in order."""
     if files[-1].suffix == ".enir" and not model_path.endswith(".enir"):
         raise click.UsageError("Name the model first, and then the files.")
-    model = load(model_path)
+    model = open_model(model_path)
     all_clear, answered = True, 0
     with (
         result_printer(model, output_format) as show,

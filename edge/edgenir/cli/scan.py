@@ -7,8 +7,8 @@ import click
 from edgenir.cli import options
 from edgenir.cli.dialogue import Dialogue, device_option, device_uri, operator_option
 from edgenir.cli.output import result_printer
+from edgenir.cli.products import open_model
 from edgenir.formatting.text import printable
-from edgenir.model import load
 from edgenir.quality.history import InstrumentId
 from edgenir.records import Records
 from edgenir.station import MAX_REPEATS, Label, Station
@@ -46,7 +46,7 @@ def scan(
 ) -> None:
     """Scan samples, then record and answer each. On a terminal, it asks for one after another."""
     uri, label = device_uri(uri, model_path), Label(sample, operator, note).checked()
-    model = load(model_path)
+    model = open_model(model_path)
     all_clear, has_moved = True, False
     with (
         Records() as records,

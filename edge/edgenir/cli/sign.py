@@ -61,8 +61,8 @@ def sign(
     models = [(load(source, verify_signature=False), target) for source, target in paths]
     if earlier_path:
         (new, _), (earlier, _) = models
-        if earlier.name != new.name or earlier.checksum == new.checksum:
-            raise InputError(f"--roll-back takes another model of the product {new.name!r}.")
+        if earlier.name != new.name:
+            raise InputError(f"--roll-back takes a model of the product {new.name!r}.")
 
     key_path, passphrase = key_path or default_key_path(), os.getenv("EDGENIR_KEY_PASSPHRASE", "")
     if key_path.exists():

@@ -68,7 +68,9 @@ class Records:
     def __init__(self, path: Path | None = None) -> None:
         path = path or home_folder() / "records.sqlite"
         self.database = Database(path)
-        self.database.on_commit = lambda: self.high_water.write(self.last_number())
+        self.database.on_commit = lambda: self.high_water.write(
+            self.lost_until() or self.last_number()
+        )
         self.high_water = HighWaterMark(path.with_name(f"last-number-of-{path.stem}.txt"))
         self.axis = lru_cache(maxsize=16)(self._read_axis)
 

@@ -1,7 +1,5 @@
 """Named people, and the record of what they do."""
 
-import os
-
 from edgenir import load
 from edgenir.kiosk.people import SHARED, remove_person, set_person
 from edgenir.kiosk.supervisor import set_pin
@@ -82,11 +80,6 @@ def test_wrong_guesses_hold_up_one_person_and_removal_ends_a_session(kiosk):
 
 
 def test_the_screens_for_people_and_keys(kiosk, screen, tmp_path):
-    def look(name):
-        screen.is_sound()
-        if folder := os.getenv("SHOTS"):
-            screen.page.screenshot(path=f"{folder}/{name}.png")
-
     set_person(LEAD["name"], "supervisor", LEAD["pin"], "owner")
     demo, key = load("demo"), SigningKey.create(tmp_path / "key.pem")
     (tmp_path / "desk.pub").write_text(key.public)
@@ -101,25 +94,23 @@ def test_the_screens_for_people_and_keys(kiosk, screen, tmp_path):
     open_settings()
     screen.tap("People").shows("people").tap("Add an operator").shows("keypad")
     screen.types(f"{name}\n333444\n333444\n").shows("people", f"{name} can sign in")
-    look("1")
+    screen.is_sound()
     screen.tap("Back").tap("Trusted keys").shows("keys", "No key is trusted")
     screen.settled().set_input_files("input[type=file]", tmp_path / "desk.pub")
     screen.shows("trust", fingerprint(key.public))
-    look("2")
+    screen.is_sound()
     screen.tap("Confirm").shows("keys", "is trusted")
-    look("3")
+    screen.is_sound()
     screen.tap("Back").shows("settings", "Stopped")
-    screen.page.get_by_role("button", name="Who did what").scroll_into_view_if_needed()
-    look("4")
+    screen.is_sound()
     screen.tap("Who did what").shows("actions", "Day lead", "Trusted the key")
-    look("5")
+    screen.is_sound()
     screen.tap("Back").tap("Back").shows("home", "not signed")
-    look("6")
+    screen.is_sound()
     open_settings()
     screen.settled().set_input_files("input[type=file]", tmp_path / "signed.enir")
     screen.shows("settings", "in use").tap("Back").tap("Sign in").shows("names")
-    look("7")
+    screen.is_sound()
     screen.tap(name).shows("keypad").types("333444\n").shows("home", name)
-    look("8")
-    screen.page.set_viewport_size({"width": 360, "height": 640}); screen.page.screenshot(path="/tmp/trust-shots/n.png")
+    screen.is_sound()
     assert kiosk.scan().json()["operator"] == name

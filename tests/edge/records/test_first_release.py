@@ -89,3 +89,9 @@ def test_the_kiosks_files_open_and_a_rolled_back_model_is_kept():
         assert kiosk.http.post("/api/rollbacks", json={"product": "water"}).status_code == 200
         assert chain.verify(kiosk.records).problems == []
     assert edgenir.load(home_folder() / "kiosk" / f"{product['checksum']}.enir").name == "water"
+
+
+def test_a_write_that_adds_no_record_does_not_hide_that_this_is_an_older_copy(records):
+    records.high_water.write(500)
+    records.mark_delivered("broker", 1)
+    assert records.lost_until() == 500
