@@ -9,7 +9,6 @@ from threading import Event, Thread
 import pytest
 
 from edgenir import Model, load
-from edgenir.cli.products import open_model
 from edgenir.fleet.connection import Connection
 from edgenir.fleet.protocol import Order, Orders, encode, file_digest
 from edgenir.fleet.trial import try_model
@@ -172,8 +171,9 @@ def test_a_kiosks_backlog_is_what_the_hub_lacks(mosquitto):
 
 def test_a_handheld_takes_a_model_scans_with_it_and_rolls_back(mosquitto, hub, visit, key):
     def in_use():
-        edgenir_cli("scan", (model := open_model(DEMO.name)).path, "--device", "sim", "--count", 5)
-        return model.checksum
+        edgenir_cli("scan", DEMO.name, "--device", "sim", "--count", 5)
+        with Records() as records:
+            return records.latest(count=1)[0].model_checksum
 
     visit()
     new, old_order = successor(), key.sign(DEMO)
