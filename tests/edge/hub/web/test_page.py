@@ -80,8 +80,15 @@ def test_every_view_is_sound_and_keeps_a_stations_text_as_text(hub, desk):
     with page.expect_download() as download:
         follow(desk, "CSV")
     assert len(download.value.path().read_text().splitlines()) == 2
-    assert_sound(follow(desk, "24").shows("record", "S11", hub.markup))
-    assert_sound(follow(desk, "Models").shows("models", "mince-fat"))
+    assert_sound(follow(desk, "24").shows("record", "S11", "≤", hub.markup))
+    follow(desk, "Models").shows("models", "mince-fat")
+    page.get_by_label("north").check()
+    hub.problem = "The broker has gone."
+    expect(page.get_by_role("button", name="Refresh")).to_be_visible()
+    expect(page.get_by_label("north")).to_be_checked()
+    assert_sound(desk)
+    press(desk, "Refresh")
+    desk.shows("models", hub.problem)
     follow(desk, "Integrity").shows("integrity", "Gap", "Rewrite", "Clone", hub.markup)
     press(desk, "Mark as reviewed")
     assert_sound(desk.shows("integrity", "manager"))

@@ -39,8 +39,9 @@ export function action(work) {
     try {
       await work(event);
     } catch (error) {
-      say("failure", error.message);
-      if (error.code === "signed-out") redraw();
+      const ended = error.code === "signed-out";
+      say("failure", ended ? "Your session has ended, so nothing was done. Sign in again." : error.message);
+      if (ended) redraw();
     } finally {
       busy = false;
     }

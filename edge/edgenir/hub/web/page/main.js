@@ -17,6 +17,7 @@ const LIVE = ["stations", "station", "models", "integrity"];
 const REFRESH_MS = 5000;
 
 const main = document.querySelector("main");
+const paused = document.querySelector("#paused");
 let person;
 let latest = 0;
 let stale = false;
@@ -48,16 +49,17 @@ function place(view, content) {
   drawBar(view);
   main.replaceChildren(content);
   main.dataset.view = view;
+  paused.hidden = true;
 }
 
 /** Whether drawing again would undo what the reader is doing. */
 const inUse = () =>
   !getSelection().isCollapsed ||
-  main.querySelector(":focus-visible, input:checked") ||
+  document.querySelector(":focus-visible:not(main), input:checked") ||
   [...main.querySelectorAll("input[type=file]")].some((input) => input.value);
 
 async function draw(unasked) {
-  const turn = ++latest;
+  const turn = unasked ? latest : ++latest;
   const [name, query] = location.hash.slice(1).split("?");
   const view = Object.hasOwn(VIEWS, name) ? name : "stations";
   try {
@@ -70,8 +72,9 @@ async function draw(unasked) {
     if (turn !== latest) return;
     if (stale) say();
     stale = false;
-    if (!unasked) place(view, content);
-    else if (!inUse() && !content.isEqualNode(main.firstChild)) main.replaceChildren(content);
+    if (unasked && (view !== main.dataset.view || content.isEqualNode(main.firstChild))) return;
+    if (unasked && inUse()) paused.hidden = false;
+    else place(view, content);
   } catch (error) {
     if (turn !== latest) return;
     if (error.code === "signed-out") {
@@ -91,6 +94,7 @@ async function refresh() {
   setTimeout(refresh, REFRESH_MS);
 }
 
+paused.append("There is news, held back while you work.", button("", redraw, null, "Refresh"));
 addEventListener("redraw", () => draw(false));
 addEventListener("hashchange", async () => {
   say();

@@ -65,7 +65,7 @@ export async function laboratory() {
     "Send a few samples, and let the model follow their values.",
     panel(
       "1. Choose the samples to send",
-      h("p", {}, "Those that would teach the model most come first. Samples that have a value are left out."),
+      h("p", {}, "The most informative come first. Samples that have a value are left out."),
       form(
         "Choose",
         choose,
