@@ -107,7 +107,8 @@ def fleet():
         try:
             guide = ""
             while "Ctrl-C" not in guide:
-                guide += next(launcher.stdout)
+                assert (line := launcher.stdout.readline()), "the fleet did not start"
+                guide += line
             yield guide
         finally:
             launcher.send_signal(signal.SIGINT)
