@@ -2,139 +2,106 @@
 
 import logging
 import time
-import uuid
-from threading import Event
-from typing import Any
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from threading import Event, Thread
+from typing import Self
 
 import sqlalchemy as sql
-from paho.mqtt.client import Client, MQTTMessage
-from paho.mqtt.reasoncodes import ReasonCode
 
-from edgenir.fleet import protocol
 from edgenir.fleet.broker import Broker
-from edgenir.fleet.protocol import Acknowledgement, Batch, Status
+from edgenir.fleet.connection import Connection, keep_connected
+from edgenir.fleet.protocol import Acknowledgement, Batch, Status, decode, encode
 from edgenir.hub import rollout
 from edgenir.hub.database import Database, DatabaseError
 from edgenir.hub.findings import put_aside
 from edgenir.hub.store import store_batch, store_status
 from edgenir_devices.errors import InputError
 
-_TURN_S = 0.1
 _ORDERS_EVERY_S = 0.5
-_TIMEOUT_S = 30
-_RETRY_S = (0.25, 5)
+_MAX_PAUSE_S = 2
 
 _log = logging.getLogger(__name__)
 
 
 class Collector:
-    """Acknowledges a message only once it is stored.
+    """Works in two threads for as long as it is entered, and acknowledges only what is stored.
 
-    It takes one message at a time, so a backlog waits at the stations and not in its memory. If
-    the broker or the database is lost it starts again, and the stations repeat what was in flight.
+    It reads one message at a time, so a backlog waits at the stations and not in its memory. If
+    the broker or the database is lost it connects again, and the stations repeat their last batch.
     """
 
     def __init__(self, broker: Broker, database: Database) -> None:
         self._broker, self._database, self._topics = broker, database, broker.topics
-        #: Why nothing is being collected, or None.
-        self.problem: str | None = "Not connected yet."
-        self._inbox: list[MQTTMessage] = []
-        self._answers: list[ReasonCode] = []
-        self._last_order = 0
-        self._published: set[str] = set()
+        self._stop = Event()
+        self._problems: dict[str, str | None] = {"records": "Not connected yet.", "orders": None}
+        jobs = {"records": self._collect, "orders": self._publish_orders}
+        self.threads = [Thread(target=self._run, args=job, daemon=True) for job in jobs.items()]
 
-    def run(self, stop: Event) -> None:
-        """Collect until `stop` is set."""
-        pause, longest = _RETRY_S
-        while not stop.is_set():
-            client = self._broker.client(f"edgenir-hub-{uuid.uuid4().hex[:8]}")
-            try:
-                self._connect(client)
-                orders_due = 0.0
-                while not stop.is_set():
-                    if time.monotonic() > orders_due:
-                        self._publish_orders(client)
-                        orders_due = time.monotonic() + _ORDERS_EVERY_S
-                        self._report(None)
-                    self._turn(client)
-                    while self._inbox:
-                        self._receive(client, self._inbox.pop(0))
-                        pause = _RETRY_S[0]
-            except DatabaseError as error:
-                self._report(str(error))
-            except (OSError, ValueError) as error:
-                self._report(f"Cannot use the broker {self._broker.host}: {error}")
-            finally:
-                client.disconnect()
-            stop.wait(pause)
-            pause = min(2 * pause, longest)
+    def __enter__(self) -> Self:
+        for thread in self.threads:
+            thread.start()
+        return self
 
-    def _connect(self, client: Client) -> None:
-        # The broker may have lost its retained messages, so all orders are published again.
-        self._inbox, self._answers, self._last_order, self._published = [], [], 0, set()
-        client.on_message = lambda _, __, message: self._inbox.append(message)
-        client.on_connect = client.on_publish = self._note_answer
-        client.on_subscribe = lambda _, __, ___, answers, ____: self._answers.extend(answers)
-        client.connect(self._broker.host, self._broker.port, 2 * _TIMEOUT_S)
-        ends = time.monotonic() + _TIMEOUT_S
-        while not client.is_connected():
-            self._turn(client)
-            if time.monotonic() > ends:
-                raise ConnectionError("it does not answer.")
-        topics = self._topics
-        client.subscribe([(topics.records("+", "+"), 1), (topics.status("+", "+"), 1)])
+    def __exit__(self, *_: object) -> None:
+        self._stop.set()
+        for thread in self.threads:
+            thread.join(timeout=5)
 
-    def _turn(self, client: Client) -> None:
-        lost = client.loop(_TURN_S)
-        refusals, self._answers = [each for each in self._answers if each.is_failure], []
-        if refusals:
-            raise ConnectionError(f"it refused: {refusals[0]}.")
-        if lost:
-            raise ConnectionError("the link was lost.")
+    def problem(self) -> str | None:
+        """Say why records are not being collected, or orders not sent."""
+        return self._problems["records"] or self._problems["orders"]
 
-    def _receive(self, client: Client, message: MQTTMessage) -> None:
-        if not message.payload:  # someone has cleared a retained message
-            return
+    def _run(self, job: str, serve: Callable[[Connection], None]) -> None:
+        on_error = partial(self._report, job)
+        keep_connected(self._broker, serve, on_error, self._stop.is_set, _MAX_PAUSE_S)
+
+    def _report(self, job: str, error: Exception | None) -> None:
+        before, self._problems[job] = self.problem(), str(error) if error else None
+        if (problem := self.problem()) and problem != before and not self._stop.is_set():
+            _log.warning(problem)
+
+    def _collect(self, connection: Connection) -> None:
+        connection.subscribe(self._topics.records("+", "+"))
+        connection.subscribe(self._topics.status("+", "+"))
+        self._report("records", None)
+        while not connection.stopped():
+            for message in connection.receive():
+                if message.payload:  # an empty one only clears a retained message
+                    self._receive(connection, message.topic, bytes(message.payload), message.retain)
+
+    def _receive(self, connection: Connection, topic: str, payload: bytes, retained: bool) -> None:
         try:
-            station, chain, kind = self._topics.sender(message.topic)
-            with self._database.write() as connection:
-                head = _store(connection, station, chain, kind, message)
+            station, chain, kind = self._topics.sender(topic)
+            with self._database.write() as writing:
+                if kind == "records":
+                    head = store_batch(writing, station, chain, decode(Batch, payload))
+                else:
+                    head = store_status(writing, station, chain, decode(Status, payload), retained)
         except DatabaseError:
             raise
         except Exception as error:  # whatever one station sends, the others must go on
             if not isinstance(error, InputError):
-                _log.exception("Cannot store a message on %r.", message.topic)
-            with self._database.write() as connection:
-                put_aside(connection, message.topic, bytes(message.payload), str(error))
+                _log.exception("Cannot store a message on %r.", topic)
+            with self._database.write() as writing:
+                put_aside(writing, topic, payload, str(error))
         else:
-            topic = self._topics.acknowledgement(station, chain)
-            client.publish(topic, protocol.encode(head), qos=1, retain=True)
+            answer = self._topics.acknowledgement(station, chain)
+            connection.publish_unconfirmed(answer, encode(head), retain=True)
 
-    def _publish_orders(self, client: Client) -> None:
-        self._last_order, changed = rollout.standing_orders(self._database, self._last_order)
-        for station, orders in changed.items():
-            for sha256 in {order.sha256 for order in orders.orders} - self._published:
-                content = rollout.model_file(self._database, sha256)
-                client.publish(self._topics.model(sha256), content, qos=1, retain=True)
-                self._published.add(sha256)
-            topic = self._topics.orders(station)
-            client.publish(topic, protocol.encode(orders), qos=1, retain=True)
-
-    def _report(self, problem: str | None) -> None:
-        if problem != self.problem:
-            _log.log(logging.WARNING if problem else logging.INFO, problem or "Collecting.")
-        self.problem = problem
-
-    def _note_answer(self, client: Client, _: Any, __: Any, answer: ReasonCode, ___: Any) -> None:
-        self._answers.append(answer)
-
-
-def _store(
-    connection: sql.Connection, station: str, chain: str, kind: str, message: MQTTMessage
-) -> Acknowledgement:
-    if kind == "records":
-        return store_batch(
-            connection, station, chain, protocol.decode(Batch, bytes(message.payload))
-        )
-    status = protocol.decode(Status, bytes(message.payload))
-    return store_status(connection, station, chain, status, live=not message.retain)
+    def _publish_orders(self, connection: Connection) -> None:
+        """Publish all that stands, since the broker may have lost it, and then each new order."""
+        last, published = 0, set[str]()
+        while not connection.stopped():
+            last, changed = rollout.standing_orders(self._database, last)
+            for station, orders in changed.items():
+                for sha256 in {order.sha256 for order in orders.orders} - published:
+                    content = rollout.model_file(self._database, sha256)
+                    connection.publish(self._topics.model(sha256), [content], retain=True)
+                    published.add(sha256)
+                connection.publish(self._topics.orders(station), [encode(orders)], retain=True)
+            self._report("orders", None)
+            due = time.monotonic() + _ORDERS_EVERY_S
+            while time.monotonic() < due and not connection.stopped():
+                connection.receive()  # keeps the link alive, and notices its loss

@@ -32,12 +32,12 @@ _UNREADABLE = (ArithmeticError, AttributeError, EdgenirError, LookupError, TypeE
 
 
 def store_status(
-    connection: sql.Connection, station: str, name: str, status: Status, live: bool = True
+    connection: sql.Connection, station: str, name: str, status: Status, retained: bool = False
 ) -> Acknowledgement:
-    """Keep a station's status. One that the broker had retained is not `live`, and no contact."""
+    """Keep a station's status. One that the broker had `retained` is old, and counts as no contact."""
     chain = _chain(connection, station, name)
     cells = {"status": orjson.loads(encode(status)), "place": storable(status.place)[:200]}
-    contact = {"last_contact": now()} if live else {}
+    contact = {} if retained else {"last_contact": now()}
     connection.execute(chains.update().where(chains.c.id == chain.id).values(cells | contact))
     return Acknowledgement(chain.last_number, chain.head)
 
