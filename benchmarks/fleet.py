@@ -26,7 +26,6 @@ from benchmarks.common import EDGENIR, duration, print_header, print_row  # isor
 import sqlalchemy as sql
 
 import edgenir
-from edgenir.fleet import outbox
 from edgenir.fleet.broker import Broker
 from edgenir.fleet.link import HubLink
 from edgenir.fleet.protocol import (
@@ -48,6 +47,7 @@ from edgenir_devices.drivers import open_device
 from tests.servers import Mosquitto, Postgres, Server, wait_until
 
 PIN = "739154"
+BATCH_BYTES = 256 * 2**10
 FORK = multiprocessing.get_context("fork")  # 200 stations then share one copy of the libraries
 
 
@@ -123,7 +123,7 @@ class Sender:
 
     def entries(self, number, link):
         size = 0
-        while size <= outbox._BATCH_BYTES and number < self.count:
+        while size <= BATCH_BYTES and number < self.count:
             number += 1
             row = self.rows[number % len(self.rows)]
             if number % 100 == 0:  # a laboratory value for the scan before

@@ -15,7 +15,7 @@ from edgenir_devices.errors import EdgenirError
 DEVICE_COMMANDS = (
     *("demo", "scan", "predict", "read", "records", "check", "info", "doctor", "bench"),
     *("kiosk", "sync", "measure", "weigh", "grade"),
-    *("sign", "trust", "people"),
+    *("sign", "trust", "people", "hub"),
 )
 
 
