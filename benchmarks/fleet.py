@@ -75,7 +75,6 @@ def simulated_scans(count=40):
     with tempfile.TemporaryDirectory() as folder:
         os.environ["EDGENIR_HOME"] = folder
         with Records() as records, open_device("sim") as device:
-            device.take_reference()
             station, model = Station(records), edgenir.load("demo")
             for _ in range(count):
                 station.answer(model, [device.scan()], Label("sample"))
