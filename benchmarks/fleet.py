@@ -4,7 +4,6 @@
 """
 
 import argparse
-import http.cookiejar
 import json
 import multiprocessing
 import os
@@ -14,11 +13,11 @@ import statistics
 import subprocess
 import tempfile
 import time
-import urllib.request
 import uuid
 from collections import Counter
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from http.client import HTTPConnection
 from pathlib import Path
 from threading import Event, Thread
 
@@ -46,7 +45,7 @@ from edgenir.station import Label, Station
 from edgenir_devices.drivers import open_device
 from tests.servers import Mosquitto, Postgres, Server, wait_until
 
-PIN = "739154"
+TOKEN = uuid.uuid4().hex
 BATCH_BYTES = 256 * 2**10
 FORK = multiprocessing.get_context("fork")  # 200 stations then share one copy of the libraries
 
@@ -54,7 +53,8 @@ FORK = multiprocessing.get_context("fork")  # 200 stations then share one copy o
 class Hub(Server):
     def __init__(self, broker, postgres):
         super().__init__()
-        self.options = {"env": {**os.environ, "EDGENIR_HOME": str(self.folder)}}
+        own = {"EDGENIR_HOME": str(self.folder), "EDGENIR_HUB_TOKEN": TOKEN}
+        self.options = {"env": {**os.environ, **own}}
         self.command = [EDGENIR, "hub", "--mqtt", broker.url, "--database", postgres.url]
         self.command += ["--port", self.port]
 
@@ -151,45 +151,32 @@ def send_backlogs(url, scans, stations, count):
                 key.data.loop_read()
 
 
-def overview_timer(hub):
-    """Sign in, and return a function that gives the overview's seconds and its stations."""
-    from edgenir.kiosk.supervisor import set_pin
-
-    os.environ["EDGENIR_HOME"] = str(hub.folder)
-    set_pin(PIN)
-    cookies = urllib.request.HTTPCookieProcessor(http.cookiejar.CookieJar())
-    browser = urllib.request.build_opener(urllib.request.ProxyHandler({}), cookies)
-    origin = f"http://127.0.0.1:{hub.port}"
-    browser.addheaders = [("Origin", origin)]
-    body, headers = json.dumps({"pin": PIN}).encode(), {"Content-Type": "application/json"}
-    browser.open(urllib.request.Request(f"{origin}/api/sign-in", body, headers)).close()
-
-    def overview():
-        began = time.perf_counter()
-        with browser.open(f"{origin}/api/stations") as answer:
-            stations = json.load(answer)["stations"]
-        return time.perf_counter() - began, stations
-
-    return overview
+def timed_overview(hub):
+    """Return the seconds that the overview takes over HTTP, and its stations."""
+    began = time.perf_counter()
+    with closing(HTTPConnection("127.0.0.1", hub.port)) as page:
+        page.request("GET", "/api/stations", headers={"Authorization": f"Bearer {TOKEN}"})
+        stations = json.load(page.getresponse())["stations"]
+    return time.perf_counter() - began, stations
 
 
 def load(options, scans):
     count = options.records // options.stations
     total = count * options.stations
     with servers() as (broker, postgres, hub, database):
-        overview, pid = overview_timer(hub), hub.process.pid
+        pid = hub.process.pid
         time.sleep(1)  # the senders never repeat themselves, so the hub must have subscribed
         arguments = broker.url, scans, options.stations, count
         senders = FORK.Process(target=send_backlogs, args=arguments, daemon=True)
         idle, began, samples = cpu_seconds(pid), time.monotonic(), []
         senders.start()
         while senders.is_alive():
-            samples.append((stored(database), memory_mb(pid), overview()[0]))
+            samples.append((stored(database), memory_mb(pid), timed_overview(hub)[0]))
             senders.join(2)
         seconds, hub_cpu = time.monotonic() - began, cpu_seconds(pid) - idle
         database_cpu = sum(map(cpu_seconds, [postgres.process.pid, *postgres.children()]))
         rows = database.rows(sql.select(sql.func.count()).select_from(schema.records))[0][0]
-        at_rest, stations = zip(*(overview() for _ in range(20)), strict=True)
+        at_rest, stations = zip(*(timed_overview(hub) for _ in range(20)), strict=True)
         assert rows == stored(database) == total == sum(each["records"] for each in stations[0])
         assert not findings.latest_findings(database) + findings.latest_set_aside(database)
 
