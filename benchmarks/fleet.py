@@ -10,7 +10,6 @@ import os
 import random
 import selectors
 import statistics
-import subprocess
 import tempfile
 import time
 import uuid
@@ -192,8 +191,14 @@ def load(options, scans):
             max((mb for done, mb, _ in samples if done <= total * share), default=0)
             for share in (0.1, 0.5, 1)
         ]
-        print_row("The hub's memory after a tenth, half and all", ", ".join(f"{mb:.0f} MB" for mb in peaks))
-        for name, times in {"while storing": [s[2] for s in samples], "afterwards": at_rest}.items():
+        print_row(
+            "The hub's memory after a tenth, half and all",
+            ", ".join(f"{mb:.0f} MB" for mb in peaks),
+        )
+        for name, times in {
+            "while storing": [s[2] for s in samples],
+            "afterwards": at_rest,
+        }.items():
             text = f"median {duration(statistics.median(times))}, slowest {duration(max(times))}"
             print_row(f"`GET /api/stations` {name}", text)
         searches = {
@@ -210,7 +215,7 @@ def load(options, scans):
 
 def run_station(home, url, scans=(), key=None):
     """Be a real station, which adds a record every 50 ms until a file named `stop` appears."""
-    from edgenir.signing.keys import trust_key
+    from edgenir.kiosk.keys import trust_key
     from edgenir.sync import _Handheld
 
     os.environ["EDGENIR_HOME"] = str(home)
@@ -294,7 +299,7 @@ def kills(options, scans):
 def models(options, _):
     from edgenir.signing.desk import SigningKey
 
-    with servers() as (broker, _, hub, database), ExitStack() as stack:
+    with servers() as (broker, *_, database), ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         os.environ["EDGENIR_HOME"] = str(folder)
         key = SigningKey.create(folder / "key.pem")

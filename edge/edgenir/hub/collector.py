@@ -3,16 +3,13 @@
 import logging
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from threading import Event, Thread
 from typing import Self
 
-import sqlalchemy as sql
-
 from edgenir.fleet.broker import Broker
 from edgenir.fleet.connection import Connection, keep_connected
-from edgenir.fleet.protocol import Acknowledgement, Batch, Status, decode, encode
+from edgenir.fleet.protocol import Batch, Status, decode, encode
 from edgenir.hub import rollout
 from edgenir.hub.database import Database, DatabaseError
 from edgenir.hub.findings import put_aside

@@ -147,7 +147,7 @@ def _key_column(table: Mapping[str, Sequence[str]]) -> str:
 
 def _rows_with_values(table: Mapping[str, Sequence[str]]) -> list[int]:
     own = (_key_column(table), *OWN_COLUMNS, *SAMPLE_NAMES)
-    columns = laboratory._analyses(table, own).values()
+    columns = laboratory.analysis_columns(table, own).values()
     return [row for row, cells in enumerate(zip(*columns, strict=True)) if any(cells)]
 
 

@@ -9,7 +9,7 @@ import sqlalchemy as sql
 
 from edgenir.hub.database import Database, storable
 from edgenir.hub.schema import IS_ANALYSED, IS_CHECK, axes, chains, records
-from edgenir.records.record import ATTACHED_KINDS, CHECK, Axis, Record, Row, from_row, timestamp
+from edgenir.records.record import CHECK, UNLISTED_KINDS, Axis, Record, Row, from_row, timestamp
 from edgenir.records.selection import MAX_WORDS
 from edgenir_devices.dates import parse_date
 from edgenir_devices.errors import InputError
@@ -52,7 +52,7 @@ class Search(NamedTuple):
             chain = sql.select(chains.c.id).where(chains.c.label == storable(self.station))
             conditions.append(records.c.chain == chain.correlate(None).scalar_subquery())
         if self.kind is None:
-            conditions.append(records.c.kind.not_in([*map(str, ATTACHED_KINDS), "audit"]))
+            conditions.append(records.c.kind.not_in(list(map(str, UNLISTED_KINDS))))
         if self.kind == CHECK:
             conditions.append(IS_CHECK)
         if self.analysed is not None:

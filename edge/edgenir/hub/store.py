@@ -34,7 +34,7 @@ _UNREADABLE = (ArithmeticError, AttributeError, EdgenirError, LookupError, TypeE
 def store_status(
     connection: sql.Connection, station: str, name: str, status: Status, retained: bool = False
 ) -> Acknowledgement:
-    """Keep a station's status. One that the broker had `retained` is old, and counts as no contact."""
+    """Keep a station's status. One that the broker had `retained` counts as no contact."""
     chain = _chain(connection, station, name)
     cells = {"status": orjson.loads(encode(status)), "place": storable(status.place)[:200]}
     contact = {} if retained else {"last_contact": now()}
@@ -68,7 +68,7 @@ def store_batch(
         rows.append(_cells(chain, batch.place, entry, record, copies.get(number)))
         if record and number not in copies:
             listed.append(record)
-    _insert(connection, rows)
+    connection.execute(records.insert(), rows)
 
     scans = [record for record in listed if record.kind == Kind.SCAN]
     _count(connection, chain.id, scans, 1)
@@ -177,7 +177,7 @@ def _read(entry: Entry, axes: dict[str, Axis], changed: bool) -> Record | None:
         texts = [text for reason in (*record.reasons, *record.warnings) for text in reason]
         texts += [result.get("adjustment") or "" for result in record.results]
         texts += record.details.get("laboratory", {}).values()
-        "".join(texts)
+        "".join(texts)  # raises unless all are text, as `sum` does unless all are numbers
         for each in record.predictions.values():
             bounds = [each.get(part) for part in ("low", "high", "detection_limit")]
             if numbers := [bound for bound in bounds if bound is not None]:
@@ -213,10 +213,6 @@ def _cells(
         "cells": orjson.dumps(row[:-1]),
         "spectra": row.spectra,
     }
-
-
-def _insert(connection: sql.Connection, rows: list[dict[str, Any]]) -> None:
-    connection.execute(records.insert(), rows)
 
 
 def _count(connection: sql.Connection, chain: int, scans: Sequence[Record], step: int) -> None:

@@ -57,7 +57,7 @@ def agreements(records: Iterable[Record]) -> list[Agreement]:
     """Judge each number that has laboratory values. Scans that share one value count once."""
     by_target: dict[str, dict[tuple[str, float], Comparison]] = {}
     for record in records:
-        for target, prediction, reference in _analysed(record):
+        for target, prediction, reference in reference_values(record):
             if comparison := compare(prediction, reference):
                 key = _sample_key(record.sample), reference
                 by_target.setdefault(target, {}).setdefault(key, comparison)
@@ -110,7 +110,7 @@ def _own_result(record: Record) -> Mapping[str, Any]:
     return next(own, {})
 
 
-def _analysed(record: Record) -> Iterator[tuple[str, Mapping[str, Any], float]]:
+def reference_values(record: Record) -> Iterator[tuple[str, Mapping[str, Any], float]]:
     """Yield each target that has a laboratory value in its own unit, or in no stated one."""
     from edgenir_devices.readers.cells import find_column, is_number
 

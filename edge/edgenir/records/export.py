@@ -20,7 +20,7 @@ OWN_COLUMNS = (
     *("local_time", "warnings"),
 )
 _PARTS = {"": "value", "_low": "low", "_high": "high", "_unit": "unit", "_verdict": "verdict"}
-_ADULTERANT_PARTS = {**_PARTS, "_detection_limit": "detection_limit"}
+ADULTERANT_PARTS = {**_PARTS, "_detection_limit": "detection_limit"}
 
 _log = logging.getLogger(__name__)
 
@@ -56,13 +56,13 @@ def csv_lines(
     axis = _table_axis(records, of_kind) if spectra else None
     predicted = [f"{PREDICTED}{name}{part}" for name, parts in targets.items() for part in parts]
     more = extra(records, selection) if extra else Columns()
-    points = _point_headers(axis) if axis else []
-    yield _line([*OWN_COLUMNS, *predicted, *more.headers, *analyses, *points]) + "\n"
+    points = point_headers(axis) if axis else []
+    yield csv_line([*OWN_COLUMNS, *predicted, *more.headers, *analyses, *points]) + "\n"
 
     blank = "," * len(points)
     for record in records.select(selection):
-        cells = [*_own_cells(record), *_predicted_cells(record, targets), *more.cells(record)]
-        start = _line([*cells, *map(record.laboratory.get, analyses)])
+        cells = [*own_cells(record), *predicted_cells(record, targets), *more.cells(record)]
+        start = csv_line([*cells, *map(record.laboratory.get, analyses)])
         scans = record.scans
         if not (scans and record.kind == of_kind.kind and axis == Axis.of(scans)):
             yield f"{start}{blank}\n"
@@ -92,7 +92,7 @@ def _target_parts(records: Records, selection: Selection) -> dict[str, dict[str,
         "json_each(results) AS result, json_each(result.value, '$.predictions') AS target"
     )
     found = records.database.rows(query, *parameters)
-    return {name: _ADULTERANT_PARTS if (name, 1) in found else _PARTS for name, _ in found}
+    return {name: ADULTERANT_PARTS if (name, 1) in found else _PARTS for name, _ in found}
 
 
 def _table_axis(records: Records, selection: Selection) -> Axis | None:
@@ -114,12 +114,12 @@ def _table_axis(records: Records, selection: Selection) -> Axis | None:
     return records.axis(found[0][0])
 
 
-def _point_headers(axis: Axis) -> list[str]:
+def point_headers(axis: Axis) -> list[str]:
     signal = "" if axis.signal == UNKNOWN else f"{axis.signal} "
     return [f"{signal}{point:.10g} {axis.unit}" for point in np.frombuffer(axis.points, "<f8")]
 
 
-def _own_cells(record: Record) -> list[Any]:
+def own_cells(record: Record) -> list[Any]:
     return [
         *(record.number, record.time, record.kind, record.sample, record.operator, record.note),
         record.instrument,
@@ -136,7 +136,7 @@ def _own_cells(record: Record) -> list[Any]:
     ]
 
 
-def _predicted_cells(record: Record, targets: dict[str, dict[str, str]]) -> Iterator[Any]:
+def predicted_cells(record: Record, targets: dict[str, dict[str, str]]) -> Iterator[Any]:
     predictions = record.predictions
     for name, parts in targets.items():
         prediction = predictions.get(name, {})
@@ -153,7 +153,7 @@ class _Returned:
     write = staticmethod(str)
 
 
-def _line(cells: list[Any]) -> str:
+def csv_line(cells: list[Any]) -> str:
     safe = [
         spreadsheet_safe(cell)
         if cell and isinstance(cell, str)

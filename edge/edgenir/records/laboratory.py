@@ -62,7 +62,7 @@ def attach(
         raise InputError(
             f"The table needs a column named sample_id or record. It has: {', '.join(table)}."
         )
-    columns = _analyses(table, (key, *OWN_COLUMNS, *SAMPLE_NAMES, *exported))
+    columns = analysis_columns(table, (key, *OWN_COLUMNS, *SAMPLE_NAMES, *exported))
     sample_key = find_column(table, *(name for name in SAMPLE_NAMES if "sample" in name))
     scans = within._replace(kind=SCAN)
     by_record = find_column([key], "record")
@@ -149,7 +149,7 @@ def _require_numbers(record: Record, values: Mapping[str, str]) -> None:
                 raise InputError(f"{target} is a number, and {words[analysis][:40]!r} is not.")
 
 
-def _analyses(table: Mapping[str, Sequence[str]], exported: Sequence[str]) -> dict[str, list[str]]:
+def analysis_columns(table: Mapping[str, Sequence[str]], exported: Sequence[str]) -> dict[str, list[str]]:
     """Return the values without an export's columns, so that one can be filled in and attached."""
     columns = {}
     for name, cells in table.items():
