@@ -149,7 +149,9 @@ def _require_numbers(record: Record, values: Mapping[str, str]) -> None:
                 raise InputError(f"{target} is a number, and {words[analysis][:40]!r} is not.")
 
 
-def analysis_columns(table: Mapping[str, Sequence[str]], exported: Sequence[str]) -> dict[str, list[str]]:
+def analysis_columns(
+    table: Mapping[str, Sequence[str]], exported: Sequence[str]
+) -> dict[str, list[str]]:
     """Return the values without an export's columns, so that one can be filled in and attached."""
     columns = {}
     for name, cells in table.items():

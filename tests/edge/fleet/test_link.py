@@ -3,8 +3,9 @@
 import os
 import shutil
 import sqlite3
+import time
 from contextlib import closing, contextmanager
-from threading import Event, Thread
+from threading import Thread
 
 import pytest
 
@@ -33,15 +34,13 @@ DEMO = load("demo")
 
 @contextmanager
 def running_hub(mosquitto, name="hub"):
-    with Database(f"sqlite:///{mosquitto.folder / name}.sqlite") as database:
-        stop = Event()
-        thread = Thread(target=Collector(mosquitto.broker(user="hub"), database).run, args=[stop])
-        thread.start()
-        try:
-            yield database
-        finally:
-            stop.set()
-            thread.join()
+    with (
+        Database(f"sqlite:///{mosquitto.folder / name}.sqlite") as database,
+        Collector(mosquitto.broker(user="hub"), database) as collector,
+    ):
+        while collector.problem():
+            time.sleep(0.02)
+        yield database
 
 
 @pytest.fixture

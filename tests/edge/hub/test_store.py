@@ -199,7 +199,7 @@ def test_laboratory_values_give_a_bias_and_a_table_for_update(database, station,
     send(database, south, "south")
     assert len(search.latest(database, Search(kind="scan", analysed=False))) == 6
     table = {name: [*cells, "1"] for name, cells in table_for(north, 3).items()}
-    assert laboratory.attach(database, table, "Manager")[:3] == (6, ["FAT"], ["1"])
+    assert laboratory.attach(database, table, "Manager")[:3] == (6, ["Fat (%)"], ["1"])
     worst, other = stations.overview(database)
     assert [each.code for each in worst.problems] == ["laboratory-disagrees"]
     assert (worst.biases[0].bias, other.biases[0].bias) == pytest.approx((3, 0.1), abs=1e-3)
