@@ -107,7 +107,8 @@ def fleet():
         try:
             guide = ""
             while "Ctrl-C" not in guide:
-                assert (line := launcher.stdout.readline()), "the fleet did not start"
+                line = launcher.stdout.readline()
+                assert line, "the fleet did not start"
                 guide += line
             yield guide
         finally:
