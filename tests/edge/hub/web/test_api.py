@@ -81,7 +81,7 @@ def test_the_list_of_samples_is_filled_in_attached_and_exported(hub):
     errors = [answers[name] - value for name, value in values.items()]
     assert (bias["station"], bias["bias"]) == ("east", pytest.approx(statistics.median(errors)))
     exported = rows(http.get("update.csv").text)
-    assert sorted(float(row["fat (%)"]) for row in exported) == sorted(values.values())
+    assert sorted(float(row["fat"]) for row in exported) == sorted(values.values())
     left = http.get("samples?count=50&station=east").json()["samples"]
     assert left and not {each["sample"] for each in left} & set(values)
 
