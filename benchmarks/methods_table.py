@@ -19,7 +19,7 @@ from edgenir.operators import Network
 from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.samples import group_kfold
 from edgenir_models.methods import METHODS, NETWORK_METHODS, find_method
-from edgenir_models.methods.base import budget_of
+from edgenir_models.methods.base import options_of
 from edgenir_models.training import train
 
 KEPT = common.ROOT / "build" / "methods-table"
@@ -34,7 +34,8 @@ def kept_model(data_set, spectra, method):
     target, epochs = DATA_SETS[data_set]
     path = KEPT / data_set / f"{method}.enir"
     if not path.exists():
-        options = {"budget": SEARCH_SECONDS} if budget_of(find_method(method), None) else {}
+        searches = "candidates" in options_of(find_method(method))
+        options = {"budget": SEARCH_SECONDS} if searches else {}
         if method in NETWORK_METHODS:
             options = {"epochs": epochs // 5 if method in COSTLY else epochs}
         began = time.process_time()

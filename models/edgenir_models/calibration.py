@@ -29,7 +29,8 @@ from edgenir_models.evaluation.crossvalidation import fit_and_test, parts_of
 from edgenir_models.evaluation.scores import with_fold_intervals
 from edgenir_models.evaluation.splits import make_split
 from edgenir_models.methods import simca
-from edgenir_models.methods.base import FitResult, Method, Settings, budget_of
+from edgenir_models.methods.base import FitResult, Method, Settings
+from edgenir_models.methods.parallel import one_thread
 from edgenir_models.products import calculated
 from edgenir_models.products.suspects import RobustFit, Suspect, robust_fit
 
@@ -108,14 +109,15 @@ def calibrate(
     """
     require_near_range(limits, data)
     plain = Settings("simca", seed=settings.seed)
-    screens = [_fit_part(screen_data, simca.fit, plain, None, {})] if screen_data else []
-    parts = _fit_parts(data, method, settings, cv, limits)
-    calibration, sound = _build(name, data, parts, screens, settings), data
-    for part in parts:
-        sound = without_spoilt(sound, calibration.model, part.held_out)
-    if sound is not data:
-        parts = _fit_parts(sound, method, settings, cv, limits)
-        calibration = _build(name, sound, parts, screens, settings)
+    with one_thread():
+        screens = [_fit_part(screen_data, simca.fit, plain, None, {})] if screen_data else []
+        parts = _fit_parts(data, method, settings, cv, limits)
+        calibration, sound = _build(name, data, parts, screens, settings), data
+        for part in parts:
+            sound = without_spoilt(sound, calibration.model, part.held_out)
+        if sound is not data:
+            parts = _fit_parts(sound, method, settings, cv, limits)
+            calibration = _build(name, sound, parts, screens, settings)
     require_detectable(calibration.model.targets)
     for part in parts:
         report_gross_errors(part.held_out)
@@ -153,7 +155,7 @@ def _fit_parts(
     data: Dataset, method: Method, settings: Settings, cv: Any, limits: Mapping[str, Limit]
 ) -> list[_Part]:
     """Fit all the targets together if the same rows have their values, and else each alone."""
-    settings = _with_time_left(method, settings)
+    settings = _with_time_left(settings)
     if data.labelled() is data:
         return [_fit_part(data, method, settings, cv, limits)]
     alone = [data.only(at).labelled() for at in range(len(data.targets))]
@@ -192,9 +194,9 @@ def _fit_part(
     return _Part(usable, data, fitted, fitted.held_out, targets)
 
 
-def _with_time_left(method: Method, settings: Settings) -> Settings:
+def _with_time_left(settings: Settings) -> Settings:
     """The checks and the report take about as long as starting and reading did, on any machine."""
-    budget, now = budget_of(method, settings.budget), time.monotonic()
+    budget, now = settings.budget, time.monotonic()
     spent = now - (settings.started or now)
     left = budget and max(budget - 2 * spent, _MIN_FOR_FITTING * budget)
     return settings._replace(budget=left, started=now)

@@ -89,7 +89,8 @@ class Calibrator(BaseEstimator):  # type: ignore[misc]
         The wavelengths of an array, or its first and last; "nm" or "cm-1"; and what the values
         are, such as "absorbance".
     budget, candidates
-        How long a search may take in seconds, or how many candidates it tries.
+        How long a search may take in seconds, or how many candidates it tries. By default the
+        data's size decides, and the model does not depend on the machine's speed.
     epochs, augment, trials, storage, precision
         For networks, as the options of `edgenir train`.
     random_state

@@ -182,7 +182,7 @@ def test_a_network_joins_only_with_enough_samples_and_time(monkeypatch):
         model = train(mixtures(samples), "fat", steps="snv", budget=budget)
         return model.manifest.origin["candidates"]
 
-    assert (tried(600, 1000), tried(600, 60), tried(50, 1000)) == (6, 4, 4)
+    assert (tried(600, 1000), tried(600, 60), tried(600, None), tried(50, 1000)) == (6, 4, 4, 4)
 
 
 @pytest.mark.parametrize(

@@ -155,7 +155,8 @@ fitting_options = combined(
     click.option(
         "--budget",
         type=click.FloatRange(0, min_open=True),
-        help="Seconds for a search. Default: 60 for auto and ann.",
+        help="Search for this many seconds, so that the model depends on the machine's speed. "
+        "Default: the data's size decides the work.",
     ),
     click.option(
         "--candidates",

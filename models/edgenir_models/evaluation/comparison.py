@@ -34,7 +34,6 @@ from edgenir_models.methods.base import (
     FitResult,
     Progress,
     Settings,
-    budget_of,
     check_options,
     no_progress,
 )
@@ -188,7 +187,6 @@ def compare(
         settings = usual._replace(
             method=method,
             steps=None if text is None else parsed[text],
-            budget=budget_of(fits[method], usual.budget),
             progress=lambda task, *share: progress(f"{method} {text or ''}: {task}", *share),
         )
         return cross_validate(

@@ -16,8 +16,6 @@ from edgenir_devices.errors import InputError
 # Called with what is being done, how much of it is done, and the total.
 Progress: TypeAlias = Callable[[str, float, float | None], None]
 
-USUAL_BUDGET = 60.0
-
 
 def no_progress(task: str, done: float, total: float | None) -> None:
     """Report progress to nobody."""
@@ -109,8 +107,3 @@ def check_options(settings: Settings, methods: Iterable[Method]) -> None:
         raise InputError(f"There is no precision {settings.precision!r}. They are: {known}.")
     if settings.budget is not None and not settings.budget > 0:
         raise InputError(f"budget is a number of seconds above 0, not {settings.budget!r}.")
-
-
-def budget_of(method: Method, given: float | None) -> float | None:
-    """Only a method that tries candidates in order has a budget without being given one."""
-    return given or (USUAL_BUDGET if "candidates" in options_of(method) else None)

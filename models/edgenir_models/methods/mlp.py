@@ -33,6 +33,7 @@ ACTIVATIONS = ("identity", "logistic", "tanh", "relu")
 
 _MAX_SCORES = 40
 _FULL_BATCH_ROWS = 2000  # L-BFGS up to here, and Adam beyond
+_FEW_ROWS = 300  # past these, the two widest layers are tried only on request
 _PASSES = {"lbfgs": 300, "adam": 60}
 
 
@@ -66,7 +67,9 @@ def _search_grid(data: Dataset, settings: Settings, steps: list[Step]) -> FitRes
         learn = partial(_learn, (width,) * depth, activation, settings.epochs)
         prepare = partial(_fitter, before, examples, learn)
         candidates.append(Candidate(f"{depth} x {width} {activation}", prepare, refits=False))
-    fitted = search(data, settings, candidates, plan, _best_alone)
+    widths = WIDTHS if len(data) <= _FEW_ROWS else WIDTHS[:-2]
+    count = len(widths) * len(DEPTHS) * len(ACTIVATIONS)
+    fitted = search(data, settings, candidates, count, plan, _best_alone)
     return fitted._replace(notes={"steps": describe_steps(steps), **fitted.notes})
 
 

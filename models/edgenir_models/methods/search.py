@@ -1,8 +1,9 @@
 """Tries candidates in a fixed order, weighs them by their held-out errors, and tests the choice."""
 
+import itertools
 import time
-from collections.abc import Callable, Sequence
-from heapq import nlargest
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,12 +17,13 @@ from edgenir_converters.building.targets import HeldOut
 from edgenir_converters.folding import fold
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
-from edgenir_models.methods.base import USUAL_BUDGET, FitResult, Settings
+from edgenir_models.methods.base import FitResult, Settings
 from edgenir_models.methods.examples import Chain, encode_target, output_columns
+from edgenir_models.methods.parallel import parallel_map
 from edgenir_models.methods.plans import Plan
 
 _FINAL_FIT = 1.4  # its time, on all rows, over that of a fit in the search
-_SEARCH_SHARE = 0.95  # of the budget; the rest is for folding the members
+_SEARCH_SHARE = 0.9  # of the budget; the rest is for the checks and the report
 
 # Fits one target on some rows. Returns the chain from the scans on, and its outputs for other rows
 # by version, row and column. The first version is the scans as measured, and any other disturbed.
@@ -35,7 +37,8 @@ class Candidate(NamedTuple):
     """One model to try in the search.
 
     If `refits` is true, a selected candidate is refitted on all the rows. Otherwise its fit from
-    the search is deployed. The search ends before one whose `min_seconds` the budget lacks.
+    the search is deployed. One with `min_seconds` is slow: it comes last, runs in this process,
+    and is skipped if less than that remains of the budget.
     """
 
     name: str
@@ -44,37 +47,45 @@ class Candidate(NamedTuple):
     min_seconds: float = 0.0
 
 
-class OutOfTimeError(Exception):
+class OutOfTimeError(InputError):
     """Raised by a candidate that sees the deadline pass."""
 
 
 class _Trial(NamedTuple):
     """`outputs[fold, version, row]` is from a model that saw neither that fold nor the row's."""
 
-    candidate: Candidate
     outputs: Floats
     chains: list[Chain]
 
 
 def deadline_of(settings: Settings) -> float:
-    """Return when the search must end. A count of candidates replaces the budget."""
-    if settings.candidates:
+    """Return when the search must end. It has no deadline unless a budget alone was given."""
+    if settings.candidates or not settings.budget:
         return np.inf
-    started = settings.started or time.monotonic()
-    return started + _SEARCH_SHARE * (settings.budget or USUAL_BUDGET)
+    return (settings.started or time.monotonic()) + _SEARCH_SHARE * settings.budget
 
 
 def search(
     data: Dataset,
     settings: Settings,
     candidates: Sequence[Candidate],
+    default_count: int,
     plan: Plan,
     weigh: Weigher,
     max_members: int = 1,
     max_bytes: float = np.inf,
 ) -> FitResult:
-    """Try the candidates and blend them. `max_members` and `max_bytes` are for each target."""
-    trials, tried = _try_in_order(data, settings, candidates, plan, max_members)
+    """Try `default_count` candidates, unless `settings` gives a count or a budget, and blend them.
+
+    `max_members` and `max_bytes` are for each target.
+    """
+    count = settings.candidates or (None if settings.budget else default_count)
+    results = _try_in_order(data, settings, candidates[:count], plan, max_members)
+    pairs = zip(candidates, results, strict=False)
+    trials = [(candidate, result) for candidate, result in pairs if isinstance(result, _Trial)]
+    if not trials:
+        assert isinstance(results[0], InputError)
+        raise results[0]
     settings.progress("Fitting the best", 0, None)
     outputs = np.empty((len(data), target_columns(data.targets)[-1].stop))
     heads: list[Head] = []
@@ -92,7 +103,7 @@ def search(
             {"candidate": name, "target": target.name, "weight": head.weight}
             for name, head in chosen.items()
         ]
-    notes = Provenance(candidates=tried, candidates_in_all=len(candidates), members=members)
+    notes = Provenance(candidates=len(results), candidates_in_all=len(candidates), members=members)
     if not plan.protocol:
         return FitResult(heads, None, notes)
     scored = np.sort(plan.held_rows())
@@ -103,60 +114,70 @@ def search(
 
 def _try_in_order(
     data: Dataset, settings: Settings, candidates: Sequence[Candidate], plan: Plan, members: int
-) -> tuple[list[_Trial], int]:
-    deadline, slowest, tried = deadline_of(settings), 0.0, 0
-    trials: list[_Trial] = []
-    failures: list[InputError] = []
-    refit_seconds: list[float] = []
-    candidates = candidates[: settings.candidates]
-    for candidate in candidates:
-        began = time.monotonic()
-        at_worst = nlargest(members, [*refit_seconds, slowest * candidate.refits])
-        final_fits = _FINAL_FIT * sum(at_worst) / len(plan.left_out)
-        if trials and began + max(slowest, candidate.min_seconds) + final_fits > deadline:
-            break
-        settings.progress("Trying candidates", tried, len(candidates))
-        try:
-            trials.append(_try(data, candidate, plan))
-        except OutOfTimeError:
-            break
-        except InputError as error:  # such as SNV on a window where some scan is flat
-            failures.append(error)
-        seconds = time.monotonic() - began
-        refit_seconds.append(seconds * candidate.refits)
-        slowest, tried = max(slowest, seconds), tried + 1
-    if not trials:
-        raise failures[0]
-    return trials, tried
+) -> list[_Trial | InputError]:
+    """Return a result for each candidate that was begun before the deadline."""
+    deadline, began = deadline_of(settings), time.monotonic()
+    results: list[_Trial | InputError] = []
+    final_fits = _FINAL_FIT * members / len(plan.left_out)  # in candidates' worth of time
+
+    def in_time(slow: bool) -> Iterator[Candidate]:
+        for begun, candidate in enumerate(candidates):
+            if bool(candidate.min_seconds) != slow:
+                continue
+            now = time.monotonic()
+            pending = begun - len(results) + 1 + final_fits * candidate.refits
+            needed = max(candidate.min_seconds, pending * (now - began) / max(1, len(results)))
+            if (slow and begun > len(results)) or (
+                now + needed > deadline and any(isinstance(each, _Trial) for each in results)
+            ):
+                return
+            yield candidate
+
+    attempt = partial(_try, plan, len(data), len(data.targets))
+    settings.progress("Trying candidates", 0, len(candidates))
+    quick = parallel_map(attempt, in_time(slow=False), len(candidates))
+    for result in itertools.chain(quick, map(attempt, in_time(slow=True))):
+        results.append(result)
+        settings.progress("Trying candidates", len(results), len(candidates))
+    return results
 
 
-def _try(data: Dataset, candidate: Candidate, plan: Plan) -> _Trial:
-    fit, positions = candidate.prepare(), range(len(data.targets))
-    fits = [
-        [fit(at, plan.fit_rows(left_out), plan.held_rows(left_out)) for at in positions]
-        for left_out in plan.left_out
-    ]
+def _try(plan: Plan, scans: int, targets: int, candidate: Candidate) -> _Trial | InputError:
+    """Fit a candidate as the plan says. It may fail, as SNV does on a window that is flat."""
+    try:
+        fit = candidate.prepare()
+        fits = [
+            [fit(at, plan.fit_rows(left_out), plan.held_rows(left_out)) for at in range(targets)]
+            for left_out in plan.left_out
+        ]
+    except InputError as error:
+        return error
     blocks = [np.concatenate([answers for _, answers in each], axis=-1) for each in fits]
     versions, _, width = blocks[0].shape
-    outputs = np.zeros((len(plan.folds), versions, len(data), width))
+    outputs = np.zeros((len(plan.folds), versions, scans, width))
     for left_out, block in zip(plan.left_out, blocks, strict=True):
         for at in left_out:
             outputs[at][:, plan.held_rows(left_out)] = block
     if not np.isfinite(outputs).all():
-        raise InputError(f"{candidate.name} gives no number for some held-out scans.")
-    return _Trial(candidate, outputs, [] if candidate.refits else [chain for chain, _ in fits[0]])
+        return InputError(f"{candidate.name} gives no number for some held-out scans.")
+    return _Trial(outputs, [] if candidate.refits else [chain for chain, _ in fits[0]])
 
 
 class _Choice:
     """Weighs the trials for one target."""
 
     def __init__(
-        self, data: Dataset, position: int, trials: list[_Trial], plan: Plan, weigh: Weigher
+        self,
+        data: Dataset,
+        position: int,
+        trials: list[tuple[Candidate, _Trial]],
+        plan: Plan,
+        weigh: Weigher,
     ) -> None:
         self._data, self._position, self._trials = data, position, trials
         self._plan, self._weigh = plan, weigh
         columns = target_columns(data.targets)[position]
-        self._outputs = np.stack([trial.outputs[..., columns] for trial in trials], axis=-1)
+        self._outputs = np.stack([trial.outputs[..., columns] for _, trial in trials], axis=-1)
         self._wanted = encode_target(data, position)
         self._chains: dict[int, Chain] = {}
 
@@ -165,9 +186,12 @@ class _Choice:
         own = [self._outputs[at][:, held] for at, (_, held) in enumerate(self._plan.folds)]
         weights = self._weights(np.concatenate(own, axis=1), self._plan.held_rows(), max_count)
         chosen = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist()
+        new = {at: self._trials[at] for at in chosen if at not in self._chains}
+        deploy = partial(_deployed, self._position, len(self._data), self._data.X[:1])
+        self._chains.update(zip(new, parallel_map(deploy, new.values(), len(new)), strict=True))
         columns = output_columns(self._data, self._position)
         return {
-            self._trials[at].candidate.name: Head(self._chain(at), columns, float(weights[at]))
+            self._trials[at][0].name: Head(self._chains[at], columns, float(weights[at]))
             for at in chosen
         }
 
@@ -184,16 +208,13 @@ class _Choice:
         errors = errors.reshape(len(outputs), -1, len(self._trials))
         return self._weigh(errors, count_samples(self._data.groups[rows]), max_count)
 
-    def _chain(self, at: int) -> Chain:
-        if at not in self._chains:
-            candidate, _, chains = self._trials[at]
-            if candidate.refits:
-                rows = np.arange(len(self._data))
-                chain, _ = candidate.prepare()(self._position, rows, rows[:1])
-            else:
-                chain = chains[self._position]
-            self._chains[at] = fold(chain, self._data.X[:1])
-        return self._chains[at]
+
+def _deployed(position: int, scans: int, example: Floats, tried: tuple[Candidate, _Trial]) -> Chain:
+    candidate, trial = tried
+    if not candidate.refits:
+        return fold(trial.chains[position], example)
+    rows = np.arange(scans)
+    return fold(candidate.prepare()(position, rows, rows[:1])[0], example)
 
 
 def _bytes_of(heads: list[Head]) -> int:

@@ -38,6 +38,9 @@ MAX_BYTES = 4_000_000  # of the members, which leaves room under 5 MB for the ch
 MANY_SAMPLES = 600  # from here a held-out quarter is test enough, and a network has a chance
 _MANY_IN_BATCHES = 2000  # until here, every batch is worth testing
 _MIN_MEMBERS = 3
+_MIN_CANDIDATES, _MAX_CANDIDATES = 32, 76  # by default
+_WORK = 14e6  # candidates x fits x scans^1.4, to which the search's time is about proportional
+_NESTED_FITS = 15
 _MAX_POINTS = 400
 _MAX_SCANS = 50  # of one sample: leaving it out costs their cube
 _FOCUS = {"weighted": MILD, "few": SHARP, "narrow": FINE}
@@ -59,6 +62,7 @@ def fit(data: Dataset, settings: Settings) -> FitResult:
     many = data.samples >= (MANY_SAMPLES if data.batches is None else _MANY_IN_BATCHES)
     scans = _with_disturbed(data.spectra, settings.seed)
     candidates = _candidates(data, scans, settings)
+    quick = len(candidates)
     if many and find_spec("tensorflow"):
         for name in _NETWORKS:
             prepare = partial(_network_fitter, name, data, scans, settings)
@@ -67,15 +71,18 @@ def fit(data: Dataset, settings: Settings) -> FitResult:
         plan = single_fit_plan(data, settings.seed)
     else:
         plan = nested_plan(data, settings.seed, settings.tested_outside)
+    work = len(data.targets) * (1 if many else _NESTED_FITS) * len(data) ** 1.4
+    count = min(quick, int(np.clip(_WORK / work, _MIN_CANDIDATES, _MAX_CANDIDATES)))
     members = max(_MIN_MEMBERS, MAX_MEMBERS // len(data.targets))
     max_bytes = MAX_BYTES / len(data.targets)
-    return search(data, settings, candidates, plan, stack, members, max_bytes)
+    return search(data, settings, candidates, count, plan, stack, members, max_bytes)
 
 
 def _with_disturbed(spectra: Spectra, seed: int) -> _Scans:
     nm = convert_axis(spectra.axis, spectra.axis_unit, "nm")
     disturbed = disturb(spectra.values, nm, np.random.default_rng(seed))
-    return _Scans((), spectra, disturbed)
+    values = np.ascontiguousarray(spectra.values)  # as a worker receives them
+    return _Scans((), Spectra(spectra.axis, values, spectra.axis_unit, spectra.signal), disturbed)
 
 
 def _candidates(data: Dataset, scans: _Scans, settings: Settings) -> list[Candidate]:
@@ -181,7 +188,7 @@ def _network_fitter(name: str, data: Dataset, scans: _Scans, settings: Settings)
 
     def watch(task: str, done: float, total: float | None) -> None:
         if time.monotonic() > deadline:
-            raise OutOfTimeError
+            raise OutOfTimeError(f"The budget ended before {name} was fitted.")
         settings.progress(f"{name}: {task}", done, total)
 
     def fit_network(position: int, rows: Indices, others: Indices) -> tuple[Chain, Floats]:
