@@ -23,7 +23,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^(?: {4})?edgenir (?=[a-z]+\b)(?:.*\\\n)*.*|^```python\n([^`]+)```", re.M)
 PROSE = re.compile(r"^```.*?^```|^(?! {4})([^\n]+)", re.M | re.S)
 # These wait for hardware or never end, so only their options are checked.
-ENDLESS = re.compile(r"^(kiosk|sync|weigh) |--camera|--noise ")
+ENDLESS = re.compile(r"^(hub|kiosk|sync|weigh) |--camera|--noise ")
 OUTPUTS = ("-o", "--predictions")
 SHORTER = {"--epochs": "2", "--candidates": "2", "--trials": "1", "--y-randomisation": "2"}
 
