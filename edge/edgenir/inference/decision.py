@@ -69,7 +69,9 @@ def status_of(checks: Checks, spans: Spans, readings: list[float]) -> StatusCode
         and readings[VARIANCE] > checks.min_variance
     ):
         return BAD_SCAN
-    familiar = readings[T2] <= 1 and readings[Q] <= 1 and readings[WIDENING] <= checks.max_widening
+    familiar = (
+        readings[T2] <= 1.0 and readings[Q] <= 1.0 and readings[WIDENING] <= checks.max_widening
+    )
     if familiar:
         for target, span in spans:
             if not in_range(target, readings, span):
@@ -101,7 +103,7 @@ def half_width(interval: Interval, value: float, widening: float) -> float:
     """Return one scan's 95 % half-width: the usual one at its level, times its widening."""
     if not interval.level_slope:
         return interval.margin * widening
-    scale = 1 + interval.level_slope * (value - interval.level_centre)
+    scale = 1.0 + interval.level_slope * (value - interval.level_centre)
     return interval.margin * widening * (MIN_LEVEL_SCALE if scale < MIN_LEVEL_SCALE else scale)
 
 

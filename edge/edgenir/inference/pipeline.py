@@ -13,6 +13,8 @@ from edgenir_devices.signals import Floats
 # The rows of a pipeline's readings. The model's outputs follow from OUTPUTS on.
 POWER, VARIANCE, WIDENING, T2, Q, OUTPUTS = range(6)
 
+_MIN_ENERGY, _MAX_ENERGY = 1e-100, 1e100  # between them, plain floats cannot overflow
+
 
 class Pipeline:
     def __init__(
@@ -30,6 +32,11 @@ class Pipeline:
                     linear.offset[list(head.columns)] += head.weight * dense.offset
                 case _:
                     self.other_heads.append(head)
+        self.fused_heads = self.other_heads
+        if len(self.other_heads) > 1:
+            from edgenir.inference.ensemble import fuse
+
+            self.fused_heads = fuse(self.other_heads, len(checks.centre))
         self._projection = (JoinedProjection if checks.parts else Projection)(checks, linear)
         self._max_widening = checks.max_widening
         self._max_energy = checks.max_power * len(checks.centre)
@@ -38,15 +45,31 @@ class Pipeline:
         """Return the readings of a single row."""
         row = rows[0]
         energy = float(np.vdot(row, row))
-        if self._front or not energy < self._max_energy:  # so nothing below can overflow and warn
-            readings: list[float] = self.table(rows)[:, 0].tolist()
-            return readings
-        readings = self._projection.one(row, energy)
-        if self.other_heads:
+        if not energy < self._max_energy:  # so nothing below can overflow and warn
+            return self._one_as_table(rows)
+        if self._front or self.fused_heads:
             with np.errstate(all="ignore"):
-                for chain, columns, weight in self.other_heads:
-                    for column, output in zip(columns, run(chain, rows)[0].tolist(), strict=True):
-                        readings[OUTPUTS + column] += weight * output
+                return self._one_with_operators(rows, energy)
+        return self._projection.one(row, energy)
+
+    def _one_with_operators(self, rows: Floats, energy: float) -> list[float]:
+        if self._front:
+            prepared = run(self._front, rows)
+            prepared_energy = float(np.vdot(prepared, prepared))
+            if not _MIN_ENERGY < prepared_energy < _MAX_ENERGY:
+                return self._one_as_table(rows)
+            readings = self._projection.one(prepared[0], prepared_energy)
+            readings[POWER] = energy / rows.size  # signal checks are about the scan as it came
+            readings[VARIANCE] = readings[POWER] - (float(rows.sum()) / rows.size) ** 2
+        else:
+            prepared, readings = rows, self._projection.one(rows[0], energy)
+        for chain, columns, weight in self.fused_heads:
+            for column, output in zip(columns, run(chain, prepared)[0].tolist(), strict=True):
+                readings[OUTPUTS + column] += weight * output
+        return readings
+
+    def _one_as_table(self, rows: Floats) -> list[float]:
+        readings: list[float] = self.table(rows)[:, 0].tolist()
         return readings
 
     def table(self, rows: Floats) -> Floats:
@@ -60,7 +83,7 @@ class Pipeline:
                 readings[POWER] = energies(rows) / rows.shape[1]
                 readings[VARIANCE] = readings[POWER] - rows.mean(axis=1) ** 2
             outputs = readings[OUTPUTS:]
-            for head in self.other_heads:
+            for head in self.fused_heads:
                 outputs[list(head.columns)] += head.weight * run(head.chain, prepared).T
         return readings
 

@@ -32,7 +32,7 @@ def prediction_of(
         return Prediction(SCREEN_LABELS[raw > 1], None, None, raw, target.unit, verdict)
     width = decision.half_width(interval, raw, readings[WIDENING]) if interval else nan
     value, low, high = raw, raw - width, raw + width
-    if not low >= 0 and (target.non_negative or target.adulterant):
+    if not low >= 0.0 and (target.non_negative or target.adulterant):
         value, low, high = max(value, 0.0), max(low, 0.0), max(high, 0.0)
     if limit and earned:
         verdict = decision.number_verdict(limit, low, high)
