@@ -6,7 +6,9 @@ from collections import defaultdict
 
 from benchmarks import common  # isort: skip
 
+import matplotlib
 import numpy as np
+from matplotlib.figure import Figure
 
 from benchmarks.field_cases import faults, field_cases, ordinary_cases, table
 from edgenir import Model
@@ -56,6 +58,7 @@ def later_samples(fit):
         "Missed at one width",
     )
     common.print_header(*header)
+    shares = {}
     for case in field_cases():
         model = fit(case)
         errors, widths, _, ok = answers(model, case.test, case.references)
@@ -68,6 +71,37 @@ def later_samples(fit):
             percent(1 - ok.mean()),
             width,
             percent(np.sum(before > fixed) / len(ok)),
+        )
+        counts = np.sum(before > fixed), np.sum(errors > widths), np.sum(~ok)
+        shares[f"{case.name}, {case.target.replace('_', ' ')}"] = 100 * np.array(counts) / len(ok)
+    return shares
+
+
+def draw(shares):
+    """The README's picture."""
+    fixed, own, refused = np.array(list(shares.values())).T
+    rows = np.arange(len(shares))
+    with matplotlib.rc_context({"svg.hashsalt": "field", "svg.fonttype": "none", "font.size": 9}):
+        figure = Figure((7, 3.5), layout="constrained")
+        missed, withheld = figure.subplots(1, 2, sharey=True, width_ratios=[2.4, 1])
+        for offset, values, colour, name in [
+            (-0.2, fixed, "#d1600a", "one width, with T² and Q"),
+            (0.2, own, "#14608f", "edgenir"),
+        ]:
+            bars = missed.barh(rows + offset, values, 0.38, color=colour, label=name)
+            missed.bar_label(bars, fmt="%.0f", padding=2, size=8)
+        withheld.bar_label(
+            withheld.barh(rows, refused, 0.5, color="#8a96a1"), fmt="%.0f", padding=2, size=8
+        )
+        missed.set_yticks(rows, list(shares))
+        missed.invert_yaxis()
+        missed.legend(frameon=False, loc="lower right")
+        missed.set_xlabel("Later scans whose 95 % interval misses, %")
+        withheld.set(xlabel="Refused by edgenir, %", xlim=(0, 118))
+        for axes in (missed, withheld):
+            axes.spines[["top", "right"]].set_visible(False)
+        figure.savefig(
+            common.ROOT / "docs/images/field.svg", metadata={"Date": None, "Creator": None}
         )
 
 
@@ -133,7 +167,9 @@ def main():
         model.one_width = regression_interval(errors, held_out.data.groups).margin
         return model
 
-    later_samples(fit)
+    shares = later_samples(fit)
+    if options["method"] == "pls":
+        draw(shares)
     print()
     ordinary_and_faulty(fit, folds)
 
