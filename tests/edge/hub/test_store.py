@@ -3,6 +3,7 @@
 import csv
 import random
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
@@ -233,7 +234,7 @@ def test_a_name_at_two_stations_needs_a_station_column(database, station, tmp_pa
     assert values == ["21", "22", "23", "20"]
 
 
-def test_a_model_goes_out_in_stages_and_comes_back(database, tmp_path):
+def test_a_model_goes_out_in_stages(database, tmp_path):
     key = SigningKey.create(tmp_path / "key.pem")
     stale = rollout.add_model(database, key.sign(DEMO), "Manager")
     with pytest.raises(InputError, match="not a signed model"):
@@ -254,6 +255,22 @@ def test_a_model_goes_out_in_stages_and_comes_back(database, tmp_path):
         rollout.roll_back(database, DEMO.name, None, "Manager")
     only = rollout.add_model(database, key.sign(DEMO, ["south"]), "Manager")
     assert rollout.roll_out(database, only.sha256, None, "Manager") == ["south"]
+
+
+def test_a_roll_back_needs_the_earlier_model_signed_again(database, fat_model, tmp_path):
+    key = SigningKey.create(tmp_path / "key.pem")
+    later = SimpleNamespace(name=DEMO.name, checksum=fat_model.checksum, content=fat_model.content)
+    report(database, "north", DEMO.checksum)
+    rollout.add_model(database, key.sign(DEMO), "")
+    rollout.roll_out(database, rollout.add_model(database, key.sign(later), "").sha256, None, "")
+    report(database, "north", later.checksum)
+    with pytest.raises(InputError, match="again with `edgenir sign`"):
+        rollout.roll_back(database, DEMO.name, None, "Manager")
+    again = rollout.add_model(database, key.sign(DEMO), "")
+    assert rollout.roll_back(database, DEMO.name, None, "Manager") == ["north"]
+    (order,) = rollout.standing_orders(database)[1]["north"].orders
+    assert (order.sha256, order.roll_back) == (again.sha256, True)
+    assert audit.latest_actions(database)[0][2:4] == ("Manager", "roll-back")
 
 
 def test_a_changed_action_breaks_the_hubs_chain(database):
