@@ -68,3 +68,16 @@ def test_a_group_gets_the_same_answer_among_others(fat_model, picks):
         assert (result.status, result.reasons) == (alone.status, alone.reasons)
         assert result.repeats == alone.repeats._replace(spread=pytest.approx(alone.repeats.spread))
         assert result.predictions["fat"].raw == pytest.approx(alone.predictions["fat"].raw)
+
+
+@given(st.integers(0, 11), st.integers(2, 4), st.floats(0, 0.2), st.floats(0, 0.004))
+def test_the_plain_way_for_one_group_equals_the_general_way(fat_model, sample, count, mix, band):
+    scans = SCANS[4 * sample + np.arange(count)]
+    scans.values[0] += mix * (FATTY.values[0] - scans.values[0])  # may disagree
+    scans.values[1] += band * np.exp(-(((scans.axis - 1330) / 15) ** 2))  # may widen the interval
+    alone = pooled(fat_model, scans)
+    general = fat_model.predict(stack([scans, LEAN[0]]), groups=["A"] * count + ["B"])[0]
+    assert (alone.status, alone.verdict) == (general.status, general.verdict)
+    assert (alone.reasons, list(alone.notes)) == (general.reasons, list(general.notes))
+    assert alone.repeats == general.repeats._replace(spread=pytest.approx(general.repeats.spread))
+    assert alone.predictions["fat"] == pytest.approx(general.predictions["fat"])

@@ -3,13 +3,13 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from math import isnan
+from math import dist, isnan, sqrt
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgenir.inference import batch, reasons
-from edgenir.inference.decision import ATYPICAL, BEYOND_RANGE, OK, OUTLIER
+from edgenir.inference.decision import ATYPICAL, BEYOND_RANGE, OK, OUTLIER, half_width
 from edgenir.inference.pipeline import WIDENING
 from edgenir.inference.result import Repeats
 from edgenir.inference.results import Results
@@ -25,12 +25,73 @@ Mask = NDArray[np.bool_]
 
 # In margins. Two scans whose whole error is noise differ by √2 margins once in twenty.
 _DISAGREEMENT = 1.5
+_MAX_PLAIN_SCANS = 64  # for so few, plain floats beat NumPy's cost per call
 
 
 def pool(model: Runtime, batches: Iterable[tuple[Results, Sequence[str]]]) -> Results:
     """One result for each label, in order of first appearance. A blank label joins nothing."""
+    batches = list(batches)
+    if len(batches) == 1 and (plain := _pool_sound_group(model, *batches[0])):
+        return plain
     groups = _Groups(model, _Scans(batches))
     return Results(model, groups, groups.readings, groups.status)
+
+
+def _pool_sound_group(model: Runtime, results: Results, labels: Sequence[str]) -> Results | None:
+    """The usual case on plain floats: a few sound scans of one sample. None for any other."""
+    if 1 < len(labels) == len(results) <= _MAX_PLAIN_SCANS and len(set(map(str, labels))) == 1:
+        readings, status = results.table()
+        source, name, rows = results.source, str(labels[0]).strip(), readings.tolist()
+        cautioned = source.any_cautions and source.cautioned().any()
+        if name and not cautioned and set(status.tolist()) == {OK} and _surely_agree(model, rows):
+            means = [sum(row) / len(row) for row in rows]
+            return Results(model, _SoundGroup(model, source, name, rows, means), means, OK)
+    return None
+
+
+def _surely_agree(model: Runtime, rows: list[list[float]]) -> bool:
+    """Whether every target is a number, with no two scans far enough apart to disagree."""
+    widening = min(rows[WIDENING])
+    for target, span in model.output_spans:
+        if target.classes or target.screen:
+            return False
+        low, high = min(rows[span.start]), max(rows[span.start])
+        if interval := target.interval:
+            width = min(half_width(interval, low, widening), half_width(interval, high, widening))
+            if high - low > _DISAGREEMENT * width:
+                return False
+    return True
+
+
+class _SoundGroup(ReasonSource):
+    """One group whose scans are all sound and agree, so that all are used."""
+
+    count, any_cautions = 1, False
+
+    def __init__(
+        self,
+        model: Runtime,
+        scans: ReasonSource,
+        name: str,
+        rows: list[list[float]],
+        means: list[float],
+    ) -> None:
+        self._scans, self._widenings = scans, rows[WIDENING]
+        spreads: dict[str, float | None] = {
+            target.name: dist(rows[span.start], [means[span.start]] * scans.count)
+            / sqrt(scans.count - 1)
+            for target, span in model.output_spans
+        }
+        self.samples, self.repeats = [name], [Repeats(scans.count, scans.count, spreads, ())]
+
+    def cautions(self, row: int) -> list[Reason]:
+        return []
+
+    def refusal(self, row: int, status: int, readings: list[float]) -> list[Reason]:
+        return []
+
+    def wide_interval(self, row: int, widening: float) -> Reason:
+        return self._scans.wide_interval(self._widenings.index(max(self._widenings)), widening)
 
 
 class _Scans:
