@@ -9,6 +9,9 @@ import numpy as np
 from edgenir_devices.signals import Floats
 
 _BLOCK_NUMBERS = 2**17  # stays in a small processor's cache
+_MAX_BLOCK_NUMBERS = 2**19
+#: A product with a large stored matrix reads all of it for each block, so it needs this many rows.
+PRODUCT_ROWS = 128
 
 
 class Operator(ABC):
@@ -21,6 +24,7 @@ class Operator(ABC):
     linear: ClassVar[bool] = False  # an offset is allowed
     spectral: ClassVar[bool] = False  # gives a spectrum, so the outlier checks may follow it
     lean: ClassVar[bool] = False  # makes only its output, so on its own it needs no blocks
+    min_block: ClassVar[int] = 1  # rows
 
     @property
     def growth(self) -> int:
@@ -37,7 +41,8 @@ def run(chain: Sequence[Operator], rows: Floats) -> Floats:
         return rows
     if len(rows) > 1 and not (len(chain) == 1 and chain[0].lean):
         widest = rows[0].size * max(operator.growth for operator in chain)
-        block = max(1, _BLOCK_NUMBERS // widest)
+        wanted = min(max(operator.min_block for operator in chain), _MAX_BLOCK_NUMBERS // widest)
+        block = max(1, wanted, _BLOCK_NUMBERS // widest)
         if len(rows) > block:
             return _in_blocks(chain, rows, block)
     for operator in chain:

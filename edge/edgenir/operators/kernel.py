@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from edgenir.operators.base import Operator, energies
+from edgenir.operators.base import PRODUCT_ROWS, Operator, energies
 from edgenir_devices.signals import Floats
 
 KERNEL_FUNCTIONS = ("rbf", "poly", "sigmoid")
@@ -21,6 +21,7 @@ class Kernel(Operator):
     """
 
     kind = "kernel"
+    min_block = PRODUCT_ROWS
     function: str
     references: Floats
     gamma: float

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
-from edgenir.operators.base import Operator, energies
+from edgenir.operators.base import PRODUCT_ROWS, Operator, energies
 from edgenir_devices.signals import Floats
 
 ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
@@ -37,10 +38,15 @@ class Neighbours(Operator):
     """
 
     kind = "neighbours"
+    min_block = PRODUCT_ROWS
     references: Floats
     values: Floats
     count: int
     power: int
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.count <= len(self.references):
+            raise ValueError(f"there are no {self.count} neighbours among {len(self.references)}")
 
     @property
     def growth(self) -> int:
@@ -56,19 +62,26 @@ class Neighbours(Operator):
         rows = rows.reshape(len(rows), -1)
         distances = self._manhattan(rows) if self.power == 1 else self._squared_euclidean(rows)
         distances = np.abs(distances, dtype=np.float32)
-        farthest = np.partition(distances, self.count - 1)[:, self.count - 1, None]
-        near = distances <= farthest
-        for row in np.flatnonzero(near.sum(axis=1) > self.count):  # a tie goes to the earlier
-            near[row, np.argsort(distances[row], kind="stable")[self.count :]] = False
-        outputs: Floats = near @ self.values
-        return np.where(np.isfinite(distances[:, :1]), outputs / self.count, np.nan)
+        finite = np.isfinite(distances[:, :1])
+        outputs: Floats = self.values[self._nearest(distances)].sum(axis=1) / self.count
+        return np.where(finite, outputs, np.nan)
+
+    def _nearest(self, distances: Floats) -> NDArray[np.intp]:
+        """One search for each neighbour, which beats sorting for a few. Overwrites `distances`."""
+        rows = np.arange(len(distances))
+        nearest = np.empty((self.count, len(rows)), np.intp)
+        for found in nearest:
+            distances.argmin(axis=1, out=found)
+            distances[rows, found] = np.inf
+        return nearest.T
 
     def _manhattan(self, rows: Floats) -> Floats:
         gaps = np.empty_like(self.references)
         distances = np.empty((len(rows), len(gaps)), gaps.dtype)
         for row, sums in zip(rows.astype(gaps.dtype), distances, strict=True):
-            np.abs(np.subtract(self.references, row, out=gaps), out=gaps)
-            np.einsum("ij->i", gaps, out=sums)
+            gaps[:] = row  # quicker than broadcasting in the subtraction
+            gaps -= self.references
+            np.einsum("ij->i", np.abs(gaps, out=gaps), out=sums)
         return distances
 
     def _squared_euclidean(self, rows: Floats) -> Floats:
