@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy.signal import savgol_filter
-from scipy.spatial.distance import cdist
+from sklearn.metrics.pairwise import euclidean_distances
 
 from edgenir.model import Model
 from edgenir.operators import Snv, run
@@ -169,9 +169,10 @@ def isolated_scans(prepared: Floats, groups: Indices) -> NDArray[np.bool_]:
         return np.zeros(len(groups), bool)
     others = others[:: -(-len(others) // _MAX_NEIGHBOURS)]
     steps = np.diff(prepared)
-    distances = cdist(steps, steps[others])
+    distances = euclidean_distances(steps, steps[others], squared=True)
     distances[groups[:, None] == groups[others]] = np.inf
-    nearest = distances.min(axis=1)
+    # The matrix product is quick, but it rounds, so the nearest is measured again.
+    nearest = np.linalg.norm(steps - steps[others[distances.argmin(axis=1)]], axis=1)
     isolated: NDArray[np.bool_] = nearest > _ISOLATED * np.quantile(nearest, 0.9, method="lower")
     return isolated
 
