@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array
+from sklearn.utils import check_array, check_random_state
 
 from edgenir_converters.building.columns import Table, target_name
 from edgenir_converters.building.dataset import Dataset
@@ -85,12 +86,31 @@ def dataset(
 ) -> Dataset:
     """Return the data set of a table of either kind."""
     if isinstance(table, Features):
-        return feature_dataset(table, targets, features, group, units, classes, keep_partial)
+        return feature_dataset(
+            table, targets, as_list(features), group, units, classes, keep_partial
+        )
     if features:
         raise InputError("--features is for a table with no spectrum.")
     return Dataset.from_table(
         table, targets, group=group, units=units, classes=classes, keep_partial=keep_partial
     )
+
+
+def as_list(texts: str | Sequence[str]) -> list[str]:
+    """Return a list, also for a single text."""
+    return [texts] if isinstance(texts, str) else list(texts)
+
+
+def plain(value: Any) -> Any:
+    """Return a NumPy number, as a parameter grid gives it, as Python's own."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def seed(random_state: Any) -> int:
+    """Return the seed for any `random_state` that scikit-learn takes. None is 0."""
+    if random_state is None or isinstance(random_state, Integral):
+        return int(random_state or 0)
+    return int(check_random_state(random_state).randint(2**31 - 1))
 
 
 def _with_columns(table: Table, added: Mapping[str, Any]) -> Table:

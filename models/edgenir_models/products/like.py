@@ -16,6 +16,7 @@ from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import find_column
 from edgenir_devices.signals import UNKNOWN
 from edgenir_devices.spectra import Spectra
+from edgenir_models.inputs import as_list, plain
 from edgenir_models.methods.base import OPTIONS
 from edgenir_models.screening import SCREEN_NAME
 
@@ -36,8 +37,7 @@ def stored_options(parameters: Mapping[str, Any]) -> TrainingOptions:
     """
     stored: dict[str, Any] = {}
     for name in TrainingOptions.__annotations__:
-        value = parameters.get(name)
-        value = value.item() if isinstance(value, np.generic) else value
+        value = plain(parameters.get(name))
         if name == "steps" and isinstance(value, list | tuple):
             stored[name] = list(value)
         elif isinstance(value, str | int | float):
@@ -87,7 +87,7 @@ def parameters_like(
 
     names = [target_name(name) for name in targets or measured_names(model)]
     kept = [t for t in model.targets if all(find_column(names, n) for n in _learned_from(t))]
-    new_limits, new_formulas = (_as_list(changes.get(name, ())) for name in ("limits", "calculate"))
+    new_limits, new_formulas = (as_list(changes.get(name, ())) for name in ("limits", "calculate"))
     limited = [part.strip() for text in new_limits for part in re.split("[<>=]+", text)]
     redefined = [target_name(text.partition("=")[0]) for text in new_formulas]
     formulas = [_formula(t) for t in kept if t.formula and not find_column(redefined, t.name)]
@@ -135,10 +135,6 @@ def as_for_parent(
 
 def _learned_from(target: Target) -> Sequence[str]:
     return target.formula.inputs if target.formula else [target.name]
-
-
-def _as_list(texts: str | Sequence[str]) -> list[str]:
-    return [texts] if isinstance(texts, str) else list(texts)
 
 
 def _limits(target: Target) -> list[str]:
