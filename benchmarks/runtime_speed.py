@@ -1,7 +1,9 @@
 """The runtime's targets, beside its peers. Also draws docs/images/speed.svg."""
 
 import tempfile
+import timeit
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
 from benchmarks import common  # isort: skip
@@ -9,7 +11,10 @@ from benchmarks import common  # isort: skip
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
+from threadpoolctl import threadpool_limits
 
+import edgenir
+from benchmarks.peers import ours
 from benchmarks.peers.environments import python_of
 from benchmarks.peers.jobs import job
 from benchmarks.peers.race import Outcome, race, race_commands
@@ -41,11 +46,30 @@ def pls(count, points):
     return race("predict", PEERS, job(points, count, learner="pls"), tolerance=1e-4, seconds=1)
 
 
+def auto(count):
+    """The default model on the Tecator meat scans, beside PLS, whose answers differ a little."""
+    train, test = edgenir.load_tecator("train"), edgenir.load_tecator("test")
+    meat = {"axis": train.axis, "train": train.values, "y": np.array(train.columns["fat"], float)}
+    meat |= {"scan_axis": test.axis, "rows": test.values}
+    given = job(len(train.axis), count, learner="pls", auto=True, **meat)
+    return race("predict", ["chemotools"], given, tolerance=0.3, seconds=1)
+
+
+def on_two_cores(count, points):
+    """Wall-clock seconds for a big batch, when NumPy may use one thread and when it may use two."""
+    given = job(points, count, learner="pls")
+    given["rows"] = np.resize(given["rows"], (count, points))
+    (call,) = ours.predict(SimpleNamespace(**given)).values()
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            yield min(timeit.repeat(call, number=1, repeat=30))
+
+
 def cold_start(points):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        ours = prepare_prediction(folder, SCRIPTS, "csv", {"learner": "pls"}, 1, points)
-        commands = {"edgenir": (ours, from_csv)}
+        predicts = prepare_prediction(folder, SCRIPTS, "csv", {"learner": "pls"}, 1, points)
+        commands = {"edgenir": (predicts, from_csv)}
         for peer, (model, loads) in SCRIPTS.items():
             script = f"{READS_SCAN}{loads}\nprint(model.predict(scan).item())"
             command = python_of(peer), "-c", script, folder / "scans.csv", folder / model
@@ -55,15 +79,16 @@ def cold_start(points):
 
 def measure():
     yield Row("CWT, 1101 points x 64 scales", 25, race_step("cwt", ["pywavelets"], 1, 1101, 1))
-    for points, target in ((125, 2), (1101, 4)):
+    for points, target in ((125, 2), (1101, 5)):
         yield Row(f"PLS, one spectrum of {points} points", target, pls(1, points))
-    for points, target in ((125, 10), (1101, 6)):
+    for points, target in ((125, 12), (1101, 10)):
         yield Row(f"PLS, 1000 spectra of {points} points", target, pls(1000, points))
+    yield Row("`auto` beside PLS, one spectrum of 100 points", 12, auto(1))
     yield Row("PLS, process start to exit", 4, cold_start(1101))
 
 
 def draw(rows):
-    figure = Figure(figsize=(7.5, 3), layout="constrained")
+    figure = Figure(figsize=(7.5, 3.4), layout="constrained")
     axes = figure.subplots()
     places, ratios = np.arange(len(rows)), [row.outcome.ratio for row in rows]
     axes.barh(places, ratios, 0.62, color="#2a7f62")
@@ -72,7 +97,7 @@ def draw(rows):
     for place, row in enumerate(rows):
         label = f"  {common.times(row.outcome.ratio)} {row.outcome.fastest}"
         axes.text(max(row.outcome.ratio, row.target), place, label, va="center")
-    axes.set_yticks(places, [row.work for row in rows])
+    axes.set_yticks(places, [row.work.replace("`", "") for row in rows])
     axes.set(xlim=(0, 1.6 * max(ratios)), xlabel="Times as fast as the fastest peer")
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)
@@ -92,6 +117,12 @@ def main():
         met = "" if outcome.ratio >= target else ", missed"
         figures = common.duration(outcome.ours), peers, f"{outcome.ratio:.1f}x"
         common.print_row(work, *figures, f"{target}x{met}")
+    common.print_header("Work", "One core", "Two cores", "Ratio", "Target")
+    for count, points in ((100_000, 125), (10_000, 1101)):
+        one, two = on_two_cores(count, points)
+        figures = common.duration(one), common.duration(two), f"{one / two:.1f}x"
+        target = "1.6x" if one / two >= 1.6 else "1.6x, missed"
+        common.print_row(f"PLS, {count} spectra of {points} points", *figures, target)
 
 
 if __name__ == "__main__":

@@ -28,6 +28,7 @@ def job(
         "rows": rows if signal == "absorbance" else 10**-rows,
         "count": count,
         "repeats": 1,
+        "auto": False,  # edgenir trains its default model, whatever the peers' learner is
         "components": 10,
         "neighbours": 5,
         "gamma": 1 / points,

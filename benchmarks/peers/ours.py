@@ -16,6 +16,7 @@ from edgenir_converters.building.targets import HeldOut, calibrate_targets
 from edgenir_converters.importers.kernels import lower_kernel_regressor
 from edgenir_converters.preprocessing import fit_steps, parse_steps
 from edgenir_models.methods.pls import component_path
+from edgenir_models.training import train
 
 _models = {}
 
@@ -50,12 +51,13 @@ def read(job):
 
 
 def _model(job):
-    key = job.learner, len(job.axis)
-    if key not in _models:
-        columns = {"y": list(map(str, job.y))}
-        data = Dataset.from_table(
-            edgenir.Spectra(job.axis, job.train, "nm", "absorbance", columns=columns), ["y"]
-        )
+    key = job.learner, job.auto, len(job.axis)
+    columns = {"y": list(map(str, job.y))}
+    spectra = edgenir.Spectra(job.axis, job.train, "nm", "absorbance", columns=columns)
+    if key not in _models and job.auto:
+        _models[key] = train(spectra, "y", limits=["y<=20"])
+    elif key not in _models:
+        data = Dataset.from_table(spectra, ["y"])
         chain = fit_steps(parse_steps("snv,savgol:window=11:order=2"), data.spectra)
         heads = [Head((*chain, *_learner(job, run(chain, job.train))), (0,))]
         unseen = Dataset.from_table(common.simulated_spectra(100, len(job.axis), seed=2), ["y"])

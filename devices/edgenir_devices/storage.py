@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,9 @@ def home_folder() -> Path:
     """Return `EDGENIR_HOME`, or the platform's data folder. It may not exist yet."""
     if chosen := os.environ.get("EDGENIR_HOME"):
         return Path(chosen).expanduser()
+    home = Path(os.environ.get("HOME", ""))
+    if sys.platform == "linux" and home.is_absolute() and "XDG_DATA_HOME" not in os.environ:
+        return home / ".local/share/edgenir"  # the import would slow every command's start
     from platformdirs import user_data_path
 
     return user_data_path("edgenir", appauthor=False)

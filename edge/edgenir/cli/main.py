@@ -5,6 +5,7 @@ import gc
 import sys
 from importlib import import_module
 from io import TextIOWrapper
+from types import ModuleType
 from typing import Any
 
 import click
@@ -26,6 +27,18 @@ def _plugins() -> dict[str, Any]:
     return {point.name: point for point in entry_points(group="edgenir.commands")}
 
 
+def _import_quickly(name: str) -> ModuleType:
+    """Import a module, and spare the collector its search of objects that live until the exit."""
+    if name in sys.modules:
+        return sys.modules[name]
+    gc.disable()
+    try:
+        return import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 class LazyGroup(click.Group):
     """Imports a subcommand only when it is called."""
 
@@ -35,7 +48,7 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         command: click.Command | None = None
         if cmd_name in DEVICE_COMMANDS:
-            command = getattr(import_module(f"edgenir.cli.{cmd_name}"), cmd_name)
+            command = getattr(_import_quickly(f"edgenir.cli.{cmd_name}"), cmd_name)
         elif plugin := _plugins().get(cmd_name):
             command = plugin.load()
         return command

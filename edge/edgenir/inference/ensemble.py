@@ -1,8 +1,7 @@
-"""Fuses the linear and kernel members of an ensemble, so that they share each NumPy call."""
+"""Runs all the linear and kernel members of an ensemble at once."""
 
 from collections.abc import Sequence
-from dataclasses import fields
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +15,10 @@ _MAX_SCORES = 64  # every member is padded to the widest
 
 
 class _Member(NamedTuple):
-    """A head's chain in parts, in the order in which they run. Only `dense` must be there."""
+    """The parts of a head's chain from `start` on, in their order. Only `dense` must be there."""
 
     head: Head
-    prefix: tuple[Operator, ...]
+    start: int
     filter: Filter | None
     crop: NDArray[np.intp] | None
     snv: bool
@@ -28,27 +27,10 @@ class _Member(NamedTuple):
     tail: tuple[Operator, ...]
 
 
-def fuse(heads: Sequence[Head], points: int) -> list[Head]:
-    """Return heads that give the same outputs, with those that start alike made one."""
-    fused: list[Head] = []
-    groups: list[list[_Member]] = []
-    for head in heads:
-        if not (member := _as_member(head)):
-            fused.append(head)
-        elif group := next((g for g in groups if _same(g[0].prefix, member.prefix)), None):
-            group.append(member)
-        else:
-            groups.append([member])
-    for group in groups:
-        if len(group) == 1:
-            fused.append(group[0].head)
-            continue
-        prefix = group[0].prefix
-        with np.errstate(all="ignore"):
-            inputs = run(prefix, np.ones((1, points))).shape[1]
-        columns = tuple(sorted({column for member in group for column in member.head.columns}))
-        fused.append(Head((*prefix, Ensemble(group, inputs, columns)), columns))
-    return fused
+def member_start(chain: Sequence[Operator]) -> int | None:
+    """Return where the part of a chain begins that an `Ensemble` can run, if it has one."""
+    member = _as_member(Head(tuple(chain), ()))
+    return member.start if member else None
 
 
 class Ensemble(Operator):
@@ -60,8 +42,8 @@ class Ensemble(Operator):
 
     kind = "ensemble"
 
-    def __init__(self, members: list[_Member], points: int, columns: tuple[int, ...]) -> None:
-        members = sorted(members, key=lambda member: not member.kernel)
+    def __init__(self, heads: list[Head], points: int, columns: tuple[int, ...]) -> None:
+        members = sorted(filter(None, map(_as_member, heads)), key=lambda member: not member.kernel)
         self._gains = _SnvGains(members, points) if any(m.snv for m in members) else None
         matrices = [_score_rows(member, points) for member in members]
         self._matrix = np.vstack([*matrices, np.zeros(points)])
@@ -225,17 +207,8 @@ def _as_member(head: Head) -> _Member | None:
         crop, before = last.points[0], before[:-1]
     if before and isinstance(last := before[-1], Filter):
         window, before = last, before[:-1]
-    return _Member(head, tuple(before), window, crop, snv, dense, kernel, tuple(tail))
+    return _Member(head, len(before), window, crop, snv, dense, kernel, tuple(tail))
 
 
 def _is_crop(resample: Resample) -> bool:
     return len(resample.points) == 1 and bool((np.diff(resample.points) == 1).all())
-
-
-def _same(first: Sequence[Any], second: Sequence[Any]) -> bool:
-    """Return whether two chains hold equal operators."""
-    return list(map(type, first)) == list(map(type, second)) and all(
-        np.array_equal(getattr(one, field.name), getattr(other, field.name))
-        for one, other in zip(first, second, strict=True)
-        for field in fields(one)
-    )

@@ -34,7 +34,7 @@ class Pipeline:
                     self.other_heads.append(head)
         self.fused_heads = self.other_heads
         if len(self.other_heads) > 1:
-            from edgenir.inference.ensemble import fuse
+            from edgenir.inference.fusion import fuse
 
             self.fused_heads = fuse(self.other_heads, len(checks.centre))
         self._projection = (JoinedProjection if checks.parts else Projection)(checks, linear)

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from edgenir.inference.ensemble import Ensemble, fuse
+from edgenir.inference.ensemble import Ensemble
+from edgenir.inference.fusion import Screens, fuse
 from edgenir.modelfile.manifest import Head
 from edgenir.operators import (
     ConvertSignal,
@@ -19,6 +20,11 @@ from edgenir.operators import (
 )
 
 POINTS, WIDTH = 40, 3
+
+
+def random_screen(random, points):
+    components = np.linalg.qr(random.normal(size=(points, 3)))[0].T
+    return Screen(random.normal(size=points), components, random.random(3), 0.3, 7.0)
 
 
 def random_head(random):
@@ -40,9 +46,7 @@ def random_head(random):
     if sometimes():
         chain.append(Snv())
     if sometimes(0.25):
-        components = np.linalg.qr(random.normal(size=(points, 3)))[0].T
-        screen = Screen(random.normal(size=points), components, random.random(3), 0.3, 7.0)
-        return Head((*chain, screen), (1, 2), random.random())
+        return Head((*chain, random_screen(random, points)), (1, 2), random.random())
     columns = tuple(random.permutation(WIDTH)[: random.integers(1, WIDTH + 1)].tolist())
     if sometimes():
         scores, stored = random.integers(1, 9), random.integers(2, 30)
@@ -72,6 +76,17 @@ def test_fused_heads_agree_with_the_heads_one_by_one(seed):
     for count in (1, 2, 700):
         rows = random.uniform(0.2, 0.9, (count, POINTS))
         np.testing.assert_allclose(outputs_of(fused, rows), outputs_of(heads, rows), 1e-9, 1e-9)
+
+
+def test_screens_after_the_same_steps_become_one_head():
+    random = np.random.default_rng(0)
+    pick = Dense(np.eye(2, 1), np.array([0.5]))
+    heads = [Head((Snv(), random_screen(random, POINTS), pick), (at,)) for at in range(WIDTH)]
+    heads.append(Head((Snv(), random_screen(random, POINTS)), (2, 0), 0.5))
+    (fused,) = fuse(heads, POINTS)
+    assert isinstance(fused.chain[-1], Screens)
+    rows = random.random((5, POINTS))
+    np.testing.assert_allclose(outputs_of([fused], rows), outputs_of(heads, rows), 1e-12)
 
 
 def test_a_missing_value_spoils_only_its_own_scan():
