@@ -19,7 +19,9 @@ def test_every_format_version_has_its_files():
     }
 
 
-@pytest.mark.parametrize("path", sorted(HERE.glob("*/*.enir")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted(HERE.glob("*/*.enir")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
 def test_it_opens_and_answers_as_it_did(path):
     wanted = json.loads(path.with_name("answers.json").read_text())[path.stem]
     model = edgenir.load(path)
@@ -28,3 +30,11 @@ def test_it_opens_and_answers_as_it_did(path):
     assert results.verdicts().tolist() == wanted["verdicts"]
     np.testing.assert_allclose(results.raw[:3], wanted["raw"], atol=1e-3)
     assert describe(model)["targets"]
+    if "intervals" in wanted:
+        answers = [
+            each
+            for result in list(results)[:3]
+            for each in result.to_dict()["predictions"].values()
+        ]
+        ends = [each.get(end) for each in answers for end in ("low", "high")]
+        assert ends == pytest.approx(wanted["intervals"], abs=2e-3)
