@@ -17,6 +17,7 @@ class AsymmetricBaseline(Operator):
 
     kind = "asymmetric-baseline"
     spectral = True
+    min_block = 512  # the loop over the points costs nearly the same for many rows as for few
     smoothness: float
     asymmetry: float
     iterations: int

@@ -69,25 +69,29 @@ class StridedScalogram(Operator):
         return edges
 
     @cached_property
-    def _transfer(self) -> tuple[int, NDArray[np.intp], NDArray[np.complex64]]:
-        """Keeping every nth point adds n frequencies into one, so the way back is n times less."""
+    def _transfer(self) -> tuple[int, NDArray[np.complex64]]:
+        """A stride of n is n short convolutions added up, each over every nth point.
+
+        Gives their length, and their filters as frequencies by n by features.
+        """
         filters = self.filters()
         reach = filters.shape[1] // 2
         steps = fast_length(-(-(max(self.cwt.points, reach + 1) + reach) // self.stride))
-        padded = np.zeros((len(filters), steps * self.stride), np.float32)
-        padded[:, : filters.shape[1]] = filters[:, ::-1] / self.stride
-        aliases = np.arange(steps // 2 + 1)[:, None] + steps * np.arange(self.stride)
-        transfer = np.fft.fft(np.roll(padded, -reach, axis=1)).T[aliases]
-        return steps, aliases, np.ascontiguousarray(transfer, np.complex64)
+        padded = np.zeros((len(filters), steps * self.stride))
+        padded[:, : filters.shape[1]] = filters
+        phases = np.roll(padded, -reach, axis=1).T.reshape(steps, self.stride, -1)
+        return steps, np.ascontiguousarray(np.fft.rfft(phases, axis=0).conj(), np.complex64)
 
     def __call__(self, rows: Floats) -> Floats:
-        steps, aliases, transfer = self._transfer
+        steps, transfer = self._transfer
         bands, positions, channels = self.shape
-        rows = rows.astype(np.float32)
-        waves = np.fft.fft(rows, steps * self.stride).astype(np.complex64, copy=False)
-        features = np.fft.irfft(waves[:, aliases].swapaxes(0, 1) @ transfer, steps, axis=0)
+        padded = np.zeros((len(rows), steps * self.stride), np.float32)
+        padded[:, : rows.shape[1]] = rows
+        phases = padded.reshape(len(rows), steps, self.stride).swapaxes(0, 1)
+        waves = np.fft.rfft(phases, axis=0).astype(np.complex64, copy=False)
+        features = np.fft.irfft(waves @ transfer, steps, axis=0)
         for position, span, matrix in self.edges:
-            features[position] = rows[:, span] @ matrix
+            features[position] = padded[:, span] @ matrix
         return features[:positions].reshape(positions, -1, bands, channels).transpose(1, 2, 0, 3)
 
 
