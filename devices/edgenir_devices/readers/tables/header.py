@@ -159,7 +159,8 @@ def _points(labels: dict[int, str], in_micrometres: bool) -> dict[int, float]:
     """Return the points by position, in the axis's order; nothing if they are no axis."""
     points = {at: number(cell) or 0 for at, cell in labels.items()}
     if not in_micrometres:
-        grouped = {at: axis_point(cell) or 0 for at, cell in labels.items()}
+        low = (at for at, point in points.items() if point < LOWEST_POINT)
+        grouped = points | {at: axis_point(labels[at]) or 0 for at in low}
         # 1.102 is an absorbance, unless its row has plainly large numbers or is long and even.
         is_long = len(labels) >= 50 and is_even_axis(np.array(list(grouped.values())))
         points = grouped if is_long or max(points.values()) >= LOWEST_POINT else points
