@@ -34,6 +34,8 @@ _LOOKING_SHARE = 0.25  # of the time, at most, goes on listing a large folder
 _FINGERPRINT_BITS = 15  # fine enough for noise to tell two scans apart
 _TWIN_REACH = 200  # twin tables keep their order, so a row's twin is among the oldest or newest
 _AXIS_HEADING = re.compile(rb"\W*wave ?(length|number)", re.IGNORECASE)
+# Values with no wavelengths are a scan that cannot be read. A log has times or words among its own.
+_RUN_OF_NUMBERS = re.compile(rb'(?<![\w.])(?:[-+]?\d[\d.]*+(?:[eE][-+]?\d++)?[\s,;|"]++){16}')
 _DRAFT_STARTS = (".", "~")
 _DRAFT_ENDS = (".tmp", ".temp", ".part", ".partial", ".crdownload", ".bak", "~")
 
@@ -184,11 +186,13 @@ class ExportFolder:
             blocks = self._parse(path, content)
             status = path.stat()
         except (InputError, OSError) as error:
+            has_values = bool(_RUN_OF_NUMBERS.search(content or b""))
             is_empty = content is not None and _is_only_begun(content)
             is_export = (
                 bool(file.held)
                 or (is_empty and path.suffix.lower() in self._export_suffixes)
                 or (content != b"" and not isinstance(error, NotSpectraError))
+                or has_values
             )
             if may_grow:
                 file.is_overdue = is_export and not self._has_twin(path)

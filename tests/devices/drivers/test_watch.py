@@ -164,6 +164,28 @@ def test_an_export_with_no_scan_is_reported_once(tmp_path, device, arrivals, nam
     assert (arrivals(device), device.is_receiving) == ([], False)
 
 
+VALUES = [f"{0.3 + nm / 1e5:.5f}" for nm in AXIS]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\n".join(VALUES),
+        ",".join(VALUES),
+        "Acme 2000\nabsorbance\n" + "\n".join(VALUES).replace(".", ","),
+        "".join(f"X{at}," for at in range(len(AXIS))) + "sample\n" + ",".join(VALUES) + ",A",
+        "sample,values\n" + row("A", 0.3) + row("B", 0.4),
+    ],
+)
+def test_values_with_no_wavelengths_are_reported_once(tmp_path, device, arrivals, text):
+    (tmp_path / "log.csv").write_text("time,lamp\n" + "2026-05-01 12:00:01,0.98\n" * 50)
+    (tmp_path / "new.txt").write_text(text + "\n")
+    assert (arrivals(device, 1), device.is_receiving) == ([], True)
+    with device_error("bad-file", "new.txt"):
+        arrivals(device)
+    assert (arrivals(device), device.is_receiving) == ([], False)
+
+
 def test_files_that_came_while_it_was_stopped_are_named_once(tmp_path, arrivals, caplog):
     def missed_at_start():
         with open_device(f"watch:{tmp_path}") as device:
