@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from edgenir.inference import bands
+from edgenir.inference.parts import strictest_part
 from edgenir.model import Model
 from edgenir.modelfile.manifest import Checks, Manifest
 from edgenir.operators import Resample, Scalogram, Screen, Snv, run
@@ -44,10 +45,11 @@ def details(
                 steps, is_authentic = (*manifest.front, *chain), True
                 spans = bands.screen_spans(manifest, aligned[0]) if "atypical" in codes else []
             else:
-                curve, band = _over_band(manifest.checks, prepared)
-                steps = manifest.front
+                part = _part_to_show(manifest, aligned[0])
+                steps = part.front
+                curve, band = _over_band(part.checks, run(steps, aligned))
                 if is_unusual:
-                    spans = bands.outlier_spans(manifest, aligned[0], "unlike-calibration" in codes)
+                    spans = bands.outlier_spans(part, aligned[0], "unlike-calibration" in codes)
             resampling = [step for step in steps if isinstance(step, Resample)]
             axis, unit = run(resampling, manifest.input.axis[None])[0], manifest.input.axis_unit
             image = _own_scalogram(manifest, prepared)
@@ -67,6 +69,16 @@ def details(
         "scalogram": levels.astype(int),
         "scalogram_is_the_models": own,
     }
+
+
+def _part_to_show(manifest: Manifest, row: Floats) -> Manifest:
+    """Return the part of a joined model that objects most, which is the one its reasons name."""
+    strictest = strictest_part(manifest, row)
+    if strictest.checks.weights.any() or not manifest.checks.parts:
+        return strictest
+    first = manifest.checks.parts[0]  # no part objects, and the shared checks have no band
+    front = (*manifest.front, *first.selection, *first.front)
+    return manifest._replace(front=front, checks=first.checks)
 
 
 def _over_band(checks: Checks, prepared: Floats) -> tuple[Floats, Floats]:
