@@ -11,7 +11,6 @@ import numpy as np
 import edgenir
 from benchmarks.big_table import measure
 from benchmarks.peers.environments import install
-from edgenir.timing import interleaved_seconds
 from edgenir_models.training import train
 
 
@@ -45,7 +44,7 @@ def main():
             _, peak = measure(command, folder / "output")
             calls = [command, (python, "-c", "import numpy")]
             runs = [partial(common.run_quietly, *call) for call in calls]
-            ours, floor = map(min, interleaved_seconds(runs, seconds_each=3))
+            ours, floor = common.median_seconds(runs, seconds_each=3)
             common.print_row(
                 title, f"{peak:.1f}", f"{ours * 1e3:.0f}", f"{ours / floor:.2f}", targets
             )

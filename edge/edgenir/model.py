@@ -100,19 +100,19 @@ class Model(Runtime):
         return results if groups is None else pool(self, [(results, groups)])
 
     def _predict_one(self, spectra: Spectra) -> Results:
-        aligner = self.aligner_for(spectra)
+        aligner, values = self.aligner_for(spectra), spectra.values
         if aligner.refusal or spectra.faults:
             return self._predict_many(spectra)
         pipeline = self.pipeline
         if self.variants and spectra.instruments:
             pipeline = self.variant(spectra.instruments[0]).pipeline
-        readings = pipeline.one(aligner(spectra.values))
+        readings = pipeline.one(aligner(values) if aligner.converts else values)
         if self.calculator:
             self.calculator.one(readings)
         status = status_of(self.checks, self.output_spans, readings)
         source = SpectrumReasons(self, spectra, aligner)
-        if status != OK or readings[WIDENING] > NOTABLE_WIDENING or self.screens:
-            source.keep_one(spectra.values)
+        if status is not OK or readings[WIDENING] > NOTABLE_WIDENING or self.screens:
+            source.keep_one(values)
         return Results(self, source, readings, status)
 
     def _predict_many(self, spectra: Spectra) -> Results:

@@ -85,7 +85,7 @@ def _stages(model: Model, scan: Spectra) -> dict[str, Callable[[], object]]:
     prepared = run(manifest.front, scan.values)
     chains = [
         (manifest.front, scan.values),
-        *((head.chain, prepared) for head in pipeline.other_heads),
+        *((head.chain, prepared) for head in pipeline.fused_heads),
     ]
     calls: dict[str, list[Callable[[], object]]] = {}
     for chain, rows in chains:

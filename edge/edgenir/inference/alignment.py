@@ -29,6 +29,7 @@ class SpectrumAligner:
             self.refusal = _range_refusal(scan_nm, model_nm, wanted, example) or self.refusal
             if not self.refusal:
                 self._resample = Resampler(scan_nm, model_nm)
+        self.converts = self._resample is not None or self.signal != self._wanted_signal
 
     def __call__(self, values: Floats) -> Floats:
         if self.signal != self._wanted_signal:

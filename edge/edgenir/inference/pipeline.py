@@ -1,6 +1,7 @@
 """Runs a model's operators and checks on spectra that are already on its grid."""
 
 import numpy as np
+from numpy import vdot
 from numpy.typing import NDArray
 
 from edgenir.inference.parts import JoinedProjection
@@ -44,7 +45,7 @@ class Pipeline:
     def one(self, rows: Floats) -> list[float]:
         """Return the readings of a single row."""
         row = rows[0]
-        energy = float(np.vdot(row, row))
+        energy = float(vdot(row, row))
         if not energy < self._max_energy:  # so nothing below can overflow and warn
             return self._one_as_table(rows)
         if self._front or self.fused_heads:
@@ -55,7 +56,7 @@ class Pipeline:
     def _one_with_operators(self, rows: Floats, energy: float) -> list[float]:
         if self._front:
             prepared = run(self._front, rows)
-            prepared_energy = float(np.vdot(prepared, prepared))
+            prepared_energy = float(vdot(prepared, prepared))
             if not _MIN_ENERGY < prepared_energy < _MAX_ENERGY:
                 return self._one_as_table(rows)
             readings = self._projection.one(prepared[0], prepared_energy)

@@ -95,6 +95,7 @@ class Results(Sequence[Result]):
 
     def _result(self, row: int, readings: list[float], status: int) -> Result:
         model, source = self._model, self.source
+        ok = status == OK
         why = source.refusal(row, status, readings) if status < OK else []
         cautions = source.cautions(row) if source.any_cautions else ()
         predictions, verdict = {}, None
@@ -103,7 +104,7 @@ class Results(Sequence[Result]):
             found = predictions[target.name] = prediction_of(target, readings, span, status, earned)
             own = found.verdict
             verdict = worst_verdict([verdict, own]) if verdict else own
-            if status != OK or found.low is None or target.useless:
+            if not ok or found.low is None or target.useless:
                 self._explain(why, row, target, found, status)
             if (
                 own is INCONCLUSIVE
@@ -115,8 +116,8 @@ class Results(Sequence[Result]):
         if cautions:
             why += cautions
         t2, q = readings[T2], readings[Q]
-        sound = status != BAD_SCAN and isfinite(t2 + q)
-        wide = status == OK and readings[WIDENING] > NOTABLE_WIDENING
+        sound = ok or (status != BAD_SCAN and isfinite(t2 + q))
+        wide = ok and readings[WIDENING] > NOTABLE_WIDENING
         return Result(
             source.samples[row] if source.samples is not None else str(row + 1),
             model.name,
