@@ -1,13 +1,13 @@
 """Records as lines of JSON or CSV, made one at a time so that memory stays flat."""
 
-import csv
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from edgenir.formatting.text import escaped_json, spreadsheet_safe
+from edgenir.formatting.text import csv_cell, escaped_json
 from edgenir.records.record import LABORATORY, SCAN, Axis, Record, to_json
 from edgenir.records.selection import Selection
 from edgenir.records.store import Records
@@ -23,6 +23,7 @@ _PARTS = {"": "value", "_low": "low", "_high": "high", "_unit": "unit", "_verdic
 ADULTERANT_PARTS = {**_PARTS, "_detection_limit": "detection_limit"}
 
 _log = logging.getLogger(__name__)
+_text_cell = lru_cache(maxsize=256)(csv_cell)  # most cells repeat from row to row
 
 
 class Columns(NamedTuple):
@@ -147,20 +148,10 @@ def predicted_cells(record: Record, targets: dict[str, dict[str, str]]) -> Itera
         yield from map(prediction.get, parts.values())
 
 
-class _Returned:
-    """Makes a CSV writer return its line."""
-
-    write = staticmethod(str)
-
-
 def csv_line(cells: list[Any]) -> str:
-    safe = [
-        spreadsheet_safe(cell)
-        if cell and isinstance(cell, str)
-        else f"{cell:.7g}"
-        if isinstance(cell, float)
-        else cell
+    """Return a row that is safe in a spreadsheet, without its line ending."""
+    texts = [
+        "" if cell is None else f"{cell:.7g}" if isinstance(cell, float) else _text_cell(str(cell))
         for cell in cells
     ]
-    line: str = csv.writer(_Returned).writerow(safe)
-    return line.removesuffix("\r\n")
+    return ",".join(texts)
