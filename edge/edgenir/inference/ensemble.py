@@ -12,6 +12,7 @@ from edgenir.operators.base import energies
 from edgenir_devices.signals import Floats
 
 _MAX_SCORES = 64  # every member is padded to the widest
+_STRIDE = 8  # filtered points from each window, so that few points are copied more than once
 
 
 class _Member(NamedTuple):
@@ -61,9 +62,7 @@ class Ensemble(Operator):
         self._exponents = _exponent_rows([m.kernel[0] for m in members if m.kernel], slots)
         self._ones = np.ones(slots)
         self._plan_outputs(members, columns)
-        self._growth = max(
-            1, self._from_kernels.shape[1] // points, self._gains.growth if self._gains else 1
-        )
+        self._growth = max(2 * len(members), self._from_kernels.shape[1] // points)
 
     def _plan_outputs(self, members: list[_Member], columns: tuple[int, ...]) -> None:
         """Members add up in the first rows. One that has a tail gets rows of its own after them."""
@@ -121,10 +120,10 @@ class _SnvGains:
     def __init__(self, members: list[_Member], points: int) -> None:
         halves = [len(m.filter.response) // 2 if m.snv and m.filter else 0 for m in members]
         reach = max(halves)
-        self._windows = np.add.outer(range(-reach, reach + 1), range(points)).clip(0, points - 1)
-        self.growth = len(self._windows)
-        self._taps = np.zeros((len(members), len(self._windows)))
-        self._inner_weights = np.zeros((len(members), 1, points))
+        starts = range(0, points, _STRIDE)
+        self._windows = np.add.outer(range(-reach, reach + _STRIDE), starts).clip(0, points - 1)
+        taps = np.zeros((len(members), _STRIDE, len(self._windows)))
+        inner_weights = np.zeros((len(members), _STRIDE, len(starts)))
         self._without_snv = np.array([[not member.snv] for member in members], float)
         rows, weights = [], []
         for at, (member, half) in enumerate(zip(members, halves, strict=True)):
@@ -132,22 +131,25 @@ class _SnvGains:
                 continue
             kept = np.arange(points) if member.crop is None else member.crop
             inner = (half <= kept) & (kept < points - half)
-            taps = member.filter.response[:, half] if member.filter else 1
-            self._taps[at, reach - half : reach + half + 1] = taps
-            self._inner_weights[at, 0, kept[inner]] = 1 / len(kept)
+            own = member.filter.response[:, half] if member.filter else 1
+            for step in range(_STRIDE):
+                taps[at, step, step + reach - half : step + reach + half + 1] = own
+            inner_weights[at, kept[inner] % _STRIDE, kept[inner] // _STRIDE] = 1 / len(kept)
             edges = np.equal.outer(np.flatnonzero(~inner), range(len(kept)))
             mean = np.full(len(kept), 1 / len(kept))
             rows.append(_on_spectrum(np.vstack([edges, mean]), member, points))
             weights.append(np.zeros((len(members), len(edges) + 1)))
             weights[-1][at] = [*mean[: len(edges)], -1]
         self._matrix, self._weights = np.vstack(rows), np.hstack(weights)
+        self._taps = taps.reshape(-1, len(self._windows))
+        self._inner_weights = inner_weights.reshape(len(members), 1, -1)
 
     def __call__(self, scans: Floats) -> Floats:
         windows = scans.take(self._windows, axis=0).reshape(len(self._windows), -1)
         filtered, others = self._taps.dot(windows), self._matrix.dot(scans)
         filtered *= filtered
         variances = self._weights.dot(others * others) + self._without_snv
-        gains: Floats = self._inner_weights @ filtered.reshape(-1, *scans.shape)
+        gains: Floats = self._inner_weights @ filtered.reshape(len(variances), -1, scans.shape[1])
         gains += variances[:, None]
         return gains**-0.5
 
