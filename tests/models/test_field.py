@@ -138,12 +138,13 @@ def test_an_adulterant_that_was_never_trained_on_is_none_of_these():
         assert {each.predictions["y"].value for each in results} <= {None, "none of these"}
 
 
-def test_thyme_does_not_pass_as_oregano(shared):
+@pytest.mark.parametrize("limits", [["authenticity=oregano"], []])
+def test_thyme_does_not_pass_as_oregano(shared, limits):
     herbs = edgenir.read(shared / "data/oregano-authenticity/data.csv")
     thyme = np.array(herbs.columns["batch"]) == "Tym"
-    options = {"method": "pls-da", "limits": ["authenticity=oregano"], "split": 5}
+    options = {"method": "pls-da", "limits": limits, "split": 5}
     results = train(herbs[~thyme], "authenticity", **options).predict(herbs[thyme])
-    assert "pass" not in results.verdicts() and "unknown-class" in results.columns()["reasons"]
+    assert {each.predictions["authenticity"].value for each in results} == {"none of these"}
 
 
 def test_warm_mixtures_do_not_pass_falsely(shared):

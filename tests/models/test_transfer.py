@@ -4,7 +4,7 @@ import pytest
 import edgenir
 from edgenir.model import Model
 from edgenir_devices.errors import InputError
-from edgenir_models import adjust, evaluate_transfer, report, train, transfer, validate
+from edgenir_models import Calibrator, adjust, evaluate_transfer, report, train, transfer, validate
 from tests.helpers import AXIS, codes, column, edgenir_cli, json_lines, mixtures, write_table
 
 
@@ -133,3 +133,26 @@ def test_a_transferred_model_can_be_validated_and_transferred_back(model):
     assert None not in [test.passed for test in score.tests]
     back = transfer(moved, on("B", 20, 3), on("A", 20, 3))
     assert rmse(back, on("A", 200, 2)) < 1.5 * rmse(model, on("A", 200, 2))
+
+
+def test_new_scans_that_are_all_of_one_sample_are_refused(model):
+    new = on("B", 20, 1)
+    noise = np.random.default_rng(0).normal(0, 1e-6, new.values.shape)
+    with pytest.raises(InputError, match="No method transfers fat"):
+        transfer(model, on("A", 20, 1), new.replace(values=new.values[0] + noise))
+
+
+def test_too_few_pairs_are_blamed_on_their_cause(model):
+    old, new = on("A", 20, 1), on("B", 20, 1)
+    with pytest.raises(InputError, match="The files share 3 names"):
+        transfer(model, old, new[:3])
+    with pytest.raises(InputError, match="The new scans are faulty"):
+        transfer(model, old, new.replace(values=0 * new.values))
+
+
+def test_a_transferred_model_is_trained_again_with_its_first_options(model):
+    moved = transfer(model, on("A", 20, 1), on("B", 20, 1))
+    back = transfer(moved, on("B", 20, 1), on("A", 20, 1))
+    for each in (moved, back):
+        again = Calibrator.like(each)
+        assert (again.method, again.steps, again.limits) == ("pls", "raw", ["fat <= 20"])

@@ -248,3 +248,16 @@ def test_an_adulterants_limits_rise_with_its_interval(fat_model):
     (new,) = update(old, on("A", 3, 1)).targets
     wider = new.interval.margin / target.interval.margin
     assert wider > 1 and new.detection == pytest.approx((wider, 2 * wider, 12))
+
+
+def test_samples_of_one_level_do_not_flatten_the_model(fat_model, caplog):
+    """A standardised product: the laboratory gets only samples near the specification."""
+    pool, others = mixtures(3000, 5), mixtures(200, 6)
+    fat = column(pool, "fat")
+    routine = pool[np.argsort(np.abs(fat - np.median(fat)))[:60]]
+    routine = routine.replace(columns={**routine.columns, "fat": [f"{np.median(fat) + 1}"] * 60})
+    new = update(fat_model, routine)
+    assert "only its bias is corrected" in caplog.text
+    before, after = (each.predict(others).raw[:, 0] for each in (fat_model, new))
+    np.testing.assert_allclose(after - before, 1, atol=0.3)
+    assert new.targets[0].interval.margin >= fat_model.targets[0].interval.margin

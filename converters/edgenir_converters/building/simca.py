@@ -54,7 +54,8 @@ def fit_class_screens(
 ) -> tuple[list[Head], tuple[Target, ...]]:
     """Give each class that has samples enough a screen, so that a model can say "none of these".
 
-    A class that passes gets a second, on the narrow bands that a second derivative shows.
+    A class that passes gets a second, on the narrow bands that a second derivative shows. With no
+    limit the label is the whole answer, and so every class does.
     """
     heads: list[Head] = []
     if not any(target.classes for target in targets):
@@ -70,6 +71,8 @@ def fit_class_screens(
         ]
         views = [(label, derivative) for derivative in (1, 2) for label in passing]
         views += [(label, 1) for label in range(len(target.classes)) if label not in passing]
+        if not passing:
+            views += [(label, 2) for label in range(len(target.classes))]
         screens = []
         for label, derivative in views[:_MAX_CLASS_SCREENS]:
             own, steps = labels == label, usual_screen_steps(rows.shape[1], derivative)

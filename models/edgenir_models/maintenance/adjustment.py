@@ -15,12 +15,17 @@ from edgenir_models.maintenance.correction import UNLIMITED
 from edgenir_models.maintenance.history import chosen_targets, merged, read_history, taken
 from edgenir_models.maintenance.revision import corrected_for, reference_variance, revised
 from edgenir_models.maintenance.terms import Terms, standard_error
-from edgenir_models.maintenance.updating import Review, UpdatedModel, corrected, reviewed
+from edgenir_models.maintenance.updating import (
+    MIN_SPREAD,
+    Review,
+    UpdatedModel,
+    corrected,
+    reviewed,
+)
 from edgenir_models.products.calculated import without_calculated
 
 MIN_FOR_BIAS, MIN_FOR_SLOPE = 10, 20
 _STEEPEST = 2.0
-_MIN_SPREAD = 0.6  # of the calibration's SD; 20 samples drawn like it seldom have less
 
 
 def adjust(
@@ -93,7 +98,7 @@ def _in_words(review: Review, slope: bool) -> str:
     references = review.references[review.used]
     if not slope:
         return f"{name} {np.mean(references - values):+.4g}"
-    if values.var(ddof=1) < _MIN_SPREAD**2 * reference_variance(review.target):
+    if values.var(ddof=1) < MIN_SPREAD**2 * reference_variance(review.target):
         raise InputError(
             f"The samples' {name} spans only {references.min():.4g} to {references.max():.4g}, and "
             "a slope from them would be wrong over the rest of the model's range. Add low and high "

@@ -30,6 +30,7 @@ FULL: Prior = {
     "drift": (0.02, 0.3),
     "own": (0.1, 1.5),  # an instrument's part of a term, beside the shared part
 }
+BIAS_AND_DRIFT: Prior = {name: FULL[name] for name in ("bias", "drift", "own")}
 UNLIMITED = (1e4, 1e4)  # which makes a term's estimate that of least squares
 
 _DRAWS = 256

@@ -138,7 +138,9 @@ def _candidates(
         return np.vstack([answers.mean() - means @ coefficients, coefficients[1:]])
 
     for each in kept:
-        slope = np.linalg.lstsq(centred @ each, answers, rcond=None)[0]
+        # A mean of the other pairs falls as the left-out one rises. A negative slope would read
+        # the answer from that, even from scans that show nothing.
+        slope = np.linalg.lstsq(centred @ each, answers, rcond=None)[0].clip(min=0)
         yield "bias", with_constant(each)
         yield "slope and bias", with_constant(each * slope)
     for columns in np.split(np.arange(1 + standardised, len(unit)), bases):

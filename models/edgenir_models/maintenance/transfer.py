@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgenir.model import Model
-from edgenir.modelfile.facts import Provenance
 from edgenir.modelfile.manifest import Head, Manifest, Target
 from edgenir.operators import Snv
 from edgenir_converters.building.assembly import (
@@ -34,6 +33,7 @@ from edgenir_models.maintenance.revision import corrected_for, require_numbers
 from edgenir_models.maintenance.selection import isolated_scans, sound_rows
 from edgenir_models.maintenance.standardisation import STANDARDISATIONS
 from edgenir_models.products.calculated import with_calculated, without_calculated
+from edgenir_models.products.like import transferred_origin
 
 MIN_PAIRS = 6
 MAX_DISAGREEMENT = 0.8  # of the SD of the old answers: past it, the pairs are hardly told apart
@@ -182,7 +182,7 @@ def evaluate_transfer(
     X, found = pairs.new.values, fit.targets
     targets = tuple(each.target for each in found)
     data = Dataset(pairs.new, targets, pairs.answers, pairs.groups, np.arange(len(X)))
-    origin = Provenance(method=f"transfer of {model.manifest.origin.get('method', 'a model')}")
+    origin = transferred_origin(model.manifest.origin)
     origin = stamped(origin, pairs.old, X, parent=parent)
     built = build_model(model.name, data, fit.heads, targets, origin)
     destination = "".join(instruments_of(new)) or "another instrument"
@@ -219,7 +219,14 @@ def _pair(model: Model, old: Spectra, new: Spectra, group: str | None) -> tuple[
         paired[paired] = ~isolated_scans(Snv()(new.values[paired]), samples)
     keys, groups = np.unique(new_keys[paired], return_inverse=True)
     if len(keys) < MIN_PAIRS:
-        cause = next((f" {r.sample}: {r.reasons[0].text}" for r in results if r.status != "ok"), "")
+        named = np.isin(old_keys, new_keys) & (old_keys != "")
+        refused, shared = np.flatnonzero(named & ~trusted), len(set(old_keys[named]))
+        cause = f" The files share {shared} names."
+        if shared >= MIN_PAIRS and len(set(old_keys[named & trusted])) >= MIN_PAIRS:
+            cause = " The new scans are faulty, or unlike each other."
+        elif shared >= MIN_PAIRS:
+            first = results[int(refused[0])]
+            cause = f" {first.sample}: {first.reasons[0].text}"
         raise InputError(
             f"A transfer needs {MIN_PAIRS} samples with the same name in both files, ok on the "
             f"old instrument and sound on the new one. There are {len(keys)}.{cause}"

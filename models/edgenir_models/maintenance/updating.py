@@ -33,12 +33,20 @@ from edgenir_converters.notices import log
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
-from edgenir_models.maintenance.correction import FULL, Correction, Prior, fit_robustly
+from edgenir_models.maintenance.correction import (
+    BIAS_AND_DRIFT,
+    FULL,
+    Correction,
+    Prior,
+    fit_robustly,
+)
 from edgenir_models.maintenance.history import merged, read_history, taken
-from edgenir_models.maintenance.revision import corrected_for, revised
+from edgenir_models.maintenance.revision import corrected_for, reference_variance, revised
 from edgenir_models.maintenance.terms import Terms, standard_error
 from edgenir_models.products.calculated import with_calculated, without_calculated
 
+MIN_SPREAD = 0.6  # of the calibration's SD, for a slope; 20 samples like it seldom have less
+_MIN_TO_FLATTEN = 4  # degrees of freedom: fewer values teach little but a bias anyway
 _RECENT = 20  # samples of an instrument, which set its interval
 _MIN_TO_NARROW = 30  # samples, before an interval may be narrower than the frozen model's
 _NEW_INSTRUMENT = 1.5  # its interval is at least this many times the widest of the others
@@ -268,6 +276,14 @@ def _fit(
     _require_same_unit(target, references, before)
     instruments = np.eye(len(names))[numbers[samples]]
     found, used = fit_robustly(by_sample, (references - before) / scale, instruments, prior)
+    if prior is FULL and _too_alike(target, references[used], instruments[used]):
+        log.warning(
+            f"The samples' {target.name} spans only {references[used].min():.4g} to "
+            f"{references[used].max():.4g}, so only its bias is corrected. Add low and high "
+            "samples to correct more."
+        )
+        prior = BIAS_AND_DRIFT
+        found, used = fit_robustly(by_sample, (references - before) / scale, instruments, prior)
 
     parts = [rows @ by_scan[name].T for name, rows in found.coefficients.items()]
     changes = scale * np.sum(parts, axis=0)
@@ -301,6 +317,19 @@ def _fit(
         *(references, before, forecasts, used, corrections),
     )
     return _Fit(position, found, samples[used], changes, margins, review)
+
+
+def _too_alike(target: Target, references: Floats, instruments: Floats) -> bool:
+    """Return whether the values vary too little, on each instrument, to teach more than a bias.
+
+    Among such samples the best answer is their mean, whatever the scan. A model that learned that
+    would pass a sample that is far out of specification.
+    """
+    freedom = len(references) - np.count_nonzero(instruments.any(axis=0))
+    if freedom < _MIN_TO_FLATTEN:
+        return False
+    squares = np.sum((references - instruments @ np.linalg.pinv(instruments) @ references) ** 2)
+    return bool(squares / freedom < MIN_SPREAD**2 * reference_variance(target))
 
 
 def _margins(found: Correction, errors: Floats, instruments: Floats, scatter: float) -> Floats:

@@ -27,6 +27,7 @@ _SPLITS = {
     r"Kennard-Stone split by sample": "kennard-stone",
     r"Kennard-Stone split by sample within each level": "within-level",
 }
+_TRANSFER = "transfer of "
 _SEARCHED_STEPS = re.compile(r"raw|snv|(snv,)?savgol[^,]*deriv=[12][^,]*")
 
 
@@ -47,6 +48,20 @@ def stored_options(parameters: Mapping[str, Any]) -> TrainingOptions:
     if not isinstance(parameters["method"], str):
         stored.setdefault("not_stored", []).append("method")
     return cast(TrainingOptions, stored)
+
+
+def transferred_origin(origin: Provenance) -> Provenance:
+    """Return the origin of a transferred model, which keeps what training it again would need."""
+    method = origin.get("method", "a model").removeprefix(_TRANSFER)
+    new = Provenance(method=_TRANSFER + method)
+    lost = ["method"] if "source" in origin or "parts" in origin else []
+    lost += ["interference"] * ("interference" in origin)
+    if "options" in origin or lost:
+        options = origin.get("options", TrainingOptions()).copy()
+        if lost := sorted({*options.get("not_stored", []), *lost}):
+            options["not_stored"] = lost
+        new["options"] = options
+    return new
 
 
 def measured_names(model: Model) -> list[str]:
@@ -76,11 +91,12 @@ def parameters_like(
         and "authentic" not in options
     ):
         lost.append("authentic")
-    if lost := [name for name in lost if name not in changes]:
+    if lost := [name for name in dict.fromkeys(lost) if name not in changes]:
         flags = " and ".join("--split" if name == "cv" else f"--{name}" for name in lost)
         raise InputError(f"{model.name} was made with what its file does not hold. Give {flags}.")
     options.pop("group", None)
-    if changes.get("method", origin.get("method")) != origin.get("method"):
+    method = re.sub(f"^({_TRANSFER})+", "", origin.get("method", ""))
+    if changes.get("method", method) != method:
         options = {name: value for name, value in options.items() if name not in OPTIONS}
     if "budget" in changes:  # a count of candidates would overrule it
         options.pop("candidates", None)
@@ -95,7 +111,7 @@ def parameters_like(
     units = {t.name: t.unit for t in kept if t.unit and not t.formula}
     wanted, measured = model.manifest.input, [t for t in kept if not t.formula]
     return {
-        "method": origin.get("method"),
+        "method": method,
         "name": model.name,
         "random_state": origin.get("seed", 0),
         "classes": bool(measured) and all(target.classes for target in measured),
