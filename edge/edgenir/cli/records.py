@@ -156,7 +156,7 @@ def verify(store: Records, head: str, output_format: str) -> None:
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 @click.pass_obj
 def backup(store: Records, file: Path) -> None:
-    """Copy the records to a new FILE, even while they are in use, and verify the copy."""
+    """Copy the records and their models to a new FILE, even while in use, and verify it."""
     store.back_up(file)
     click.echo(f"Wrote {printable(str(file))}.", err=True)
     with Records(file) as copy:

@@ -45,6 +45,7 @@ def restore(records: Records, backup: Path | None = None, operator: str = "") ->
         draft = Path(folder, path.name)
         if backup:
             _copy_verified(backup, draft)
+            _unpack_models(draft, records)
         else:
             salvage(path, draft)
         highest = max(records.high_water.read(), _highest_number(path))
@@ -138,6 +139,15 @@ def _copy_verified(backup: Path, draft: Path) -> None:
             problem = found.problems[0] if found.problems else "It holds no records."
             raise InputError(f"Nothing was restored from {backup}. {problem}")
         source.back_up(draft)
+
+
+def _unpack_models(draft: Path, records: Records) -> None:
+    """Move a backup's models out of its file, and into the folder beside the records."""
+    with Records(draft) as copy, copy.database.connection() as connection:
+        for checksum, content in connection.execute("SELECT checksum, content FROM kept_models"):
+            if _HASH.fullmatch(str(checksum)) and isinstance(content, bytes):
+                records.keep_model(checksum, content)
+        connection.execute("DROP TABLE kept_models")
 
 
 def _move_aside(path: Path) -> Path | None:

@@ -186,7 +186,10 @@ class Records:
         return selection
 
     def back_up(self, path: Path) -> None:
-        """Write a whole, consistent and private copy, even while others write."""
+        """Write a whole, consistent and private copy, even while others write.
+
+        The copy also holds the kept models, which `recovery.restore` puts back.
+        """
         self.database.require_whole()
         if not self.last_number():  # most likely another user's data folder, or a lost file
             raise InputError(f"There are no records in {self.database.path} to back up.")
@@ -197,8 +200,16 @@ class Records:
                 with closing(sqlite3.connect(draft)) as copy:
                     make_private(draft)
                     source.backup(copy)
-            except sqlite3.Error as error:
+                    self._pack_models(copy)
+            except (OSError, sqlite3.Error) as error:
                 raise RecordsError(f"Cannot write the backup {path}: {error}.") from error
+
+    def _pack_models(self, copy: sqlite3.Connection) -> None:
+        with copy:
+            copy.execute("CREATE TABLE IF NOT EXISTS kept_models (checksum PRIMARY KEY, content)")
+            for path in self.database.path.with_name("models").glob("[0-9a-f]" * 64 + ".enir"):
+                model = path.stem, path.read_bytes()
+                copy.execute("INSERT OR IGNORE INTO kept_models VALUES (?, ?)", model)
 
     def delivered(self, destination: str) -> int:
         """Return the number of the last record that `destination` is known to have."""

@@ -7,6 +7,7 @@ from datetime import date
 
 import pytest
 
+from edgenir import load
 from edgenir.records import Record, Records
 from edgenir_devices.storage import home_folder
 from tests.edge.records.clock import set_clock
@@ -51,6 +52,16 @@ def test_after_a_restore_verdicts_wait_for_a_check_and_no_number_returns(tmp_pat
     assert json_lines(scan())[0]["verdict"] == "inconclusive"
     edgenir_cli("check")
     assert json_lines(scan())[0]["verdict"] == "fail"
+
+
+def test_a_backup_brings_back_the_models_that_its_records_cite(tmp_path, file):
+    (result,) = json_lines(scan())
+    edgenir_cli("records", "backup", backup := tmp_path / "backup.sqlite")
+    shutil.rmtree(file.parent)
+    assert edgenir_cli("records", "restore", backup).exit_code == 0
+    kept = load(file.with_name("models") / f"{result['model_checksum']}.enir")
+    assert kept.content == load("demo").content
+    assert edgenir_cli("records", "backup", tmp_path / "again.sqlite").exit_code == 0
 
 
 def test_a_restore_that_is_not_safe_changes_nothing(tmp_path, file):
