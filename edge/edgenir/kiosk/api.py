@@ -1,4 +1,4 @@
-"""The JSON API, which docs/kiosk.md describes. It only passes requests on."""
+"""The JSON API, which docs/kiosk-api.md describes. It only passes requests on."""
 
 from collections.abc import Iterator
 from itertools import islice
