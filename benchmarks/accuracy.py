@@ -1,112 +1,171 @@
-"""A method's error beside tuned PLS's, under the protocol of the reference data's baseline."""
+"""A method's error beside tuned PLS's on every regression task, and beside TabPFN's on three."""
 
 import argparse
 import csv
-import time
+import runpy
+from collections.abc import Callable
+from functools import cache, partial
+from typing import NamedTuple
 
 from benchmarks import common  # isort: skip
 
 import numpy as np
-from sklearn.model_selection import GroupKFold
 
 import edgenir
+from benchmarks.field_cases import rows_with, table
 from edgenir_devices.readers import to_floats
+from edgenir_models.evaluation.splits import kennard_stone
 from edgenir_models.training import train
-
-TASKS = [
-    ("tecator", "fat", None),
-    ("tecator", "protein", None),
-    ("sugarcane-nirscan-nano", "crude_protein", None),
-    ("coffee-moisture-ftnir", "moisture", None),
-    ("corn", "protein", "mp5"),
-    ("grain-micronir", "protein", None),
-    ("grain-flamenir", "protein", None),
-    ("sugarcane-micronir", "crude_protein", None),
-    ("milk-coconut-powder", "milk_powder_pct", None),
-]
-PUBLISHED_TECATOR_FAT = 0.36
-
-
-def baseline_rmse(name, target, instrument):
-    rows = f"instrument == '{instrument}'" if instrument else "all"
-    with (common.SHARED_DATA / "baselines.csv").open() as file:
-        found = {(r["dataset"], r["target"], r["rows"]): r["rmse"] for r in csv.DictReader(file)}
-    return float(found[name, target, rows])
-
-
-def outer_folds(spectra):
-    """The supplied split, as published, or else five folds by sample."""
-    if "split" in spectra.columns:
-        part = np.array(spectra.columns["split"])
-        return [(np.flatnonzero(part == "train"), np.flatnonzero(part == "test"))]
-    numbers = {}
-    groups = [numbers.setdefault(name, len(numbers)) for name in spectra.columns["sample_id"]]
-    return list(GroupKFold(5, shuffle=True, random_state=0).split(groups, groups=groups))
 
 
 def rms(errors):
     return float(np.sqrt(np.mean(np.square(errors))))
 
 
-def score(name, target, instrument, options):
-    """Prints the task's row. Every test scan is scored, also one that the checks refuse."""
-    spectra = edgenir.read(common.SHARED_DATA / name / "data.csv")
-    if instrument:
-        spectra = spectra[np.array(spectra.columns["instrument"]) == instrument]
-    errors, covered, refused, repeated, models = [], [], [], [], []
-    began = time.monotonic()
-    for fit_rows, test_rows in outer_folds(spectra):
-        model, tests = train(spectra[fit_rows], target, **options), spectra[test_rows]
-        results = model.predict(tests)
-        missed = results.raw[:, 0] - to_floats(tests.columns[target])
+@cache
+def baseline():
+    """The reference data's own PLS, which is scikit-learn's."""
+    return runpy.run_path(str(common.SHARED_DATA / "baseline.py"))
+
+
+def sample_numbers(spectra):
+    numbers = {}
+    return np.array([numbers.setdefault(n, len(numbers)) for n in spectra.columns["sample_id"]])
+
+
+def holding_out(test):
+    return [(np.flatnonzero(~test), np.flatnonzero(test))]
+
+
+def supplied_or_folds(spectra, y):
+    if "split" in spectra.columns:
+        return [tuple(np.flatnonzero(rows_with(spectra, "split", p)) for p in ("train", "test"))]
+    return baseline()["folds"](sample_numbers(spectra))
+
+
+def later(column, values, spectra, y):
+    return holding_out(rows_with(spectra, column, *values))
+
+
+def every_fifth(spectra, y):
+    """In order of the reference value, the middle one of each five is for the test."""
+    return holding_out(y.argsort(kind="stable").argsort() % 5 == 2)
+
+
+def farthest(count, spectra, y):
+    return holding_out(~np.isin(np.arange(len(y)), kennard_stone(spectra.values, count)))
+
+
+class Task(NamedTuple):
+    """`published` has the RMSE of PLS and of TabPFN in the study of TabPFN."""
+
+    name: str
+    target: str
+    instrument: str = ""
+    split: Callable = supplied_or_folds
+    pls: float | None = None
+    published: tuple[float, float] | None = None
+
+    @property
+    def label(self):
+        return " ".join(filter(None, self[:3]))
+
+    def spectra(self):
+        honey = self.name == "honey-adulteration"
+        path = common.SHARED_DATA / self.name / "data.csv"
+        spectra = edgenir.read(path, axis_unit="nm") if honey else table(self.name)
+        if self.instrument:
+            spectra = spectra[rows_with(spectra, "instrument", self.instrument)]
+        y = to_floats(spectra.columns[self.target])
+        kept = np.isfinite(y)
+        if honey:  # as the baseline has it
+            kept, near = kept & (y != 100), spectra.axis <= 2500
+            spectra = spectra.replace(axis=spectra.axis[near], values=spectra.values[:, near])
+        return spectra[kept], y[kept]
+
+
+def baseline_tasks():
+    with (common.SHARED_DATA / "baselines.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) if row["rmse"]]
+    return [
+        Task(r["dataset"], r["target"], "".join(r["rows"].split("'")[1:2]), pls=float(r["rmse"]))
+        for r in rows
+    ]
+
+
+LATER_WEEKS = partial(later, "week", ("5", "6", "7", "8"))
+LATER_TRIAL = partial(later, "trial", ("validation",))
+OTHER_TASKS = [
+    *(Task("milk-weeks", target, split=LATER_WEEKS) for target in ("fat", "lactose")),
+    *(Task("cassava-portable", t, split=LATER_TRIAL) for t in ("dry_matter", "carotenoids")),
+    *(Task("mixtures-temperature", target) for target in ("ethanol", "water", "isopropanol")),
+]
+# From benchmarks/pls/cohort_regression.csv of github.com/GBeurier/nirs4all-aom, at b5d9938.
+TABPFN_TASKS = [
+    Task("corn", "oil", "m5", every_fifth, published=(0.02348, 0.02473)),
+    Task("corn", "starch", "m5", every_fifth, published=(0.08441, 0.06403)),
+    Task("milk-weeks", "lactose", split=partial(farthest, 856), published=(0.05546, 0.04768)),
+]
+
+
+def pls_error(spectra, y, folds):
+    variants, predict = baseline()["variants"](spectra.values), baseline()["select_and_predict"]
+    groups = sample_numbers(spectra)
+    return rms(np.hstack([predict(variants, y, groups, a, b, False)[0] - y[b] for a, b in folds]))
+
+
+def score(task, options):
+    """Print the task's row. Every test scan is scored, also one that the checks refuse."""
+    (spectra, y), target = task.spectra(), task.target
+    folds = task.split(spectra, y)
+    errors, covered, refused, models = [], [], [], []
+    for fit_rows, test_rows in folds:
+        models.append(model := train(spectra[fit_rows], target, **options))
+        results = model.predict(spectra[test_rows])
+        missed = results.raw[:, 0] - y[test_rows]
         errors += [*missed]
         half_widths = results.columns()[f"{target}_high"] - results.raw[:, 0]
         covered += [*(np.abs(missed) <= half_widths)[results.trusted(model.targets[0])]]
         refused += [*(results.statuses != "ok")]
-        known = {scan.tobytes() for scan in spectra.values[fit_rows]}
-        repeated += [scan.tobytes() in known for scan in tests.values]
-        models.append(model)
-    ratio = rms(errors) / baseline_rmse(name, target, instrument)
-    common.print_row(
-        f"{name} {target}",
-        f"{rms(errors):.3f}",
-        f"{ratio:.3f}",
-        f"{rms([model.targets[0].metrics['rmse'] for model in models]):.3f}",
-        f"{np.mean(covered):.1%} of {len(covered)}",
-        f"{np.mean(refused):.1%}",
-        min(model.manifest.origin.get("candidates", 0) for model in models),
-        f"{(time.monotonic() - began) / len(models):.0f}",
-        max(len(model.content) for model in models) // 1000,
-    )
-    return ratio, np.array(errors)[~np.array(repeated)], np.mean(covered)
+    error, pls = rms(errors), task.pls or pls_error(spectra, y, folds)
+    if task.published:
+        ratio = error / task.published[1]
+        cells = [f"{each:.3g}" for each in (pls, *task.published, error)] + [f"{ratio:.2f}"]
+    else:
+        ratio = error / pls
+        cells = [
+            f"{error:.3g}",
+            f"{ratio:.3f}",
+            f"{rms([model.targets[0].metrics['rmse'] for model in models]):.3g}",
+            f"{np.mean(covered):.0%} of {len(covered)}" if covered else "-",
+            f"{np.mean(refused):.0%}",
+            max(len(model.content) for model in models) // 1000,
+        ]
+    common.print_row(task.label, *cells)
+    return ratio
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--method", default="auto")
     parser.add_argument("--candidates", type=int)
-    parser.add_argument("--only", default="", help="the start of a data set's name")
-    parser.add_argument(
-        "--cpu-clock", action="store_true", help="spend the budget in CPU time, as if alone"
-    )
+    parser.add_argument("--only", nargs="+", default=[""], help="how tasks' names start")
+    parser.add_argument("--tabpfn", action="store_true", help="run the tasks with a TabPFN figure")
     arguments = parser.parse_args()
-    if arguments.cpu_clock:
-        time.monotonic = time.process_time
     options = {"method": arguments.method, "candidates": arguments.candidates}
-    common.print_header(
-        "Task", "RMSE", "Over PLS's", "RMSE stated", "Covered", "Refused", "Candidates", "s", "kB"
+    if arguments.tabpfn:
+        tasks, peer = TABPFN_TASKS, "TabPFN"
+        header = "PLS here", "Their PLS", "Their TabPFN", "Ours", "Over TabPFN's"
+    else:
+        tasks, peer = baseline_tasks() + OTHER_TASKS, "tuned PLS"
+        header = "RMSE", "Over PLS's", "RMSE stated", "Covered", "Refused", "kB"
+    common.print_header("Task", *header)
+    ratios = [score(t, options) for t in tasks if t.label.startswith(tuple(arguments.only))]
+    print(
+        f"\nOver {peer}'s error in {len(ratios)} tasks: geometric mean "
+        f"{np.exp(np.mean(np.log(ratios))):.3f}, median {np.median(ratios):.3f}, "
+        f"worst {max(ratios):.3f}."
     )
-    scores = {task: score(*task, options) for task in TASKS if task[0].startswith(arguments.only)}
-    ratios, _, coverages = zip(*scores.values(), strict=True)
-    mean = np.exp(np.mean(np.log(ratios)))
-    print(f"\nOver tuned PLS's error: geometric mean {mean:.3f}, worst {max(ratios):.3f}.")
-    print(f"Mean coverage of the 95 % intervals {np.mean(coverages):.1%}.")
-    if TASKS[0] in scores:
-        fresh = scores[TASKS[0]][1]
-        print(
-            f"The best published RMSE for Tecator's fat is {PUBLISHED_TECATOR_FAT}. On the "
-            f"{len(fresh)} test spectra that repeat no training spectrum, ours is {rms(fresh):.3f}."
-        )
 
 
 if __name__ == "__main__":

@@ -66,7 +66,7 @@ def ensemble():
     common.print_header("auto, one spectrum", "Members", "kB", "ms", "chemotools' PLS, ms", "Ratio")
     for points in (125, 1101):
         spectra = common.simulated_spectra(60, points, seed=0)
-        model, scan = train(spectra, "y", candidates=40), spectra[0]
+        model, scan = train(spectra, "y"), spectra[0]
         peer = make_pipeline(
             StandardNormalVariate(),
             SavitzkyGolayFilter(window_length=11, polyorder=2, mode="interp"),
@@ -83,7 +83,12 @@ def ensemble():
 def commands():
     """From launch to exit, with the CSV file read and the report written."""
     common.print_header("`edgenir train`", "Spectra", "s", "CPU s", "Candidates", "Peak GB", "kB")
-    runs = [("--method pls", 200, 125), ("--budget 10", 200, 1101), ("--budget 60", 10_000, 1101)]
+    runs = [
+        ("--method pls", 200, 125),
+        ("--method auto", 200, 1101),
+        ("--budget 10", 200, 1101),
+        ("--method auto", 10_000, 1101),
+    ]
     with tempfile.TemporaryDirectory() as folder:
         table, path = Path(folder, "data.csv"), Path(folder, "model.enir")
         for options, count, points in runs:

@@ -28,7 +28,7 @@ def test_by_default_the_clock_decides_nothing(monkeypatch):
     hours = iter(range(3600, 10**9, 3600))
     monkeypatch.setattr(parallel, "cpu_count", lambda: 1)
     monkeypatch.setattr(time, "monotonic", lambda: float(next(hours)))
-    assert train(mixtures(20), "fat", steps="snv").manifest.origin["candidates"] == 28
+    assert train(mixtures(20), "fat", steps="snv").manifest.origin["candidates"] == 32
 
 
 def test_results_keep_their_order_and_a_workers_failure_is_repeated_here(two_cores):

@@ -6,6 +6,7 @@ import numpy as np
 
 from edgenir.operators import Dense, Kernel
 from edgenir_converters.building.samples import count_samples
+from edgenir_models.methods.auto.bayesian import bayesian_ridge
 from edgenir_models.methods.auto.relevance import gradient_metric, score_weights
 from edgenir_models.methods.auto.ridge import kernel_ridge, ridge
 from edgenir_models.methods.examples import Chain, Examples, Learner
@@ -23,6 +24,11 @@ def pls(examples: Examples) -> Chain:
 def linear_ridge(examples: Examples) -> Chain:
     dense, held_out, _ = ridge(examples.features, examples, whitening=0.15)
     return dense, *as_probabilities(examples, held_out)
+
+
+def averaged_ridge(examples: Examples) -> Chain:
+    """Classes get plain ridge, whose held-out outputs can calibrate their probabilities."""
+    return linear_ridge(examples) if examples.classes else (bayesian_ridge(examples),)
 
 
 def kernel_on_pca(examples: Examples, gammas: tuple[float, ...]) -> Chain:
@@ -78,4 +84,5 @@ LEARNERS: dict[str, Learner] = {
     "GP on PLS": process_on_pls,
     "GP on few PCs": partial(process_on_pca, max_count=14, whitening=0.5, freedom=0.7),
     "PLS": pls,
+    "Bayesian ridge": averaged_ridge,
 }

@@ -38,9 +38,9 @@ MAX_BYTES = 4_000_000  # of the members, which leaves room under 5 MB for the ch
 MANY_SAMPLES = 600  # from here a held-out quarter is test enough, and a network has a chance
 _MANY_IN_BATCHES = 2000  # until here, every batch is worth testing
 _MIN_MEMBERS = 3
-_MIN_CANDIDATES, _MAX_CANDIDATES = 32, 76  # by default
-_WORK = 14e6  # candidates x fits x scans^1.4, to which the search's time is about proportional
-_NESTED_FITS = 15
+_MIN_CANDIDATES, _MAX_CANDIDATES = 32, 64  # by default
+_WORK = 10e6  # candidates x fits x scans^1.4, to which the search's time is about proportional
+_NESTED_FITS, _SINGLE_FIT = 15, 0.4  # the single fit is of many rows, which cost less each
 _MAX_POINTS = 400
 _MAX_SCANS = 50  # of one sample: leaving it out costs their cube
 _FOCUS = {"weighted": MILD, "few": SHARP, "narrow": FINE}
@@ -71,7 +71,7 @@ def fit(data: Dataset, settings: Settings) -> FitResult:
         plan = single_fit_plan(data, settings.seed)
     else:
         plan = nested_plan(data, settings.seed, settings.tested_outside)
-    work = len(data.targets) * (1 if many else _NESTED_FITS) * len(data) ** 1.4
+    work = len(data.targets) * (_SINGLE_FIT if many else _NESTED_FITS) * len(data) ** 1.4
     count = min(quick, int(np.clip(_WORK / work, _MIN_CANDIDATES, _MAX_CANDIDATES)))
     members = max(_MIN_MEMBERS, MAX_MEMBERS // len(data.targets))
     max_bytes = MAX_BYTES / len(data.targets)

@@ -1,5 +1,6 @@
 """The fixed order of what `auto` tries: a few safe choices, then an even spread over the rest."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 from scipy.stats import qmc
@@ -67,6 +68,18 @@ _FIRST = (
     Recipe("kernel ridge", 1, 1.0, "first", bands="few"),
     Recipe("ridge", 2, 1.0, None, bands="few"),
 )
+# These weigh the bands themselves. One follows every fourth of the others.
+_bayesian = partial(Recipe, "Bayesian ridge", bands="all")
+_BAYESIAN = (
+    _bayesian(1, 1.0, "first"),
+    _bayesian(0, 0.6, None),
+    _bayesian(1, 0.6, None, 0.1, 0.9, glsw=True),
+    _bayesian(1, 0.6, None, 0.3, 0.9),
+    _bayesian(0, 0.6, "first", 0.05, 0.95, glsw=True),
+    _bayesian(1, 0.6, None, 0.05, 0.65, logarithm=True),
+    _bayesian(2, 2.2, None),
+    _bayesian(1, 1.0, None),
+)
 
 
 def recipes() -> list[Recipe]:
@@ -81,4 +94,6 @@ def recipes() -> list[Recipe]:
         )
         window = start, start + span
         found.append(Recipe(learner, derivative, width, snv, *window, logarithm, bands, glsw))
+    for at, recipe in enumerate(_BAYESIAN):
+        found.insert(5 * at + 4, recipe)
     return found
