@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, RegressorTags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from edgenir.inference.prediction import SCREEN_LABELS
@@ -63,7 +64,7 @@ class Calibrator(BaseEstimator):  # type: ignore[misc]
     limits
         What passes, such as ``["fat<=20"]``.
     units
-        Each target's unit, such as ``{"fat": "%"}``.
+        Each target's unit, such as ``{"fat": "%"}``, or one unit for all.
     calculate
         Targets that follow from the others, each as `NAME = EXPRESSION`, such as
         ``["dry protein (%) = 100 * protein / (100 - moisture)"]``. They may have `limits`.
@@ -133,7 +134,7 @@ class Calibrator(BaseEstimator):  # type: ignore[misc]
         steps: str | Sequence[str] | None = None,
         n_components: int | None = None,
         limits: Sequence[str] = (),
-        units: Mapping[str, str] | None = None,
+        units: Mapping[str, str] | str | None = None,
         calculate: Sequence[str] = (),
         exclude: Sequence[str] = (),
         interference: Any = None,
@@ -284,16 +285,16 @@ class Calibrator(BaseEstimator):  # type: ignore[misc]
         each = zip(self._targets, self._labels, target_columns(self._targets), strict=True)
         return self._side_by_side([_answers(t, labels, outputs[:, at]) for t, labels, at in each])
 
-    @property
-    def predict_proba(self) -> Any:
+    @available_if(lambda self: hasattr(self, "classes_") or self._classifies())  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Floats:
         """Return the probabilities of `classes_`. Only a classifier has this method."""
-        if not (hasattr(self, "classes_") or self._classifies()):
-            raise AttributeError("Only a Calibrator of one class target has predict_proba.")
-        return lambda X: self._outputs(X)[:, np.argsort(self._labels[0])]
+        return self._outputs(X)[:, np.argsort(self._labels[0])]
 
     def score(self, X: Any, y: Any) -> float:
         """Return R², or for classes the accuracy."""
         predicted = self.predict(X)
+        if isinstance(y, str):
+            raise InputError(f"score takes the values of {y}, not the name of their column.")
         return float((accuracy_score if self._targets[0].width > 1 else r2_score)(y, predicted))
 
     def report(self, path: _Path | None = None) -> "Report":
@@ -376,11 +377,13 @@ class Calibrator(BaseEstimator):  # type: ignore[misc]
         if not names:
             raise InputError("Calibrator requires y to be passed, but the target y is None.")
         classes = self._classifies(named)
-        units = self.units or {}
+        units = (
+            dict.fromkeys(names, self.units) if isinstance(self.units, str) else self.units or {}
+        )
         data = inputs.dataset(table, names, group, units, classes, self.features, keep_partial=True)
         if isinstance(self.method, str):  # an estimator may pick columns by their place
             data = data.by_rising_wavelength()
-        data = mark_adulterants(placed(data), self.adulterants)
+        data = mark_adulterants(placed(data), inputs.as_list(self.adulterants))
         calculated = parse_formulas(self.calculate, data.targets)
         targets = (*data.targets, *calculated)
         limits = parse_limits(self.limits, {each.name: each.classes for each in targets})
@@ -394,11 +397,11 @@ class Calibrator(BaseEstimator):  # type: ignore[misc]
         return Settings(
             method_name(self.method, features),
             None if self.steps is None else parse_steps(self.steps),
-            self.random_state or 0,
-            self.budget,
+            inputs.seed(self.random_state),
+            inputs.plain(self.budget),
             progress=progress,
             started=time.monotonic(),
-            **{option: getattr(self, option) for option in OPTIONS},
+            **{option: inputs.plain(getattr(self, option)) for option in OPTIONS},
         )
 
     def _outputs(self, X: Any) -> Floats:
