@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from edgenir_devices.features import Features
 
 DEMO_MODEL = Path(__file__).with_name("demo.enir")
+_MAX_ONE_BY_ONE = 6  # for so few scans, plain floats beat NumPy's cost for each call
 
 
 class Model(Runtime):
@@ -95,6 +96,8 @@ class Model(Runtime):
             results = self._predict_features(spectra)
         elif len(spectra.values) == 1:
             results = self._predict_one(spectra)
+        elif 1 < len(spectra.values) <= _MAX_ONE_BY_ONE and self.pipeline.is_one_product:
+            results = self._predict_few(spectra)
         else:
             results = self._predict_many(spectra)
         return results if groups is None else pool(self, [(results, groups)])
@@ -114,6 +117,16 @@ class Model(Runtime):
         if status is not OK or readings[WIDENING] > NOTABLE_WIDENING or self.screens:
             source.keep_one(values)
         return Results(self, source, readings, status)
+
+    def _predict_few(self, spectra: Spectra) -> Results:
+        aligner = self.aligner_for(spectra)
+        if aligner.refusal or spectra.faults or self.variants or self.calculator:
+            return self._predict_many(spectra)
+        each = [self.pipeline.one(row) for row in aligner(spectra.values)[:, None]]
+        status = np.array([status_of(self.checks, self.output_spans, one) for one in each], np.intp)
+        source = SpectrumReasons(self, spectra, aligner)
+        source.keep_all(spectra.values)
+        return Results(self, source, np.array(each).T, status)
 
     def _predict_many(self, spectra: Spectra) -> Results:
         aligner = self.aligner_for(spectra)

@@ -39,6 +39,7 @@ class Pipeline:
 
             self.fused_heads = fuse(self.other_heads, len(checks.centre))
         self._projection = (JoinedProjection if checks.parts else Projection)(checks, linear)
+        self.is_one_product = not (front or self.other_heads or checks.parts)
         self._max_widening = checks.max_widening
         self._max_energy = checks.max_power * len(checks.centre)
 

@@ -65,6 +65,9 @@ class SpectrumReasons(ReasonSource):
     def keep_one(self, values: Floats) -> None:
         self._rows, self._values = _FIRST, values.copy()
 
+    def keep_all(self, values: Floats) -> None:
+        self._rows, self._values = np.arange(len(values)), values.copy()
+
     def keep_unusual(self, values: Floats, status: NDArray[np.intp], widening: Floats) -> None:
         """Copy the scans that may need explaining, as the caller may reuse its array."""
         unusual = (status != OK) | (widening > NOTABLE_WIDENING) | self._model.screens
