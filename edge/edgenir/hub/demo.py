@@ -33,7 +33,7 @@ STATIONS = {
 PERSON = "demo"
 
 _EDGENIR = (sys.executable, "-m", "edgenir")
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 _FIRST_SCANS = 30
 _SCAN_INTERVAL_S = 2
 _START_TIMEOUT_S = 120

@@ -2,14 +2,13 @@ import shutil
 
 import pytest
 
-from tests.edge.fleet.mosquitto import MOSQUITTO, Mosquitto
+from tests.edge.fleet.mosquitto import SecureMosquitto
+from tests.servers import MOSQUITTO
 
 
 @pytest.fixture
-def mosquitto(tmp_path):
+def mosquitto():
     if not (MOSQUITTO and shutil.which("openssl")):
         pytest.skip("needs mosquitto and openssl")
-    server = Mosquitto(tmp_path)
-    server.start()
-    yield server
-    server.stop()
+    with SecureMosquitto() as server:
+        yield server

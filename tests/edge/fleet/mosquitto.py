@@ -1,18 +1,13 @@
 """A real Mosquitto on loopback, with TLS and passwords."""
 
-import getpass
-import os
-import shutil
-import socket
 import subprocess
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from paho.mqtt.client import CallbackAPIVersion, Client
 
 from edgenir.fleet.broker import Broker
-from tests.edge.kiosk.harness import wait_until
+from tests.servers import Mosquitto, wait_until
 
-MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
 PASSWORD = "only-for-this-test"
 RULES = """
 user hub
@@ -23,39 +18,32 @@ pattern write dairy-fleet/stations/%u/#
 pattern read dairy-fleet/hub/%u/#
 pattern read dairy-fleet/models/#
 """
+SETTINGS = """
+certfile broker.pem
+keyfile broker.key
+password_file passwords
+acl_file rules
+persistence true
+set_tcp_nodelay true
+"""
+PREPARATION = (
+    "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 "
+    "-subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout broker.key -out broker.pem",
+    f"mosquitto_passwd -c -b passwords kiosk {PASSWORD}",
+    f"mosquitto_passwd -b passwords hub {PASSWORD}",
+)
 
 
-class Mosquitto:
-    def __init__(self, folder):
-        self.folder, self.certificate, self.process = folder, folder / "broker.pem", None
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
-        self._run(
-            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 "
-            "-subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout broker.key -out broker.pem"
-        )
-        self._run(f"mosquitto_passwd -c -b passwords kiosk {PASSWORD}")
-        self._run(f"mosquitto_passwd -b passwords hub {PASSWORD}")
-        (folder / "rules").write_text(RULES)
-        (folder / "broker.conf").write_text(
-            f"user {getpass.getuser()}\nlistener {self.port} 127.0.0.1\n"
-            "certfile broker.pem\nkeyfile broker.key\npassword_file passwords\nacl_file rules\n"
-            "persistence true\nset_tcp_nodelay true\n"
-        )
-
-    def _run(self, command):
-        subprocess.run(command.split(), cwd=self.folder, check=True, capture_output=True)
-
-    def _listening(self):
-        with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
-            return True
-
-    def start(self):
-        command = [MOSQUITTO, "-c", "broker.conf"]
-        self.process = subprocess.Popen(command, cwd=self.folder, stderr=subprocess.DEVNULL)
-        wait_until(self._listening)
+class SecureMosquitto(Mosquitto):
+    def __init__(self):
+        super().__init__(SETTINGS)
+        self.options["cwd"], self.certificate = self.folder, self.folder / "broker.pem"
+        for command in PREPARATION:
+            subprocess.run(command.split(), cwd=self.folder, check=True, capture_output=True)
+        (self.folder / "rules").write_text(RULES)
 
     def stop(self):
+        """Gently, so that it saves its sessions."""
         self.process.terminate()
         self.process.wait()
 

@@ -32,6 +32,7 @@ def test_every_result_arrives_though_the_broker_and_the_kiosk_were_both_down(mos
         with serving(broker=mosquitto.broker()) as kiosk:
             answers += [kiosk.scan().json() for _ in range(3)]
             mosquitto.start()
+            wait_until(mosquitto.answers)
             wait_until(lambda: len(ids(received)) == 29, 60)
             wait_until(lambda: kiosk.state()["fleet"]["waiting"] == 0)
     assert ids(received) == [answer["id"] for answer in answers]
