@@ -28,7 +28,7 @@ from edgenir import InputError
 from edgenir.operators import run
 from edgenir_converters.preprocessing import fit_steps, parse_steps
 from edgenir_converters.preprocessing.library import STEPS
-from edgenir_models import Calibrator, compare, methods, train
+from edgenir_models import Calibrator, compare, methods, train, update, validate
 from edgenir_models.methods.auto.ridge import ridge
 from edgenir_models.methods.tuning import Tuned, tune
 from tests.helpers import AXIS, column, edgenir_cli, json_lines, mixtures, write_table
@@ -208,3 +208,23 @@ def test_scikit_learns_estimator_checks(method):
     }
     assert not {name: error for name, error in failed.items() if name not in EXPECTED_FAILURES}
     assert sum(each["status"] == "passed" for each in results) > 40
+
+
+def test_scorers_find_the_probabilities():
+    spectra = mixtures(45)
+    rich = column(spectra, "fat") > np.median(column(spectra, "fat"))
+    calibrator = Calibrator("pls-da", steps="snv", n_components=3, cv=3)
+    assert cross_val_score(calibrator, spectra, rich, scoring="roc_auc", cv=2).min() > 0.8
+    assert not hasattr(Calibrator("pls"), "predict_proba")
+
+
+def test_parameters_may_be_numpy_values_or_single_names():
+    options = {"n_components": np.int64(3), "random_state": np.random.RandomState(0), "units": "%"}
+    model = Calibrator("pls", steps="snv", cv=3, **options).fit(mixtures(30), "fat").model_
+    assert (model.manifest.origin["options"]["n_components"], model.targets[0].unit) == (3, "%")
+
+
+@pytest.mark.parametrize("function", [update, validate])
+def test_a_frame_is_refused_by_name_where_spectra_are_needed(function, fat_model):
+    with pytest.raises(InputError, match="not DataFrame"):
+        function(fat_model, mixtures(5).to_frame())

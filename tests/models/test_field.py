@@ -6,7 +6,7 @@ from sklearn.cross_decomposition import PLSRegression
 
 import edgenir
 from edgenir_devices.signals import convert_signal
-from edgenir_models import convert, train
+from edgenir_models import convert, train, validate
 from tests.helpers import AXIS, codes, column, edgenir_cli, mixtures, write_table
 
 DATA, NEW = mixtures(120), mixtures(300, seed=1)
@@ -143,7 +143,9 @@ def test_thyme_does_not_pass_as_oregano(shared, limits):
     herbs = edgenir.read(shared / "data/oregano-authenticity/data.csv")
     thyme = np.array(herbs.columns["batch"]) == "Tym"
     options = {"method": "pls-da", "limits": limits, "split": 5}
-    results = train(herbs[~thyme], "authenticity", **options).predict(herbs[thyme])
+    model = train(herbs[~thyme], "authenticity", **options)
+    assert validate(model, herbs[thyme]).scores[0].metrics["refused"] == thyme.sum()
+    results = model.predict(herbs[thyme])
     assert {each.predictions["authenticity"].value for each in results} == {"none of these"}
 
 

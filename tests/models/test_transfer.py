@@ -156,3 +156,15 @@ def test_a_transferred_model_is_trained_again_with_its_first_options(model):
     for each in (moved, back):
         again = Calibrator.like(each)
         assert (again.method, again.steps, again.limits) == ("pls", "raw", ["fat <= 20"])
+
+
+def test_pairs_of_a_narrow_range_give_an_interval_that_holds_beyond_it(shared):
+    old, new = (edgenir.read(shared / f"data/grain-{n}/data.csv") for n in ("micronir", "flamenir"))
+    names = np.random.default_rng(0).permutation(np.unique(old.samples))
+    seen = np.isin(old.samples, names[: len(names) * 2 // 3])
+    model, protein = train(old[seen], "protein", method="pls"), column(old, "protein")
+    low = np.array(old.samples)[seen & (protein <= np.quantile(protein, 0.4))]
+    pairs = list(dict.fromkeys(low))[:20]
+    moved = transfer(model, old[np.isin(old.samples, pairs)], new[np.isin(new.samples, pairs)])
+    test = new[np.isin(new.samples, names[len(names) * 2 // 3 :])]
+    assert moved.predict(test).covers(moved.targets[0], column(test, "protein")).mean() > 0.92

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgenir.inference.batch import Mask
+from edgenir.inference.prediction import UNKNOWN_CLASS
 from edgenir.model import Model
 from edgenir.modelfile.facts import Metrics
 from edgenir.modelfile.manifest import Target, target_columns
@@ -114,6 +115,8 @@ def validate(
     >>> found.scores[0].metrics["rmse"] < 1
     True
     """
+    if not isinstance(table, Table):
+        raise InputError(f"validate takes Spectra or Features, not {type(table).__name__}.")
     known = [target.name for target in model.targets if not target.screen]
     chosen = [find_column(known, name) for name in targets] if targets else list(known)
     if not chosen or None in chosen:
@@ -166,6 +169,8 @@ def _score(model: Model, position: int, data: Dataset) -> Score:
     target, results = model.targets[position], model.predict(data.table)
     every = HeldOut(data, results.raw[:, target_columns(model.targets)[position]], "new scans")
     trusted = results.trusted(target)  # a scan that only the screen answers is `ok` too
+    if target.class_screens:  # "none of these" calls no class, rightly or wrongly
+        trusted = trusted & [r.predictions[target.name].value != UNKNOWN_CLASS for r in results]
     covered = results.covers(target, data.references[:, 0])
 
     def metrics_for(rows: Mask) -> Metrics:

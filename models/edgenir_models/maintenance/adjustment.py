@@ -13,15 +13,14 @@ from edgenir_devices.errors import InputError
 from edgenir_devices.spectra import Spectra
 from edgenir_models.maintenance.correction import UNLIMITED
 from edgenir_models.maintenance.history import chosen_targets, merged, read_history, taken
-from edgenir_models.maintenance.revision import corrected_for, reference_variance, revised
-from edgenir_models.maintenance.terms import Terms, standard_error
-from edgenir_models.maintenance.updating import (
+from edgenir_models.maintenance.revision import (
     MIN_SPREAD,
-    Review,
-    UpdatedModel,
-    corrected,
-    reviewed,
+    corrected_for,
+    reference_variance,
+    revised,
 )
+from edgenir_models.maintenance.terms import Terms, standard_error
+from edgenir_models.maintenance.updating import Review, UpdatedModel, corrected, reviewed
 from edgenir_models.products.calculated import without_calculated
 
 MIN_FOR_BIAS, MIN_FOR_SLOPE = 10, 20

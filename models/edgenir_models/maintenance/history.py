@@ -58,6 +58,8 @@ def read_history(
     model: Model, spectra: Spectra, names: Sequence[str], group: str | None
 ) -> History:
     """Return the samples that have a sound scan and a laboratory value, in the table's order."""
+    if not isinstance(spectra, Spectra):
+        raise InputError(f"A correction takes Spectra, not {type(spectra).__name__}.")
     references = _references(model, spectra, names)
     valued = np.flatnonzero(np.isfinite(references).any(axis=1))
     if not len(valued):

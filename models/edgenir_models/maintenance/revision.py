@@ -16,6 +16,8 @@ from edgenir_devices.spectra import Spectra
 
 UNNAMED = "an unnamed instrument"
 
+MIN_SPREAD = 0.6  # of the calibration's SD, for a slope; 20 samples like it seldom have less
+
 
 def revised(
     manifest: Manifest,

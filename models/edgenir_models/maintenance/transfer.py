@@ -29,7 +29,12 @@ from edgenir_devices.signals import UNKNOWN, Floats
 from edgenir_devices.spectra import Spectra
 from edgenir_models.maintenance.disagreement import root_mean_square, with_disagreement
 from edgenir_models.maintenance.recalibration import Blend, bases_of, blend, heads_of
-from edgenir_models.maintenance.revision import corrected_for, require_numbers
+from edgenir_models.maintenance.revision import (
+    MIN_SPREAD,
+    corrected_for,
+    reference_variance,
+    require_numbers,
+)
 from edgenir_models.maintenance.selection import isolated_scans, sound_rows
 from edgenir_models.maintenance.standardisation import STANDARDISATIONS
 from edgenir_models.products.calculated import with_calculated, without_calculated
@@ -221,7 +226,7 @@ def _pair(model: Model, old: Spectra, new: Spectra, group: str | None) -> tuple[
     if len(keys) < MIN_PAIRS:
         named = np.isin(old_keys, new_keys) & (old_keys != "")
         refused, shared = np.flatnonzero(named & ~trusted), len(set(old_keys[named]))
-        cause = f" The files share {shared} names."
+        cause = f" The files share {shared} names. --group pairs by another column."
         if shared >= MIN_PAIRS and len(set(old_keys[named & trusted])) >= MIN_PAIRS:
             cause = " The new scans are faulty, or unlike each other."
         elif shared >= MIN_PAIRS:
@@ -312,12 +317,23 @@ def _judged(
     methods = [agreement(name, outputs) for name, outputs in standardised.items()]
     methods += [agreement(name, each, weight) for name, (weight, each) in found.methods.items()]
     overall = agreement("blend", found.left_out, 1.0)
-    target = with_disagreement(target, answers, found.left_out - answers, groups, _PROTOCOL)
+    beyond = np.hypot(1, _flattening(target, answers, found.left_out) / (overall.rmse or 1))
+    errors = beyond * (found.left_out - answers)
+    target = with_disagreement(target, answers, errors, groups, _PROTOCOL)
     spread = mean_and_spread(answers, groups)[1]
     judged = TargetTransfer(target, answers, found.left_out, overall, methods, spread)
     # Detection limits take blanks on the new instrument: `adjust` sets them again.
     useless = target.useless or not judged.works
     return judged._replace(target=target._replace(detection=None, useless=useless))
+
+
+def _flattening(target: Target, answers: Floats, left_out: Floats) -> float:
+    """Return the RMS error that the blend's slope adds over the range that the pairs lack."""
+    variance = reference_variance(target)
+    if not target.calibrated or not 0 < answers.var() < MIN_SPREAD**2 * variance:
+        return 0.0
+    lacking = variance - answers.var() + (answers.mean() - np.mean(target.calibrated)) ** 2
+    return float(abs(1 - np.polyfit(answers, left_out, 1)[0]) * np.sqrt(lacking))
 
 
 def _log_narrow(found: Sequence[TargetTransfer]) -> None:

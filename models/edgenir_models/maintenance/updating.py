@@ -41,11 +41,15 @@ from edgenir_models.maintenance.correction import (
     fit_robustly,
 )
 from edgenir_models.maintenance.history import merged, read_history, taken
-from edgenir_models.maintenance.revision import corrected_for, reference_variance, revised
+from edgenir_models.maintenance.revision import (
+    MIN_SPREAD,
+    corrected_for,
+    reference_variance,
+    revised,
+)
 from edgenir_models.maintenance.terms import Terms, standard_error
 from edgenir_models.products.calculated import with_calculated, without_calculated
 
-MIN_SPREAD = 0.6  # of the calibration's SD, for a slope; 20 samples like it seldom have less
 _MIN_TO_FLATTEN = 4  # degrees of freedom: fewer values teach little but a bias anyway
 _RECENT = 20  # samples of an instrument, which set its interval
 _MIN_TO_NARROW = 30  # samples, before an interval may be narrower than the frozen model's
