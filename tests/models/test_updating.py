@@ -261,3 +261,8 @@ def test_samples_of_one_level_do_not_flatten_the_model(fat_model, caplog):
     before, after = (each.predict(others).raw[:, 0] for each in (fat_model, new))
     np.testing.assert_allclose(after - before, 1, atol=0.3)
     assert new.targets[0].interval.margin >= fat_model.targets[0].interval.margin
+
+
+def test_values_that_run_against_the_model_are_refused(fat_model):
+    with pytest.raises(InputError, match="falls as the model's rises"):
+        update(fat_model, relabelled(mixtures(20, 1), -1, 35))

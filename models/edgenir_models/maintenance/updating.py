@@ -51,6 +51,7 @@ from edgenir_models.maintenance.terms import Terms, standard_error
 from edgenir_models.products.calculated import with_calculated, without_calculated
 
 _MIN_TO_FLATTEN = 4  # degrees of freedom: fewer values teach little but a bias anyway
+_MIN_FOR_DIRECTION, _OPPOSITE = 9, -0.85  # degrees of freedom, and a rank correlation
 _RECENT = 20  # samples of an instrument, which set its interval
 _MIN_TO_NARROW = 30  # samples, before an interval may be narrower than the frozen model's
 _NEW_INSTRUMENT = 1.5  # its interval is at least this many times the widest of the others
@@ -279,6 +280,7 @@ def _fit(
     before = sample_means(values[:, None], groups)[samples, 0]
     _require_same_unit(target, references, before)
     instruments = np.eye(len(names))[numbers[samples]]
+    _require_same_direction(target, references, before, instruments)
     found, used = fit_robustly(by_sample, (references - before) / scale, instruments, prior)
     if prior is FULL and _too_alike(target, references[used], instruments[used]):
         log.warning(
@@ -332,8 +334,14 @@ def _too_alike(target: Target, references: Floats, instruments: Floats) -> bool:
     freedom = len(references) - np.count_nonzero(instruments.any(axis=0))
     if freedom < _MIN_TO_FLATTEN:
         return False
-    squares = np.sum((references - instruments @ np.linalg.pinv(instruments) @ references) ** 2)
+    squares = np.sum(_centred(references, instruments) ** 2)
     return bool(squares / freedom < MIN_SPREAD**2 * reference_variance(target))
+
+
+def _centred(values: Floats, instruments: Floats) -> Floats:
+    """Return each value less the mean of its instrument's."""
+    centred: Floats = values - instruments @ np.linalg.lstsq(instruments, values, rcond=None)[0]
+    return centred
 
 
 def _margins(found: Correction, errors: Floats, instruments: Floats, scatter: float) -> Floats:
@@ -405,6 +413,19 @@ def _require_same_unit(target: Target, references: Floats, values: Floats) -> No
             f"The laboratory's {target.name} is about {typical:.4g}, and the model covers "
             f"{low:.4g} to {high:.4g}. Its values would be multiplied by {ratio:.3g}, which is no "
             "drift. Check the values and their unit."
+        )
+
+
+def _require_same_direction(
+    target: Target, references: Floats, values: Floats, instruments: Floats
+) -> None:
+    """Another constituent, such as moisture for fat, could be learned well and be quite wrong."""
+    if len(values) - instruments.shape[1] < _MIN_FOR_DIRECTION or not np.ptp(references):
+        return
+    if stats.spearmanr(*(_centred(x, instruments) for x in (references, values)))[0] < _OPPOSITE:
+        raise InputError(
+            f"The laboratory's {target.name} falls as the model's rises, which is no drift. Check "
+            "that the column holds this constituent, and that its rows match the scans."
         )
 
 
