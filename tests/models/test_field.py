@@ -6,7 +6,7 @@ from sklearn.cross_decomposition import PLSRegression
 
 import edgenir
 from edgenir_devices.signals import convert_signal
-from edgenir_models import convert, train, validate
+from edgenir_models import Calibrator, convert, train, validate
 from tests.helpers import AXIS, codes, column, edgenir_cli, mixtures, write_table
 
 DATA, NEW = mixtures(120), mixtures(300, seed=1)
@@ -154,3 +154,16 @@ def test_warm_mixtures_do_not_pass_falsely(shared):
     cool = column(spectra, "temperature") == 30
     results = train(spectra[cool], "ethanol", method="pls", limits=["ethanol<=45"]).predict(spectra)
     assert not ((results.verdicts() == "pass") & (column(spectra, "ethanol") > 45)).any()
+
+
+def test_a_very_precise_model_allows_for_a_gain_that_it_cannot_see():
+    centres = np.array([[1000], [1210], [1450]])
+    shares = np.random.default_rng(0).uniform(5, 35, (260, 3))
+    noise = np.random.default_rng(1).normal(0, 1e-4, (260, len(AXIS)))
+    values = shares @ np.exp(-(((AXIS - centres) / 50) ** 2)) / 100 + noise
+    scans, true = edgenir.Spectra(AXIS, values, "nm", "absorbance"), shares[:, 1]
+    model = Calibrator("pls", steps="raw").fit(scans[:60], true[:60]).model_
+    results, (target,) = model.predict(with_values(scans[60:], 1.02 * values[60:])), model.targets
+    ok = results.trusted(target)
+    assert ok.mean() > 0.8
+    assert results.covers(target, true[60:])[ok].mean() > 0.9

@@ -26,7 +26,7 @@ from edgenir_converters.building.corruption import tighten_q_limit
 from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.feature_checks import fit_feature_checks
 from edgenir_converters.building.fingerprints import take_fingerprints
-from edgenir_converters.building.monitor import fit_monitor, max_widening
+from edgenir_converters.building.monitor import allow_for_unseen, fit_monitor, max_widening
 from edgenir_converters.building.simca import fit_class_screens
 from edgenir_converters.folding import fold
 from edgenir_devices.axes import convert_axis
@@ -77,7 +77,7 @@ def build_model(
         wanted = SpectrumInput(spectra.axis, spectra.axis_unit, spectra.signal)
         front, checks, folded = _for_spectra(data, heads)
         if not all(target.screen for target in targets):
-            checks = _with_monitor(data, front, checks, folded, targets)
+            checks, targets = _with_monitor(data, front, checks, folded, targets)
         screens, targets = fit_class_screens(data, front, targets)
         folded += tuple(screens)
     probe = make_probe(Pipeline(front, checks, folded), folded, targets, data.X)
@@ -144,17 +144,23 @@ def _with_monitor(
     checks: Checks,
     heads: Sequence[Head],
     targets: tuple[Target, ...],
-) -> Checks:
+) -> tuple[Checks, tuple[Target, ...]]:
     nm = convert_axis(data.spectra.axis, data.spectra.axis_unit, "nm")
     # A baseline that the model is blind to is not held against a scan.
     blind = checks.components[checks.weights == 0]
     visible = Detrend(blind.T, blind)
     prepare = partial(run, (*front, Snv() if checks.snv else visible))
-    monitor = fit_monitor(data.X, nm, data.groups, prepare, partial(run_heads, heads), targets)
+    fit = partial(fit_monitor, data.X, nm, data.groups, prepare, partial(run_heads, heads))
+    monitor = fit(targets)
+    wider = allow_for_unseen(
+        data.X, nm, lambda X: run_heads(heads, run(front, X)), monitor, targets
+    )
+    if any(new is not old for new, old in zip(wider, targets, strict=True)):
+        monitor, targets = fit(wider), wider
     monitor = monitor._replace(
         directions=visible(monitor.directions), guards=visible(monitor.guards)
     )
-    return checks._replace(monitor=monitor, max_widening=max_widening(targets))
+    return checks._replace(monitor=monitor, max_widening=max_widening(targets)), targets
 
 
 def _for_features(data: Dataset, heads: Sequence[Head]) -> _Parts:

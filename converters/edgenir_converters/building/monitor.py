@@ -37,6 +37,7 @@ USUAL_NOVELTY = 1.2  # times the held-out mean: up to here, nothing widens
 GUARD_THRESHOLD = 2.2  # standard deviations of a guard on held-out samples
 _GUARD_REACH = 2.0  # the interval grows by this many times the error that a guard reads
 MAX_SENSITIVITY = 6.0  # so that a guard which mostly reads noise cannot refuse sound scans
+_MAX_UNSEEN_ERROR = 2.0  # half-widths, from a disturbance at its guard's threshold
 _WIDENING_LIMITS = (2.5, 8.0)
 _MIN_PROBABILITY = 1e-6
 
@@ -126,6 +127,35 @@ def fit_monitor(
         thresholds=thresholds,
         novelties=thresholds**2 * np.sum((signatures @ directions.T) ** 2, axis=1),
     )
+
+
+def allow_for_unseen(
+    scans: Floats, nm: Floats, predict: Transform, monitor: Monitor, targets: tuple[Target, ...]
+) -> tuple[Target, ...]:
+    """Widen any interval that a disturbance too small for its guard would miss by far.
+
+    That befalls only a very precise model. `predict` takes scans to the outputs.
+    """
+    scans = np.random.default_rng(0).permutation(scans)[:_DISTURBED_SCANS]
+    answers, errors = predict(scans), []
+    for each, threshold in zip(DISTURBANCES.values(), monitor.thresholds, strict=True):
+        amounts = np.full((len(scans), 1), min(threshold, each.usual_amount))
+        with np.errstate(all="ignore"):
+            moved = np.abs(predict(each.apply(scans, nm, amounts)) - answers)
+        errors.append(np.median(np.nan_to_num(moved, posinf=0), axis=0))
+    floors = np.max(errors, axis=0) / _MAX_UNSEEN_ERROR
+
+    def widened(target: Target, span: slice) -> Target:
+        if target.classes or target.screen or not (interval := target.interval):
+            return target
+        floor = float(floors[span][0])
+        return (
+            target._replace(interval=interval._replace(margin=floor))
+            if floor > interval.margin
+            else target
+        )
+
+    return tuple(map(widened, targets, target_columns(targets)))
 
 
 def log_odds(probabilities: Floats) -> Floats:
