@@ -139,10 +139,11 @@ def allow_for_unseen(
     scans = np.random.default_rng(0).permutation(scans)[:_DISTURBED_SCANS]
     answers, errors = predict(scans), []
     for each, threshold in zip(DISTURBANCES.values(), monitor.thresholds, strict=True):
-        amounts = np.full((len(scans), 1), min(threshold, each.usual_amount))
+        amounts = np.full((len(scans), 1), each.usual_amount)
         with np.errstate(all="ignore"):
             moved = np.abs(predict(each.apply(scans, nm, amounts)) - answers)
-        errors.append(np.median(np.nan_to_num(moved, posinf=0), axis=0))
+        share = min(1, threshold / each.usual_amount)  # a guard reads in proportion to that amount
+        errors.append(share * np.median(np.nan_to_num(moved, posinf=0), axis=0))
     floors = np.max(errors, axis=0) / _MAX_UNSEEN_ERROR
 
     def widened(target: Target, span: slice) -> Target:
