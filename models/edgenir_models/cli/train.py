@@ -137,7 +137,9 @@ def train(
         if isinstance(table, Spectra):
             parameters["units"] = parameters.get("units", {}) | parse_units(units, names)
         from edgenir_models.calibrator import Calibrator
+        from edgenir_models.methods.parallel import one_thread
 
+        context.with_resource(one_thread())  # on a busy machine, BLAS's threads only spin
         calibrator = Calibrator(**{"name": output.stem, **parameters})
         calibrator.fit(table, targets or None, group, progress=progress)
     if output_format == "table":  # the card comes last, so that its warnings stay on the screen
