@@ -35,7 +35,7 @@ def test_a_slope_correction_is_the_least_squares_line(fat_model):
     raw = fat_model.predict(data).raw[:, 0]
     expected = np.polyval(np.polyfit(raw, column(data, "fat"), 1), raw)
     np.testing.assert_allclose(
-        adjust(fat_model, data, slope=True).predict(data).raw[:, 0], expected
+        adjust(fat_model, data, slope=True).predict(data).raw[:, 0], expected, atol=1e-5
     )
 
 

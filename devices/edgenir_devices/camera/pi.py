@@ -135,7 +135,7 @@ class _JpegStream:
                 with self._arrived:
                     self._frames += (frame + _END_OF_JPEG for frame in frames)
                     self._arrived.notify()
-        except ValueError:  # the pipe was closed
+        except (ValueError, OSError):  # the pipe was closed
             return
         with self._arrived:
             self._ended = True
