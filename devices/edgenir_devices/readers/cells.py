@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -55,7 +56,8 @@ def number(cell: str, decimal_mark: str | None = None) -> float | None:
         return None
     if "_" in cell:  # which float() would skip
         return None
-    cell = cell.replace("\N{MINUS SIGN}", "-").replace("\N{FULLWIDTH FULL STOP}", ".")
+    if not cell.isascii():
+        cell = cell.replace("\N{MINUS SIGN}", "-").replace("\N{FULLWIDTH FULL STOP}", ".")
     try:
         return float(cell.replace(",", "."))
     except ValueError:
@@ -64,6 +66,14 @@ def number(cell: str, decimal_mark: str | None = None) -> float | None:
         return None
     whole, separator, fraction = grouped.groups("")
     return float(whole.replace(separator, "") + fraction.replace(",", "."))
+
+
+def numbers(cells: Sequence[str]) -> Floats:
+    """Return the `number` of each cell, with NaN for None."""
+    if "_" not in "".join(cells):
+        with suppress(ValueError):
+            return np.array([float(cell.replace(",", ".")) for cell in cells])
+    return np.array(list(map(number, cells)), dtype=float)
 
 
 def is_doubtful(cell: str) -> bool:
@@ -81,10 +91,11 @@ def decimal_mark(cells: Iterable[str], delimiter: str) -> str:
     marked = [cell for cell in cells if "," in cell or "." in cell]
     if not any("," in cell for cell in marked):
         return "."
-    numbers = [digits for cell in marked if is_number(digits := split_quantity(cell)[0])]
-    clear = [cell for cell in numbers if not is_doubtful(cell)]
+    bare = (cell if cell[-1].isdigit() else split_quantity(cell)[0] for cell in marked)
+    numeric = list(filter(is_number, bare))
+    clear = [cell for cell in numeric if not is_doubtful(cell)]
     if not clear and delimiter == ";":
-        clear = numbers
+        clear = numeric
     commas = sum(cell.rfind(",") > cell.rfind(".") for cell in clear)
     return "," if commas and commas * 2 >= len(clear) else "."
 
@@ -190,9 +201,9 @@ def label_key(label: str) -> str | float:
 def distinct_labels(cells: Sequence[str]) -> dict[str | float, str]:
     """Return each label's first spelling by its key: numbers in rising order, then words."""
     spellings = {label_key(cell): cell for cell in reversed(cells)}
-    numbers = sorted(key for key in spellings if isinstance(key, float))
+    values = sorted(key for key in spellings if isinstance(key, float))
     words = sorted((key for key in spellings if isinstance(key, str)), key=spellings.__getitem__)
-    ordered: list[str | float] = [*numbers, *words]
+    ordered: list[str | float] = [*values, *words]
     return {key: spellings[key] for key in ordered}
 
 

@@ -4,8 +4,10 @@ import io
 import re
 import zipfile
 from collections.abc import Callable, Iterator
+from itertools import groupby
 from typing import Any
 
+import orjson
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from edgenir_devices.errors import InputError
@@ -40,7 +42,7 @@ def read(source: Source, content: bytes) -> Iterator[Spectra]:
             continue
         # A sheet that explains the columns lists the spectral ones by their first point.
         start = f"{layout.points.axis[0] // 1:.0f}" if isinstance(layout, InRows) else "\n"
-        about = [text for other in passed for _, text in other.head if text.startswith(start)]
+        about = [text for other in passed for text in other.head if text.startswith(start)]
         for spectra in read_spectra(grid, layout, " ".join(about)):
             yield spectra.replace(meta={**spectra.meta, "format": "excel", "sheet": name})
         _mention_sheets(source, name, [other for other, _ in grids])
@@ -97,8 +99,7 @@ def _sheets(source: Source, content: bytes) -> Iterator[tuple[str, Grid]]:
                 if is_inside and type(value := rows[row][column]) in (int, float):
                     rows[row][column] = float(f"{value * 100:.15g}")
             mark = source.decimal or "."
-            lines = ("\t".join([_text(cell, mark) for cell in row]) + "\n" for row in rows)
-            grid = Grid(source._replace(delimiter="\t"), lines)
+            grid = Grid(source._replace(delimiter="\t"), [_as_text(rows, mark)])
             if grid.head:
                 yield name, grid
 
@@ -112,10 +113,21 @@ def _named_sheet(wanted: str | int, names: list[str], visible: list[str]) -> str
     raise InputError(f"There is no sheet {wanted!r}. It has: {', '.join(names)}.")
 
 
-def _text(cell: object, decimal: str) -> str:
-    if isinstance(cell, float):
-        return repr(cell).removesuffix(".0").replace(".", decimal)
-    text = str(cell)
+def _as_text(rows: list[list[Any]], decimal: str) -> str:
+    """Return a sheet with tabs between its cells."""
+    lines = []
+    for row in rows:
+        for kind, cells in groupby(row, type):
+            if kind is float:  # orjson writes the shortest exact digits, in a tenth of repr's time
+                run = orjson.dumps(list(cells)).decode()[1:-1] + ","
+                lines.append(run.replace(".0,", ",").replace(",", "\t").replace(".", decimal))
+            else:
+                lines += [_quoted(str(cell)) + "\t" for cell in cells]
+        lines[-1:] = ["".join(lines[-1:]).removesuffix("\t") + "\n"]
+    return "".join(lines)
+
+
+def _quoted(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if re.search('["\t\r\n]', text) else text
 
 

@@ -39,10 +39,11 @@ def decode_stream(stream: "io.BufferedReader[Any]", encoding: str | None = None)
         except UnicodeError:
             raise _not_text(encoding) from None
         return
-    while piece := bytearray(stream.read(_PIECE_BYTES)):
-        while piece[-1] > 127 and len(piece) < 2 * _PIECE_BYTES and (byte := stream.read(1)):
-            piece += byte  # so that no character is cut in two
-        yield decode(bytes(piece))
+    while piece := stream.read(_PIECE_BYTES):
+        rest = bytearray()  # so that no character is cut in two
+        while (rest or piece)[-1] > 127 and len(rest) < _PIECE_BYTES and (byte := stream.read(1)):
+            rest += byte
+        yield decode(piece + rest if rest else piece)
 
 
 def _not_text(encoding: str | None) -> InputError:

@@ -27,6 +27,7 @@ _SIGNALS = {
     "raman": r"raman",
     "counts": r"(?<![a-z])counts|intensity|single.beam|sample.signal",
 }
+_ANY_SIGNAL = r"abs|log|refl|transmi|%|kubelka|raman|counts|intensity|beam|signal"  # a quick sieve
 _PERCENT_FROM = 1.5
 _PERCENT_UP_TO = 1000
 
@@ -49,7 +50,7 @@ def names_axis(text: str) -> bool:
 def signal_in(text: str) -> str:
     """The signal that a label states, if it states just one."""
     text = text.lower().strip()
-    if not text:
+    if not text or not re.search(_ANY_SIGNAL, text):
         return UNKNOWN
     found = [signal for signal, pattern in _SIGNALS.items() if re.search(pattern, text)]
     if found[1:] == ["counts"]:  # as in "Raman intensity"

@@ -48,6 +48,8 @@ def _has_text(word: bytes, pattern: bytes) -> Callable[[bytes], bool]:
     """Match text in UTF-8 or UTF-16. The `word` spares most files the slower `pattern`."""
 
     def recognizes(start: bytes) -> bool:
+        if word[:1] not in start:  # the quickest search
+            return False
         text = start.replace(b"\0", b"")
         return word in text and re.search(pattern, text) is not None
 

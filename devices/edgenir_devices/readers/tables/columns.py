@@ -1,9 +1,10 @@
 """Tables with the axis down a column: one scan's export, spectra side by side, or stacked."""
 
 import re
-from itertools import islice
+import sys
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import (
@@ -14,7 +15,8 @@ from edgenir_devices.readers.cells import (
     number,
 )
 from edgenir_devices.readers.source import COPY_AGAIN, log, unreadable
-from edgenir_devices.readers.tables.grid import PROBED_ROWS, Grid
+from edgenir_devices.readers.tables.cuts import looks_cut
+from edgenir_devices.readers.tables.grid import HEAD_ROWS, PROBED_ROWS, Grid
 from edgenir_devices.readers.tables.header import (
     LOWEST_POINT,
     axis_point,
@@ -27,12 +29,7 @@ from edgenir_devices.readers.tables.header import (
     scan_length,
 )
 from edgenir_devices.readers.tables.layout import InColumns
-from edgenir_devices.readers.tables.numbers import (
-    Block,
-    RowParser,
-    looks_cut,
-    table_width,
-)
+from edgenir_devices.readers.tables.numbers import Block, RowParser, table_width
 from edgenir_devices.readers.tables.preamble import Preamble
 from edgenir_devices.readers.tables.roles import Roles, find_roles
 from edgenir_devices.readers.words import names_axis, unit_in
@@ -55,14 +52,14 @@ def read_in_columns(grid: Grid, layout: InColumns) -> Spectra:
     _check_rows_above(grid, layout, header, roles)
     unit = unit_in(layout.words(grid, layout.column)) or preamble.axis_unit
     parser = RowParser(grid, header, layout.first, [layout.column, *roles.values, *roles.reference])
-    rows = list(islice(grid.rows(layout.first), MAX_CELLS // parser.width + 1))
-    if len(rows) * parser.width > MAX_CELLS:
+    rows = next(grid.batches(layout.first, sys.maxsize, MAX_CELLS // parser.width + 1))
+    if len(rows.texts) * parser.width > MAX_CELLS:
         raise InputError(f"Spectra in columns may fill {MAX_CELLS:,} cells. Put them in rows.")
     block = parser.parse(rows)
     place = {position: at for at, position in enumerate(parser.positions)}
     axis, body, trailer = _axis(grid, block, layout.column, place[layout.column], unit)
     preamble.check_whole(len(axis), trailer)
-    labels = {at: [cells[row] for row in body] for at, cells in block.labels.items()}
+    labels = {at: [cells[row] for row in body.tolist()] for at, cells in block.labels.items()}
     table = block.values[body].T
     positions = _without_axes(header, axis, {at: table[place[at]] for at in roles.values}, labels)
     signal = preamble.signal if roles.signal == UNKNOWN else roles.signal
@@ -76,10 +73,10 @@ def read_in_columns(grid: Grid, layout: InColumns) -> Spectra:
         raise InputError("The axis repeats. Head the column of values with 'value'.")
     values = np.ascontiguousarray(table[[place[at] for at in positions]]).reshape(-1, points)
     faults = {}
-    for point, row in enumerate(body if block.unclear else ()):
+    for point, row in enumerate(body.tolist() if block.unclear else ()):
         for at, cell in block.unclear.get(row, {}).items():
             if parser.positions[at] in positions:
-                cause = f"Line {rows[row][0]} holds {cell[:40]!r}, which is not a clear number."
+                cause = f"Line {rows.lines[row]} holds {cell[:40]!r}, which is not a clear number."
                 spectrum = positions.index(parser.positions[at]) * scans + point // points
                 faults[spectrum] = unreadable(cause)
     for at in roles.reference:
@@ -143,13 +140,13 @@ def _check_rows_above(grid: Grid, layout: InColumns, header: list[str], roles: R
 
 def _axis(
     grid: Grid, block: Block, column: int, place: int, unit: str | None
-) -> tuple[Floats, list[int], str]:
+) -> tuple[Floats, NDArray[np.intp], str]:
     """Return the axis, the rows that hold its points, and the first line of text below them."""
     axis = block.values[:, place].copy()
     parse = number if unit == "um" or grid.source.axis is not None else axis_point
     end, trailer = len(axis), ""
     for row in np.flatnonzero(~(axis >= LOWEST_POINT)).tolist():
-        line, text = block.rows[row]
+        line, text = block.lines[row], block.texts[row]
         cells = grid.split(text)
         label = "".join(cells[column : column + 1])
         if (point := parse(label)) is not None and row in block.misfits:
@@ -164,27 +161,25 @@ def _axis(
             end, trailer = min(end, row), trailer or text
             if has_values:
                 log.warning("%s: left out line %d, below the data.", grid.source.name, line)
-    body = np.flatnonzero(~np.isnan(axis)).tolist()
+    body = np.flatnonzero(~np.isnan(axis))
     if body[-1] > end:
         raise InputError(
             f"The data stop at {trailer.strip()[:40]!r} and go on at line "
-            f"{block.rows[next(row for row in body if row > end)][0]}. Keep one table in a file, "
+            f"{block.lines[body[body > end][0]]}. Keep one table in a file, "
             "with a number in every row of its axis."
         )
-    if axis[body[0]] > axis[body[-1]]:
-        texts = [f"{point:.10g}" for point in axis[body]]
-        if texts == sorted(set(texts)):  # as text, 1000 comes before 998
-            body.sort(key=axis.__getitem__)
-    if (far := far_point(axis[body])) is not None:
-        raise _broken_axis(block.rows[body[far]][0], f"{axis[body[far]]:g}")
-    if block.rows[max(body)][0] == grid.open_line:
-        last = [
-            block.rows[row][1].rpartition(grid.delimiter)[2].strip('" ') for row in sorted(body)
-        ]
+    if block.lines[body[-1]] == grid.open_line:
+        last = [block.texts[row].rpartition(grid.delimiter)[2] for row in body[-HEAD_ROWS:]]
         if looks_cut(last):
             raise InputError(
                 f"Line {grid.open_line} seems cut in its last number, {last[-1]!r}. {COPY_AGAIN}"
             )
+    if axis[body[0]] > axis[body[-1]] and f"{axis[body[0]]:.10g}" < f"{axis[body[1]]:.10g}":
+        texts = [f"{point:.10g}" for point in axis[body]]
+        if texts == sorted(set(texts)):  # as text, 1000 comes before 998
+            body = body[np.argsort(axis[body])]
+    if (far := far_point(axis[body])) is not None:
+        raise _broken_axis(block.lines[body[far]], f"{axis[body[far]]:g}")
     return axis[body], body, trailer
 
 

@@ -1,12 +1,10 @@
 """A table as a stream of rows, with the delimiter and the decimal mark that it uses."""
 
 import csv
-import io
 import math
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
-from typing import TypeAlias
+from itertools import chain
 
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import (
@@ -18,57 +16,56 @@ from edgenir_devices.readers.cells import (
     with_decimal_point,
 )
 from edgenir_devices.readers.source import Source
+from edgenir_devices.readers.tables.lines import LineReader, Rows
 
-MAX_LINE_LENGTH = 4_000_000
 HEAD_ROWS = 300
 PROBED_ROWS = 24
 _HEAD_LENGTH = 2_000_000
-_MAX_LINES_IN_CELL = 100
-_MAX_MARKS_IN_PROSE = 10
+_MIN_HEAD_ROWS = 50
 _SAMPLED_ROWS = 8
 _SAMPLED_LENGTH = 1500
+_SAMPLED_END = 60
+_LONG_RUN = re.compile(rf"[-0-9.,;\t ]{{{2 * _SAMPLED_END},}}")
 _DELIMITERS = ("\t", ";", "|", " ", ",")  # a comma may be a decimal mark, so it loses a tie
 _PADDING = ",;"
-
-#: A line's number and its text. A named tuple would nearly double the cost of reading a line.
-Row: TypeAlias = tuple[int, str]
 
 
 class Grid:
     """A table's rows, without the blank ones.
 
-    The layout is found from the first rows, `head`. `rows` goes on to the end of the file.
+    The layout is found from the first rows, `head`. `batches` goes on to the end of the file.
     """
 
     def __init__(self, source: Source, text: Iterable[str]) -> None:
         self.source = source
-        #: The last line's number, if it has no line end and so may have been cut.
-        self.open_line = 0
-        self._rest = _join_quoted_lines(self._lines(text))
+        self._reader = LineReader(text)
+        self._unread = iter(self._reader)
         self._cells: dict[int, list[str]] = {}
-        self.head: list[Row] = []
-        length = 0
-        for row in islice(self._rest, HEAD_ROWS):
-            self.head.append(row)
-            length += len(row[1])
-            if length > _HEAD_LENGTH and len(self.head) > 50:
-                break
+        self._padding = ""
+        self._lines, texts = self._first_rows()
+        self.head, self._below_head = texts[:HEAD_ROWS], texts[HEAD_ROWS:]
         step = len(self.head) // _SAMPLED_ROWS + 1
-        sample = [text for _, text in self.head[::-step]]
-        self.delimiter = source.delimiter or _find_delimiter(sample)
+        self.delimiter = source.delimiter or _find_delimiter(self.head[::-step])
         if not source.delimiter:
-            self._remove_padding(sample)
+            self._remove_padding(self.head[::-step])
         # The first row is left out where it can be: a header's numbers may have the other mark.
-        body = [text[:_SAMPLED_LENGTH] for _, text in self.head[:0:-step] or self.head]
+        body = map(_shortened, self.head[:0:-step] or self.head)
         cells = chain.from_iterable(map(self.split, body))
         self.decimal = source.decimal or decimal_mark(cells, self.delimiter)
+
+    @property
+    def open_line(self) -> int:
+        """The last line's number, if it has no line end and so may have been cut."""
+        return self._reader.open_line
 
     def split(self, text: str) -> list[str]:
         """Return a row's cells, without quotes or the spaces around them."""
         if '"' not in text:
             if self.delimiter == " ":
                 return text.split()
-            return [cell.strip() for cell in text.split(self.delimiter)]
+            cells = text.split(self.delimiter)
+            is_tight = text.isascii() and " " not in text and "\t" not in text
+            return cells if is_tight else list(map(str.strip, cells))
         text = text.strip() if self.delimiter == " " else text
         reader = csv.reader([text], delimiter=self.delimiter, skipinitialspace=True)
         try:
@@ -101,10 +98,10 @@ class Grid:
         return cell.replace(",", "").replace(".", "") if is_grouped else cell
 
     def line(self, index: int) -> int:
-        return self.head[index][0]
+        return self._lines[index]
 
     def text(self, index: int) -> str:
-        return self.head[index][1]
+        return self.head[index]
 
     def cells(self, index: int) -> list[str]:
         """Return the cells of a row of the head; none for an index outside it."""
@@ -114,11 +111,15 @@ class Grid:
         return self._cells[index]
 
     def cell(self, index: int, column: int) -> str:
-        cells = self.cells(index)
+        cells = self._cells.get(index) or self.cells(index)
         return cells[column] if 0 <= column < len(cells) else ""
 
+    def cells_at(self, index: int, columns: list[int]) -> list[str]:
+        cells = self.cells(index) + [""] * (max(columns, default=0) + 1)
+        return list(map(cells.__getitem__, columns))
+
     def rewrite(self, index: int, text: str) -> None:
-        self.head[index] = self.line(index), text
+        self.head[index] = text
         self._cells.pop(index, None)
 
     def following(self, index: int, count: int) -> range:
@@ -128,57 +129,71 @@ class Grid:
         """Return the cells with which a column starts."""
         return [self.cell(index, position) for index in self.following(first, PROBED_ROWS)]
 
-    def rows(self, start: int) -> Iterator[Row]:
-        return chain(self.head[start:], self._rest)
+    def rows(self, start: int) -> Iterator[tuple[int, str]]:
+        """Yield each row's line number and text, from `start` to the file's end."""
+        for batch in self.batches(start, _HEAD_LENGTH, HEAD_ROWS):
+            yield from zip(*batch, strict=True)
 
-    def batches(self, start: int, max_length: int, max_rows: int) -> Iterator[list[Row]]:
-        """Yield the rows from `start` in lists of about `max_length` characters."""
-        batch, length = [], 0
-        for row in self.rows(start):
-            batch.append(row)
-            length += len(row[1])
-            if length >= max_length or len(batch) == max_rows:
-                yield batch
-                batch, length = [], 0
-        if batch:
-            yield batch
+    def batches(self, start: int, max_length: int, max_rows: int) -> Iterator[Rows]:
+        """Yield the rows from `start` to the file's end, about `max_length` characters at once."""
+        first = Rows(self._lines[start:], self.head[start:] + self._below_head)
+        lines: list[int] = []
+        texts: list[str] = []
+        length = 0
+        for rows in chain([first], self._unread):
+            lines += rows.lines
+            texts += self._unpadded(rows.texts)
+            length += sum(map(len, rows.texts))
+            if length >= max_length or len(texts) >= max_rows:
+                for at in range(0, len(texts), max_rows):
+                    yield Rows(lines[at : at + max_rows], texts[at : at + max_rows])
+                lines, texts, length = [], [], 0
+        if texts:
+            yield Rows(lines, texts)
 
-    def _lines(self, pieces: Iterable[str]) -> Iterator[Row]:
-        line_ends = io.IncrementalNewlineDecoder(None, translate=True)
-        count, rest = 0, ""
-        for piece in pieces:
-            text = rest + line_ends.decode(piece.lstrip("\ufeff")).replace("\xa0", " ")
-            start = 0
-            while (end := text.find("\n", start)) >= 0:  # for long lines, faster than split
-                count += 1
-                yield count, text[start:end]
-                start = end + 1
-            rest = text[start:]
-            if len(rest) >= MAX_LINE_LENGTH:
-                raise InputError(
-                    f"Line {count + 1} is over the limit of {MAX_LINE_LENGTH:,} characters."
-                )
-        self.open_line = 0 if line_ends.decode("", final=True) else count + 1
-        yield count + 1, rest
+    def _first_rows(self) -> Rows:
+        first, length = Rows([], []), 0
+        for lines, texts in self._unread:
+            first.lines.extend(lines)
+            first.texts.extend(texts)
+            if len(first.texts) >= HEAD_ROWS:
+                break
+            length += sum(map(len, texts))
+            if length > _HEAD_LENGTH and len(first.texts) > _MIN_HEAD_ROWS:
+                break
+        return first
 
     def _remove_padding(self, sample: list[str]) -> None:
         """Excel pads a table with its own delimiter, even one that it could not split."""
         marks = _PADDING.replace(self.delimiter, "")
-        has_both = self.delimiter == "," and all(";" in text for _, text in self.head)
+        has_both = self.delimiter == "," and all(";" in text for text in self.head)
         if has_both and any(re.search(r",-?[\d.]+;+[^;]", text) for text in sample):
             raise InputError("Both commas and semicolons separate its cells. Use only one.")
         if any(text.endswith(tuple(marks)) for text in sample):
-            self.head = [(line, text.rstrip(marks)) for line, text in self.head]
-            self._rest = ((line, text.rstrip(marks)) for line, text in self._rest)
+            self._padding = marks
+            self.head = self._unpadded(self.head)
+
+    def _unpadded(self, texts: list[str]) -> list[str]:
+        return [text.rstrip(self._padding) for text in texts] if self._padding else texts
+
+
+def _shortened(text: str) -> str:
+    """Return a row's start, with only the two ends of a long run of numbers."""
+    text = text[:_SAMPLED_LENGTH]
+    if len(text) < 4 * _SAMPLED_END:
+        return text
+    return _LONG_RUN.sub(lambda run: run[0][:_SAMPLED_END] + run[0][-_SAMPLED_END:], text)
 
 
 def _find_delimiter(sample: list[str]) -> str:
     """Return the delimiter that sets most numbers free; of equals, the one in most lines."""
     starts = []
-    for text in sample:
-        start = text[:_SAMPLED_LENGTH]
+    for start in map(_shortened, sample):
         bare = start.rstrip(_PADDING)
-        starts.append(start if is_number(bare) else bare)  # `1,5;` is one number
+        starts.append(start if bare == start or is_number(bare) else bare)  # `1,5;` is one number
+    found = [mark for mark in _DELIMITERS if mark in "".join(starts)]
+    if len(found) == 1 and found != [" "]:
+        return found[0]
 
     def fit(delimiter: str) -> tuple[int, int]:
         lines = [text.split(delimiter) for text in starts if delimiter in text]
@@ -188,28 +203,3 @@ def _find_delimiter(sample: list[str]) -> str:
         return sum(numbers), len(lines)
 
     return max(_DELIMITERS, key=fit)
-
-
-def _join_quoted_lines(lines: Iterator[Row]) -> Iterator[Row]:
-    """Yield the rows that are not blank. A quoted cell may run over several lines."""
-    for first, text in lines:
-        while '"' in text and _ends_inside_quotes(text):
-            line, more = next(lines, (0, ""))
-            if not line and "\n" not in text:
-                break
-            is_endless = line - first > _MAX_LINES_IN_CELL or len(text) >= MAX_LINE_LENGTH
-            # Two stray quotes, such as ditto marks, would make one row of all that lies between.
-            is_row = any(text.count(m) == more.count(m) > _MAX_MARKS_IN_PROSE for m in ",;\t|")
-            if not line or is_endless or is_row:
-                raise InputError(f"A quote opens on line {first} and never closes. Remove it.")
-            text += "\n" + more
-        if text.lstrip(' \t,;|"\x1a'):
-            yield first, text
-
-
-def _ends_inside_quotes(text: str) -> bool:
-    """An inch mark in the middle of a cell opens nothing."""
-    if text.count('"') % 2 == 0:
-        return False
-    before = re.sub(r'(?<=[^,;\t| ])""', "", text).rpartition('"')[0].rstrip(" ")
-    return not before or before[-1] in ',;\t|"'

@@ -10,7 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from edgenir_devices.errors import InputError
-from edgenir_devices.readers.cells import SAMPLE_NAMES, find_column, is_doubtful, is_number, number
+from edgenir_devices.readers.cells import (
+    SAMPLE_NAMES,
+    find_column,
+    is_doubtful,
+    is_number,
+    number,
+    numbers,
+)
 from edgenir_devices.readers.options import stated_points
 from edgenir_devices.readers.source import COPY_AGAIN, NotSpectraError
 from edgenir_devices.readers.tables.grid import HEAD_ROWS, PROBED_ROWS, Grid
@@ -70,7 +77,7 @@ def find_layout(grid: Grid) -> InRows | InColumns:
         cells = grid.cells(index)
         down = _axis_down(grid, index, named)
         across = _axis_across(grid, index, numbered) if may_be_rows else None
-        if not _holds_data(grid, index) or across:
+        if across or not _holds_data(grid, index):
             labels = cells[: min(across.positions)] if across else cells
             named.update(at for at, cell in enumerate(labels) if names_axis(cell))
         if across:
@@ -115,15 +122,17 @@ def _choose(grid: Grid, across: InRows, down: InColumns | None) -> InRows | InCo
 
 
 def _numbers(grid: Grid, index: int, positions: list[int]) -> Floats:
-    return np.array([number(grid.cell(index, at)) for at in positions], dtype=float)
+    return numbers(grid.cells_at(index, positions))
 
 
 def _holds_data(grid: Grid, index: int) -> bool:
     """Return whether a row is mostly numbers, other than channel numbers."""
     cells = list(filter(None, grid.cells(index)))[-PROBED_ROWS:]
-    numbers = np.array([number(cell) for cell in cells if is_number(cell)])
-    is_numeric = len(numbers) >= max(MIN_POINTS, 0.6 * len(cells))
-    return is_numeric and not cells[0].endswith(":") and not is_counter(numbers)
+    if len(cells) < MIN_POINTS or cells[0].endswith(":"):
+        return False
+    values = numbers(cells)
+    values = values[np.isfinite(values)]
+    return len(values) >= max(MIN_POINTS, 0.6 * len(cells)) and not is_counter(values)
 
 
 def _axis_across(grid: Grid, index: int, numbered: InRows | None) -> RowAxis | None:

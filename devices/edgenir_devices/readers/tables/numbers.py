@@ -11,18 +11,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
-from edgenir_devices.readers.tables.grid import Grid, Row
+from edgenir_devices.readers.tables.grid import Grid
+from edgenir_devices.readers.tables.lines import Rows
 from edgenir_devices.signals import Floats
 
 _BATCH_LENGTH = 2**16  # characters, whose numbers stay in the processor's cache
 _ROW_END = 1e308
-_CELLS_FOR_PRECISION = 20
 
 
 class Block(NamedTuple):
     """Parsed rows. `values` is NaN throughout a row of `misfits`, and at each of `unclear`."""
 
-    rows: list[Row]
+    lines: list[int]
+    texts: list[str]
     values: Floats
     labels: dict[int, list[str]]  # the other columns, by position
     misfits: dict[int, int]  # the number of cells, by row
@@ -44,10 +45,9 @@ class RowParser:
         )
         self._adjacent = self._end - start == len(self.positions)
 
-    def parse(self, rows: list[Row]) -> Block:
-        shape = len(rows), len(self.positions)
-        block = Block(rows, np.empty(shape), {at: [] for at in self.label_positions}, {}, {})
-        texts = [text for _, text in rows]
+    def parse(self, rows: Rows) -> Block:
+        texts, shape = rows.texts, (len(rows.texts), len(self.positions))
+        block = Block(*rows, np.empty(shape), {at: [] for at in self.label_positions}, {}, {})
         step = len(texts) * _BATCH_LENGTH // sum(map(len, texts)) + 1
         for start in range(0, len(texts), step):
             self._fill(block, start, texts[start : start + step])
@@ -112,7 +112,7 @@ class RowParser:
 
     @cached_property
     def _simdjson(self) -> Any:
-        """A parser that takes half of orjson's time. At 27 MB, only the desk installs it."""
+        """A parser that takes half of orjson's time. At 27 MB, a device goes without it."""
         return import_module("simdjson").Parser() if find_spec("simdjson") else None
 
     def _parse_row(self, block: Block, row: int, text: str) -> list[str]:
@@ -161,12 +161,3 @@ def table_width(grid: Grid, header: list[str], first: int) -> tuple[int, int]:
         if written >= named and (used <= named or unnamed_in_use):
             return max(named, used), written
     return named, named
-
-
-def looks_cut(cells: Sequence[str]) -> bool:
-    """Return whether the last number of a file has fewer decimals than all those before it."""
-    *others, last = [len(cell.replace(",", ".").partition(".")[2]) for cell in cells]
-    if len(others) < _CELLS_FOR_PRECISION:
-        return False
-    dropped_zeros = 0 if min(others) == max(others) else 1
-    return last < min(others) - dropped_zeros

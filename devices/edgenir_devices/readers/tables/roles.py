@@ -50,7 +50,7 @@ def find_roles(grid: Grid, layout: InColumns, header: list[str]) -> Roles:
     signals = {at: signal_in(layout.words(grid, at)) for at in names}
     # Columns to the left of the axis describe the samples, unless there are no others.
     right = [at for at in names if at > layout.column or len(names) == 1]
-    numeric = [at for at in right if _holds_values(names[at], grid.column(layout.first, at))]
+    numeric = [at for at in right if _holds_values(grid, layout.first, at, names[at])]
 
     def varies(at: int) -> bool:
         """A sample too may be called Time, but its values neither stand still nor count."""
@@ -58,12 +58,13 @@ def find_roles(grid: Grid, layout: InColumns, header: list[str]) -> Roles:
         counts = re.fullmatch(_READING, names[at]) and np.allclose(np.diff(numbers, 2), 0)
         return len(set(numbers)) * 2 > len(grid.column(layout.first, at)) and not counts
 
-    references = tuple(at for at, name in names.items() if re.fullmatch(_REFERENCE, name))
-    known = "|".join([*_QUANTITIES, _REFERENCE, "sample|dark.*|"])
+    is_known = re.compile("|".join([*_QUANTITIES, _REFERENCE, "sample|dark.*|"])).fullmatch
+    known = {at: name for at, name in names.items() if is_known(name)}
+    references = tuple(at for at, name in known.items() if re.fullmatch(_REFERENCE, name))
     for quantity in (*_QUANTITIES, "sample") if references else _QUANTITIES:
-        if values := [at for at, name in names.items() if re.fullmatch(quantity, name)]:
+        if values := [at for at, name in known.items() if re.fullmatch(quantity, name)]:
             name, signal = names[values[0]], signals[values[0]]
-            others = [at for at in numeric if not re.fullmatch(known, names[at]) and varies(at)]
+            others = [at for at in numeric if at not in known and varies(at)]
             if signal == UNKNOWN and others:
                 break  # a sample's name, such as raw beside cooked
             _mention(grid, [header[at] for at in others])
@@ -88,7 +89,10 @@ def find_roles(grid: Grid, layout: InColumns, header: list[str]) -> Roles:
     return Roles(values, signal, any(header[at] for at in values))
 
 
-def _holds_values(name: str, cells: list[str]) -> bool:
+def _holds_values(grid: Grid, first: int, column: int, name: str) -> bool:
+    if is_number(grid.cell(first, column)):
+        return True
+    cells = grid.column(first, column)
     if any(is_number(cell.removesuffix("%")) for cell in cells):
         return True
     return bool(name) and all(cell.startswith("#") or is_missing_number(cell) for cell in cells)

@@ -15,11 +15,12 @@ from edgenir_devices.readers.cells import (
     find_column,
     is_number,
     is_remark,
-    number,
+    numbers,
     plain_name,
 )
 from edgenir_devices.readers.source import log, unreadable
 from edgenir_devices.readers.tables.alignment import check_alignment
+from edgenir_devices.readers.tables.cuts import looks_cut
 from edgenir_devices.readers.tables.grid import Grid
 from edgenir_devices.readers.tables.header import (
     axis_in_row,
@@ -30,11 +31,7 @@ from edgenir_devices.readers.tables.header import (
     scan_length,
 )
 from edgenir_devices.readers.tables.layout import InRows
-from edgenir_devices.readers.tables.numbers import (
-    Block,
-    RowParser,
-    looks_cut,
-)
+from edgenir_devices.readers.tables.numbers import Block, RowParser
 from edgenir_devices.readers.tables.preamble import Preamble
 from edgenir_devices.readers.words import names_axis, signal_in, unit_in
 from edgenir_devices.signals import UNKNOWN
@@ -96,11 +93,11 @@ class RowTable:
         doubtful.update(np.flatnonzero(near_axis | np.isnan(block.values[:, 0])).tolist())
         if labels and not TOTALS.isdisjoint(map(str.lower, labels[0])):
             doubtful.update(row for row, cell in enumerate(labels[0]) if cell.lower() in TOTALS)
-        kept = np.ones(len(block.rows), dtype=bool)
+        kept = np.ones(len(block.texts), dtype=bool)
         for row in sorted(doubtful):
-            kept[row] = self._is_scan(*block.rows[row])
+            kept[row] = self._is_scan(block.lines[row], block.texts[row])
         faults = {
-            int(kept[:row].sum()): unreadable(f"Line {block.rows[row][0]} {cause}.")
+            int(kept[:row].sum()): unreadable(f"Line {block.lines[row]} {cause}.")
             for row, cause in self._faults(block).items()
             if kept[row]
         }
@@ -115,13 +112,15 @@ class RowTable:
             for name, position, cells in zip(self._names, block.labels, labels, strict=True)
             if position not in repeats
         }
-        ids = enumerate(columns.get(self._id_column or "", [""] * len(values)), self._count)
+        ids = columns.get(self._id_column or "", [""] * len(values))
+        if not all(ids):
+            ids = [name or self._source.row_name(row) for row, name in enumerate(ids, self._count)]
         spectra = self._source.spectra(
             self._axis,
             values,
             self._unit if self._source.axis is None else None,
             self._signal,
-            samples=[name or self._source.row_name(row) for row, name in ids],
+            samples=ids,
             instrument=self._preamble.instrument,
             instruments=columns.get(find_column(columns, *_INSTRUMENT_NAMES) or ""),
             columns=columns,
@@ -136,10 +135,8 @@ class RowTable:
     def _faults(self, block: Block) -> dict[int, str]:
         """Return what is wrong with each row that could not be read whole."""
         positions, faults = self._parser.positions, {}
-        line, text = block.rows[-1]
-        cells = self._grid.split(text) if line == self._grid.open_line else []
-        if len(cells) == positions[-1] + 1 and looks_cut([cells[at] for at in positions]):
-            faults[len(block.rows) - 1] = f"seems cut in its last number, {cells[-1]!r}"
+        if block.lines[-1] == self._grid.open_line and (cut := self._cut_number(block)) is not None:
+            faults[len(block.lines) - 1] = f"seems cut in its last number, {cut!r}"
             block.values[-1] = np.nan
         for row, count in block.misfits.items():
             faults[row] = f"has {count} cells, and the header has {self._parser.width}"
@@ -148,6 +145,15 @@ class RowTable:
             place = self._header[positions[point]] or f"column {positions[point] + 1}"
             faults[row] = f"holds {cell[:40]!r} at {place}, which is not a clear number"
         return faults
+
+    def _cut_number(self, block: Block) -> str | None:
+        """Return the last cell if it seems cut: beside its row's spectrum, or below its column."""
+        cells = self._grid.split(block.texts[-1])
+        if len(cells) == self._parser.positions[-1] + 1:
+            run = [cells[at] for at in self._parser.positions]
+        else:
+            run = block.labels.get(len(cells) - 1, []) if cells[-1] else []
+        return run[-1] if run and looks_cut(run) else None
 
     def _is_scan(self, line: int, text: str) -> bool:
         """Return False for a remark, or the header again. Raises InputError for another header."""
@@ -169,14 +175,14 @@ class RowTable:
 
     def _continues_header(self, index: int) -> bool:
         """Return whether a row gives units, type names, or the axis again."""
-        cells = [self._grid.cell(index, at) for at in self._points.positions]
+        cells = self._grid.cells_at(index, self._points.positions)
         if not any(cells):  # the unit of a reference value, or the name of a pandas index
             first, *others = self._grid.cells(index)
             is_nameless = not first or find_column([first], *SAMPLE_NAMES)
             return bool(is_nameless) and not re.search(r"(?<![/\d])\d", "".join(others))
         if len(set(cells)) == 1 and not is_number(cells[0]):
             return cells[0].lower() in _TYPE_NAMES or signal_in(cells[0]) != UNKNOWN
-        return restates(self._points.axis, np.array(list(map(number, cells)), dtype=float))
+        return restates(self._points.axis, numbers(cells))
 
     def _full_header(self, index: int) -> list[str]:
         """In a header of two rows, the names before the axis may stand above it or below it."""

@@ -16,13 +16,12 @@ from edgenir_devices.readers.cells import (
     split_quantity,
     unit_of_cells,
 )
+from edgenir_devices.readers.source import COPY_AGAIN
 from edgenir_devices.readers.tables.alignment import QUOTE_DELIMITERS, check_alignment
+from edgenir_devices.readers.tables.cuts import looks_cut
 from edgenir_devices.readers.tables.grid import Grid
 from edgenir_devices.readers.tables.layout import InColumns, InRows
-from edgenir_devices.readers.tables.numbers import (
-    table_width,
-    used_width,
-)
+from edgenir_devices.readers.tables.numbers import table_width, used_width
 from edgenir_devices.spectra import Spectra
 from edgenir_devices.units import is_unit, split_unit, unit_key
 
@@ -66,6 +65,8 @@ def named_columns(grid: Grid) -> Columns:
             by_line[line] = cells
     if grid.delimiter == "," and grid.source.decimal != ".":
         _check_decimal_commas(grid.cells(start), by_line)
+    if grid.open_line in by_line:
+        _check_last_row(grid.open_line, list(by_line.values()))
     rows = [(cells + [""] * width)[:width] for cells in by_line.values()]
     units = rows.pop(0) if len(rows) > 1 and _gives_units(rows[0]) else [""] * width
     grid.decimal = grid.source.decimal or decimal_mark(chain(*rows), grid.delimiter)
@@ -101,6 +102,17 @@ def _find_header(grid: Grid) -> int:
     while start and any(map(is_number, probed[start])) and filled[start - 1] * 2 >= usual:
         start -= 1
     return start
+
+
+def _check_last_row(line: int, rows: list[list[str]]) -> None:
+    """Refuse a last row, with no line end, that is shorter than the others show it should be."""
+    *others, last = rows
+    is_short = len(others) > 1 and len(last) < min(map(len, others))
+    if is_short or (last[-1] and looks_cut(["".join(row[len(last) - 1 :][:1]) for row in rows])):
+        raise InputError(
+            f"Line {line} seems cut, at {last[-1][:40]!r}. {COPY_AGAIN} If the line is whole, end "
+            "it with Enter."
+        )
 
 
 def _gives_units(cells: list[str]) -> bool:
