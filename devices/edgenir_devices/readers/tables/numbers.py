@@ -15,7 +15,8 @@ from edgenir_devices.readers.tables.grid import Grid
 from edgenir_devices.readers.tables.lines import Rows
 from edgenir_devices.signals import Floats
 
-_BATCH_LENGTH = 2**16  # characters, whose numbers stay in the processor's cache
+_BATCH_LENGTH = 2**17  # characters, whose numbers stay in the processor's cache
+_MIN_SIMDJSON_LENGTH = 2**15  # a shorter table is read in less time than the import takes
 _ROW_END = 1e308
 
 
@@ -103,7 +104,7 @@ class RowParser:
 
     def _json_numbers(self, content: bytes) -> Floats:
         try:
-            if len(content) > _BATCH_LENGTH // 2 and self._simdjson:
+            if len(content) > _MIN_SIMDJSON_LENGTH and self._simdjson:
                 return np.frombuffer(self._simdjson.parse(content).as_buffer(of_type="d"))
             numbers = orjson.loads(content)
             return np.frombuffer(struct.Struct(f"{len(numbers)}d").pack(*numbers))
