@@ -9,9 +9,10 @@ import numpy as np
 
 from edgenir.inference import batch
 from edgenir.inference.alignment import SpectrumAligner
+from edgenir.inference.blocks import in_blocks
 from edgenir.inference.decision import BAD_SCAN, NOTABLE_WIDENING, OK, status_of
-from edgenir.inference.pipeline import T2, WIDENING
-from edgenir.inference.repeats import pool
+from edgenir.inference.pipeline import T2, WIDENING, Pipeline
+from edgenir.inference.repeats import pool, pool_sound_group
 from edgenir.inference.results import Results
 from edgenir.inference.runtime import Runtime
 from edgenir.inference.scans import SpectrumReasons
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from edgenir_devices.features import Features
 
 DEMO_MODEL = Path(__file__).with_name("demo.enir")
-_MAX_ONE_BY_ONE = 6  # for so few scans, plain floats beat NumPy's cost for each call
+_MAX_PLAIN_SCANS = 8  # for so few, plain floats beat NumPy's cost for each call
 
 
 class Model(Runtime):
@@ -96,8 +97,8 @@ class Model(Runtime):
             results = self._predict_features(spectra)
         elif len(spectra.values) == 1:
             results = self._predict_one(spectra)
-        elif 1 < len(spectra.values) <= _MAX_ONE_BY_ONE and self.pipeline.is_one_product:
-            results = self._predict_few(spectra)
+        elif 1 < len(spectra.values) <= _MAX_PLAIN_SCANS and self.pipeline.is_one_product:
+            return self._predict_few(spectra, groups)
         else:
             results = self._predict_many(spectra)
         return results if groups is None else pool(self, [(results, groups)])
@@ -118,40 +119,47 @@ class Model(Runtime):
             source.keep_one(values)
         return Results(self, source, readings, status)
 
-    def _predict_few(self, spectra: Spectra) -> Results:
-        aligner = self.aligner_for(spectra)
+    def _predict_few(self, spectra: Spectra, groups: Sequence[str] | None) -> Results:
+        aligner, values = self.aligner_for(spectra), spectra.values
         if aligner.refusal or spectra.faults or self.variants or self.calculator:
-            return self._predict_many(spectra)
-        each = [self.pipeline.one(row) for row in aligner(spectra.values)[:, None]]
-        status = np.array([status_of(self.checks, self.output_spans, one) for one in each], np.intp)
-        source = SpectrumReasons(self, spectra, aligner)
-        source.keep_all(spectra.values)
-        return Results(self, source, np.array(each).T, status)
+            results = self._predict_many(spectra)
+        else:
+            each = self.pipeline.few(aligner(values) if aligner.converts else values)
+            status = [status_of(self.checks, self.output_spans, readings) for readings in each]
+            source = SpectrumReasons(self, spectra, aligner)
+            source.keep_all(values)
+            if groups is not None and (one := pool_sound_group(self, source, each, status, groups)):
+                return one
+            results = Results(self, source, np.array(each).T, np.array(status, np.intp))
+        return results if groups is None else pool(self, [(results, groups)])
 
     def _predict_many(self, spectra: Spectra) -> Results:
         aligner = self.aligner_for(spectra)
         if aligner.refusal:
             readings = np.full((self.pipeline.height, len(spectra)), np.nan)
         elif self.variants and spectra.instruments:
-            readings = self._by_instrument(aligner(spectra.values), spectra.instruments)
+            readings = self._by_instrument(aligner, spectra.values, spectra.instruments)
         else:
-            readings = self.pipeline.table(aligner(spectra.values))
+            readings = _readings(self.pipeline, aligner, spectra.values)
         if self.calculator:
             readings = self.calculator.many(readings)
         status = batch.statuses(self.checks, self.output_spans, readings)
-        status[list(spectra.faults)] = BAD_SCAN
+        if spectra.faults:
+            status[list(spectra.faults)] = BAD_SCAN
         source = SpectrumReasons(self, spectra, aligner)
         source.keep_unusual(spectra.values, status, readings[WIDENING])
         return Results(self, source, readings, status)
 
-    def _by_instrument(self, rows: Floats, instruments: Sequence[str]) -> Floats:
+    def _by_instrument(
+        self, aligner: SpectrumAligner, rows: Floats, instruments: Sequence[str]
+    ) -> Floats:
         places: dict[str, list[int]] = {}
         for row, name in enumerate(instruments):
             places.setdefault(name, []).append(row)
         readings = np.empty((self.pipeline.height, len(rows)))
         for name, own in places.items():
             some = rows[own] if len(places) > 1 else rows
-            readings[:, own] = self.variant(name).pipeline.table(some)
+            readings[:, own] = _readings(self.variant(name).pipeline, aligner, some)
         return readings
 
     def _predict_features(self, features: "Features") -> Results:
@@ -198,6 +206,10 @@ class Model(Runtime):
                 f"its probe failed: a stored scan came out up to {errors.max():.3g} away from its "
                 "stored answer, so results here would be wrong. `edgenir doctor` tests the engines"
             )
+
+
+def _readings(pipeline: Pipeline, aligner: SpectrumAligner, rows: Floats) -> Floats:
+    return in_blocks(lambda block: pipeline.table(aligner(block)), rows)
 
 
 def load(path: str | PathLike[str], *, verify_signature: bool = True) -> Model:

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from sklearn.decomposition import PCA
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import edgenir
 from edgenir import Spectra
@@ -199,3 +200,29 @@ def test_results_are_a_sequence_and_outlive_their_input(fat_model):
     with pytest.raises(IndexError):
         fat_model.predict(NEW[0])[1]
     assert list(fat_model.predict(NEW[:0])) == []
+
+
+@pytest.mark.parametrize("count", [2, 8])
+def test_a_few_scans_get_the_answers_of_a_batch(case, count):
+    model, scans = case
+    values = np.resize(scans.values, (20, len(scans.axis)))
+    values[3], values[4], values[5] = np.nan, 1e200, values[5, ::-1]
+    many = model.predict(Spectra(scans.axis, values))
+    few = model.predict(Spectra(scans.axis, values[:count]))
+    assert few.reason_codes() == many.reason_codes()[:count]
+    np.testing.assert_allclose(few.raw, many.raw[:count], atol=1e-5)
+    np.testing.assert_allclose(few.widening, many.widening[:count], rtol=1e-5)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_big_batch_is_answered_row_for_row_on_any_number_of_threads(fat_model, threads):
+    scans = NEW.replace(values=10**-NEW.values, signal="reflectance")
+    scans.values[3] = np.nan
+    small = fat_model.predict(scans)
+    values = np.tile(scans.values, (600, 1))
+    with threadpool_limits(threads):
+        before = threadpool_info()
+        big = fat_model.predict(Spectra(scans.axis, values, "nm", "reflectance"))
+        assert threadpool_info() == before
+    np.testing.assert_array_equal(big.statuses, np.tile(small.statuses, 600))
+    np.testing.assert_allclose(big.raw, np.tile(small.raw, (600, 1)), atol=1e-9)

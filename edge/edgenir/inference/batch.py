@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgenir.inference import decision
-from edgenir.inference.decision import ATYPICAL, BEYOND_RANGE, OK, OUTLIER, Spans
+from edgenir.inference.decision import Spans, StatusCode
 from edgenir.inference.pipeline import OUTPUTS, POWER, T2, VARIANCE, WIDENING, Q
 from edgenir.modelfile.manifest import Checks, Limit, Target
 from edgenir_devices.signals import Floats
@@ -14,6 +14,8 @@ from edgenir_devices.signals import Floats
 Codes: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 
+# Plain integers: NumPy takes four times as long to compare an array with an enum.
+BAD_SCAN, OUTLIER, OK, ATYPICAL, BEYOND_RANGE = map(int, StatusCode)
 FAIL, INCONCLUSIVE, PASS = range(3)  # places in decision.VERDICTS, so the lowest is the worst
 
 
@@ -36,9 +38,10 @@ def statuses(checks: Checks, spans: Spans, readings: Floats) -> Codes:
         if target.screen:
             caught = (readings[span.start] > 1) & (readings[span.start + 1] <= 1)
             status[(status == OUTLIER) & caught] = ATYPICAL
-    for target, span in spans:
-        bounded = np.isfinite(failing_bounds(target, readings, span)).any(axis=0)
-        status[(status == OUTLIER) & familiar & bounded] = BEYOND_RANGE
+    if (out_of_range := familiar & (status == OUTLIER)).any():
+        for target, span in spans:
+            bounded = np.isfinite(failing_bounds(target, readings, span)).any(axis=0)
+            status[out_of_range & bounded] = BEYOND_RANGE
     return status
 
 

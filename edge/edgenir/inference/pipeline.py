@@ -54,6 +54,13 @@ class Pipeline:
                 return self._one_with_operators(rows, energy)
         return self._projection.one(row, energy)
 
+    def few(self, rows: Floats) -> list[list[float]]:
+        """Return the readings of each of a few rows. Only for a pipeline that `is_one_product`."""
+        if vdot(rows, rows) < _MAX_ENERGY:
+            return self._projection.few(rows, energies(rows).tolist())
+        readings: list[list[float]] = self.table(rows).T.tolist()
+        return readings
+
     def _one_with_operators(self, rows: Floats, energy: float) -> list[float]:
         if self._front:
             prepared = run(self._front, rows)

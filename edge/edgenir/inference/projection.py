@@ -31,9 +31,9 @@ def _widening(novelty: Any, guards: Iterable[tuple[Any, float]], excess: Any) ->
 class Projection:
     """With u = gain (x - mean), every sum over u - centre expands into sums over x itself.
 
-    `one` and `many` give the same readings. For one scan, NumPy's cost for each call outweighs the
-    arithmetic, so all that follows the product is done on plain floats. Constants are floats too,
-    as Python is slower to mix them with integers.
+    `one`, `few` and `many` give the same readings. For a few scans, NumPy's cost for each call
+    outweighs the arithmetic, so all that follows the product is done on plain floats. Constants
+    are floats too, as Python is slower to mix them with integers.
     """
 
     def __init__(self, checks: Checks, linear: Dense) -> None:
@@ -84,7 +84,18 @@ class Projection:
         product = self._matrix_for_one.dot(row)
         products = product[self._unsquared].tolist()
         product *= product
-        weighted, explained, novelty = self._square_weights_for_one.dot(product).tolist()
+        return self._on_floats(energy, products, self._square_weights_for_one.dot(product).tolist())
+
+    def few(self, rows: Floats, energies: list[float]) -> list[list[float]]:
+        """Return each scan's readings, as `one` would."""
+        product = (self._matrix_for_one @ rows[:, :, None])[:, :, 0]  # quicker than one product
+        products = product[:, self._unsquared].tolist()
+        product *= product
+        sums = product.dot(self._square_weights_for_one.T).tolist()
+        return list(map(self._on_floats, energies, products, sums))
+
+    def _on_floats(self, energy: float, products: list[float], sums: list[float]) -> list[float]:
+        weighted, explained, novelty = sums
         gain, readings = self._readings(energy, products, products.pop(), weighted, explained)
         excess = self._min_excess
         for position, offset, sensitivity in self._guards:

@@ -31,25 +31,39 @@ _MAX_PLAIN_SCANS = 64  # for so few, plain floats beat NumPy's cost per call
 def pool(model: Runtime, batches: Iterable[tuple[Results, Sequence[str]]]) -> Results:
     """One result for each label, in order of first appearance. A blank label joins nothing."""
     batches = list(batches)
-    if len(batches) == 1 and (plain := _pool_sound_group(model, *batches[0])):
-        return plain
+    if len(batches) == 1 and len(batches[0][0]) <= _MAX_PLAIN_SCANS:
+        results, labels = batches[0]
+        readings, status = results.table()
+        each = readings.T.tolist()
+        if plain := pool_sound_group(model, results.source, each, status.tolist(), labels):
+            return plain
     groups = _Groups(model, _Scans(batches))
     return Results(model, groups, groups.readings, groups.status)
 
 
-def _pool_sound_group(model: Runtime, results: Results, labels: Sequence[str]) -> Results | None:
-    """The usual case on plain floats: a few sound scans of one sample. None for any other."""
-    if 1 < len(labels) == len(results) <= _MAX_PLAIN_SCANS and len(set(map(str, labels))) == 1:
-        readings, status = results.table()
-        source, name, rows = results.source, str(labels[0]).strip(), readings.tolist()
-        cautioned = source.any_cautions and source.cautioned().any()
-        if name and not cautioned and set(status.tolist()) == {OK} and _surely_agree(model, rows):
-            means = [sum(row) / len(row) for row in rows]
-            return Results(model, _SoundGroup(model, source, name, rows, means), means, OK)
-    return None
+def pool_sound_group(
+    model: Runtime,
+    source: ReasonSource,
+    each: list[list[float]],
+    status: Sequence[int],
+    labels: Sequence[str],
+) -> Results | None:
+    """Pool the usual case, a few sound scans of one sample, from each scan's readings.
+
+    Return None for any other case.
+    """
+    count = len(each)
+    if not (1 < count == len(labels) == status.count(OK) and len(set(map(str, labels))) == 1):
+        return None
+    name, rows = str(labels[0]).strip(), list(zip(*each, strict=True))
+    cautioned = source.any_cautions and source.cautioned().any()
+    if not name or cautioned or not _surely_agree(model, rows):
+        return None
+    means = [sum(row) / count for row in rows]
+    return Results(model, _SoundGroup(model, source, name, rows, means), means, OK)
 
 
-def _surely_agree(model: Runtime, rows: list[list[float]]) -> bool:
+def _surely_agree(model: Runtime, rows: Sequence[Sequence[float]]) -> bool:
     """Whether every target is a number, with no two scans far enough apart to disagree."""
     widening = min(rows[WIDENING])
     for target, span in model.output_spans:
@@ -73,7 +87,7 @@ class _SoundGroup(ReasonSource):
         model: Runtime,
         scans: ReasonSource,
         name: str,
-        rows: list[list[float]],
+        rows: Sequence[Sequence[float]],
         means: list[float],
     ) -> None:
         self._scans, self._widenings = scans, rows[WIDENING]

@@ -273,13 +273,16 @@ class Results(Sequence[Result]):
 
     def _sound(self, rows: int | slice) -> Floats:
         readings, status = self.table()
-        return np.where((status != BAD_SCAN) & np.isfinite(readings[rows]), readings[rows], np.nan)
+        return np.where(
+            (status != batch.BAD_SCAN) & np.isfinite(readings[rows]), readings[rows], np.nan
+        )
 
     def _verdicts(self) -> dict[str, Codes]:
         (readings, status), verdicts = self.table(), {}
         for target, span in self._model.output_spans:
             if target.limit:
                 found = batch.verdicts(target, target.limit, readings, span, status)
-                found[self.source.cautioned() | target.useless] = batch.INCONCLUSIVE
+                if self.source.any_cautions or target.useless:
+                    found[self.source.cautioned() | target.useless] = batch.INCONCLUSIVE
                 verdicts[target.name] = found
         return verdicts

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from edgenir.inference import bands, reasons
+from edgenir.inference import bands, batch, reasons
 from edgenir.inference.alignment import SpectrumAligner
-from edgenir.inference.decision import BAD_SCAN, NOTABLE_WIDENING, OK, OUTLIER
+from edgenir.inference.decision import BAD_SCAN, NOTABLE_WIDENING, OUTLIER
 from edgenir.inference.pipeline import T2, WIDENING, Q
 from edgenir.inference.result import Repeats
 from edgenir.inference.runtime import Runtime
@@ -70,9 +70,9 @@ class SpectrumReasons(ReasonSource):
 
     def keep_unusual(self, values: Floats, status: NDArray[np.intp], widening: Floats) -> None:
         """Copy the scans that may need explaining, as the caller may reuse its array."""
-        unusual = (status != OK) | (widening > NOTABLE_WIDENING) | self._model.screens
-        self._rows = np.flatnonzero(unusual)
-        self._values = values[self._rows]
+        unusual = (status != batch.OK) | (widening > NOTABLE_WIDENING) | self._model.screens
+        (self._rows,) = unusual.nonzero()
+        self._values = values.take(self._rows, axis=0)
 
     def wide_interval(self, row: int, widening: float) -> Reason:
         kept = np.searchsorted(self._rows, row)

@@ -4,11 +4,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from edgenir.operators.base import Operator
 from edgenir_devices.resampling import interpolate
 from edgenir_devices.signals import Floats
+
+_MAX_QUICK_WINDOW = 11  # np.correlate takes four times as long for each point of a wider one
+_TILE = 16  # points
+_MIN_TILED_ROWS = 32
 
 
 @dataclass(eq=False, repr=False)
@@ -48,10 +53,30 @@ class Filter(Operator):
     def __call__(self, rows: Floats) -> Floats:
         window = len(self.response)
         half = window // 2
-        # One pass over all rows end to end: only edge points mix rows, and those are replaced.
-        filtered = np.correlate(rows.ravel(), self.response[:, half], "same").reshape(rows.shape)
+        if len(rows) >= _MIN_TILED_ROWS and _MAX_QUICK_WINDOW < window <= rows.shape[1] - _TILE:
+            filtered = self._by_tiles(rows)
+        else:  # one pass over all rows end to end: only edge points mix rows, and are replaced
+            filtered = np.correlate(rows.ravel(), self.response[:, half], "same")
+            filtered = filtered.reshape(rows.shape)
         filtered[:, :half] = rows[:, :window] @ self.response[:, :half]
         filtered[:, rows.shape[1] - half :] = rows[:, -window:] @ self.response[:, half + 1 :]
+        return filtered
+
+    @cached_property
+    def _band(self) -> Floats:
+        """The matrix that gives a tile of filtered points from those in and around it."""
+        kernel = self.response[:, len(self.response) // 2]
+        return np.array([np.convolve(impulse, kernel) for impulse in np.eye(_TILE)]).T
+
+    def _by_tiles(self, rows: Floats) -> Floats:
+        """Return all but the edges, by matrix products."""
+        filtered, half = np.empty(rows.shape), len(self.response) // 2
+        sources = sliding_window_view(rows, len(self._band), axis=1).swapaxes(0, 1)
+        inner = filtered[:, half : rows.shape[1] - half]
+        whole = inner[:, : inner.shape[1] // _TILE * _TILE]
+        tiles = whole.reshape(len(rows), -1, _TILE).swapaxes(0, 1)
+        np.matmul(sources[::_TILE], self._band, out=tiles)
+        inner[:, -_TILE:] = sources[-1] @ self._band
         return filtered
 
 
