@@ -14,7 +14,7 @@ MOSQUITTO = shutil.which("mosquitto", path=os.environ["PATH"] + ":/usr/sbin")
 POSTGRES = max(Path("/usr/lib/postgresql").glob("*/bin/postgres"), default=None)
 
 
-def wait_until(condition, seconds=30, pause=0.03):
+def wait_until(condition, seconds=30, pause=0.02):
     ends = time.monotonic() + seconds
     while not (result := condition()):
         if time.monotonic() > ends:
@@ -26,6 +26,14 @@ def wait_until(condition, seconds=30, pause=0.03):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+def self_signed(folder, name):
+    """Make a certificate for 127.0.0.1, and return its path and its key's."""
+    request = f"openssl req -x509 -newkey ed25519 -nodes -keyout {name}.key -out {name}.crt "
+    request += f"-subj /CN={name} -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(request.split(), cwd=folder, check=True, capture_output=True)
+    return folder / f"{name}.crt", folder / f"{name}.key"
 
 
 class Server:

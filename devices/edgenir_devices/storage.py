@@ -48,10 +48,18 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 def save_json(name: str, record: Any) -> None:
     """Store a named tuple or a dict in the data folder."""
-    path = home_folder() / f"{name}.json"
-    path.parent.mkdir(0o700, parents=True, exist_ok=True)
     fields = record if isinstance(record, dict) else record._asdict()
-    write_atomically(path, json.dumps(fields, indent=1).encode())
+    save_private(f"{name}.json", json.dumps(fields, indent=1).encode())
+
+
+def save_private(name: str, content: bytes) -> None:
+    """Write a file in the data folder that only its owner can read."""
+    path = home_folder() / name
+    for folder in (home_folder(), path.parent):
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+    with atomic_path(path) as draft:
+        draft.touch(0o600)
+        draft.write_bytes(content)
 
 
 def load_json(name: str, kind: type[_Record]) -> _Record | None:

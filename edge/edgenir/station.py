@@ -13,9 +13,9 @@ from edgenir.quality.chart import MAX_POINTS, Chart, load_series
 from edgenir.quality.details import CHECK_SAMPLE
 from edgenir.quality.history import CheckHistory, InstrumentId
 from edgenir.quality.model_status import (
+    ALARM_WITHDRAWN,
     LABORATORY_DISAGREES,
     ModelStatus,
-    laboratory_agreements,
     laboratory_cautions,
     model_status,
 )
@@ -38,6 +38,7 @@ MAX_REPEATS = 50
 NextScan: TypeAlias = Callable[[int, int], Spectra]
 
 _MAX_LENGTHS = {"sample": 200, "operator": 200, "note": 2000}
+_OF_ONE_MODEL = (LABORATORY_DISAGREES, ALARM_WITHDRAWN)
 
 
 class Label(NamedTuple):
@@ -86,9 +87,8 @@ class Station:
         self.admit(model)
         name = record.sample or _own_name(scans[0]) or str(self.records.next_number())
         instrument = InstrumentId.of_record(record)
-        cautions = self.qc_status(instrument, model.name).cautions + laboratory_cautions(
-            laboratory_agreements(self.records, instrument, model.checksum)
-        )
+        cautions = self.qc_status(instrument, model.name).cautions
+        cautions += laboratory_cautions(self.records, instrument, model.checksum)
         spectra = _scans_of(record)
         spectra = spectra.replace(
             samples=[name] * len(spectra), cautions=spectra.cautions + cautions
@@ -114,7 +114,7 @@ class Station:
         for record in self.records.select(selection._replace(kind=selection.kind or SCAN)):
             if scans := record.scans:
                 if scans.cautions and record.model_checksum != model.checksum:
-                    kept = (each for each in scans.cautions if each.code != LABORATORY_DISAGREES)
+                    kept = (each for each in scans.cautions if each.code not in _OF_ONE_MODEL)
                     scans = scans.replace(cautions=tuple(kept))
                 yield Answer(predict_repeats(model, scans, always_pooled), record)
 

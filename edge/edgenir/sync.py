@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 from edgenir.fleet.broker import Broker
 from edgenir.fleet.connection import RefusedError, keep_connected
 from edgenir.fleet.link import HubLink
-from edgenir.fleet.orders import BY_HUB, Site
+from edgenir.fleet.orders import Site
 from edgenir.fleet.protocol import OrderReport
 from edgenir.identity import Identity
 from edgenir.kiosk.products import Products
 from edgenir.records import Records
+from edgenir.records.audit import BY_HUB
 from edgenir_devices.errors import EdgenirError
 
 _MAX_PAUSE_S = 2

@@ -7,23 +7,14 @@ from pathlib import Path
 
 import click
 
+from edgenir.cli.network_options import broker_options, page_options
 from edgenir_devices.errors import needs_extra
 
 PORT = 8418
 
 
 @click.command()
-@click.option(
-    "--mqtt",
-    metavar="URL",
-    required=True,
-    help="The broker, as mqtts://USER@HOST:PORT. The password is EDGENIR_MQTT_PASSWORD.",
-)
-@click.option(
-    "--mqtt-ca",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="The certificate that signed the broker's, if the system does not know it.",
-)
+@broker_options(required=True)
 @click.option(
     "--database",
     "url",
@@ -31,13 +22,16 @@ PORT = 8418
     help="postgresql://USER@HOST/NAME. The password is PGPASSWORD.  [default: hub.sqlite in the "
     "data folder]",
 )
-@click.option("--port", type=click.IntRange(0, 65535), default=PORT, show_default=True)
-@click.option("--host", default="127.0.0.1", metavar="ADDRESS", show_default=True)
-@click.option(
-    "--name", "names", metavar="HOST", multiple=True, help="Another name of this machine."
-)
+@page_options(PORT, beyond_loopback="--tls-cert")
 def hub(
-    mqtt: str, mqtt_ca: Path | None, url: str | None, port: int, host: str, names: tuple[str, ...]
+    mqtt: str,
+    mqtt_ca: Path | None,
+    url: str | None,
+    port: int,
+    host: str,
+    names: tuple[str, ...],
+    tls_cert: Path | None,
+    tls_key: Path | None,
 ) -> None:
     """Collect the stations' records, and serve the fleet's page."""
     with needs_extra("hub", "The hub"):
@@ -45,12 +39,14 @@ def hub(
         from edgenir.hub.collector import Collector
         from edgenir.hub.database import Database
         from edgenir.hub.web.server import open_page
+        from edgenir.kiosk.listening import tls_context
 
     broker = Broker.at(mqtt, os.environ.get("EDGENIR_MQTT_PASSWORD", ""), mqtt_ca)
+    tls = tls_context(tls_cert, tls_key)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), Database(url) as database:
         collector = Collector(broker, database)
-        with open_page(database, host, port, names, problem=collector.problem) as page, collector:
+        with open_page(database, host, port, names, collector.problem, tls) as page, collector:
             page.workers += collector.threads
             click.echo(f"The hub's page is at {page.url}")
             page.serve_forever()

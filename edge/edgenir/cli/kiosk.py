@@ -1,3 +1,5 @@
+"""`edgenir kiosk`: serves the touch screen."""
+
 import os
 import signal
 from contextlib import ExitStack, suppress
@@ -16,7 +18,7 @@ from edgenir.cli.fruit_options import (
     line_options,
     note_unmeasured,
 )
-from edgenir.cli.sync import fleet_options
+from edgenir.cli.network_options import broker_options, page_options, station_options
 from edgenir_devices.errors import needs_extra
 
 if TYPE_CHECKING:
@@ -28,24 +30,10 @@ PORT = 8417
 @click.command()
 @click.argument("model_paths", metavar="[MODEL]...", nargs=-1)
 @device_option
-@click.option("--port", type=click.IntRange(0, 65535), default=PORT, show_default=True)
-@click.option(
-    "--host",
-    default="127.0.0.1",
-    metavar="ADDRESS",
-    show_default=True,
-    help="Any but a loopback address needs a secret in EDGENIR_KIOSK_TOKEN.",
-)
-@click.option(
-    "--name", "names", metavar="HOST", multiple=True, help="Another name of this machine."
-)
+@page_options(PORT, beyond_loopback="a secret in EDGENIR_KIOSK_TOKEN")
 @click.option("--gpio", metavar="PINS", help="Any of button=17,pass=22,fail=23,doubt=24,buzzer=25.")
-@click.option(
-    "--mqtt",
-    metavar="URL",
-    help="Send records to mqtts://USER@HOST:PORT/TOPIC. The password is EDGENIR_MQTT_PASSWORD.",
-)
-@fleet_options
+@broker_options(required=False)
+@station_options()
 @click.option(
     "--stick",
     type=click.Path(path_type=Path, readable=False),
@@ -62,6 +50,8 @@ def kiosk(
     port: int,
     host: str,
     names: tuple[str, ...],
+    tls_cert: Path | None,
+    tls_key: Path | None,
     gpio: str | None,
     mqtt: str | None,
     mqtt_ca: Path | None,
@@ -91,13 +81,16 @@ def kiosk(
         from edgenir.kiosk.access import Access
         from edgenir.kiosk.gpio import parse_pins
         from edgenir.kiosk.instrument import NoInstrument
+        from edgenir.kiosk.listening import tls_context
         from edgenir.kiosk.server import open_kiosk
 
     if uri or model_paths or settings["camera"] is None:
         uri = device_uri(uri, *model_paths)
     if uri and not model_paths and uri.partition("?")[0] == "sim":
         model_paths = ("demo",)
-    access = Access(host, os.environ.get("EDGENIR_KIOSK_TOKEN", ""), names)
+    access = Access(
+        host, os.environ.get("EDGENIR_KIOSK_TOKEN", ""), names, tls_context(tls_cert, tls_key)
+    )
     pins = parse_pins(gpio) if gpio else None
     password = os.environ.get("EDGENIR_MQTT_PASSWORD", "")
     broker = Broker.at(mqtt, password, mqtt_ca) if mqtt else None

@@ -1,53 +1,20 @@
 """`edgenir records`: the history of scans and checks."""
 
 import sys
-from collections.abc import Callable, Iterator
-from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import click
 
-from edgenir.cli import options
-from edgenir.cli.progress import progress_bar
-from edgenir.formatting import wording
+from edgenir.cli import options, record_upkeep
+from edgenir.cli.record_filters import FILTERS, filter_options
+from edgenir.cli.record_table import counted, print_actions, print_records
 from edgenir.formatting.text import printable
-from edgenir.grading.record import FruitDetails, fruit_columns, record_dict
-from edgenir.inference.decision import Outcome
-from edgenir.quality.details import CheckOutcome
+from edgenir.grading.record import fruit_columns, record_dict
 from edgenir.quality.model_status import ModelStatus, models_in_use
-from edgenir.records import SCAN, Kind, Record, Records, Selection, chain
+from edgenir.records import Kind, Records, Selection
 from edgenir.records.export import csv_lines, json_lines
 from edgenir_devices.errors import InputError
-
-_HEADER = ["record", "time", "sample", "model", "outcome", "values", "remarks"]
-_NUMBER = click.IntRange(1, 10**12)
-_OUTCOMES = [outcome.value for outcome in (*Outcome, CheckOutcome.BASELINE)]
-_FILTERS: dict[str, dict[str, Any]] = {
-    "sample": {"metavar": "ID", "help": "This sample, in any letter case."},
-    "search": {"metavar": "TEXT", "help": "Samples whose name holds this."},
-    "outcome": {"type": click.Choice(_OUTCOMES, case_sensitive=False)},
-    "kind": {"type": click.Choice([kind.value for kind in Kind], case_sensitive=False)},
-    "model": {"metavar": "NAME"},
-    "instrument": {"metavar": "NAME"},
-    "operator": {"metavar": "NAME"},
-    "since": {"metavar": "DATE", "help": "From this local date or time, such as 2026-05-31."},
-    "until": {"metavar": "DATE", "help": "To the end of this date, or up to this time."},
-}
-
-
-def _filters(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the filter options, and passes them on as one `selection`."""
-
-    @wraps(command)
-    def with_selection(*arguments: Any, **named: Any) -> None:
-        chosen = {name: named.pop(name) for name in (*_FILTERS, "number", "simulated")}
-        command(*arguments, selection=Selection(**chosen), **named)
-
-    click.option("--simulated/--real", default=None, help="Only one of the two.")(with_selection)
-    for name, settings in reversed(_FILTERS.items()):
-        click.option(f"--{name}", **settings)(with_selection)
-    return click.option("--record", "number", type=_NUMBER, metavar="N")(with_selection)
 
 
 @click.group()
@@ -62,9 +29,13 @@ def records(context: click.Context, file: Path | None) -> None:
     context.obj = context.with_resource(Records(file))
 
 
+for _command in (record_upkeep.verify, record_upkeep.backup, record_upkeep.restore):
+    records.add_command(_command)
+
+
 @records.command("list")
 @click.option("--limit", type=click.IntRange(1, 10_000), default=20, show_default=True)
-@_filters
+@filter_options
 @options.format_option
 @click.pass_obj
 def list_latest(store: Records, limit: int, selection: Selection, output_format: str) -> None:
@@ -74,7 +45,7 @@ def list_latest(store: Records, limit: int, selection: Selection, output_format:
     if not page:
         click.echo("No record matches.", err=True)
     elif output_format == "table":
-        _print_table(_HEADER, list(map(_cells, page)))
+        print_records(page)
     else:
         selection = selection._replace(after=page[0].number - 1, before=page[-1].number + 1)
         _export(store, selection, output_format, spectra=False)
@@ -84,8 +55,8 @@ def list_latest(store: Records, limit: int, selection: Selection, output_format:
 @records.command()
 @click.option("--limit", type=click.IntRange(1, 10_000), default=50, show_default=True)
 @click.option("--person", metavar="NAME")
-@click.option("--since", **_FILTERS["since"])
-@click.option("--until", **_FILTERS["until"])
+@click.option("--since", **FILTERS["since"])
+@click.option("--until", **FILTERS["until"])
 @click.pass_obj
 def audit(
     store: Records, limit: int, person: str | None, since: str | None, until: str | None
@@ -93,12 +64,8 @@ def audit(
     """Show who did what. `export --kind audit` writes it all as CSV or JSON."""
     store.database.require_whole()
     selection = Selection(kind=Kind.AUDIT, operator=person, since=since, until=until)
-    rows = [
-        [str(each.number), f"{each.local_time:%Y-%m-%d %H:%M}", each.operator, each.note]
-        for each in store.latest(selection, limit)[::-1]
-    ]
-    if rows:
-        _print_table(["record", "time", "person", "action"], rows)
+    if page := store.latest(selection, limit):
+        print_actions(reversed(page))
     else:
         click.echo("No record matches.", err=True)
 
@@ -133,7 +100,7 @@ def status(store: Records, output_format: str) -> None:
     help="csv is a table that `train` and `validate` read. json holds everything.",
 )
 @click.option("--spectra/--no-spectra", default=True, help="With the raw spectra, or without.")
-@_filters
+@filter_options
 @click.pass_obj
 def export(store: Records, output_format: str, spectra: bool, selection: Selection) -> None:
     """Print every record, or those that the filters choose."""
@@ -141,46 +108,6 @@ def export(store: Records, output_format: str, spectra: bool, selection: Selecti
 
     with recovery.sound_part(store) as sound:
         _export(sound, selection, output_format, spectra)
-
-
-@records.command()
-@click.option("--head", default="", metavar="HASH", help="A head that you noted earlier.")
-@options.format_option
-@click.pass_obj
-def verify(store: Records, head: str, output_format: str) -> None:
-    """Show whether a record was edited or removed."""
-    _report_verification(store, head, output_format)
-
-
-@records.command()
-@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
-@click.pass_obj
-def backup(store: Records, file: Path) -> None:
-    """Copy the records and their models to a new FILE, even while in use, and verify it."""
-    store.back_up(file)
-    click.echo(f"Wrote {printable(str(file))}.", err=True)
-    with Records(file) as copy:
-        _report_verification(copy, "", "table")
-
-
-@records.command()
-@click.argument(
-    "backup", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path)
-)
-@click.option("--by", default="", metavar="NAME", help="Who restores them.")
-@click.pass_obj
-def restore(store: Records, backup: Path | None, by: str) -> None:
-    """Go back to a BACKUP or, without one, keep the sound records of a damaged file.
-
-    The replaced file is kept. No number is used twice, and verdicts wait for a check.
-    """
-    from edgenir.records import recovery
-    from edgenir.station import Label
-
-    record, replaced = recovery.restore(store, backup, Label(operator=by).checked().operator)
-    click.echo(f"{record.reasons[0].text} Run `edgenir check`.", err=True)
-    if replaced:
-        click.echo(printable(f"The replaced file is now {replaced}."), err=True)
 
 
 @records.command()
@@ -196,7 +123,7 @@ def restore(store: Records, backup: Path | None, by: str) -> None:
 )
 @click.option("--by", default="", metavar="NAME", help="Who enters the values.")
 @options.table_options
-@_filters
+@filter_options
 @click.pass_obj
 def attach(
     store: Records,
@@ -216,7 +143,7 @@ def attach(
     operator, exported = Label(operator=by).checked().operator, fruit_columns(store, Selection())
     done = laboratory.attach(store, columns, selection, operator, exported.headers)
     analyses = printable(", ".join(done.analyses))
-    click.echo(f"Attached {analyses} to {_counted(done.records)}.", err=True)
+    click.echo(f"Attached {analyses} to {counted(done.records)}.", err=True)
     for new, old in done.lookalikes:
         apart = f"{new} is kept apart from the earlier {old}. If they are one thing, use one name."
         click.echo(printable(apart), err=True)
@@ -227,8 +154,20 @@ def attach(
 
 
 @records.command()
+@click.option("--by", default="", metavar="NAME", help="Who lifts them.")
+def lift(by: str) -> None:
+    """Lift the laboratory alarms that the hub has raised and since withdrawn."""
+    from edgenir.quality.hub_alarms import lift_hub_alarms
+    from edgenir.records.audit import account_name
+    from edgenir.station import Label
+
+    person = Label(operator=by).checked().operator or account_name()
+    click.echo(printable(lift_hub_alarms(person)), err=True)
+
+
+@records.command()
 @click.argument("model_path", metavar="MODEL")
-@_filters
+@filter_options
 @options.format_option
 @click.pass_obj
 def rerun(store: Records, model_path: str, selection: Selection, output_format: str) -> None:
@@ -261,80 +200,6 @@ def _one_row(values: tuple[str, ...], selection: Selection) -> dict[str, list[st
     if not name or not all(analysis and cell for analysis, _, cell in pairs):
         raise click.UsageError("Write it like this: --sample A12 --value fat=17.2")
     return {key: [str(name)], **{analysis.strip(): [cell] for analysis, _, cell in pairs}}
-
-
-def _report_verification(store: Records, head: str, output_format: str) -> None:
-    from edgenir.cli.report import print_report
-
-    with progress_bar() as progress:
-        found = chain.verify(
-            store, head, lambda done: progress("Verifying", done, store.last_number())
-        )
-    sound = [f"The chain of {_counted(found.records)} is sound.", f"Head: {found.head}"]
-    if not found.records:  # a lost file must not be called sound
-        sound = [f"There are no records in {store.database.path}."]
-    text = "\n".join(map(printable, [*(found.problems or sound), *found.notes]))
-    print_report(found._asdict(), output_format, lambda: click.echo(text))
-    if found.problems:
-        sys.exit(1)
-
-
-def _print_table(header: list[str], rows: list[list[str]]) -> None:
-    rows = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, cells)) for cells in zip(header, *rows, strict=True)]
-    for row in (header, *rows):
-        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
-        if header is _HEADER and row[4] in wording.COLOURS:
-            cells[4] = click.style(cells[4], fg=wording.COLOURS[row[4]], bold=True)
-        click.secho("  ".join(cells).rstrip(), bold=row is header or None)
-
-
-def _cells(record: Record) -> list[str]:
-    fruit = FruitDetails.of(record)
-    remarks = [
-        "simulated" if record.simulated else "",
-        "" if record.kind == SCAN else record.kind,
-        "adjusted" if any(result.get("adjustment") for result in record.results) else "",
-        f"lane {fruit.lane}" if fruit else "",
-        "video" if fruit and fruit.video else "",
-        *(reason.code for reason in (*record.incidents, *record.warnings)),
-        *dict.fromkeys(_unanswered(record)),
-        *(f"lab {name} {value}" for name, value in record.laboratory.items()),
-        record.operator,
-        record.note,
-    ]
-    return [
-        str(record.number),
-        f"{record.local_time:%Y-%m-%d %H:%M}",
-        record.sample,
-        record.model,
-        record.outcome,
-        ", ".join(_values(record, fruit)),
-        ", ".join(filter(None, remarks)),
-    ]
-
-
-def _unanswered(record: Record) -> Iterator[str]:
-    """Yield the codes that say why a scan got no answer, and those of its notes."""
-    for result in record.results if record.kind == SCAN else ():
-        explained = record.outcome not in (Outcome.PASS, Outcome.FAIL)
-        for reason in (*(result.get("reasons", ()) if explained else ()), *result.get("notes", ())):
-            yield reason["code"]
-
-
-def _values(record: Record, fruit: FruitDetails | None) -> Iterator[str]:
-    shown = list(record.shown.items())
-    for name, (text, decimals, _) in shown[1:] if fruit and not fruit.grade else shown:
-        prediction = record.predictions.get(name, {})
-        if prediction.get("detected") is False:
-            limit = f"{prediction['detection_limit']:.{decimals}f}"
-            text += f" (detection limit {' '.join(filter(None, [limit, prediction['unit']]))})"
-        if text != "-":
-            yield f"{name} {text}"
-
-
-def _counted(count: int) -> str:
-    return f"{count} record{'' if count == 1 else 's'}"
 
 
 def _export(store: Records, selection: Selection, output_format: str, spectra: bool) -> None:

@@ -1,44 +1,18 @@
-"""`edgenir sync`, and the options that it shares with the kiosk."""
+"""`edgenir sync`: a handheld's visit to the hub."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import click
 
+from edgenir.cli.network_options import broker_options, station_options
 from edgenir.cli.progress import progress_bar
 from edgenir.formatting.text import printable
 from edgenir_devices.errors import needs_extra
 
 
-def fleet_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add --mqtt-ca, --station and --place."""
-    options = [
-        click.option(
-            "--mqtt-ca",
-            type=click.Path(exists=True, dir_okay=False, path_type=Path),
-            help="The certificate that signed the broker's, if the system does not know it.",
-        ),
-        click.option(
-            "--station",
-            metavar="NAME",
-            help="This station's name, which is remembered. By default, the broker's user.",
-        ),
-        click.option("--place", metavar="TEXT", help="Where it is, which is remembered too."),
-    ]
-    for option in reversed(options):
-        option(command)
-    return command
-
-
 @click.command()
-@click.option(
-    "--mqtt",
-    metavar="URL",
-    required=True,
-    help="The broker: mqtts://USER@HOST:PORT/TOPIC. The password is EDGENIR_MQTT_PASSWORD.",
-)
-@fleet_options
+@broker_options(required=True)
+@station_options()
 def sync(mqtt: str, mqtt_ca: Path | None, station: str | None, place: str | None) -> None:
     """Send the waiting records to the hub, and take its models.
 

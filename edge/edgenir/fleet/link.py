@@ -23,7 +23,9 @@ from edgenir.fleet.protocol import (
 )
 from edgenir.fleet.status import station_status
 from edgenir.identity import Identity
-from edgenir.records import Records
+from edgenir.quality.hub_alarms import update_hub_alarms
+from edgenir.quality.model_status import is_raised_here
+from edgenir.records import LABORATORY, Records
 from edgenir_devices.errors import EdgenirError
 
 _ANSWER_S = 5
@@ -124,7 +126,8 @@ class HubLink:
             elif topic == topics.acknowledgement(identity.station, identity.chain):
                 head, self._hub_exists = decode(Acknowledgement, payload), True
                 if not message.retain:  # the hub that left a retained one may since be lost
-                    self._acknowledged(head, identity)
+                    self._acknowledged(head._replace(alarms=()), identity)
+                    self._take_alarms(head)
         except ProtocolError as error:
             _log.warning("A message on %s was ignored. %s", topic, error)
 
@@ -141,6 +144,12 @@ class HubLink:
             self.advanced = time.monotonic()
             self.stored += outbox.count_between(self._records, before, head.number)
             outbox.mark_delivered(self._records, head.number, self._destination, self._any_chain)
+
+    def _take_alarms(self, head: Acknowledgement) -> None:
+        """Keep the hub's alarms, unless it has yet to see a value that was attached here."""
+        if self._head and not outbox.count_after(self._records, head.number, [LABORATORY]):
+            known = [each for each in head.alarms if is_raised_here(self._records, each)]
+            update_hub_alarms(head.alarms, known)
 
     def _send_batch(self, connection: Connection, identity: Identity) -> None:
         if self._head is None or self._in_flight:

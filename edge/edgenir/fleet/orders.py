@@ -13,8 +13,6 @@ from edgenir_devices.errors import EdgenirError
 from edgenir_devices.storage import load_json, save_json
 
 WAITING, RUNNING, REFUSED = "waiting", "running", "refused"
-#: Who imports an ordered model, in the audit trail.
-BY_HUB = "Hub"
 
 _FILE = "orders"
 _MAX_REASON_LENGTH = 1000

@@ -47,7 +47,7 @@ def mark_delivered(records: Records, number: int, *destinations: str) -> None:
 def has_head(records: Records, head: Acknowledgement) -> bool:
     """Say whether the hub's chain is the start of these records."""
     query = "SELECT 1 FROM records WHERE number = ? AND CAST(hash AS TEXT) = ?"
-    return not head.number or bool(records.database.rows(query, *head))
+    return not head.number or bool(records.database.rows(query, head.number, head.hash))
 
 
 def next_batch(records: Records, head: Acknowledgement, place: str, max_bytes: int) -> bytes | None:
@@ -60,7 +60,7 @@ def next_batch(records: Records, head: Acknowledgement, place: str, max_bytes: i
             if name
             for cells in records.database.rows(f"{_AXIS} WHERE digest = ?", name)
         }
-        payload = encode(Batch(place, *head, tuple(entries), axes))
+        payload = encode(Batch(place, head.number, head.hash, tuple(entries), axes))
         if len(payload) <= max_bytes or len(entries) == 1:
             return payload
         del entries[len(entries) // 2 :]

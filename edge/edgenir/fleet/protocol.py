@@ -23,6 +23,7 @@ from typing import Any, NamedTuple, TypeVar, get_args, get_origin, get_type_hint
 import orjson
 
 from edgenir.identity import NAME
+from edgenir.quality.hub_alarms import HubAlarm
 from edgenir.records.record import Axis, Row, digest
 from edgenir_devices.errors import InputError
 
@@ -98,10 +99,14 @@ class Batch(NamedTuple):
 
 
 class Acknowledgement(NamedTuple):
-    """The head of a chain as the hub has stored it: 0 and "" if it has nothing."""
+    """The head of a chain as the hub has stored it: 0 and "" if it has nothing.
+
+    `alarms` are those that the laboratory's values now raise for the station.
+    """
 
     number: int = 0
     hash: str = ""
+    alarms: tuple[HubAlarm, ...] = ()
 
 
 class Order(NamedTuple):

@@ -10,7 +10,7 @@ from typing import Self
 from edgenir.fleet.broker import Broker
 from edgenir.fleet.connection import Connection, keep_connected
 from edgenir.fleet.protocol import Batch, Status, decode, encode
-from edgenir.hub import rollout
+from edgenir.hub import laboratory, rollout
 from edgenir.hub.database import Database, DatabaseError
 from edgenir.hub.findings import put_aside
 from edgenir.hub.store import store_batch, store_status
@@ -76,6 +76,7 @@ class Collector:
                     head = store_batch(writing, station, chain, decode(Batch, payload))
                 else:
                     head = store_status(writing, station, chain, decode(Status, payload), retained)
+                head = head._replace(alarms=laboratory.alarms(writing, station))
         except DatabaseError:
             raise
         except Exception as error:  # whatever one station sends, the others must go on

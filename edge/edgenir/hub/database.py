@@ -1,5 +1,6 @@
 """The connection to the hub's database, which is SQLite or PostgreSQL."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -10,6 +11,7 @@ from typing import Any, Self
 import sqlalchemy as sql
 from sqlalchemy.dialects import postgresql, sqlite
 
+from edgenir.fleet.broker import is_loopback
 from edgenir.hub import schema
 from edgenir.records.database import make_private
 from edgenir.records.record import timestamp
@@ -90,6 +92,22 @@ def now() -> str:
     return timestamp(datetime.now(UTC))
 
 
+def with_tls(url: sql.URL) -> sql.URL:
+    """Require verified TLS of a PostgreSQL on another machine, unless an `sslmode` is given.
+
+    PostgreSQL's own default would send the password and the records in the clear if it had to.
+    """
+    given = {name.upper(): ",".join(values) for name, values in url.normalized_query.items()}
+    given |= {"HOST": url.host} if url.host and "HOST" not in given else {}
+    host, address, mode = (
+        given.get(name) or os.environ.get(f"PG{name}", "")
+        for name in ("HOST", "HOSTADDR", "SSLMODE")
+    )
+    hosts = [each for each in f"{host},{address}".split(",") if each and not each.startswith("/")]
+    is_local = all(map(is_loopback, hosts))
+    return url if mode or is_local else url.update_query_dict({"sslmode": "verify-full"})
+
+
 def _default_path() -> Path:
     home_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     return home_folder() / "hub.sqlite"
@@ -101,7 +119,7 @@ def _parse(text: str) -> sql.URL:
         return sql.URL.create("sqlite", database=rest[1:])
     try:
         if scheme in ("postgres", "postgresql", "postgresql+psycopg"):
-            return sql.make_url(f"postgresql+psycopg://{rest}")
+            return with_tls(sql.make_url(f"postgresql+psycopg://{rest}"))
     except (sql.exc.ArgumentError, ValueError):
         pass
     raise InputError(

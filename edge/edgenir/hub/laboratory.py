@@ -15,6 +15,7 @@ from edgenir.hub.export import OWN_COLUMNS, header_names
 from edgenir.hub.schema import IS_ANALYSED, agreements, chains, records
 from edgenir.hub.search import Search, decode, sample_key, select_records, stored_row
 from edgenir.quality import performance
+from edgenir.quality.hub_alarms import MAX_SENT, HubAlarm
 from edgenir.quality.model_status import MAX_ANALYSED
 from edgenir.records import LABORATORY, SCAN, Record, Records, Selection, laboratory
 from edgenir.records.laboratory import Attached
@@ -27,6 +28,13 @@ from edgenir_devices.readers.references import match_rows, scan_names
 MAX_ROWS = 10_000
 MAX_CANDIDATES = 50_000
 _MAX_READ = 5 * MAX_ANALYSED  # of a station's latest analysed scans, over all its products
+_ALARMS = (
+    sql.select(*agreements.c[HubAlarm._fields])
+    .join_from(agreements, chains, chains.c.id == agreements.c.chain)
+    .where(chains.c.station == sql.bindparam("station"), agreements.c.alarm)
+    .order_by(agreements.c.current.desc(), chains.c.id.desc())
+    .limit(MAX_SENT)
+)
 
 
 class Bias(NamedTuple):
@@ -59,6 +67,11 @@ def biases(database: Database, station: str | None = None, current: bool = True)
     if current:
         query = query.where(agreements.c.current)
     return [Bias(*row) for row in database.rows(query.order_by(*query.selected_columns[:5]))]
+
+
+def alarms(connection: sql.Connection, station: str) -> tuple[HubAlarm, ...]:
+    """Return a station's alarms, from all its chains, so that a new card is told of them too."""
+    return tuple(HubAlarm(*row) for row in connection.execute(_ALARMS, {"station": station}))
 
 
 def attach(

@@ -14,6 +14,7 @@ from edgenir.hub.schema import chains, findings, totals
 from edgenir.hub.search import Search, latest
 from edgenir.quality.chart import BASELINE_SCANS, MAX_POINTS, Chart, ChartPoint, Limits
 from edgenir.quality.details import CheckDetails
+from edgenir.quality.model_status import LABORATORY_DISAGREES
 from edgenir.quality.status import QcState
 from edgenir.records.record import CHECK, SCAN, Record, timestamp
 from edgenir_devices.errors import InputError
@@ -229,7 +230,8 @@ def _problems(each: Station, status: dict[str, Any], silent_before: str) -> Iter
             text = f"The laboratory's {bias.target} was outside the interval for {bias.missed}"
             yield Problem("laboratory-disagrees", f"{text} of {bias.samples} samples.")
     for alarm in status.get("alarms", ()):
-        yield Problem("alarm", alarm["text"])
+        if not (alarm["code"] == LABORATORY_DISAGREES and any(b.alarm for b in each.biases)):
+            yield Problem("alarm", alarm["text"])
     for report in status.get("reports", ()):
         if report["state"] == "refused":
             yield Problem("order-refused", f"It refused {report['product']}: {report['reason']}")

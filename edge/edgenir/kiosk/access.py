@@ -1,9 +1,9 @@
 """Who may talk to the kiosk or the hub, and under which names."""
 
-import ipaddress
 import re
 import secrets
 import socket
+import ssl
 from collections.abc import Sequence
 
 from starlette.datastructures import MutableHeaders
@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from edgenir.fleet.broker import is_loopback
 from edgenir_devices.errors import InputError
 
 TOKEN = re.compile(r"[A-Za-z0-9._~-]{16,200}")
@@ -28,13 +29,6 @@ _HEADERS = {
     "referrer-policy": "same-origin",
     "cache-control": "no-store",
 }
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def cookie_name(prefix: str, request: Request) -> str:
@@ -72,14 +66,20 @@ class OwnPageOnly:
 class Access(OwnPageOnly):
     """Also asks for the kiosk's token. `names` are further host names by which it is reached."""
 
-    def __init__(self, host: str, token: str = "", names: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        host: str,
+        token: str = "",
+        names: Sequence[str] = (),
+        tls: ssl.SSLContext | None = None,
+    ) -> None:
         if (token or not is_loopback(host)) and not TOKEN.fullmatch(token):
             raise InputError(
                 f"To listen on {host!r}, set EDGENIR_KIOSK_TOKEN to a secret of 16 or more letters "
                 "and digits. Only a loopback address may go without one."
             )
         super().__init__("kiosk", [host, *names], public=bool(token))
-        self.host, self._token = host, token
+        self.host, self.tls, self._token = host, tls, token
 
     def answer(self, request: Request) -> Response | None:
         """Return a refusal, a redirect that stores the token, or None to let the request in."""
@@ -88,7 +88,9 @@ class Access(OwnPageOnly):
         if request.scope["path"] == "/" and self._is_token(request.query_params.get("token", "")):
             welcome = RedirectResponse("/", 303)
             cookie = cookie_name(_COOKIE, request)
-            welcome.set_cookie(cookie, self._token, _YEAR_S, httponly=True, samesite="lax")
+            welcome.set_cookie(
+                cookie, self._token, _YEAR_S, secure=bool(self.tls), httponly=True, samesite="lax"
+            )
             return welcome
         bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
         cookies = (value for name, value in request.cookies.items() if name.startswith(_COOKIE))

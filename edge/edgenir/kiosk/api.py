@@ -21,10 +21,12 @@ from edgenir.kiosk.mqtt import MqttPublisher
 from edgenir.kiosk.people import Role, Sessions, people, remove_person, set_person
 from edgenir.kiosk.products import MAX_MODEL_BYTES
 from edgenir.kiosk.settings import LANGUAGES, PAGE, RANGES
+from edgenir.kiosk.state import kiosk_state
 from edgenir.kiosk.stick import save_csv
 from edgenir.kiosk.supervisor import has_pin
 from edgenir.kiosk.texts import catalogue, search_labels
 from edgenir.kiosk.web import ERROR_HANDLERS, Call, Changes, json_response, route
+from edgenir.quality.hub_alarms import lift_hub_alarms
 from edgenir.quality.status import CheckPolicy
 from edgenir.records import Kind, Records, Selection
 from edgenir.records.audit import Action, audit, audited
@@ -61,7 +63,7 @@ class Api:
             route("GET /api/texts", self._texts),
             route("POST /api/scans", self._scan),
             route("PUT /api/selection", self._select),
-            route("DELETE /api/activity", lambda call: self._controller.cancel()),
+            route("DELETE /api/activity", lambda call: self._controller.tasks.cancel()),
             route("DELETE /api/missed-exports", self._forget_missed_exports),
             route("POST /api/references", self._take_reference),
             route("POST /api/checks", self._check),
@@ -86,6 +88,7 @@ class Api:
             route("POST /api/fingerprints", self._fingerprint),
             route("PATCH /api/settings", self._configure),
             route("PATCH /api/check-policy", self._set_check_policy),
+            route("DELETE /api/hub-alarms", self._lift_alarms),
             Route("/api/models", self._import, methods=["POST"], max_body_size=MAX_MODEL_BYTES),
             route("GET /api/rollbacks", self._preview_roll_back),
             route("POST /api/rollbacks", self._roll_back),
@@ -96,7 +99,7 @@ class Api:
     async def _state(self, request: Request) -> Response:
         await self.changes.wait(Call(request, b"").number("after"), _LONG_POLL_S)
         revision = self.changes.revision
-        state = await run_in_threadpool(self._controller.state, self._records)
+        state = await run_in_threadpool(kiosk_state, self._controller, self._records)
         fleet = await run_in_threadpool(self._publisher.describe) if self._publisher else None
         state |= {"revision": revision, "fleet": fleet, "stick": self._stick is not None}
         return json_response({**state, "version": __version__})
@@ -249,6 +252,10 @@ class Api:
             policy.save()
         self._controller.changed()
         return policy._asdict()
+
+    def _lift_alarms(self, call: Call) -> None:
+        lift_hub_alarms(self._require_supervisor(call.request))
+        self._controller.changed()
 
     async def _import(self, request: Request) -> Response:
         by = await run_in_threadpool(self._require_supervisor, request)  # before the large body

@@ -6,11 +6,12 @@ from typing import Any
 
 from edgenir.fleet.broker import Broker
 from edgenir.fleet.link import HubLink
-from edgenir.fleet.orders import BY_HUB, SampleUnderWayError, Site
+from edgenir.fleet.orders import SampleUnderWayError, Site
 from edgenir.fleet.subscribers import ResultPublisher
 from edgenir.kiosk.controller import KioskController
 from edgenir.quality.history import InstrumentId
 from edgenir.records import Records, RecordsError
+from edgenir.records.audit import BY_HUB
 
 
 class MqttPublisher:
@@ -51,7 +52,7 @@ class _KioskSite(Site):
 
     @contextmanager
     def between_samples(self) -> Iterator[None]:
-        if self._controller.activity:
+        if self._controller.tasks.activity:
             raise SampleUnderWayError
         with self._controller.between_samples():
             yield

@@ -47,6 +47,14 @@ def people() -> list[Person]:
     return [Person(name, Role(stored[name]["role"])) for name in sorted(stored, key=_folded)]
 
 
+def known_names() -> list[str]:
+    """Return their names, or none if the file is damaged. The next sign-in reports that."""
+    try:
+        return list(_stored())
+    except InputError:
+        return []
+
+
 def set_person(name: str, role: str, digits: str, by: str) -> Person:
     """Add a person, or give one a new role and PIN, which ends their sessions."""
     name = " ".join(name.split())
@@ -77,7 +85,8 @@ def remove_shared_pin(by: str) -> None:
     """Leave only the PINs that have a name."""
     if not has_pin():
         raise InputError("There is no shared PIN.")
-    with audited(Action("shared-pin", by, "Removed the shared PIN.")):
+    with audited(Action("shared-pin", by, "Removed the shared PIN.")), _file_lock:
+        save_json(_FILE, _stored())  # even if empty: it keeps a restore from bringing the PIN back
         (home_folder() / f"{SHARED_PIN_FILE}.json").unlink()
 
 

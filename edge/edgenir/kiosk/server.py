@@ -6,46 +6,34 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from threading import Event, Thread
 
-import uvicorn
-
 from edgenir.fleet.broker import Broker
 from edgenir.kiosk.access import Access, Guard
 from edgenir.kiosk.api import Api
 from edgenir.kiosk.controller import KioskController
 from edgenir.kiosk.gpio import Panel
 from edgenir.kiosk.grading import Grading
+from edgenir.kiosk.listening import PageServer, listen
 from edgenir.kiosk.mqtt import MqttPublisher
+from edgenir.kiosk.poller import Poller
 from edgenir.kiosk.products import Products
-from edgenir.kiosk.web import listen, page_url, server_config, tell_systemd
 from edgenir.model import Model
 from edgenir.records import Records
 from edgenir_devices.drivers import Device
 
-_TICKS_PER_PULSE = 20  # uvicorn ticks ten times a second
 
-
-class Kiosk(uvicorn.Server):
+class Kiosk(PageServer):
     def __init__(
         self, controller: KioskController, api: Api, access: Access, listener: socket.socket
     ) -> None:
-        super().__init__(server_config(Guard(api.application(), access)))
-        self.controller, self._api, self._listener = controller, api, listener
-        self.workers: list[Thread] = []
-        self.url = page_url(listener)
+        super().__init__(Guard(api.application(), access), listener, access.tls)
+        self.controller, self.poller, self._api = controller, Poller(controller), api
 
-    def serve_forever(self) -> None:
-        self.run([self._listener])
-
-    async def on_tick(self, counter: int) -> bool:
-        """Feeds systemd's watchdog, as long as the instrument and the fleet are served too."""
-        if counter % _TICKS_PER_PULSE == 0:
-            alive = self.controller.responsive and all(map(Thread.is_alive, self.workers))
-            tell_systemd("READY=1\nWATCHDOG=1" if alive else "STATUS=A worker has stopped")
-        return await super().on_tick(counter)
+    def is_alive(self) -> bool:
+        return self.poller.responsive and super().is_alive()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        if (self.controller.activity or {}).get("waits_for_operator"):
-            self.controller.cancel()
+        if (self.controller.tasks.activity or {}).get("waits_for_operator"):
+            self.controller.tasks.cancel()
         self._api.changes.announce()  # ends the requests that are waiting for a change
         await super().shutdown(sockets)
 
@@ -72,9 +60,9 @@ def open_kiosk(
         if pins:
             Panel(controller, pins, cleanup)
         links = (publisher.hub, publisher.subscribers) if publisher else ()
-        helpers = (*links, grading.camera if grading else None)
-        for work in [controller.watch, *(helper.run for helper in helpers if helper)]:
-            kiosk.workers.append(cleanup.enter_context(_in_background(work)))
+        helpers = (kiosk.poller, *links, grading.camera if grading else None)
+        for helper in filter(None, helpers):
+            kiosk.workers.append(cleanup.enter_context(_in_background(helper.run)))
         yield kiosk
 
 

@@ -1,22 +1,17 @@
 """The plumbing between HTTP and an API's plain functions, for the kiosk and the hub."""
 
 import asyncio
-import os
-import socket
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 from typing import Any
 
 import orjson
-import uvicorn
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
-from starlette.types import ASGIApp
 
 from edgenir.kiosk.errors import explain
 from edgenir.records.record import to_json
@@ -24,7 +19,6 @@ from edgenir_devices.errors import EdgenirError, InputError
 
 MAX_REQUEST_BYTES = 16 * 2**10
 
-_MAX_CONNECTIONS = 100
 _KINDS = {str: "a text", int: "a whole number", bool: "true or false", list: "a list"}
 
 
@@ -121,43 +115,3 @@ class Changes:
 def _wake(waiter: asyncio.Future[None]) -> None:
     if not waiter.done():
         waiter.set_result(None)
-
-
-def server_config(app: ASGIApp) -> uvicorn.Config:
-    return uvicorn.Config(
-        app,
-        ws="none",
-        lifespan="off",
-        log_level="warning",
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        limit_concurrency=_MAX_CONNECTIONS,
-        timeout_graceful_shutdown=10,
-    )
-
-
-def listen(host: str, port: int) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family)
-    except OSError as error:
-        raise InputError(
-            f"Cannot listen on {host}, port {port}: {error.strerror}. "
-            "If a kiosk or a hub is running already, stop it or choose another --port."
-        ) from error
-    # Without this, each answer's second packet would wait 40 ms for the first to be acknowledged.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
-def page_url(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    return f"http://{f'[{host}]' if ':' in host else host}:{port}/"
-
-
-def tell_systemd(message: str) -> None:
-    if sys.platform == "linux" and (address := os.environ.get("NOTIFY_SOCKET")):
-        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as line:
-            abstract = address.startswith("@")
-            line.sendto(message.encode(), socket.MSG_DONTWAIT, "\0" * abstract + address[abstract:])

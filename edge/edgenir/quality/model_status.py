@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from edgenir.quality import performance
 from edgenir.quality.history import CheckHistory, InstrumentId
+from edgenir.quality.hub_alarms import HubAlarm, hub_alarms
 from edgenir.quality.performance import Agreement, Drift
 from edgenir.records import SCAN, Record, Records, RecordsError
 from edgenir.records.record import LABORATORY
@@ -14,6 +15,7 @@ from edgenir.records.schema import INSTRUMENT_KEY
 from edgenir_devices.spectra import Reason
 
 LABORATORY_DISAGREES, SCANS_MOVED = "laboratory-disagrees", "scans-moved"
+ALARM_WITHDRAWN = "alarm-withdrawn"
 MAX_ANALYSED = 200  # the latest scans with a laboratory value that are read
 MAX_RECENT = 4 * performance.DRIFT_SAMPLES  # leaves room for bad scans and repeats
 MAX_IN_USE = 2000  # a model is in use if it gave one of the latest so many scans
@@ -37,17 +39,14 @@ class ModelStatus(NamedTuple):
     instrument: InstrumentId
     agreements: tuple[Agreement, ...]
     drift: Drift
+    #: Why verdicts are withheld.
+    cautions: tuple[Reason, ...]
 
     @property
     def title(self) -> str:
         name, source, simulated = self.instrument
         instrument = "the simulated instrument" if simulated else name or source
         return f"{self.model} ({self.checksum[:8]})" + (f" on {instrument}" if instrument else "")
-
-    @property
-    def cautions(self) -> tuple[Reason, ...]:
-        """Why verdicts are withheld."""
-        return laboratory_cautions(self.agreements)
 
     @property
     def notes(self) -> tuple[Reason, ...]:
@@ -96,7 +95,8 @@ def model_status(
             break
     drift = performance.drift(_readable(records, (number for (number,) in numbers)))
     found = laboratory_agreements(records, instrument, checksum)
-    return ModelStatus(name, checksum, instrument, found, drift)
+    cautions = laboratory_cautions(records, instrument, checksum)
+    return ModelStatus(name, checksum, instrument, found, drift, cautions)
 
 
 def models_in_use(records: Records) -> list[ModelStatus]:
@@ -124,18 +124,46 @@ def laboratory_agreements(
     return _agreements(records, checksum, keys, instrument.simulated, last_entry[0])
 
 
-def laboratory_cautions(agreements: Iterable[Agreement]) -> tuple[Reason, ...]:
+def laboratory_cautions(
+    records: Records, instrument: InstrumentId, checksum: str
+) -> tuple[Reason, ...]:
     """Return a reason to withhold verdicts for each target whose intervals no longer hold."""
-    return tuple(
-        Reason(
+    found = {
+        target: Reason(
             LABORATORY_DISAGREES,
             f"The laboratory's {target} was outside the model's interval for {alarm[0]} of the "
             f"last {alarm[1]} samples, so there is no verdict. If the values are typed correctly, "
             "run `edgenir update` on `edgenir records export`, and use the new model.",
         )
-        for target, *_, alarm in agreements
+        for target, *_, alarm in laboratory_agreements(records, instrument, checksum)
         if alarm
+    }
+    for each, withdrawn in hub_alarms().items():
+        is_of_model = (each.model_checksum, each.simulated) == (checksum, instrument.simulated)
+        if is_of_model and each.instrument in CheckHistory(records, instrument).keys:
+            found.setdefault(each.target, _hub_caution(each.target, withdrawn))
+    return tuple(found.values())
+
+
+def is_raised_here(records: Records, alarm: HubAlarm) -> bool:
+    """Say whether the values attached at this station are enough to raise a hub's alarm."""
+    instrument = InstrumentId(alarm.instrument, simulated=alarm.simulated)
+    found = laboratory_agreements(records, instrument, alarm.model_checksum)
+    return any(each.alarm for each in found if each.target == alarm.target)
+
+
+def _hub_caution(target: str, withdrawn: bool) -> Reason:
+    if withdrawn:
+        text = (
+            f"The hub has withdrawn its alarm about the laboratory's {target}. There is no verdict "
+            "until a supervisor lifts it, in the kiosk's Settings or with `edgenir records lift`."
+        )
+        return Reason(ALARM_WITHDRAWN, text)
+    text = (
+        f"At the hub, the laboratory's {target} was too often outside the model's interval, so "
+        "there is no verdict. Correct any mistyped value there, or update the model."
     )
+    return Reason(LABORATORY_DISAGREES, text)
 
 
 @lru_cache(maxsize=64)

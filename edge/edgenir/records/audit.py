@@ -9,6 +9,9 @@ from edgenir.formatting.text import storable
 from edgenir.records.record import Kind, Record
 from edgenir.records.store import Records
 
+#: The person in the record of what a hub has brought about.
+BY_HUB = "Hub"
+
 
 class Action(NamedTuple):
     """Something that a person did."""

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from edgenir.records import chain
+from edgenir.records.backup import back_up, unpack
 from edgenir.records.database import DamagedRecordsError, RecordsError, in_use, sidecars
 from edgenir.records.record import COLUMNS, Record, digest
 from edgenir.records.store import INSERT, Records
@@ -21,10 +22,14 @@ _MAX_UNREADABLE_RUN = 10_000  # rows in a row, before the rest of a file is give
 
 
 class Restored(NamedTuple):
-    """The record that notes a restore, and where the replaced file is now, if there was one."""
+    """The record that notes a restore, and where the replaced file is now, if there was one.
+
+    `files` names the settings that the data folder lacked, and has got from the backup.
+    """
 
     record: Record
     replaced: Path | None
+    files: list[str]
 
 
 def restore(records: Records, backup: Path | None = None, operator: str = "") -> Restored:
@@ -43,9 +48,10 @@ def restore(records: Records, backup: Path | None = None, operator: str = "") ->
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with TemporaryDirectory(dir=path.parent, prefix=".restore-") as folder:
         draft = Path(folder, path.name)
+        files = []
         if backup:
             _copy_verified(backup, draft)
-            _unpack_models(draft, records)
+            files = unpack(draft, records)
         else:
             salvage(path, draft)
         highest = max(records.high_water.read(), _highest_number(path))
@@ -55,7 +61,7 @@ def restore(records: Records, backup: Path | None = None, operator: str = "") ->
         records.high_water.write(record.number)
         replaced = _move_aside(path)
         draft.replace(path)
-    return Restored(record, replaced)
+    return Restored(record, replaced, files)
 
 
 @contextmanager
@@ -138,16 +144,7 @@ def _copy_verified(backup: Path, draft: Path) -> None:
         if found.problems or not found.records:
             problem = found.problems[0] if found.problems else "It holds no records."
             raise InputError(f"Nothing was restored from {backup}. {problem}")
-        source.back_up(draft)
-
-
-def _unpack_models(draft: Path, records: Records) -> None:
-    """Move a backup's models out of its file, and into the folder beside the records."""
-    with Records(draft) as copy, copy.database.connection() as connection:
-        for checksum, content in connection.execute("SELECT checksum, content FROM kept_models"):
-            if _HASH.fullmatch(str(checksum)) and isinstance(content, bytes):
-                records.keep_model(checksum, content)
-        connection.execute("DROP TABLE kept_models")
+        back_up(source, draft)
 
 
 def _move_aside(path: Path) -> Path | None:

@@ -1,10 +1,9 @@
 """Adding records, and finding them again."""
 
 import os
-import sqlite3
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import Any, Self
 import orjson
 
 from edgenir.identity import Identity
-from edgenir.records.database import Database, RecordsError, make_private
+from edgenir.records.database import Database, RecordsError
 from edgenir.records.record import (
     COLUMNS,
     LABORATORY,
@@ -30,7 +29,7 @@ from edgenir.records.schema import CLOCK_BEHIND
 from edgenir.records.selection import Selection
 from edgenir_devices.errors import InputError
 from edgenir_devices.spectra import Reason
-from edgenir_devices.storage import atomic_path, home_folder, write_atomically
+from edgenir_devices.storage import home_folder, write_atomically
 
 EVERYTHING = Selection()
 INSERT = f"INSERT INTO records ({COLUMNS}, hash) VALUES ({'?, ' * len(Row._fields)}?)"
@@ -40,6 +39,10 @@ CLOCK_TOLERANCE = timedelta(minutes=2)
 _HAS_ENTRIES = "EXISTS (SELECT 1 FROM records AS entry WHERE entry.about = records.number)"
 _BATCH = 200
 _SAME_SHIFT = timedelta(hours=12)
+
+
+def default_path() -> Path:
+    return home_folder() / "records.sqlite"
 
 
 class HighWaterMark:
@@ -66,7 +69,7 @@ class Records:
     """The records at `path`, or in the data folder. Any number of processes may share them."""
 
     def __init__(self, path: Path | None = None) -> None:
-        path = path or home_folder() / "records.sqlite"
+        path = path or default_path()
         self.database = Database(path)
         self.database.on_commit = lambda: self.high_water.write(
             self.lost_until() or self.last_number()
@@ -184,32 +187,6 @@ class Records:
             after, before = self.database.rows(query, *parameters)[0]
             return selection._replace(after=after or 0, before=before or 1)
         return selection
-
-    def back_up(self, path: Path) -> None:
-        """Write a whole, consistent and private copy, even while others write.
-
-        The copy also holds the kept models, which `recovery.restore` puts back.
-        """
-        self.database.require_whole()
-        if not self.last_number():  # most likely another user's data folder, or a lost file
-            raise InputError(f"There are no records in {self.database.path} to back up.")
-        if path.exists():
-            raise InputError(f"{path} exists already. Give each backup a new name.")
-        with atomic_path(path) as draft, self.database.connection() as source:
-            try:
-                with closing(sqlite3.connect(draft)) as copy:
-                    make_private(draft)
-                    source.backup(copy)
-                    self._pack_models(copy)
-            except (OSError, sqlite3.Error) as error:
-                raise RecordsError(f"Cannot write the backup {path}: {error}.") from error
-
-    def _pack_models(self, copy: sqlite3.Connection) -> None:
-        with copy:
-            copy.execute("CREATE TABLE IF NOT EXISTS kept_models (checksum PRIMARY KEY, content)")
-            for path in self.database.path.with_name("models").glob("[0-9a-f]" * 64 + ".enir"):
-                model = path.stem, path.read_bytes()
-                copy.execute("INSERT OR IGNORE INTO kept_models VALUES (?, ?)", model)
 
     def delivered(self, destination: str) -> int:
         """Return the number of the last record that `destination` is known to have."""

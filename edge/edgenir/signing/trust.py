@@ -1,5 +1,6 @@
 """The keys that a station trusts, and the models and orders that it therefore takes."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from weakref import WeakKeyDictionary
 
@@ -15,8 +16,9 @@ from edgenir_devices.storage import load_json, save_json
 
 #: Each trusted public key, with the name that it was given.
 KEYS_FILE = "trusted-keys"
+#: For each key and product, the highest serial that the station has taken.
+SERIALS_FILE = "signing/serials-taken"
 
-_SERIALS = "signing/serials-taken"
 _verified: WeakKeyDictionary[ModelFile, Signature | None] = WeakKeyDictionary()
 
 
@@ -64,7 +66,7 @@ def require_order(content: bytes, *station_names: str) -> Signature:
         raise SignatureError("no-trusted-key", text)
     if signature.stations and not set(station_names) & set(signature.stations):
         raise SignatureError("other-station", "it was signed for other stations")
-    taken = load_json(_SERIALS, dict) or {}
+    taken = load_json(SERIALS_FILE, dict) or {}
     serials = (taken.get(key, {}).get(signature.product, 0) for key in trusted_keys())
     if signature.serial <= max(serials):
         text = "this station has already had this signature, or a later one. Sign the model again"
@@ -76,8 +78,14 @@ def note_taken(content: bytes) -> None:
     """Remember a model's serial, so that no order up to it is taken from now on."""
     with suppress(SignatureError, MissingExtraError):
         if signature := signature_of(content):
-            taken = load_json(_SERIALS, dict) or {}
-            serials = taken.setdefault(signature.key, {})
-            if signature.serial > serials.get(signature.product, 0):
-                serials[signature.product] = signature.serial
-                save_json(_SERIALS, taken)
+            note_serials({signature.key: {signature.product: signature.serial}})
+
+
+def note_serials(serials: Mapping[str, Mapping[str, int]]) -> None:
+    """Raise the remembered serial of each key and product to at least the one given."""
+    taken = load_json(SERIALS_FILE, dict) or {}
+    for key, products in serials.items():
+        for product, serial in products.items():
+            if serial > taken.setdefault(key, {}).get(product, 0):
+                taken[key][product] = serial
+                save_json(SERIALS_FILE, taken)

@@ -26,8 +26,9 @@ from edgenir_devices.errors import ModelError
 from edgenir_devices.storage import home_folder
 from edgenir_models import Calibrator
 from tests.edge.fleet.mosquitto import PASSWORD
-from tests.edge.kiosk.harness import serving, wait_until
+from tests.edge.kiosk.harness import serving
 from tests.helpers import column, edgenir_cli
+from tests.servers import wait_until
 
 DEMO = load("demo")
 
@@ -219,7 +220,7 @@ def test_a_kiosk_switches_only_between_samples(mosquitto, hub, key):
         kiosk.device.may_finish.clear()
         sample = Thread(target=lambda: answers.append(kiosk.scan().json()))
         sample.start()
-        wait_until(lambda: kiosk.controller.activity)
+        wait_until(lambda: kiosk.controller.tasks.activity)
         order(hub, key.sign(new))
         wait_until(lambda: orders() == [("waiting", "A sample is under way.")])
         kiosk.device.may_finish.set()

@@ -12,8 +12,9 @@ from edgenir.fleet.broker import Broker
 from edgenir.fleet.subscribers import ResultPublisher
 from edgenir.records import Records
 from tests.edge.fleet.mosquitto import PASSWORD
-from tests.edge.kiosk.harness import serving, wait_until
+from tests.edge.kiosk.harness import serving
 from tests.helpers import edgenir_cli
+from tests.servers import wait_until
 
 
 def test_every_result_arrives_though_the_broker_and_the_kiosk_were_both_down(mosquitto):

@@ -11,14 +11,16 @@ import edgenir
 from edgenir.fleet.broker import Broker
 from edgenir.fleet.connection import Connection, RefusedError
 from edgenir.fleet.protocol import MAX_MESSAGE_BYTES
-from edgenir.hub import findings, rollout, search, stations
+from edgenir.hub import findings, laboratory, rollout, search, stations
 from edgenir.hub.collector import Collector
 from edgenir.hub.database import Database
 from edgenir.kiosk.keys import trust_key
 from edgenir.records import Record, Records
+from edgenir.records.laboratory import attach
 from edgenir.signing.desk import SigningKey
 from edgenir.sync import SyncError, sync
-from tests.servers import MOSQUITTO, POSTGRES, Mosquitto, Postgres, wait_until
+from tests.helpers import edgenir_cli, json_lines
+from tests.servers import MOSQUITTO, POSTGRES, Mosquitto, Postgres, self_signed, wait_until
 
 DEPLOY = Path(__file__).parents[3] / "edge/deploy"
 
@@ -116,12 +118,71 @@ def test_an_order_outlasts_the_broker_and_a_new_hub_fills_again(broker, tmp_path
         assert samples(database) == ["a"]
 
 
+def laboratory_table(error):
+    """Scan six samples, the first time, and return values that are `error` from the answers."""
+    with Records() as records:
+        if not records.count():
+            edgenir_cli("scan", "--count", 6)
+        scans = records.latest()[-6:]
+    values = [str(each.predictions["fat"]["raw"] + error) for each in scans]
+    return {"record": [str(each.number) for each in scans], "fat": values}
+
+
+def withheld():
+    (result,) = json_lines(edgenir_cli("scan", "--format", "json"))
+    codes = [each["code"] for each in result["reasons"]]
+    assert bool(codes) == (result["verdict"] == "inconclusive")
+    return codes
+
+
+def test_values_at_the_hub_withhold_verdicts_and_only_the_station_lifts_that(broker, database):
+    with Collector(Broker.at(broker.url), database) as collector:
+        ready(collector)
+        wrong, right = laboratory_table(9), laboratory_table(0)
+        sync(broker.url, station="north")
+        assert withheld() == []
+        laboratory.attach(database, wrong, "Manager")
+        sync(broker.url)
+        assert withheld() == ["laboratory-disagrees"]
+        assert edgenir_cli("records", "status").exit_code == 3
+        assert "withdrawn no alarm" in edgenir_cli("records", "lift").stderr
+        sync(broker.url)
+        codes = [each.code for each in stations.overview(database)[0].problems]
+        assert codes == ["laboratory-disagrees", "check-due"]
+
+        laboratory.attach(database, right, "Manager")
+        sync(broker.url)
+        assert withheld() == ["alarm-withdrawn"]
+        assert edgenir_cli("records", "lift", "--by", "Mai").exit_code == 0
+        sync(broker.url)
+        assert withheld() == []
+    trail = json_lines(edgenir_cli("records", "export", "--kind", "audit", "--format", "json"))
+    assert [(each["action"], each["operator"]) for each in trail] == [
+        ("alarm-raised", "Hub"),
+        ("alarm-lifted", "Mai"),
+    ]
+
+
+def test_an_alarm_from_the_stations_own_values_ends_there_and_not_at_the_hub(broker):
+    with Database() as database, Collector(Broker.at(broker.url), database) as collector:
+        ready(collector)
+        wrong, right = laboratory_table(9), laboratory_table(0)
+        with Records() as records:
+            attach(records, wrong)
+            sync(broker.url, station="north")
+            attach(records, right)
+            sync(broker.url)
+            assert withheld() == []
+            attach(records, wrong)
+        sync(broker.url)
+        laboratory.attach(database, right, "Manager")
+        sync(broker.url)
+        assert withheld() == ["laboratory-disagrees"]
+
+
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
 def test_the_shipped_broker_keeps_each_station_to_its_own_topics(tmp_path):
-    certificate, passwords = tmp_path / "broker.crt", tmp_path / "passwords"
-    request = "openssl req -x509 -newkey ed25519 -nodes -keyout broker.key -out broker.crt "
-    request += "-subj /CN=broker -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run(request.split(), cwd=tmp_path, check=True, capture_output=True)
+    (certificate, _), passwords = self_signed(tmp_path, "broker"), tmp_path / "passwords"
     passwords.write_text("hub:hub-word\nnorth:north-word\n")
     subprocess.run(["mosquitto_passwd", "-U", passwords], check=True)
     shutil.copy(DEPLOY / "mosquitto.acl", tmp_path)

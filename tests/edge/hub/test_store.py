@@ -23,6 +23,7 @@ from edgenir.hub.search import Search
 from edgenir.hub.store import store_batch, store_status
 from edgenir.quality.history import InstrumentId
 from edgenir.records import Record, Records, Selection
+from edgenir.records.backup import back_up
 from edgenir.records.laboratory import attach, read_table
 from edgenir.signing.desk import SigningKey
 from edgenir.station import Label, Station
@@ -141,7 +142,7 @@ def test_odd_content_never_breaks_a_page(database, station):
 
 def test_a_clone_is_kept_apart_and_its_shared_records_count_once(database, station, tmp_path):
     add(first := station("first"), "pass", "pass")
-    first.back_up(tmp_path / "clone.sqlite")
+    back_up(first, tmp_path / "clone.sqlite")
     add(first, "pass")
     add(clone := station("clone"), "fail", "fail")
     send(database, first, "north")

@@ -21,6 +21,7 @@ from edgenir_devices.drivers import faults, open_device
 from edgenir_devices.drivers.sim import Simulator, unseen_tecator
 from edgenir_devices.errors import DeviceError
 from tests.fruit import render
+from tests.servers import wait_until
 
 PIN = "246810"
 
@@ -143,11 +144,3 @@ def watching(folder, models=None, **options):
     device.connect()
     with serving(models, device, **options) as served:
         yield served
-
-
-def wait_until(condition, seconds=20):
-    ends = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < ends, "it never happened"
-        time.sleep(0.01)
-    return found

@@ -89,7 +89,8 @@ class Screen:
     def is_sound(self):
         self.fits()
         findings = Axe().run(self.page).response["violations"]
-        assert [each for each in findings if each["impact"] in ("serious", "critical")] == []
+        serious = [each for each in findings if each["impact"] in ("serious", "critical")]
+        assert not serious, [(each["id"], each["nodes"][0]["html"]) for each in serious]
         return self
 
 

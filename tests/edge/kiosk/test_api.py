@@ -15,8 +15,9 @@ from edgenir.kiosk.details import details
 from edgenir.records import chain
 from edgenir_devices.drivers import open_device
 from edgenir_devices.drivers.sim import Simulator
-from tests.edge.kiosk.harness import Rig, serving, wait_until
+from tests.edge.kiosk.harness import Rig, serving
 from tests.helpers import AXIS, edgenir_cli, mixtures, write_table
+from tests.servers import wait_until
 
 TOKEN = "a-secret-of-enough-length"
 

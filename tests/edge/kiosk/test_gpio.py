@@ -6,7 +6,8 @@ from gpiozero.pins.mock import MockFactory
 
 from edgenir import EdgenirError
 from edgenir.kiosk.gpio import parse_pins
-from tests.edge.kiosk.harness import export, serving, wait_until, watching
+from tests.edge.kiosk.harness import export, serving, watching
+from tests.servers import wait_until
 
 PINS = parse_pins("button=17, pass=22, fail=23, doubt=24, buzzer=25")
 

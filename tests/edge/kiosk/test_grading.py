@@ -10,10 +10,11 @@ import pytest
 from edgenir.grading.gates import Gate, Gates
 from edgenir.kiosk import camera
 from tests.edge.grading.conftest import pulses  # noqa: F401
-from tests.edge.kiosk.harness import Rig, Scene, grading, wait_until
+from tests.edge.kiosk.harness import Rig, Scene, grading
 from tests.fruit import backdrop, save_video
 from tests.helpers import edgenir_cli, json_lines
 from tests.scales import serial_scale
+from tests.servers import wait_until
 
 
 def test_the_command_grades_a_video_as_grade_does(tmp_path):

@@ -16,10 +16,12 @@ from edgenir.kiosk.settings import PAGE
 from edgenir.kiosk.supervisor import set_pin
 from edgenir.model import DEMO_MODEL, Model
 from edgenir.modelfile.manifest import Detection
+from edgenir.quality.hub_alarms import HubAlarm, update_hub_alarms
 from edgenir.records import laboratory
-from tests.edge.kiosk.harness import PIN, Rig, Scene, grading, serving, wait_until
+from tests.edge.kiosk.harness import PIN, Rig, Scene, grading, serving
 from tests.fruit import backdrop, save
 from tests.helpers import edgenir_cli, mixtures, write_table
+from tests.servers import wait_until
 
 
 def test_pass_fail_inconclusive_and_bad_scan(kiosk, screen):
@@ -136,6 +138,34 @@ def test_the_guided_reference_and_check(kiosk, screen):
     screen.tap("Back").shows("home", "The last check failed").tap("Check now").tap("Start")
     screen.shows("ending", "Check passed").tap("Done").shows("home", "Ready")
     screen.tap("Status").shows("status", "None has failed").is_sound()
+
+
+def test_a_cancelled_reference_is_not_used(kiosk, screen, monkeypatch):
+    device, measure = kiosk.device, kiosk.device._measure_reference
+    monkeypatch.setattr(
+        device, "_measure_reference", lambda kind: device.may_finish.wait(20) and measure(kind)
+    )
+    device.references.forget("white")
+    device.may_finish.clear()
+    screen.open(kiosk.url).shows("home", "Reference").tap("Reference").tap("Start").shows("busy")
+    wait_until(lambda: kiosk.state()["activity"])
+    screen.tap("Cancel").shows("busy", "Cancelling")
+    device.may_finish.set()
+    screen.shows("home", "Reference")
+    assert device.references.get("white") is None
+
+
+def test_a_supervisor_lifts_an_alarm_that_the_hub_has_withdrawn(kiosk, screen):
+    set_pin(PIN)
+    update_hub_alarms([HubAlarm(load("demo").checksum, kiosk.device.instrument, True, "fat")])
+    screen.open(kiosk.url).shows("home", "The laboratory disagrees")
+    update_hub_alarms([])
+    assert kiosk.http.delete("/api/hub-alarms").status_code == 403
+    kiosk.controller.changed()
+    screen.shows("home", "until the supervisor lifts").sign_in().is_sound()
+    screen.tap("Lift").shows("settings", "The alarm is lifted")
+    kiosk.device.present("pass")
+    assert kiosk.scan().json()["outcome"] == "pass"
 
 
 def test_a_supervisor_imports_the_first_product_and_rolls_it_back(screen):

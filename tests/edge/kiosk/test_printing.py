@@ -11,8 +11,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from benchmarks.kiosk import QUIET
-from tests.edge.kiosk.harness import wait_until
 from tests.edge.kiosk.screen import new_screen
+from tests.servers import wait_until
 
 PATH = f"{os.environ['PATH']}:/usr/sbin"
 PROGRAMS = ("chromium", "cupsd", "lpadmin", "pdftotext", "Xvfb")

@@ -16,9 +16,10 @@ from edgenir.kiosk.texts import catalogue
 from edgenir.model import Model
 from edgenir.records import SCAN, Records, Selection, chain
 from edgenir_devices.drivers.sim import FAULTS
-from tests.edge.kiosk.harness import PIN, Rig, serving, wait_until
+from tests.edge.kiosk.harness import PIN, Rig, serving
 from tests.edge.kiosk.screen import new_screen
 from tests.edge.kiosk.test_supervisor import demo_with_limit
+from tests.servers import wait_until
 
 STEPS = 60
 SHOWN = """async () => {

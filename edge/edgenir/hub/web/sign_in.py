@@ -41,7 +41,7 @@ class SignIn:
             raise InputError("Give a name and a PIN.")
         session = self._sessions.sign_in(pin, name)
         answer = json_response({"session": session})
-        encrypted = call.request.headers.get("origin", "").startswith("https:")
+        encrypted = call.request.headers.get("origin", str(call.request.url)).startswith("https:")
         cookie = cookie_name(_COOKIE, call.request)
         answer.set_cookie(cookie, session, secure=encrypted, httponly=True, samesite="strict")
         return answer

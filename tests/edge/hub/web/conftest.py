@@ -18,7 +18,8 @@ from edgenir.kiosk.people import set_person
 from edgenir.records import Records
 from edgenir.station import Label, Station
 from edgenir_devices.drivers import open_device
-from tests.edge.kiosk.harness import PIN, wait_until
+from tests.edge.kiosk.harness import PIN
+from tests.servers import wait_until
 
 MARKUP = '<img src="x" onerror="document.title=1">=1+1'
 

@@ -161,6 +161,17 @@ function modelSettings() {
   ];
 }
 
+const canLiftAlarm = () => kiosk.state.cautions.some(({ code }) => code === "alarm-withdrawn");
+
+function alarmSetting() {
+  const lift = () =>
+    supervised(async () => {
+      await call("DELETE", "hub-alarms");
+      return settings(["success", t("settings.alarm.lifted")]);
+    });
+  return line(t("settings.alarm"), t("settings.alarm.withdrawn"), button("", lift, null, t("settings.alarm.lift")));
+}
+
 function accessSettings() {
   const frame = { supervised, back: () => show(settings()) };
   const opener = (title, viewOf) => button("", () => supervised(() => viewOf(frame)), null, t(title));
@@ -173,7 +184,7 @@ function accessSettings() {
 const settings = (said) => ({
   name: "settings",
   holds: true,
-  watches: () => [kiosk.state.settings, kiosk.state.products, kiosk.state.checks?.policy, language],
+  watches: () => [kiosk.state.settings, kiosk.state.products, kiosk.state.checks?.policy, canLiftAlarm(), language],
   draw() {
     const { checks, grading } = kiosk.state;
     const scans = grading?.nir ?? true;
@@ -181,6 +192,7 @@ const settings = (said) => ({
       said && message(...said),
       scroll(
         t("settings"),
+        canLiftAlarm() && alarmSetting(),
         h(
           "div.setting-grid",
           {},

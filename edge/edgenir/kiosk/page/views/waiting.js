@@ -30,8 +30,7 @@ export function busy(kind) {
       progress(title, done, total),
       total > 1 && h("p", {}, t("busy.step", { number: done + 1, total })),
       h("p", {}, t(waits ? `busy.waits.${kind}` : "busy.advice")),
-      // A reference is one short reading, which the instrument keeps.
-      kind !== "reference" && button(".cancel", cancel, null, t("cancel"), { disabled: isCancelled }),
+      button(".cancel", cancel, null, t("cancel"), { disabled: isCancelled }),
     );
   }
   const watches = () => {

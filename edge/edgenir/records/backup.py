@@ -1,0 +1,102 @@
+"""A backup is one SQLite file: the records, the models that they cite, and the settings."""
+
+import json
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from edgenir.records.database import RecordsError, make_private
+from edgenir.records.store import Records, default_path
+from edgenir.signing.trust import SERIALS_FILE, note_serials
+from edgenir_devices.errors import InputError
+from edgenir_devices.storage import atomic_path, home_folder, save_private
+
+_CHECKSUM = "[0-9a-f]{64}"
+#: The data folder's files that are kept. Never a private key, nor references, which go stale.
+_SETTINGS = re.compile(
+    "(station|people|trusted-keys|signing/serials-taken|check-policy|orders|hub-alarms"
+    "|kiosk/(pin|settings|products|selection)|pixel-scale|volume-fit|scale-[0-9a-f]{16})[.]json"
+    f"|kiosk/{_CHECKSUM}[.]enir"
+)
+
+
+def back_up(records: Records, path: Path) -> None:
+    """Write a whole, consistent and private copy to a new file, even while others write."""
+    records.database.require_whole()
+    if not records.last_number():  # most likely another user's data folder, or a lost file
+        raise InputError(f"There are no records in {records.database.path} to back up.")
+    if path.exists():
+        raise InputError(f"{path} exists already. Give each backup a new name.")
+    with atomic_path(path) as draft, records.database.connection() as source:
+        try:
+            with closing(sqlite3.connect(draft)) as copy, copy:
+                make_private(draft)
+                source.backup(copy)
+                copy.execute(
+                    "CREATE TABLE IF NOT EXISTS kept_models (checksum PRIMARY KEY, content)"
+                )
+                copy.execute("CREATE TABLE IF NOT EXISTS kept_files (name PRIMARY KEY, content)")
+                copy.executemany("INSERT OR IGNORE INTO kept_models VALUES (?,?)", _models(records))
+                if _is_data_folders(records):
+                    copy.executemany("REPLACE INTO kept_files VALUES (?,?)", _settings())
+        except (OSError, sqlite3.Error) as error:
+            raise RecordsError(f"Cannot write the backup {path}: {error}.") from error
+
+
+def unpack(backup: Path, records: Records) -> list[str]:
+    """Move the models and settings out of a backup's file, to where `records` will use them.
+
+    A setting that the data folder has is later than the backup's, and stays. So a key or a PIN
+    that was removed does not return. Returns the names of the files that were put back.
+    """
+    with Records(backup) as copy, copy.database.connection() as connection:
+        for checksum, content in connection.execute("SELECT * FROM kept_models"):
+            if re.fullmatch(_CHECKSUM, str(checksum)) and isinstance(content, bytes):
+                records.keep_model(checksum, content)
+        names = []
+        if _is_data_folders(records):
+            present = {name for name, _ in _setting_paths()}
+            if "people.json" in present:  # then the shared PIN was removed, or is not wanted
+                present.add("kiosk/pin.json")
+            for name, content in connection.execute("SELECT * FROM kept_files"):
+                if not (_SETTINGS.fullmatch(str(name)) and isinstance(content, bytes)):
+                    continue
+                if name not in present:
+                    save_private(name, content)
+                    names.append(name)
+                elif name == f"{SERIALS_FILE}.json":
+                    _merge_serials(content)
+        connection.executescript("DROP TABLE kept_models; DROP TABLE kept_files")
+    return sorted(names)
+
+
+def _is_data_folders(records: Records) -> bool:
+    return records.database.path.resolve() == default_path().resolve()
+
+
+def _models(records: Records) -> Iterator[tuple[str, bytes]]:
+    for path in records.database.path.with_name("models").glob("*.enir"):
+        if re.fullmatch(_CHECKSUM, path.stem):
+            yield path.stem, path.read_bytes()
+
+
+def _settings() -> Iterator[tuple[str, bytes]]:
+    return ((name, path.read_bytes()) for name, path in _setting_paths())
+
+
+def _setting_paths() -> Iterator[tuple[str, Path]]:
+    home = home_folder()
+    for pattern in ("*.json", "kiosk/*", "signing/*"):
+        for path in home.glob(pattern):
+            if _SETTINGS.fullmatch(name := path.relative_to(home).as_posix()):
+                yield name, path
+
+
+def _merge_serials(content: bytes) -> None:
+    """Keep the higher of each, since a new card has taken only the model that it started with."""
+    try:
+        note_serials(json.loads(content))
+    except (AttributeError, TypeError, ValueError) as error:
+        raise InputError(f"The backup's {SERIALS_FILE}.json is damaged.") from error
