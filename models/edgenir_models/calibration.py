@@ -35,6 +35,8 @@ from edgenir_models.products import calculated
 from edgenir_models.products.suspects import RobustFit, Suspect, robust_fit
 
 _MIN_FOR_FITTING = 0.25  # of the budget, however slow the start was
+_FOR_SECOND_FIT = 0.2  # of what is left, in case a spoilt scan must be taken out
+_INSTANT = 1e-3  # seconds; a budget of 0 would mean none
 _MAX_UNCOVERED = 0.1  # of the samples that have no value for a target
 
 
@@ -109,14 +111,15 @@ def calibrate(
     """
     require_near_range(limits, data)
     plain = Settings("simca", seed=settings.seed)
+    settings = _with_time_left(settings)
     with one_thread():
         screens = [_fit_part(screen_data, simca.fit, plain, None, {})] if screen_data else []
-        parts = _fit_parts(data, method, settings, cv, limits)
+        parts = _fit_parts(data, method, _share(settings, 1 - _FOR_SECOND_FIT), cv, limits)
         calibration, sound = _build(name, data, parts, screens, settings), data
         for part in parts:
             sound = without_spoilt(sound, calibration.model, part.held_out)
         if sound is not data:
-            parts = _fit_parts(sound, method, settings, cv, limits)
+            parts = _fit_parts(sound, method, _share(settings, 1), cv, limits)
             calibration = _build(name, sound, parts, screens, settings)
     require_detectable(calibration.model.targets)
     for part in parts:
@@ -155,7 +158,6 @@ def _fit_parts(
     data: Dataset, method: Method, settings: Settings, cv: Any, limits: Mapping[str, Limit]
 ) -> list[_Part]:
     """Fit all the targets together if the same rows have their values, and else each alone."""
-    settings = _with_time_left(settings)
     if data.labelled() is data:
         return [_fit_part(data, method, settings, cv, limits)]
     alone = [data.only(at).labelled() for at in range(len(data.targets))]
@@ -199,6 +201,13 @@ def _with_time_left(settings: Settings) -> Settings:
     budget, now = settings.budget, time.monotonic()
     spent = now - (settings.started or now)
     left = budget and max(budget - 2 * spent, _MIN_FOR_FITTING * budget)
+    return settings._replace(budget=left, started=now)
+
+
+def _share(settings: Settings, share: float) -> Settings:
+    """Return the settings of a fit that starts now, and ends when `share` of the budget is gone."""
+    budget, now = settings.budget, time.monotonic()
+    left = budget and max(share * budget - (now - (settings.started or now)), _INSTANT)
     return settings._replace(budget=left, started=now)
 
 

@@ -14,10 +14,9 @@ from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from edgenir.inference.prediction import SCREEN_LABELS
 from edgenir.model import Model
 from edgenir.modelfile import archive
-from edgenir.modelfile.manifest import Limit, Target, target_columns
+from edgenir.modelfile.manifest import Limit, Target
 from edgenir_converters import notices
 from edgenir_converters.building.columns import Table
 from edgenir_converters.building.dataset import Dataset
@@ -28,17 +27,22 @@ from edgenir_converters.building.samples import Indices
 from edgenir_converters.preprocessing import parse_steps, take_leading_crops
 from edgenir_devices.errors import InputError
 from edgenir_devices.features import Features
-from edgenir_devices.readers.cells import label_key
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 from edgenir_models import inputs, screening
+from edgenir_models.answers import PlainAnswers
 from edgenir_models.calibration import Calibration, calibrate, with_formulas
 from edgenir_models.cv_table import held_out_columns, save_held_out
 from edgenir_models.methods import classifies, find_method, method_name
 from edgenir_models.methods.base import OPTIONS, Progress, Settings, check_options, no_progress
 from edgenir_models.products.exclusions import excluding
 from edgenir_models.products.formulas import parse_formulas
-from edgenir_models.products.like import as_for_parent, parameters_like, stored_options
+from edgenir_models.products.like import (
+    as_for_parent,
+    parameters_like,
+    stored_exclusions,
+    stored_options,
+)
 from edgenir_models.products.suspects import Suspect
 
 if TYPE_CHECKING:
@@ -196,6 +200,7 @@ class Calibrator(BaseEstimator):  # type: ignore[misc]
             A model that edgenir trained.
         **changes
             Parameters to set otherwise. A limit, unit or formula replaces only that of its target.
+            `exclude` adds to the model's own exclusions, and `exclude=[""]` drops those.
 
         Examples
         --------
@@ -233,20 +238,14 @@ class Calibrator(BaseEstimator):  # type: ignore[misc]
             found = self._calibrate(table, y, groups, progress)
         self.calibration_ = replace(found, given=len(table), notices=list(dict.fromkeys(logged)))
         self.model_ = found.model
-        targets = self._targets = found.model.targets[: len(found.data.targets)]
+        targets = found.model.targets[: len(found.data.targets)]
         shown = [*targets, *(target for target in found.model.targets if target.formula)]
         metrics = {target.name: target.metrics for target in shown}
         self.metrics_ = metrics if len(shown) > 1 else targets[0].metrics
-        self._labels = [_labels_as_given(target, y) for target in targets]
+        self._answers = PlainAnswers(targets, y)
         if len(targets) == 1 and targets[0].classes:
-            self.classes_ = np.sort(self._labels[0])
-        columns = []
-        for target, labels in zip(targets, self._labels, strict=True):
-            held_out = found.tested[target.name].held_out
-            answers = _answers(target, labels, held_out.outputs)
-            columns.append(np.full(len(table), np.nan if answers.dtype.kind == "f" else None))
-            columns[-1][held_out.data.rows] = answers
-        self.cv_predictions_ = self._side_by_side(columns)
+            self.classes_ = np.sort(self._answers.labels[0])
+        self.cv_predictions_ = self._answers.held_out(found, len(table))
         return self
 
     @property
@@ -282,20 +281,20 @@ class Calibrator(BaseEstimator):  # type: ignore[misc]
         calculated targets.
         """
         outputs = self._outputs(X)
-        each = zip(self._targets, self._labels, target_columns(self._targets), strict=True)
-        return self._side_by_side([_answers(t, labels, outputs[:, at]) for t, labels, at in each])
+        return self._answers.of(outputs)
 
     @available_if(lambda self: hasattr(self, "classes_") or self._classifies())  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:
         """Return the probabilities of `classes_`. Only a classifier has this method."""
-        return self._outputs(X)[:, np.argsort(self._labels[0])]
+        return self._outputs(X)[:, np.argsort(self._answers.labels[0])]
 
     def score(self, X: Any, y: Any) -> float:
         """Return R², or for classes the accuracy."""
         predicted = self.predict(X)
         if isinstance(y, str):
             raise InputError(f"score takes the values of {y}, not the name of their column.")
-        return float((accuracy_score if self._targets[0].width > 1 else r2_score)(y, predicted))
+        metric = accuracy_score if self.model_.targets[0].width > 1 else r2_score
+        return float(metric(y, predicted))
 
     def report(self, path: _Path | None = None) -> "Report":
         """Return the calibration report, and write it as HTML if `path` is given."""
@@ -328,9 +327,8 @@ class Calibrator(BaseEstimator):  # type: ignore[misc]
         limited = re.findall(r"(?<![\w.])[^\W\d][\w ]*\b", limits_text)
         table, names = inputs.with_targets(table, y, limited[0] if limited else "y")
         table, group = inputs.with_groups(table, groups)
-        kept, excluded = np.arange(len(table)), 0
-        if self.exclude:
-            table, kept, excluded = excluding(table, self.exclude, names, group)
+        asked, inherited = inputs.as_list(self.exclude), stored_exclusions(self.parent)
+        table, kept, excluded, items = excluding(table, asked, names, group, inherited)
         found, calculated, limits = self._fit_table(table, kept, names, group, progress)
         model = found.model
         if self.interference is not None:
@@ -342,7 +340,9 @@ class Calibrator(BaseEstimator):  # type: ignore[misc]
         origin = stamped(
             model.manifest.origin, found.data.X, found.data.references, parent=self.parent
         )
-        origin["options"] = stored_options({**self.get_params(deep=False), "group": column})
+        origin["options"] = stored_options(
+            {**self.get_params(deep=False), "group": column, "exclude": items}
+        )
         if excluded:
             origin["excluded"] = excluded
         model = Model(archive.pack(model.manifest._replace(origin=origin)), model.attachments)
@@ -418,27 +418,3 @@ class Calibrator(BaseEstimator):  # type: ignore[misc]
                 f"The device would refuse {len(refused)} of these {len(results)} rows. {first}"
             )
         return results.raw
-
-    def _side_by_side(self, columns: Sequence[np.ndarray]) -> np.ndarray:
-        if len(columns) == 1:
-            return columns[0]
-        mixed = any(target.width > 1 for target in self._targets)
-        return np.column_stack([each.astype(object) if mixed else each for each in columns])
-
-
-def _answers(target: Target, labels: Any, outputs: Floats) -> np.ndarray:
-    """Return one target's outputs as plain numbers or labels."""
-    if target.screen:
-        return np.asarray(labels[1 * ~(outputs[:, 0] <= 1)])
-    if target.classes:
-        called, sound = labels[outputs.argmax(axis=1)], np.isfinite(outputs).all(axis=1)
-        return np.asarray(called if sound.all() else np.where(sound, called, np.array(None)))
-    return outputs[:, 0]
-
-
-def _labels_as_given(target: Target, y: Any) -> np.ndarray:
-    """A model's labels are text, and scikit-learn's metrics want y's own values back."""
-    if target.screen:
-        return np.array(SCREEN_LABELS)
-    given = {label_key(str(value).strip()): value for value in np.asarray(y, object).ravel()}
-    return np.array([given.get(label_key(label), label) for label in target.classes])

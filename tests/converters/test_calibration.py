@@ -39,12 +39,16 @@ def test_class_figures_match_scikit_learn():
     assert own.beats_chance(reference, reference, np.arange(50))
 
 
-@pytest.mark.parametrize(("samples", "rank"), [(19, 19), (39, 38), (100, 96)])
+@pytest.mark.parametrize(("samples", "rank"), [(39, 38), (100, 96)])
 def test_the_conformal_margin_is_the_error_of_the_right_rank(samples, rank):
     errors = -np.arange(1.0, samples + 1)
     assert regression_interval(errors, np.arange(samples))[:3] == (rank, "conformal", samples)
     repeated = regression_interval(np.repeat(errors, 5), np.repeat(np.arange(samples), 5))
     assert repeated[:3] == (rank, "conformal", samples)
+
+
+def test_a_heavy_tail_among_19_errors_sets_the_margin():
+    assert regression_interval(np.append(np.ones(18), 9), np.arange(19))[:2] == (9, "conformal")
 
 
 def test_many_scans_of_few_samples_get_a_tolerance_interval():

@@ -138,9 +138,10 @@ def test_an_adulterant_that_was_never_trained_on_is_none_of_these():
         assert {each.predictions["y"].value for each in results} <= {None, "none of these"}
 
 
-@pytest.mark.parametrize("limits", [["authenticity=oregano"], []])
-def test_thyme_does_not_pass_as_oregano(shared, limits):
+@pytest.mark.parametrize(("limits", "step"), [(["authenticity=oregano"], 2), ([], 1)])
+def test_thyme_does_not_pass_as_oregano(shared, limits, step):
     herbs = edgenir.read(shared / "data/oregano-authenticity/data.csv")
+    herbs = herbs.replace(axis=herbs.axis[::step], values=herbs.values[:, ::step])
     thyme = np.array(herbs.columns["batch"]) == "Tym"
     options = {"method": "pls-da", "limits": limits, "split": 5}
     model = train(herbs[~thyme], "authenticity", **options)

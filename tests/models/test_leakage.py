@@ -10,6 +10,7 @@ from edgenir_converters.building.batches import batch_folds, batch_hold_out
 from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.detection import detection_limits
 from edgenir_converters.building.intervals import regression_interval
+from edgenir_converters.building.repeats import find_repeats
 from edgenir_devices.errors import InputError
 from edgenir_models import Calibrator
 from edgenir_models.evaluation.comparison import compare
@@ -188,3 +189,17 @@ def test_no_fold_shares_a_batch_or_a_sample(seed):
     for fit, held in [*batch_folds(groups, batches), batch_hold_out(groups, batches)]:
         assert len(fit) and len(held)
         assert not {*groups[fit]} & {*groups[held]} and not {*batches[fit]} & {*batches[held]}
+
+
+@pytest.mark.parametrize("scans", [1, 3])
+def test_noisy_shuffled_repeats_are_found_by_how_often_their_values_recur(scans):
+    random = np.random.default_rng(0)
+    values = np.repeat(random.normal(12, 1, 600 // scans).round(1), scans)
+    found = find_repeats(random.permutation(values)[:, None], {}, random.random((600, 30)), True)
+    assert (found and found.groups.max() + 1) == (len(set(values)) if scans > 1 else None)
+
+
+def test_two_dozen_errors_seldom_give_an_interval_that_holds_under_95_percent():
+    errors = np.random.default_rng(0).normal(size=(400, 24))
+    margins = np.array([regression_interval(each, np.arange(24)).margin for each in errors])
+    assert np.mean(margins < 1.96) < 0.07  # the largest error alone is that small 3 times in 10

@@ -231,6 +231,21 @@ def test_like_reads_what_it_can_from_a_released_file():
     assert " and ".join(like.limits) == " and ".join(t.limit.text for t in old.targets if t.limit)
 
 
+def test_like_keeps_the_exclusions_in_a_table_that_was_sorted_and_cut(heard):
+    def left_out(calibrator):
+        return set(later.samples) - set(calibrator.calibration_.data.table.samples)
+
+    data = mixtures(30)
+    data = data.replace(columns={**data.columns, "farm": ["a"] * 29 + ["b"]})
+    old = train(data, "fat", exclude=["S0-0,S0-1", "row 4", "row 5:fat", "farm=b"], **QUICK)
+    later = mixtures(30)[:0:-1]
+    again = Calibrator.like(old, exclude=["S0-9"]).fit(later)
+    assert left_out(again) == {"S0-1", "S0-3", "S0-4", "S0-9"}
+    assert any("still hold: S0-1, row 27, row 26:fat" in each for each in heard)
+    assert left_out(Calibrator.like(again.model_).fit(later)) == left_out(again)
+    assert not left_out(Calibrator.like(old, exclude=[""]).fit(later))
+
+
 def test_exclusions_and_the_table_of_predictions(tmp_path):
     table, written = write_table(tmp_path / "data.csv", mixtures(40)), tmp_path / "held-out.csv"
     command = "train", table, "--target", "fat", "--target", "water", "--method", "pls"

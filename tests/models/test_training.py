@@ -1,3 +1,5 @@
+import time
+
 import numpy as np
 import pandas
 import pytest
@@ -9,9 +11,22 @@ from edgenir import Spectra
 from edgenir.description import describe
 from edgenir_converters.building.dataset import Dataset
 from edgenir_devices.errors import InputError
+from edgenir_models import calibration
+from edgenir_models.evaluation.crossvalidation import fit_and_test
+from edgenir_models.methods import pls
+from edgenir_models.methods.base import Settings
 from edgenir_models.methods.pls import component_path
 from edgenir_models.training import train
-from tests.helpers import AXIS, codes, column, edgenir_cli, json_lines, mixtures, write_table
+from tests.helpers import (
+    AXIS,
+    codes,
+    column,
+    edgenir_cli,
+    json_lines,
+    mixtures,
+    with_spoilt_scan,
+    write_table,
+)
 
 DATA, NEW = mixtures(60), mixtures(200, seed=1)
 
@@ -138,3 +153,19 @@ def test_a_shuffled_pandas_table_keeps_its_rows_together():
     model = train(own, "fat", method="pls", steps="raw", limits="fat<=20")
     assert model.targets[0].metrics["r2"] > 0.99
     assert model.predict(own)[0].sample == DATA.samples[-1]
+
+
+def test_a_second_fit_after_a_spoilt_scan_stays_within_the_budget(monkeypatch):
+    clock, fits = [1.0], []
+
+    def slow(method, data, settings, split):
+        fits.append(len(data))
+        clock[0] += settings.budget
+        return fit_and_test(method, data, settings, split)
+
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+    data = Dataset.from_table(with_spoilt_scan(mixtures(60), 7), ["fat"])
+    settings = Settings("pls", [], budget=60, started=1.0)
+    monkeypatch.setattr(calibration, "fit_and_test", slow)
+    calibration.calibrate("m", data, pls.fit, settings)
+    assert fits == [60, 59] and clock[0] - 1 == pytest.approx(60)

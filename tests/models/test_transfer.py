@@ -168,3 +168,19 @@ def test_pairs_of_a_narrow_range_give_an_interval_that_holds_beyond_it(shared):
     moved = transfer(model, old[np.isin(old.samples, pairs)], new[np.isin(new.samples, pairs)])
     test = new[np.isin(new.samples, names[len(names) * 2 // 3 :])]
     assert moved.predict(test).covers(moved.targets[0], column(test, "protein")).mean() > 0.92
+
+
+@pytest.mark.parametrize("band", [0.001, 0.02])
+def test_swapped_files_are_noticed_without_names_of_instruments(fat_model, band):
+    old = mixtures(12, 1)
+    new = old.replace(values=old.values + band * np.sin(AXIS / 25))
+    assert transfer(fat_model, old, new)
+    with pytest.raises(InputError, match="swapped"):
+        transfer(fat_model, new, old)
+
+
+def test_a_quieter_new_instrument_is_not_taken_for_the_old_one(fat_model):
+    for seed in range(5):
+        new = mixtures(8, seed + 1)
+        noise = np.random.default_rng(seed).normal(0, 2e-4, new.values.shape)
+        assert transfer(fat_model, new.replace(values=new.values + noise), new)

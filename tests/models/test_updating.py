@@ -9,7 +9,7 @@ import edgenir
 from edgenir.modelfile.manifest import Detection
 from edgenir_converters.export.whole import export
 from edgenir_devices.errors import InputError
-from edgenir_models import join, report, train, update
+from edgenir_models import adjust, join, report, train, update
 from edgenir_models.maintenance import correction
 from edgenir_models.maintenance.terms import Terms, standard_error
 from tests.helpers import AXIS, codes, column, edgenir_cli, mixtures, with_spoilt_scan, write_table
@@ -266,3 +266,20 @@ def test_samples_of_one_level_do_not_flatten_the_model(fat_model, caplog):
 def test_values_that_run_against_the_model_are_refused(fat_model):
     with pytest.raises(InputError, match="falls as the model's rises"):
         update(fat_model, relabelled(mixtures(20, 1), -1, 35))
+
+
+@pytest.mark.parametrize("correct", [update, adjust])
+@pytest.mark.parametrize("count", [12, 60])
+def test_values_in_the_wrong_rows_are_refused(fat_model, correct, count):
+    for seed in range(3):
+        scans = mixtures(count, seed + 1)
+        mixed_up = np.random.default_rng(seed).permutation(scans.columns["fat"]).tolist()
+        with pytest.raises(InputError, match="does not follow the scans"):
+            correct(fat_model, scans.replace(columns={**scans.columns, "fat": mixed_up}))
+
+
+def test_the_file_keeps_no_samples_name(fat_model):
+    first = update(fat_model, mixtures(6, 1))
+    assert not any(edgenir.Model(first.content).manifest.history.names)
+    names = update(first, mixtures(2, 2)).reviews[0].names
+    assert names[-3:] == ["earlier sample 6", "S2-0", "S2-1"]

@@ -26,7 +26,7 @@ from edgenir_converters.building.corruption import tighten_q_limit
 from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.feature_checks import fit_feature_checks
 from edgenir_converters.building.fingerprints import take_fingerprints
-from edgenir_converters.building.monitor import allow_for_unseen, fit_monitor, max_widening
+from edgenir_converters.building.monitor import fit_monitor, max_widening
 from edgenir_converters.building.simca import fit_class_screens
 from edgenir_converters.folding import fold
 from edgenir_devices.axes import convert_axis
@@ -150,13 +150,8 @@ def _with_monitor(
     blind = checks.components[checks.weights == 0]
     visible = Detrend(blind.T, blind)
     prepare = partial(run, (*front, Snv() if checks.snv else visible))
-    fit = partial(fit_monitor, data.X, nm, data.groups, prepare, partial(run_heads, heads))
-    monitor = fit(targets)
-    wider = allow_for_unseen(
-        data.X, nm, lambda X: run_heads(heads, run(front, X)), monitor, targets
-    )
-    if any(new is not old for new, old in zip(wider, targets, strict=True)):
-        monitor, targets = fit(wider), wider
+    predict = partial(run_heads, heads)
+    monitor, targets = fit_monitor(data.X, nm, data.groups, prepare, predict, targets)
     monitor = monitor._replace(
         directions=visible(monitor.directions), guards=visible(monitor.guards)
     )

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edgenir.inference.calculated import evaluate
 from edgenir.modelfile.manifest import FeatureInput, Manifest, Target
@@ -16,10 +15,10 @@ from edgenir_converters.building.batches import (
     marks_batches,
     obstacle,
 )
+from edgenir_converters.building.cleaning import faulty_rows, summary_rows, usable_rows
 from edgenir_converters.building.columns import (
     Table,
     read_target,
-    row_name,
     sample_names,
     target_name,
     with_unit,
@@ -28,7 +27,6 @@ from edgenir_converters.building.fingerprints import MIN_TO_IDENTIFY
 from edgenir_converters.building.grouping import first_duplicates, joined, physical_samples
 from edgenir_converters.building.repeats import find_repeats
 from edgenir_converters.building.samples import Indices, count_samples
-from edgenir_converters.building.summary_rows import summary_rows
 from edgenir_converters.notices import log
 from edgenir_devices.axes import convert_axis
 from edgenir_devices.errors import InputError
@@ -119,7 +117,13 @@ class Dataset:
         names = sample_names(table, group)
         identifying = not features or (len(features) >= MIN_TO_IDENTIFY and not names)
         duplicates = first_duplicates(data.X) if identifying else every
-        kept = _usable_rows(data, names, keep_faulty, keep_partial)
+        missing = np.sum(~np.isfinite(references), axis=1)
+        kept = usable_rows(
+            table,
+            summary=summary_rows(data.X, names, _other_columns(data).values()),
+            unlabelled=missing >= (len(targets) if keep_partial else 1),
+            faulty=faulty_rows(table, data.X) & (not keep_faulty),
+        )
         data = replace(data, groups=physical_samples(names, duplicates))[kept]
         _log_conflicts(data, duplicates[kept], len(table))
         return data if group else _with_repeats(data)
@@ -291,7 +295,7 @@ def _with_repeats(data: Dataset) -> Dataset:
     spectra = (
         None if data.features else np.nan_to_num(data.X, posinf=0, neginf=0).clip(-1e100, 1e100)
     )
-    repeats = find_repeats(_comparable(data), labels, spectra, numeric)
+    repeats = find_repeats(data.references, labels, spectra, numeric)
     if repeats is None:
         return data
     groups = joined(repeats.groups, data.groups)
@@ -301,52 +305,6 @@ def _with_repeats(data: Dataset) -> Dataset:
             f"{repeats.evidence}. If that is wrong, give --group a column that names the samples."
         )
     return replace(data, groups=groups)
-
-
-def _comparable(data: Dataset) -> Floats:
-    """Return the reference values, with each missing one made equal to the others that are."""
-    if not (missing := np.isnan(data.references)).any():
-        return data.references
-    return np.where(missing, np.nan_to_num(data.references).min(axis=0) - 1, data.references)
-
-
-def _usable_rows(
-    data: Dataset, names: Sequence[str], keep_faulty: bool, keep_partial: bool
-) -> Indices:
-    summary = summary_rows(data.X, names, _other_columns(data).values())
-    given = np.isfinite(data.references)
-    unlabelled = ~(given.any(axis=1) if keep_partial else given.all(axis=1))
-    faulty = _faulty_rows(data) & (not keep_faulty)
-    fault = (
-        "lack a feature" if data.features else "are faulty, flat, far out of scale or miss a number"
-    )
-    for rows, cause in [
-        (summary, "are a mean, an SD or the like"),
-        (unlabelled & ~summary, "have no reference value"),
-        (faulty & ~unlabelled & ~summary, fault),
-    ]:
-        if rows.any():
-            first = row_name(data.table, int(rows.argmax()))
-            log.warning(
-                f"Left out {rows.sum()} of {len(data)} scans that {cause} (first: {first})."
-            )
-    if (summary | unlabelled | faulty).all():
-        raise InputError(
-            "No row has both a sound spectrum and every reference value. "
-            "If some wavelengths are empty throughout, cut them off with --steps crop:low=:high=."
-        )
-    return np.flatnonzero(~(summary | unlabelled | faulty))
-
-
-def _faulty_rows(data: Dataset) -> NDArray[np.bool_]:
-    with np.errstate(all="ignore"):
-        spread = data.X.std(axis=1)
-    faulty: NDArray[np.bool_] = ~np.isfinite(spread)
-    if not data.features and not faulty.all():
-        usual = np.median(spread[~faulty])
-        faulty = ~((spread > usual / 1000) & (spread < usual * 1000))
-        faulty[list(data.spectra.faults)] = True
-    return faulty
 
 
 def _log_conflicts(data: Dataset, duplicates: Indices, given: int) -> None:

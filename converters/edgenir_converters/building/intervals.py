@@ -14,21 +14,33 @@ from edgenir_devices.signals import Floats
 
 COVERAGE = 0.95
 CONFORMAL_SAMPLES = 19  # with fewer, the 95 % rank lies past the largest error
+_SAMPLES_PAST_LARGEST = 39  # from here on, it is no longer the largest
+_GUESSED_MARGIN = 0.1  # of the calibration range
 
 
 def regression_interval(errors: Floats, groups: Indices) -> Interval:
     """Return the half-width that holds 95 % of new errors.
 
     A few errors are often all small by luck, and a model fitted on few samples has heavy tails.
-    So below 19 samples the interval rests on the 95 % upper bound of their root mean square.
+    So while the conformal quantile is the one largest error, or cannot be had, the interval is at
+    least what the 95 % upper bound of their root mean square implies.
     """
-    samples = count_samples(groups)
-    if samples >= CONFORMAL_SAMPLES:
-        return _conformal(np.abs(errors), groups)
+    samples, conformal = count_samples(groups), _conformal(np.abs(errors), groups)
+    if samples >= _SAMPLES_PAST_LARGEST:
+        return conformal
     rms = np.sqrt(np.average(errors**2, weights=scan_weights(groups)))
     upper_bound = rms * np.sqrt(samples / stats.chi2.ppf(1 - COVERAGE, samples))
-    margin = stats.norm.ppf((1 + COVERAGE) / 2) * upper_bound
-    return Interval(float(margin), "tolerance", samples)
+    margin = float(stats.norm.ppf((1 + COVERAGE) / 2) * upper_bound)
+    if samples >= CONFORMAL_SAMPLES:
+        return conformal._replace(margin=max(margin, conformal.margin))
+    return Interval(margin, "tolerance", samples)
+
+
+def usual_margin(target: Target) -> float:
+    """Return a number's half-width, or a guess from its range if it has no interval."""
+    low, high = target.calibrated or (0, 1)
+    usual = target.interval.margin if target.interval else _GUESSED_MARGIN * (high - low)
+    return max(usual, 1e-6 * (high - low))
 
 
 def class_interval(

@@ -22,6 +22,7 @@ from edgenir.modelfile.manifest import Monitor, Target, target_columns
 from edgenir.operators.base import energies
 from edgenir_converters.building.checks import principal_components, rounding_variance
 from edgenir_converters.building.disturbances import DISTURBANCES
+from edgenir_converters.building.intervals import usual_margin
 from edgenir_converters.building.samples import Indices, count_samples, group_kfold
 from edgenir_devices.signals import Floats
 
@@ -78,31 +79,34 @@ def fit_monitor(
     groups: Indices,
     prepare: Transform,
     predict: Transform,
-    targets: Sequence[Target],
-) -> Monitor:
-    """`prepare` takes scans to the space of the checks, and `predict` from there to the outputs."""
+    targets: tuple[Target, ...],
+) -> tuple[Monitor, tuple[Target, ...]]:
+    """Return the monitor, and the targets with intervals that allow for what it cannot see.
+
+    `prepare` takes scans to the space of the checks, and `predict` from there to the outputs.
+    """
     random = np.random.default_rng(0)
     some = np.sort(random.permutation(len(scans))[:_MAX_SCANS])
     scans, groups = scans[some], groups[some]
     rows = prepare(scans)
 
-    def in_margins(rows: Floats) -> Floats:
+    def answer(rows: Floats) -> Floats:
         with np.errstate(all="ignore"):
-            return _in_margins(predict(rows), targets)
+            return _answers(predict(rows), targets)
 
     count = max(1, min(_MAX_COMPONENTS, count_samples(groups) // 2, rows.shape[1] // 3))
     step = 3 * np.sqrt(
         _fit_subspace(rows, count, 1e-3 * rounding_variance(rows)).noise * rows.shape[1]
     )
-    slopes = _sensitivity_by_point(in_margins, random.permutation(rows)[:_PROBED_SCANS], step)
-    scale = float(np.sqrt(np.mean(slopes**2)))
-    weights = np.hypot(slopes / scale, _MIN_WEIGHT) if scale else np.ones(len(slopes))
-    disturbed = random.permutation(scans)[:_DISTURBED_SCANS]
-    signatures, effects = _signatures(disturbed, nm, prepare, in_margins)
+    slopes = _sensitivity_by_point(answer, random.permutation(rows)[:_PROBED_SCANS], step)
+    signatures, errors = _disturb(random.permutation(scans)[:_DISTURBED_SCANS], nm, prepare, answer)
+    importance = np.mean((slopes / _usual_margins(targets)) ** 2, axis=1)
+    weights = np.ones(len(slopes))
+    if importance.any():
+        weights = np.sqrt(importance / importance.mean() + _MIN_WEIGHT**2)
     rows, signatures = rows * weights, signatures * weights
     sketch = np.linalg.qr(random.normal(size=(rows.shape[1], _DIRECTIONS)))[0].T
-    # A residual too small to move the answer, as from rounding or resampling, is no novelty.
-    harmless = min(rounding_variance(rows), (_HARMLESS / scale) ** 2 if scale else np.inf)
+    harmless = _harmless_residual(rows, slopes, targets)
 
     novelty, amounts = np.empty(len(rows)), np.empty((len(rows), len(signatures)))
     for fit, held_out in group_kfold(groups, _FOLDS, seed=0):
@@ -111,15 +115,17 @@ def fit_monitor(
         amounts[held_out] = (rows[held_out] - subspace.centre) @ subspace.matched_filters(
             signatures
         ).T
+    thresholds = GUARD_THRESHOLD * np.sqrt(_robust_mean(amounts**2)) + np.finfo(np.float32).eps
+    targets = _allow_for_unseen(targets, errors, thresholds)
 
     subspace = _fit_subspace(rows, count, harmless)
-    floor = harmless * len(sketch) / sketch.shape[1]
+    floor = _harmless_residual(rows, slopes, targets) * len(sketch) / sketch.shape[1]
     directions = subspace.residual_directions(sketch) / np.sqrt(
         USUAL_NOVELTY * _robust_mean(novelty) + floor
     )
-    thresholds = GUARD_THRESHOLD * np.sqrt(_robust_mean(amounts**2)) + np.finfo(np.float32).eps
     guards = subspace.matched_filters(signatures) / thresholds[:, None]
-    return Monitor(
+    effects = np.quantile(np.max(errors / _usual_margins(targets), axis=2), 0.75, axis=1)
+    monitor = Monitor(
         directions=directions * weights,
         guards=guards * weights,
         offsets=-guards @ subspace.centre,
@@ -127,36 +133,7 @@ def fit_monitor(
         thresholds=thresholds,
         novelties=thresholds**2 * np.sum((signatures @ directions.T) ** 2, axis=1),
     )
-
-
-def allow_for_unseen(
-    scans: Floats, nm: Floats, predict: Transform, monitor: Monitor, targets: tuple[Target, ...]
-) -> tuple[Target, ...]:
-    """Widen any interval that a disturbance too small for its guard would miss by far.
-
-    That befalls only a very precise model. `predict` takes scans to the outputs.
-    """
-    scans = np.random.default_rng(0).permutation(scans)[:_DISTURBED_SCANS]
-    answers, errors = predict(scans), []
-    for each, threshold in zip(DISTURBANCES.values(), monitor.thresholds, strict=True):
-        amounts = np.full((len(scans), 1), each.usual_amount)
-        with np.errstate(all="ignore"):
-            moved = np.abs(predict(each.apply(scans, nm, amounts)) - answers)
-        share = min(1, threshold / each.usual_amount)  # a guard reads in proportion to that amount
-        errors.append(share * np.median(np.nan_to_num(moved, posinf=0), axis=0))
-    floors = np.max(errors, axis=0) / _MAX_UNSEEN_ERROR
-
-    def widened(target: Target, span: slice) -> Target:
-        if target.classes or target.screen or not (interval := target.interval):
-            return target
-        floor = float(floors[span][0])
-        return (
-            target._replace(interval=interval._replace(margin=floor))
-            if floor > interval.margin
-            else target
-        )
-
-    return tuple(map(widened, targets, target_columns(targets)))
+    return monitor, targets
 
 
 def log_odds(probabilities: Floats) -> Floats:
@@ -166,31 +143,62 @@ def log_odds(probabilities: Floats) -> Floats:
     return centred
 
 
-def _in_margins(outputs: Floats, targets: Sequence[Target]) -> Floats:
-    """Return the outputs in usual half-widths, so that all targets can be weighed together."""
-    columns = []
-    for target, span in zip(targets, target_columns(tuple(targets)), strict=True):
-        if target.classes:
-            usual = target.interval and target.interval.log_odds_margin
-            columns.append(2 * log_odds(outputs[:, span]) / (usual or 4))
-        elif not target.screen:
-            columns.append(outputs[:, span] / _usual_margin(target))
-    return np.hstack(columns)
-
-
-def _usual_margin(target: Target) -> float:
-    low, high = target.calibrated or (0, 1)
-    return max(
-        target.interval.margin if target.interval else (high - low) / 20, 1e-6 * (high - low)
-    )
-
-
 def max_widening(targets: Sequence[Target]) -> float:
     """Return the widening at which an interval covers half of the range, and is of no use."""
     ranges = [
-        np.ptp(each.calibrated) / 4 / _usual_margin(each) for each in targets if each.calibrated
+        np.ptp(each.calibrated) / 4 / usual_margin(each)
+        for each in targets
+        if each.calibrated and each.interval
     ]
     return float(np.clip(max(ranges, default=4), *_WIDENING_LIMITS))
+
+
+def _answers(outputs: Floats, targets: tuple[Target, ...]) -> Floats:
+    """Return the numbers, and the classes' log odds. A screen has no interval to widen."""
+    return np.hstack(
+        [
+            log_odds(outputs[:, span]) if target.classes else outputs[:, span]
+            for target, span in zip(targets, target_columns(targets), strict=True)
+            if not target.screen
+        ]
+    )
+
+
+def _usual_margins(targets: Sequence[Target]) -> Floats:
+    """Return a half-width for each column of `_answers`, so that they can be weighed together."""
+    margins = []
+    for target in targets:
+        if target.classes:
+            usual = target.interval and target.interval.log_odds_margin
+            margins += [(usual or 4) / 2] * target.width
+        elif not target.screen:
+            margins.append(usual_margin(target))
+    return np.array(margins)
+
+
+def _allow_for_unseen(
+    targets: tuple[Target, ...], errors: Floats, thresholds: Floats
+) -> tuple[Target, ...]:
+    """Widen any interval that a disturbance too small for its guard would miss by far.
+
+    That befalls only a very precise model.
+    """
+    unseen = np.minimum(thresholds, [each.usual_amount for each in DISTURBANCES.values()])
+    floors = np.max(unseen[:, None] * np.median(errors, axis=1), axis=0) / _MAX_UNSEEN_ERROR
+    widened, column = [], 0
+    for target in targets:
+        if target.width == 1 and (interval := target.interval):
+            margin = max(interval.margin, float(floors[column]))
+            target = target._replace(interval=interval._replace(margin=margin))
+        widened.append(target)
+        column += 0 if target.screen else target.width
+    return tuple(widened)
+
+
+def _harmless_residual(rows: Floats, slopes: Floats, targets: Sequence[Target]) -> float:
+    """A residual too small to move the answer, as from rounding or resampling, is no novelty."""
+    sensitivity = float(np.mean((slopes / _usual_margins(targets)) ** 2))
+    return min(rounding_variance(rows), _HARMLESS**2 / sensitivity if sensitivity else np.inf)
 
 
 def _fit_subspace(rows: Floats, count: int, min_residual: float) -> _Subspace:
@@ -199,34 +207,36 @@ def _fit_subspace(rows: Floats, count: int, min_residual: float) -> _Subspace:
     return _Subspace(centre, components, variances, float(left / rows.shape[1]))
 
 
-def _sensitivity_by_point(predict: Transform, rows: Floats, step: float) -> Floats:
-    """A finite step, since trees, neighbours and integer networks have no slope at a point."""
-    points = rows.shape[1]
-    probed = np.arange(0, points, -(-points // _MAX_PROBED_POINTS))
-    steps = step * (probed[:, None] == np.arange(points))
+def _sensitivity_by_point(answer: Transform, rows: Floats, step: float) -> Floats:
+    """Return the size of each answer's slope, with a row for each point.
+
+    The step is finite, since trees, neighbours and integer networks have no slope at a point.
+    """
+    points = np.arange(rows.shape[1])
+    probed = points[:: -(-len(points) // _MAX_PROBED_POINTS)]
+    steps = step * (probed[:, None] == points)
     changes = np.nan_to_num(
-        [predict(row + steps) - predict(row[None]) for row in rows], posinf=0, neginf=0
+        [answer(row + steps) - answer(row[None]) for row in rows], posinf=0, neginf=0
     )
-    energy = np.interp(np.arange(points), probed, np.mean(changes**2, axis=(0, 2)))
-    slopes: Floats = np.sqrt(gaussian_filter1d(energy, points / 50)) / step
+    squares = [np.interp(points, probed, each) for each in np.mean(changes**2, axis=0).T]
+    slopes: Floats = np.sqrt(gaussian_filter1d(squares, len(points) / 50)).T / step
     return slopes
 
 
-def _signatures(
-    scans: Floats, nm: Floats, prepare: Transform, predict: Transform
+def _disturb(
+    scans: Floats, nm: Floats, prepare: Transform, answer: Transform
 ) -> tuple[Floats, Floats]:
-    """For one unit of each disturbance: the mean change of a scan, and how far the answer moves."""
-    rows, signatures, effects = prepare(scans), [], []
-    answers = predict(rows)
+    """Return the mean change of a scan, and every scan's errors, per unit of each disturbance."""
+    rows, signatures, errors = prepare(scans), [], []
+    answers = answer(rows)
     for apply, usual_amount, _ in DISTURBANCES.values():
         with np.errstate(all="ignore"):
             disturbed = prepare(apply(scans, nm, np.full((len(scans), 1), usual_amount)))
-        moved = np.nan_to_num(np.abs(predict(disturbed) - answers), posinf=0).max(axis=1)
         change = np.nan_to_num(disturbed - rows, posinf=0, neginf=0).mean(axis=0)
         felt = np.linalg.norm(change) > 1e-9 * np.linalg.norm(rows[0])  # SNV removes a gain
         signatures.append(change / usual_amount if felt else np.zeros_like(change))
-        effects.append(np.quantile(moved, 0.75) / usual_amount)
-    return np.array(signatures), np.array(effects)
+        errors.append(np.nan_to_num(np.abs(answer(disturbed) - answers), posinf=0) / usual_amount)
+    return np.array(signatures), np.array(errors)
 
 
 def _robust_mean(squares: Floats) -> Floats:

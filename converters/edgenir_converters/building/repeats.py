@@ -24,6 +24,7 @@ _MIN_SHARE_REPEATED = 0.25  # of the rows
 _ALIKE, _VERY_ALIKE = 0.7, 0.9  # the share of rows that are nearer to their own group
 _Z = 3.0  # standard errors above chance
 _GAP, _WIDE_GAP = 0.35, 0.1  # the distance among repeats, over that to the next scan
+_MIN_COUNTS, _CHANCE = 4, 1e-6  # different multiples, and the chance of so many by luck
 _COMPONENTS = 12
 _WINDOW = 1000  # rows that are compared at once
 _SCAN_SUFFIX = re.compile(
@@ -46,6 +47,8 @@ def find_repeats(
 
     `labels` are the columns that might name samples. `numeric` is false for classes.
     """
+    # Missing values are made equal to each other, and to no real one.
+    references = np.nan_to_num(references, nan=np.nan_to_num(references).min() - 1)
     levels = _numbered(references)
     measured = numeric and any(map(_ties_beyond_chance, references.T))
     scores = None if spectra is None else _scores(spectra, references, levels, numeric)
@@ -58,7 +61,14 @@ def find_repeats(
         crowded = np.bincount(levels)[levels] > 3 * _usual_size(levels)
         within = np.arange(len(levels)) if scores is None else _near_equal(scores, levels, _GAP)
         return Repeats(_numbered(levels, crowded * (within + 1)), "equal reference values")
-    return None if scores is None else _from_spectra(scores, levels, numeric)
+    found = None if scores is None else _from_spectra(scores, levels, numeric)
+    if (
+        numeric
+        and (size := _common_multiple(levels))
+        and not (found and _in_multiples(found.groups, size))
+    ):
+        return Repeats(levels, f"reference values that recur in multiples of {size}")
+    return found
 
 
 def _from_spectra(scores: Floats, levels: Indices, numeric: bool) -> Repeats | None:
@@ -111,6 +121,24 @@ def _ties_beyond_chance(values: Floats) -> bool:
     commonest = np.unique(np.rint(steps / steps.min()), return_counts=True)[1].max()
     neighbours = 2 * commonest / len(steps)
     return bool(round_numbers < 0.5 and np.mean(counts > 1) > neighbours + 0.3)
+
+
+def _common_multiple(levels: Indices) -> int | None:
+    """Return the scans per sample, if values recur in multiples of it more often than by chance.
+
+    Prepared levels have one or two counts. Rounded laboratory values have many.
+    """
+    counts = np.bincount(levels)
+    for size in range(_MANY_SCANS, 1, -1):
+        whole = counts[counts % size == 0]
+        chance = stats.binom.sf(len(whole) - 1, len(counts), 1 / size)
+        if len(set(whole)) >= _MIN_COUNTS and chance < _CHANCE and _in_multiples(levels, size):
+            return size
+    return None
+
+
+def _in_multiples(groups: Indices, size: int) -> bool:
+    return bool(np.mean(np.bincount(groups) % size == 0) > 1 - _MIN_SHARE_REPEATED)
 
 
 def _scores(spectra: Floats, references: Floats, levels: Indices, numeric: bool) -> Floats:

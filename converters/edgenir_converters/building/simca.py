@@ -34,6 +34,7 @@ _MIN_GAIN = 0.15  # of the held-out Q; a component of noise takes less
 _GROSS = 20  # times the upper quartile of the held-out Q
 _PRECISION = 1e-12  # Q is a difference of squares, and under this share of them it is rounding
 _FOLDS = 15
+_MIN_NARROW_WINDOW = 7
 
 
 class _Distances(NamedTuple):
@@ -46,6 +47,8 @@ class _Distances(NamedTuple):
 def usual_screen_steps(points: int, derivative: int = 1) -> list[Step]:
     """Remove scatter and baseline, which say only how a sample was presented."""
     savgol = usual_savgol(points)
+    if savgol and derivative == 2:  # for narrow bands, which a wide window would smooth away
+        savgol = f"savgol:window={max(_MIN_NARROW_WINDOW, points // 50 | 1)}:order=2"
     return parse_steps(f"snv,{savgol}:deriv={derivative}" if savgol else "snv")
 
 

@@ -19,7 +19,6 @@ from edgenir_devices.errors import ModelError
 from edgenir_devices.signals import Floats
 
 _MIN_FOR_LEVELS = 30  # samples
-_MARGIN_WITHOUT_INTERVAL = 0.1  # of the calibration range
 
 
 class HeldOut(NamedTuple):
@@ -67,7 +66,7 @@ def with_accepted_range(target: Target) -> Target:
     if target.calibrated is None or target.formula:  # its inputs' ranges guard a formula
         return target
     low, high = target.calibrated
-    margin = target.interval.margin if target.interval else _MARGIN_WITHOUT_INTERVAL * (high - low)
+    margin = intervals.usual_margin(target)
     return target._replace(accepted=(low - margin, high + margin))
 
 

@@ -12,25 +12,26 @@ from edgenir_converters.quantization import DRIFT_TOLERANCE
 from edgenir_devices.signals import Floats
 
 LABEL_TOLERANCE = 0.005  # the share of labels that may change; it widens with the drift's
-_CLEARLY_SLOWER = 1.1
+_INT8_ARITHMETIC = ("int8", "int8-mixed")
 _NEAR_TIE = 1.25  # in size
 _TRIAL_ROWS = 200  # of each kind
 _REACH = 0.25  # of the way towards another spectrum, or away from it
 
 
 class QuantizedVariant(NamedTuple):
-    """One precision, measured. `strain` is its worst drift over the allowed, so 1 is the edge."""
+    """One precision. `drift_ratio` is its worst drift over the allowed, so 1 is the edge."""
 
     network: Network
-    seconds: float
     drift_ratio: float
 
     @property
     def passes(self) -> bool:
         return self.drift_ratio <= 1
 
-    def slower_than(self, other: "QuantizedVariant") -> bool:
-        return self.seconds > _CLEARLY_SLOWER * other.seconds
+
+def is_slow(engine: str, precision: str) -> bool:
+    """Return whether the engine takes longer over one scan at this precision than in float."""
+    return precision == "int16-activations" or (engine == "onnx" and precision in _INT8_ARITHMETIC)
 
 
 def trial_inputs(inputs: Floats) -> Floats:
@@ -73,21 +74,22 @@ def float_errors(data: Dataset, outputs: Floats) -> list[float]:
     return errors
 
 
-def choose(variants: Sequence[QuantizedVariant]) -> QuantizedVariant:
-    """The smallest that passes and is not clearly slower than float; on a near tie, the fastest.
+def choose(exact: QuantizedVariant, others: Sequence[QuantizedVariant]) -> QuantizedVariant:
+    """Return the smallest that passes and is not slow. No clock is read, so every machine agrees.
 
-    The first rung is the float one. Among those equally fast, the most accurate wins.
+    On a near tie in size, float32 wins, then int8 arithmetic, then the least drift.
     """
-    fit = [
-        variants[0],
-        *(
-            variant
-            for variant in variants
-            if variant.passes and not variant.slower_than(variants[0])
+    usable = [
+        each
+        for each in (exact, *others)
+        if each.passes and not is_slow(each.network.format, each.network.precision)
+    ] or [exact]
+    smallest = min(len(each.network.graph) for each in usable)
+    return min(
+        (each for each in usable if len(each.network.graph) <= _NEAR_TIE * smallest),
+        key=lambda each: (
+            each is not exact,
+            each.network.precision not in _INT8_ARITHMETIC,
+            each.drift_ratio,
         ),
-    ]
-    smallest = min(len(variant.network.graph) for variant in fit)
-    small = [variant for variant in fit if len(variant.network.graph) <= _NEAR_TIE * smallest]
-    fastest = min(small, key=lambda variant: variant.seconds)
-    quick = [variant for variant in small if not variant.slower_than(fastest)]
-    return min(quick, key=lambda variant: variant.drift_ratio)
+    )

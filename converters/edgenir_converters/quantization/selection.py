@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from edgenir_converters.quantization.variants import VariantBuilder, integer_inp
 from edgenir_devices.errors import InputError, ModelError
 from edgenir_devices.signals import Floats
 
-_HOPELESS = 4.0  # a full int8 strain that keeping a few layers in float will not mend
+_HOPELESS = 4.0  # a full int8 drift ratio that keeping a few layers in float will not mend
 _UNDISTURBED = 0.1  # this quantile of the times is steady on a busy machine
 
 
@@ -41,7 +41,7 @@ def select_precision(
 
     `before` turns spectra into its inputs, and `after` its outputs into the model's. Ranges and
     drift come from the `calibration` spectra alone; `scored` gives the float RMSE that drift is
-    measured in, and the table's errors. Without `every_rung`, those that cannot win are skipped.
+    measured in, and the table's errors. With `every_variant`, all are built and timed.
     """
     if precision not in (None, *PRECISIONS):
         raise InputError(f"There is no precision {precision!r}. They are: {', '.join(PRECISIONS)}.")
@@ -59,37 +59,44 @@ def select_precision(
     built: dict[str, Network | None] = {"float32": network}
     for name in [precision] if precision else PRECISIONS:
         drift_ratios = {name: drift_ratio(variant) for name, variant in built.items() if variant}
-        if name not in built and (precision or every_variant or _can_win(name, drift_ratios)):
+        if name not in built and (
+            precision or every_variant or _can_win(network.format, name, drift_ratios)
+        ):
             built[name] = _attempt(build, name, trials)
-    graphs = [variant for variant in built.values() if variant]
-    times = interleaved_seconds([partial(variant, trials[:1]) for variant in graphs])
     variants = {
-        variant.precision: gate.QuantizedVariant(
-            variant, float(np.quantile(seconds, _UNDISTURBED)), drift_ratio(variant)
-        )
-        for variant, seconds in zip(graphs, times, strict=True)
+        name: gate.QuantizedVariant(graph, drift_ratio(graph))
+        for name, graph in built.items()
+        if graph
     }
     if precision:
         chosen = _forced(variants.get(precision), precision, tolerance)
     else:
-        chosen = gate.choose(list(variants.values()))
-    table = []
-    for name, variant in variants.items():
-        outputs = run([variant.network, *after], scored_inputs)
-        table.append(_row(name, variant, _errors(scored, outputs), chosen, variants["float32"]))
+        chosen = gate.choose(variants["float32"], list(variants.values()))
+    graphs = [variant.network for variant in variants.values()]
+    # A time differs from run to run, and a trained model's file must not.
+    times = _milliseconds(graphs, trials[:1]) if every_variant else [{}] * len(graphs)
+    table: list[dict[str, object]] = [
+        {
+            "precision": name,
+            "bytes": len(variant.network.graph),
+            **time,
+            **_errors(scored, run([variant.network, *after], scored_inputs)),
+            "strain": _rounded(variant.drift_ratio),
+            "gate": "chosen" if variant is chosen else _verdict(variant),
+        }
+        for (name, variant), time in zip(variants.items(), times, strict=True)
+    ]
     unbuilt = {**dict.fromkeys(table[0]), "gate": "cannot be built"}
     table += [{**unbuilt, "precision": name} for name in built if name not in variants]
     return Quantized(chosen.network, table)
 
 
-def _can_win(precision: str, drift_ratios: dict[str, float]) -> bool:
+def _can_win(engine: str, precision: str, drift_ratios: dict[str, float]) -> bool:
+    if gate.is_slow(engine, precision):
+        return False
     if precision == "int8-mixed":
         return drift_ratios.get("int8", 0) < _HOPELESS
-    if precision == "float16":
-        return all(
-            drift_ratio > 1 for name, drift_ratio in drift_ratios.items() if name == "int8-weights"
-        )
-    return precision != "int16-activations"  # it is the size of int8 weights, and slower
+    return precision != "float16" or drift_ratios.get("int8-weights", np.inf) > 1
 
 
 def _attempt(build: VariantBuilder, precision: str, trials: Floats) -> Network | None:
@@ -134,22 +141,16 @@ def _errors(data: Dataset, outputs: Floats) -> dict[str, float | None]:
     return errors
 
 
-def _row(
-    name: str,
-    variant: gate.QuantizedVariant,
-    errors: dict[str, Any],
-    chosen: gate.QuantizedVariant,
-    exact: gate.QuantizedVariant,
-) -> dict[str, object]:
-    verdict = "passes, slower" if variant.slower_than(exact) else "passes"
-    return {
-        "precision": name,
-        "bytes": len(variant.network.graph),
-        "milliseconds": _rounded(variant.seconds * 1e3),
-        **errors,
-        "strain": _rounded(variant.drift_ratio),
-        "gate": "chosen" if variant is chosen else verdict if variant.passes else "fails",
-    }
+def _milliseconds(graphs: Sequence[Network], scan: Floats) -> list[dict[str, float | None]]:
+    times = interleaved_seconds([partial(graph, scan) for graph in graphs])
+    return [{"milliseconds": _rounded(1e3 * np.quantile(each, _UNDISTURBED))} for each in times]
+
+
+def _verdict(variant: gate.QuantizedVariant) -> str:
+    if not variant.passes:
+        return "fails"
+    slow = gate.is_slow(variant.network.format, variant.network.precision)
+    return "passes, slower" if slow else "passes"
 
 
 def _rounded(figure: float) -> float | None:

@@ -19,8 +19,9 @@ from edgenir_models.maintenance.revision import (
     reference_variance,
     revised,
 )
+from edgenir_models.maintenance.target_fit import Review
 from edgenir_models.maintenance.terms import Terms, standard_error
-from edgenir_models.maintenance.updating import Review, UpdatedModel, corrected, reviewed
+from edgenir_models.maintenance.updating import UpdatedModel, corrected, reviewed
 from edgenir_models.products.calculated import without_calculated
 
 MIN_FOR_BIAS, MIN_FOR_SLOPE = 10, 20

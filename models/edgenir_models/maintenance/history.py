@@ -123,7 +123,7 @@ def merged(old: History | None, new: History) -> History:
             np.append(old.samples, len(old.names) + new.samples),
             np.vstack([old.references, references]),
             np.append(old.times, new.times),
-            old.names + new.names,
+            (*(name or f"earlier sample {n}" for n, name in enumerate(old.names, 1)), *new.names),
             old.instruments + new.instruments,
         )
         new = taken(both, np.array(list(dict.fromkeys(places[places >= 0]))))

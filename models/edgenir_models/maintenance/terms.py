@@ -8,15 +8,14 @@ from edgenir.modelfile.manifest import Head, Manifest, Target, target_columns
 from edgenir.operators import Dense, Snv, run
 from edgenir_converters.building.assembly import run_heads
 from edgenir_converters.building.extension import check_space
+from edgenir_converters.building.intervals import usual_margin
 from edgenir_converters.folding import fold
 from edgenir_devices.signals import Floats
 
 
 def standard_error(target: Target) -> float:
-    """Return the usual error that the target's interval implies, or a guess from its range."""
-    low, high = target.calibrated or (0, 1)
-    usual = target.interval.margin / 1.96 if target.interval else (high - low) / 20
-    return max(usual, 1e-6 * (high - low))
+    """Return the usual error that the target's interval implies."""
+    return usual_margin(target) / 1.96
 
 
 class Terms:

@@ -12,22 +12,21 @@ from numpy.typing import NDArray
 
 from edgenir.model import Model
 from edgenir.modelfile.manifest import Head, Manifest, Target
-from edgenir.operators import Snv
 from edgenir_converters.building.assembly import (
     build_model,
     for_instrument,
     instruments_of,
     run_heads,
 )
-from edgenir_converters.building.columns import sample_names
 from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.provenance import stamped
 from edgenir_converters.building.samples import Indices, group_kfold, mean_and_spread, sample_means
 from edgenir_converters.notices import log
 from edgenir_devices.errors import InputError
-from edgenir_devices.signals import UNKNOWN, Floats
+from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 from edgenir_models.maintenance.disagreement import root_mean_square, with_disagreement
+from edgenir_models.maintenance.pairs import MIN_PAIRS, Pairs, pair_scans, require_right_order
 from edgenir_models.maintenance.recalibration import Blend, bases_of, blend, heads_of
 from edgenir_models.maintenance.revision import (
     MIN_SPREAD,
@@ -35,12 +34,10 @@ from edgenir_models.maintenance.revision import (
     reference_variance,
     require_numbers,
 )
-from edgenir_models.maintenance.selection import isolated_scans, sound_rows
 from edgenir_models.maintenance.standardisation import STANDARDISATIONS
 from edgenir_models.products.calculated import with_calculated, without_calculated
 from edgenir_models.products.like import transferred_origin
 
-MIN_PAIRS = 6
 MAX_DISAGREEMENT = 0.8  # of the SD of the old answers: past it, the pairs are hardly told apart
 _MAX_FOLDS = 20
 _GROSS = 8  # times the median disagreement, which is 5.4 SD of a normal one
@@ -83,24 +80,6 @@ class Transfer(NamedTuple):
     standardisations: Sequence[str]  # those that the blend uses
     samples: Sequence[str]  # of each new scan
     targets: list[TargetTransfer]
-
-
-class _Pairs(NamedTuple):
-    """Each new scan, with the mean of its sample's old scans and of the old model's answers."""
-
-    new: Spectra
-    old: Floats
-    answers: Floats
-    groups: Indices
-    names: list[str]
-    widening: float  # of the old model's intervals on these samples, as a root mean square
-
-    def only(self, kept: NDArray[np.bool_]) -> "_Pairs":
-        groups = np.unique(self.groups[kept], return_inverse=True)[1]
-        names = np.array(self.names)[kept].tolist()
-        return _Pairs(
-            self.new[kept], self.old[kept], self.answers[kept], groups, names, self.widening
-        )
 
 
 class _Fit(NamedTuple):
@@ -162,7 +141,7 @@ def evaluate_transfer(
     """
     parent, model = model, without_calculated(model)
     require_numbers(model, "transferred")
-    _require_listed(model, old)
+    require_right_order(model, old, new)
     sources = instruments_of(old)
     if model.variants and len(sources) > 1:
         raise InputError(
@@ -170,7 +149,7 @@ def evaluate_transfer(
             "Give those of one."
         )
     model = for_instrument(model, sources[0] if sources else None)
-    pairs, on_grid = _pair(model, old, new, group)
+    pairs, on_grid = pair_scans(model, old, new, group)
     instruments = corrected_for(new, model.manifest.instruments or sources)
     fit = _fit(model, pairs, on_grid)
     if (odd := _mismatched(fit.targets, pairs.groups)).any():
@@ -199,64 +178,7 @@ def evaluate_transfer(
     )
 
 
-def _require_listed(model: Model, old: Spectra) -> None:
-    """The model's answers on the old scans stand in for the laboratory's, so they must be right."""
-    if foreign := [name for name in instruments_of(old) if not model.suits(name)]:
-        raise InputError(
-            f"The old scans come from {foreign[0]}, and the model is for "
-            f"{', '.join(model.manifest.instruments)}. Give that instrument's scans first, and "
-            "the new one's second."
-        )
-
-
-def _pair(model: Model, old: Spectra, new: Spectra, group: str | None) -> tuple[_Pairs, bool]:
-    """Also return whether the new scans could be brought to the model's grid and signal."""
-    results, old_keys, new_keys = model.predict(old), _keys(old, group), _keys(new, group)
-    trusted = (results.statuses == "ok") & (old_keys != "")
-    aligner = model.aligner_for(new)
-    if not aligner.refusal:
-        axis, axis_unit, signal = model.manifest.spectrum
-        signal = new.signal if signal == UNKNOWN else signal
-        new = new.replace(axis=axis, axis_unit=axis_unit, signal=signal, values=aligner(new.values))
-    paired = sound_rows(new) & np.isin(new_keys, old_keys[trusted])
-    if paired.any():
-        samples = np.unique(new_keys[paired], return_inverse=True)[1]
-        paired[paired] = ~isolated_scans(Snv()(new.values[paired]), samples)
-    keys, groups = np.unique(new_keys[paired], return_inverse=True)
-    if len(keys) < MIN_PAIRS:
-        named = np.isin(old_keys, new_keys) & (old_keys != "")
-        refused, shared = np.flatnonzero(named & ~trusted), len(set(old_keys[named]))
-        cause = f" The files share {shared} names. --group pairs by another column."
-        if shared >= MIN_PAIRS and len(set(old_keys[named & trusted])) >= MIN_PAIRS:
-            cause = " The new scans are faulty, or unlike each other."
-        elif shared >= MIN_PAIRS:
-            first = results[int(refused[0])]
-            cause = f" {first.sample}: {first.reasons[0].text}"
-        raise InputError(
-            f"A transfer needs {MIN_PAIRS} samples with the same name in both files, ok on the "
-            f"old instrument and sound on the new one. There are {len(keys)}.{cause}"
-        )
-    if not paired.all():
-        log.warning(
-            f"Left out {np.sum(~paired)} of {len(new)} new scans that are bad, or have no pair "
-            "that the model accepts."
-        )
-    used = trusted & np.isin(old_keys, keys)
-    old_groups = np.searchsorted(keys, old_keys[used])
-    rows = sample_means(model.aligner_for(old)(old.values[used]), old_groups)[groups]
-    answers = sample_means(results.raw[used], old_groups)[groups]
-    names = list(sample_names(new[paired], group))
-    widening = root_mean_square(results.widening[used], old_groups)
-    return _Pairs(new[paired], rows, answers, groups, names, widening), not aligner.refusal
-
-
-def _keys(spectra: Spectra, group: str | None) -> np.ndarray:
-    if not (names := sample_names(spectra, group)):
-        raise InputError("The scans have no sample names to pair them by.")
-    return np.array([name.strip().casefold() for name in names])
-
-
-def _fit(model: Model, pairs: _Pairs, on_grid: bool) -> _Fit:
+def _fit(model: Model, pairs: Pairs, on_grid: bool) -> _Fit:
     folds, X = group_kfold(pairs.groups, _MAX_FOLDS, seed=0), pairs.new.values
     tried = _standardised(model.manifest, pairs, folds) if on_grid else {}
     # Each one runs the old model again, which only a linear model does at little cost.
@@ -286,7 +208,7 @@ def _mismatched(found: Sequence[TargetTransfer], groups: Indices) -> NDArray[np.
 
 
 def _standardised(
-    manifest: Manifest, pairs: _Pairs, folds: Sequence[tuple[Indices, Indices]]
+    manifest: Manifest, pairs: Pairs, folds: Sequence[tuple[Indices, Indices]]
 ) -> dict[str, Floats]:
     """Return the old model's answers for left-out scans after each standardisation, if finite."""
     found, X = {}, pairs.new.values
@@ -301,7 +223,7 @@ def _standardised(
     return found
 
 
-def _loss(outputs: Floats, pairs: _Pairs) -> float:
+def _loss(outputs: Floats, pairs: Pairs) -> float:
     """A bias does not count against a standardisation, since every candidate removes it."""
     variances = np.var(outputs - pairs.answers, axis=0)
     return float(np.log(variances + np.finfo(float).tiny).sum())

@@ -37,10 +37,10 @@ def stored_options(parameters: Mapping[str, Any]) -> TrainingOptions:
     `storage` is not among them, as it may hold a password.
     """
     stored: dict[str, Any] = {}
-    for name in TrainingOptions.__annotations__:
+    for name in {**TrainingOptions.__annotations__, "exclude": list}:
         value = plain(parameters.get(name))
-        if name == "steps" and isinstance(value, list | tuple):
-            stored[name] = list(value)
+        if name in ("steps", "exclude") and isinstance(value, list | tuple):
+            stored |= {name: list(value)} if value or name == "steps" else {}
         elif isinstance(value, str | int | float):
             stored |= {name: value} if value else {}
         elif value is not None:
@@ -64,6 +64,12 @@ def transferred_origin(origin: Provenance) -> Provenance:
     return new
 
 
+def stored_exclusions(model: Model | None) -> list[str]:
+    """Return what was excluded when a model was trained."""
+    options: Mapping[str, Any] = model.manifest.origin.get("options", {}) if model else {}
+    return list(options.get("exclude", ()))
+
+
 def measured_names(model: Model) -> list[str]:
     """Return the columns that a model learned. A screen's is named by `authentic`."""
     return [target.name for target in model.targets if not (target.screen or target.formula)]
@@ -74,8 +80,8 @@ def parameters_like(
 ) -> dict[str, Any]:
     """Return the Calibrator's parameters that train a model like this one, but for `changes`.
 
-    A new limit, unit or formula replaces only that of its own target. If `targets` are given, what
-    concerns the model's other targets is dropped.
+    A new limit, unit or formula replaces only that of its own target. New exclusions join the old
+    ones, unless one is empty. If `targets` are given, what concerns the model's others is dropped.
     """
     origin = model.manifest.origin
     if "parts" in origin:
@@ -109,6 +115,9 @@ def parameters_like(
     formulas = [_formula(t) for t in kept if t.formula and not find_column(redefined, t.name)]
     limits = [text for t in kept if not find_column(limited, t.name) for text in _limits(t)]
     units = {t.name: t.unit for t in kept if t.unit and not t.formula}
+    exclusions = as_list(changes.get("exclude", ()))
+    if "" not in exclusions:
+        exclusions = options.get("exclude", []) + exclusions
     wanted, measured = model.manifest.input, [t for t in kept if not t.formula]
     return {
         "method": method,
@@ -119,6 +128,7 @@ def parameters_like(
         "features": wanted.names if isinstance(wanted, FeatureInput) else (),
         **options,
         **changes,
+        "exclude": exclusions,
         "limits": limits + new_limits,
         "calculate": formulas + new_formulas,
         "units": units | dict(changes.get("units") or {}),

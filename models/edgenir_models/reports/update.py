@@ -10,7 +10,8 @@ from edgenir.formatting import wording
 from edgenir.formatting.card import provenance_facts
 from edgenir.formatting.report import Block, Facts, Page, Plot, Section, Table, Tiles, shown
 from edgenir_devices.signals import Floats
-from edgenir_models.maintenance.updating import Review, UpdatedModel
+from edgenir_models.maintenance.target_fit import Review
+from edgenir_models.maintenance.updating import UpdatedModel
 
 
 def page(model: UpdatedModel, files: Sequence[str] = ()) -> Page:

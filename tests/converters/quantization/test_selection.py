@@ -55,7 +55,8 @@ def test_every_precision_is_measured_and_the_chosen_one_keeps_the_error(to):
     assert drift < 0.2 * rms(exact - numbers("fat", of=TEST))
 
 
-def test_training_skips_rungs_that_cannot_win():
+def test_training_reads_no_clock_and_skips_precisions_that_cannot_win(monkeypatch):
+    monkeypatch.delattr("edgenir_converters.quantization.selection.interleaved_seconds")
     tried = {row["precision"] for row in quantized().table}
     assert "int8-weights" in tried
     assert not tried & {"float16", "int16-activations"}
@@ -148,23 +149,24 @@ def test_the_gates_edges():
 
 
 @pytest.mark.parametrize(
-    ("others", "winner"),
+    ("engine", "others", "winner"),
     [
-        ([(25, 1.0, 0.5), (50, 1.0, 0.1)], 1),
-        ([(25, 0.3, 1.1), (50, 1.0, 0.1)], 2),
-        ([(25, 1.5, 0.5), (50, 1.0, 0.1)], 2),
-        ([(25, 1.0, 0.1), (28, 0.5, 0.9)], 2),
-        ([(25, 0.5, 0.9), (26, 0.51, 0.3)], 2),
-        ([(25, 1.0, 3.0)], 0),
+        ("tflite", {"int8-weights": (25, 0.5), "float16": (50, 0.1)}, "int8-weights"),
+        ("tflite", {"int8-weights": (25, 1.1), "float16": (50, 0.1)}, "float16"),
+        ("tflite", {"int16-activations": (25, 0.5), "float16": (50, 0.1)}, "float16"),
+        ("tflite", {"int8-weights": (25, 0.1), "int8": (28, 0.9)}, "int8"),
+        ("onnx", {"int8-weights": (25, 0.1), "int8": (24, 0.9)}, "int8-weights"),
+        ("tflite", {"int8": (25, 0.9), "int8-mixed": (26, 0.3)}, "int8-mixed"),
+        ("tflite", {"int8": (90, 0.1)}, "float32"),
+        ("tflite", {"int8": (25, 3.0)}, "float32"),
     ],
-    ids=["smallest", "accurate", "not slower", "near tie", "full tie", "none passes"],
 )
-def test_the_choice(others, winner):
-    variants = [
-        gate.QuantizedVariant(Network("tflite", bytes(size)), seconds, drift_ratio)
-        for size, seconds, drift_ratio in [(100, 1.0, 0.0), *others]
-    ]
-    assert gate.choose(variants) is variants[winner]
+def test_the_choice(engine, others, winner):
+    exact, *variants = (
+        gate.QuantizedVariant(Network(engine, bytes(size), precision=name), drift_ratio)
+        for name, (size, drift_ratio) in {"float32": (100, 0.0), **others}.items()
+    )
+    assert gate.choose(exact, variants).network.precision == winner
 
 
 @both_formats

@@ -52,7 +52,7 @@ def test_the_budget_cuts_the_epochs_and_their_count_reproduces_the_model(monkeyp
     def tick(task, done, total):
         clock.now += task == "Training"
 
-    cut = quick(epochs=None, budget=20, progress=tick)
+    cut = quick(epochs=None, budget=25, progress=tick)
     assert cut.manifest.origin["epochs"] == clock.now == 21
     assert (cut.predict(NEW).raw == quick(epochs=21).predict(NEW).raw).all()
 

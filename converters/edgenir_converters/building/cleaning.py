@@ -1,4 +1,4 @@
-"""Finds the rows, such as Mean and SD, that a spreadsheet or an instrument adds to the scans."""
+"""Finds the rows of a table that cannot be learned from: faulty ones, and those such as Mean."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -7,7 +7,12 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from edgenir_converters.building.columns import Table, row_name
+from edgenir_converters.building.samples import Indices
+from edgenir_converters.notices import log
+from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
+from edgenir_devices.spectra import Spectra
 
 _PLAIN = (
     r"mean|average|avg|median|s\.?d|std?\.? ?dev|std|standard deviation|variance|rsd"
@@ -17,6 +22,45 @@ _NAME = re.compile(rf"({_PLAIN})[.:]?", re.IGNORECASE)
 _WORD = re.compile(rf"(?<![a-z])({_PLAIN}|min(imum)?|max(imum)?|media)(?![a-z])", re.IGNORECASE)
 _STATISTICS = (np.mean, np.median, np.std, partial(np.std, ddof=1), np.min, np.max)
 _TOLERANCE = 0.05  # of the spread among the rows that are summed up
+
+
+def usable_rows(
+    table: Table,
+    summary: NDArray[np.bool_],
+    unlabelled: NDArray[np.bool_],
+    faulty: NDArray[np.bool_],
+) -> Indices:
+    """Return the rows that are none of these, and log the others."""
+    spectral = isinstance(table, Spectra)
+    fault = "are faulty, flat, far out of scale or miss a number" if spectral else "lack a feature"
+    for rows, cause in [
+        (summary, "are a mean, an SD or the like"),
+        (unlabelled & ~summary, "have no reference value"),
+        (faulty & ~unlabelled & ~summary, fault),
+    ]:
+        if rows.any():
+            first = row_name(table, int(rows.argmax()))
+            log.warning(
+                f"Left out {rows.sum()} of {len(table)} scans that {cause} (first: {first})."
+            )
+    if (summary | unlabelled | faulty).all():
+        raise InputError(
+            "No row has both a sound spectrum and every reference value. "
+            "If some wavelengths are empty throughout, cut them off with --steps crop:low=:high=."
+        )
+    return np.flatnonzero(~(summary | unlabelled | faulty))
+
+
+def faulty_rows(table: Table, X: Floats) -> NDArray[np.bool_]:
+    """Return which rows miss a number, or are spectra that are faulty, flat or far out of scale."""
+    with np.errstate(all="ignore"):
+        spread = X.std(axis=1)
+    faulty: NDArray[np.bool_] = ~np.isfinite(spread)
+    if isinstance(table, Spectra) and not faulty.all():
+        usual = np.median(spread[~faulty])
+        faulty = ~((spread > usual / 1000) & (spread < usual * 1000))
+        faulty[list(table.faults)] = True
+    return faulty
 
 
 def summary_rows(
