@@ -77,6 +77,10 @@ def laboratory() -> None:
         )
 
 
+def _drift(history: list) -> performance.Drift:
+    return performance.drift(filter(None, map(performance.drift_point, history)))
+
+
 def drift() -> None:
     print_header("Share of unusual samples, simulated", "Ever, in 30 samples", "Ever, in 1000")
     for rate in (0.05, 0.1, 0.2, 0.7):
@@ -94,12 +98,12 @@ def _replay(case: Case) -> list[object]:
             record = Station(records).evaluate(model, [case.test[row]], Label(str(row))).record
             reference = case.references[row]
             history.insert(0, record._replace(laboratory={case.target: str(reference)}))
-            unusual.append(performance.drift(history[:1]).unusual)
+            unusual.append(_drift(history[:1]).unusual)
             if found := performance.compare(record.predictions[case.target], reference):
                 held.append(not found.missed)
             if any(each.alarm for each in performance.agreements(history)):
                 since.setdefault("laboratory", count)
-            if performance.drift(history).moved:
+            if _drift(history).moved:
                 since.setdefault("drift", count)
     return [
         len(first),

@@ -5,21 +5,24 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from edgenir_devices.errors import InputError
 
 _Record = TypeVar("_Record")
+# Each scan reads several settings, and making a path takes longer than reading one.
+_path = lru_cache(maxsize=64)(Path)
 
 
 def home_folder() -> Path:
     """Return `EDGENIR_HOME`, or the platform's data folder. It may not exist yet."""
     if chosen := os.environ.get("EDGENIR_HOME"):
-        return Path(chosen).expanduser()
-    home = Path(os.environ.get("HOME", ""))
-    if sys.platform == "linux" and home.is_absolute() and "XDG_DATA_HOME" not in os.environ:
-        return home / ".local/share/edgenir"  # the import would slow every command's start
+        return _path(os.path.expanduser(chosen))
+    home = os.environ.get("HOME", "")
+    if sys.platform == "linux" and os.path.isabs(home) and "XDG_DATA_HOME" not in os.environ:
+        return _path(home, ".local/share/edgenir")  # the import would slow every command's start
     from platformdirs import user_data_path
 
     return user_data_path("edgenir", appauthor=False)
@@ -64,9 +67,10 @@ def save_private(name: str, content: bytes) -> None:
 
 def load_json(name: str, kind: type[_Record]) -> _Record | None:
     """Read what `save_json` stored, or return None if it stored nothing."""
-    path = home_folder() / f"{name}.json"
+    path = _path(home_folder(), f"{name}.json")
     try:
-        return kind(**json.loads(path.read_bytes()))
+        with open(path, "rb", buffering=0) as file:
+            return kind(**json.loads(file.read()))
     except FileNotFoundError:
         return None
     except (TypeError, ValueError) as error:

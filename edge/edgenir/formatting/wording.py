@@ -18,10 +18,13 @@ COLOURS = {
 
 
 def number(value: float, target: Target) -> str:
-    """As many decimals as the model's error can support."""
+    return format(value, number_format(target))
+
+
+def number_format(target: Target) -> str:
+    """Return the format with as many decimals as the model's error can support."""
     low, high = target.calibrated or (0, 1)
-    margin = target.interval.margin if target.interval else (high - low) / 50
-    return format(value, _style(margin))
+    return _style(target.interval.margin if target.interval else (high - low) / 50)
 
 
 @cache

@@ -22,6 +22,10 @@ MAX_IN_USE = 2000  # a model is in use if it gave one of the latest so many scan
 
 _OF_MODEL = f"kind = ? AND model_checksum = ? AND {INSTRUMENT_KEY} = ? AND simulated = ?"
 _SCANS = f"SELECT number FROM records WHERE {_OF_MODEL} AND about IS NULL"
+_LATEST_SCANS = (
+    f"SELECT number, id FROM records WHERE {_OF_MODEL} AND about IS NULL "
+    "ORDER BY number DESC LIMIT ?"
+)
 _ANALYSED = f"SELECT DISTINCT about FROM records WHERE {_OF_MODEL} ORDER BY about DESC LIMIT ?"
 # The first release's laboratory entries do not name the model or the instrument of their scan.
 _ANALYSED_UNNAMED = (
@@ -87,13 +91,12 @@ def model_status(
     records: Records, instrument: InstrumentId, name: str, checksum: str
 ) -> ModelStatus:
     """Judge a model file by its own records from one instrument."""
-    numbers: list[tuple[int]] = []
+    latest: list[tuple[int, str]] = []
     for key in CheckHistory(records, instrument).keys:
         scans = SCAN, checksum, key, instrument.simulated
-        query = f"{_SCANS} ORDER BY number DESC LIMIT ?"
-        if numbers := records.database.rows(query, *scans, MAX_RECENT):
+        if latest := records.database.rows(_LATEST_SCANS, *scans, MAX_RECENT):
             break
-    drift = performance.drift(_readable(records, (number for (number,) in numbers)))
+    drift = performance.drift(filter(None, (_drift_point(records, *each) for each in latest)))
     found = laboratory_agreements(records, instrument, checksum)
     cautions = laboratory_cautions(records, instrument, checksum)
     return ModelStatus(name, checksum, instrument, found, drift, cautions)
@@ -117,11 +120,11 @@ def laboratory_agreements(
     records: Records, instrument: InstrumentId, checksum: str
 ) -> tuple[Agreement, ...]:
     """Compare a model's answers with the laboratory. It is worked out once for each new value."""
-    query = "SELECT id FROM records WHERE kind = ? ORDER BY number DESC LIMIT 1"
-    if not (last_entry := records.database.rows(query, LABORATORY)):
+    (last_entry,) = records.last_ids(LABORATORY)
+    if not last_entry:
         return ()
     keys = tuple(CheckHistory(records, instrument).keys)
-    return _agreements(records, checksum, keys, instrument.simulated, last_entry[0])
+    return _agreements(records, checksum, keys, instrument.simulated, last_entry)
 
 
 def laboratory_cautions(
@@ -178,6 +181,12 @@ def _agreements(
         if numbers := sorted({number for (number,) in found}, reverse=True)[:MAX_ANALYSED]:
             return tuple(performance.agreements(_readable(records, numbers)))
     return ()
+
+
+@lru_cache(maxsize=4 * MAX_RECENT)
+def _drift_point(records: Records, number: int, record_id: str) -> performance.DriftPoint | None:
+    """Read each scan once, although the kiosk asks for the latest thirty after every scan."""
+    return next(map(performance.drift_point, _readable(records, [number])), None)
 
 
 def _readable(records: Records, numbers: Iterable[int]) -> Iterator[Record]:

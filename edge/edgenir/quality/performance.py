@@ -42,6 +42,14 @@ class Agreement(NamedTuple):
     alarm: tuple[int, int] | None
 
 
+class DriftPoint(NamedTuple):
+    """Whether a scan was unusual, with its sample and the hour in which it was made."""
+
+    sample: str
+    hour: str
+    unusual: bool
+
+
 class Drift(NamedTuple):
     """How many of the latest samples were outliers or had widened intervals."""
 
@@ -85,17 +93,23 @@ def compare(prediction: Mapping[str, Any], reference: float) -> Comparison | Non
     return Comparison(None if value is None else value - reference, not inside)
 
 
-def drift(records: Iterable[Record]) -> Drift:
+def drift(points: Iterable[DriftPoint]) -> Drift:
     """Count the unusual samples. One that is scanned again within the hour counts once."""
     unusual: dict[tuple[str, str], bool] = {}
-    for record in records:
-        result = _own_result(record)
-        if result.get("status", Status.BAD_SCAN) != Status.BAD_SCAN:
-            key = record.sample.casefold(), record.time.partition(":")[0]
-            unusual.setdefault(key, is_unusual(result, record.details.get("widening")))
+    for sample, hour, is_odd in points:
+        unusual.setdefault((sample, hour), is_odd)
         if len(unusual) == DRIFT_SAMPLES:
             break
     return Drift(len(unusual), sum(unusual.values()))
+
+
+def drift_point(record: Record) -> DriftPoint | None:
+    """Return what `drift` needs of a scan, or None for a bad one."""
+    result = _own_result(record)
+    if result.get("status", Status.BAD_SCAN) == Status.BAD_SCAN:
+        return None
+    unusual = is_unusual(result, record.details.get("widening"))
+    return DriftPoint(record.sample.casefold(), record.time.partition(":")[0], unusual)
 
 
 def is_unusual(result: Mapping[str, Any], widening: float | None) -> bool:

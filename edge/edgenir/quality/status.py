@@ -2,11 +2,12 @@
 
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from edgenir.quality.details import CHECK_SAMPLE, CheckOutcome, Failure
 from edgenir.quality.history import CheckHistory, InstrumentId
-from edgenir.records import CHECK, NOISE, Kind, Record, Selection
+from edgenir.records import CHECK, NOISE, Kind, Record, Records, Selection
 from edgenir.records.record import timestamp
 from edgenir.records.store import CLOCK_TOLERANCE
 from edgenir_devices.errors import InputError
@@ -101,22 +102,13 @@ class QcStatus(NamedTuple):
 
 def qc_status(history: CheckHistory, product: str, policy: CheckPolicy) -> QcStatus:
     """Work out an instrument's standing, at a cost that does not grow with its history."""
-    last_check, last_noise = history.latest(CHECK), history.latest(NOISE)
-    standing = [each for each in history.open_failures(last_check) if each.blocks(product)]
-    # A failure stands even if its own record was lost to damage.
-    failures = [
-        history.records.find(each.record) or _stand_in(each, last_check)
-        for each in reversed(standing)
-    ]
-    cautions = [_check_failed(failures[0])] if failures else []
-    noise = _last_other_than(CheckOutcome.BASELINE, history, last_noise)
-    if noise and noise.outcome == CheckOutcome.FAIL:
-        failures.append(noise)
-        cautions.append(_noise_failed(noise))
+    records = history.records
+    last_ids = records.last_ids(CHECK, NOISE, Kind.RESTORE)
+    found = _standing(records, history.instrument, tuple(history.keys), product, last_ids)
+    last_check, last_noise, success, failures, _, is_restored = found
+    cautions = list(found.cautions)
     states = [QcState.FAILED] if failures else []
-
-    success = _last_other_than(CheckOutcome.FAIL, history, last_check)
-    if _restored_since(success, history):
+    if is_restored or records.lost_until():
         states.append(QcState.RESTORED)
         cautions.append(_RESTORED)
 
@@ -134,6 +126,40 @@ def qc_status(history: CheckHistory, product: str, policy: CheckPolicy) -> QcSta
     return QcStatus(state, tuple(cautions), failures, last_check, last_noise, due_time, policy)
 
 
+class _Standing(NamedTuple):
+    """What the records say, whatever the time. `success` is the last check that did not fail."""
+
+    last_check: Record | None
+    last_noise: Record | None
+    success: Record | None
+    failures: list[Record]
+    cautions: list[Reason]
+    is_restored: bool
+
+
+@lru_cache(maxsize=64)
+def _standing(
+    records: Records, instrument: InstrumentId, keys: object, product: str, last_ids: object
+) -> _Standing:
+    """Read the history, once for each new check, noise test or restore."""
+    history = CheckHistory(records, instrument)
+    last_check, last_noise = history.latest(CHECK), history.latest(NOISE)
+    standing = [each for each in history.open_failures(last_check) if each.blocks(product)]
+    # A failure stands even if its own record was lost to damage.
+    failures = [
+        history.records.find(each.record) or _stand_in(each, last_check)
+        for each in reversed(standing)
+    ]
+    cautions = [_check_failed(failures[0])] if failures else []
+    noise = _last_other_than(CheckOutcome.BASELINE, history, last_noise)
+    if noise and noise.outcome == CheckOutcome.FAIL:
+        failures.append(noise)
+        cautions.append(_noise_failed(noise))
+    success = _last_other_than(CheckOutcome.FAIL, history, last_check)
+    is_restored = _restored_since(success, history)
+    return _Standing(last_check, last_noise, success, failures, cautions, is_restored)
+
+
 def _last_other_than(
     outcome: CheckOutcome, history: CheckHistory, last: Record | None
 ) -> Record | None:
@@ -143,8 +169,6 @@ def _last_other_than(
 
 
 def _restored_since(success: Record | None, history: CheckHistory) -> bool:
-    if history.records.lost_until():
-        return True
     for restore in history.records.latest(Selection(kind=Kind.RESTORE), 1):
         # An instrument whose checks had passed needs a pass, and not the start of a new chart.
         needed = history.latest(CHECK, "outcome = ?", CheckOutcome.PASS) or success

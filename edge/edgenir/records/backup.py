@@ -77,7 +77,7 @@ def _is_data_folders(records: Records) -> bool:
 
 
 def _models(records: Records) -> Iterator[tuple[str, bytes]]:
-    for path in records.database.path.with_name("models").glob("*.enir"):
+    for path in records.models_folder.glob("*.enir"):
         if re.fullmatch(_CHECKSUM, path.stem):
             yield path.stem, path.read_bytes()
 

@@ -76,23 +76,19 @@ class Database:
                 raise DamagedRecordsError(self.path, "its end has been cut off")
 
     def rows(self, query: str, *parameters: object) -> list[Any]:
-        with self.connection() as connection:
-            return connection.execute(query, parameters).fetchall()
+        with self._lock:
+            try:
+                return self._connected().execute(query, parameters).fetchall()
+            except sqlite3.Error as error:
+                raise self._explained(error) from error
 
     @contextmanager
     def connection(self) -> Iterator[sqlite3.Connection]:
         with self._lock:
             try:
-                if not self._connection:
-                    self._cut_short = _is_cut_short(self.path)
-                    self._connection = _open(self.path)
-                yield self._connection
+                yield self._connected()
             except sqlite3.Error as error:
-                if not (advice := _ADVICE.get(_primary_code(error))):
-                    raise DamagedRecordsError(self.path, error) from error
-                raise RecordsError(
-                    f"Cannot use the records in {self.path} ({error}). {advice}"
-                ) from error
+                raise self._explained(error) from error
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -115,6 +111,17 @@ class Database:
                     connection.execute("BEGIN IMMEDIATE")
                     yield
                 self.on_commit()
+
+    def _connected(self) -> sqlite3.Connection:
+        if not self._connection:
+            self._cut_short = _is_cut_short(self.path)
+            self._connection = _open(self.path)
+        return self._connection
+
+    def _explained(self, error: sqlite3.Error) -> RecordsError:
+        if advice := _ADVICE.get(_primary_code(error)):
+            return RecordsError(f"Cannot use the records in {self.path} ({error}). {advice}")
+        return DamagedRecordsError(self.path, error)
 
 
 def sidecars(path: Path) -> tuple[Path, Path]:
@@ -154,7 +161,7 @@ def _sole_writer(path: Path) -> Iterator[None]:
     ends = time.monotonic() + _PATIENCE_S
     with ExitStack() as stack:
         with suppress(FileNotFoundError):  # a new file has no log until its first write
-            log = stack.enter_context(sidecars(path)[0].open("rb", buffering=0))
+            log = stack.enter_context(open(f"{path}-wal", "rb", buffering=0))
             while True:
                 try:
                     fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -58,7 +58,7 @@ def restore(records: Records, backup: Path | None = None, operator: str = "") ->
         with Records(draft) as restored:
             record = restored.note_restore(highest, operator, salvaged=backup is None)
         # First, so that a power cut between the two moves is noticed as a restore too.
-        records.high_water.write(record.number)
+        records.high_water.raise_to(record.number)
         replaced = _move_aside(path)
         draft.replace(path)
     return Restored(record, replaced, files)

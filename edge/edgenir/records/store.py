@@ -53,12 +53,15 @@ class HighWaterMark:
 
     def read(self) -> int:
         try:
-            return int(self._path.read_bytes())
+            with open(self._path, "rb", buffering=0) as mark:
+                return int(mark.read(32))
         except (OSError, ValueError):
             return 0
 
-    def write(self, number: int) -> None:
+    def raise_to(self, number: int) -> None:
         """Overwrite it with no flush, since a mark that lags after a power cut is harmless."""
+        if number <= self.read():
+            return
         with suppress(OSError):
             file = os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600)
             with os.fdopen(file, "wb", buffering=0) as mark:
@@ -71,10 +74,9 @@ class Records:
     def __init__(self, path: Path | None = None) -> None:
         path = path or default_path()
         self.database = Database(path)
-        self.database.on_commit = lambda: self.high_water.write(
-            self.lost_until() or self.last_number()
-        )
+        self.database.on_commit = lambda: self.high_water.raise_to(self.last_number())
         self.high_water = HighWaterMark(path.with_name(f"last-number-of-{path.stem}.txt"))
+        self.models_folder = path.with_name("models")
         self.axis = lru_cache(maxsize=16)(self._read_axis)
 
     def __enter__(self) -> Self:
@@ -86,6 +88,11 @@ class Records:
     def last_number(self) -> int:
         """Return the highest number that this file has given."""
         return int(self.database.rows("SELECT coalesce(max(seq), 0) FROM sqlite_sequence")[0][0])
+
+    def last_ids(self, *kinds: Kind) -> tuple[str | None, ...]:
+        """Return the id of the latest record of each kind, as a key for caches."""
+        latest = "(SELECT id FROM records WHERE kind = ? ORDER BY number DESC LIMIT 1)"
+        return tuple(self.database.rows(f"SELECT {', '.join([latest] * len(kinds))}", *kinds)[0])
 
     def lost_until(self) -> int | None:
         """Return the highest number given, if an older copy has just taken the file's place."""
@@ -106,11 +113,11 @@ class Records:
 
     def keep_model(self, checksum: str, content: bytes) -> None:
         """Keep a copy of a model that a record will cite, in `models` beside the records."""
-        path = self.database.path.with_name("models") / f"{checksum}.enir"
+        path = os.path.join(self.models_folder, f"{checksum}.enir")
         try:
-            if not path.exists():
-                path.parent.mkdir(0o700, exist_ok=True)
-                write_atomically(path, content)
+            if not os.path.exists(path):
+                self.models_folder.mkdir(0o700, exist_ok=True)
+                write_atomically(Path(path), content)
         except (InputError, OSError) as error:
             raise RecordsError(f"Nothing was recorded. {error}") from error
 

@@ -92,6 +92,6 @@ def test_the_kiosks_files_open_and_a_rolled_back_model_is_kept():
 
 
 def test_a_write_that_adds_no_record_does_not_hide_that_this_is_an_older_copy(records):
-    records.high_water.write(500)
+    records.high_water.raise_to(500)
     records.mark_delivered("broker", 1)
     assert records.lost_until() == 500
