@@ -116,7 +116,8 @@ class Sender:
         head = decode(Acknowledgement, message.payload)
         self.done = head.number == self.count
         if not self.done:
-            batch = Batch(f"Centre {self.name}", *head, tuple(self.entries(*head)), self.axes)
+            after = head.number, head.hash
+            batch = Batch(f"Centre {self.name}", *after, tuple(self.entries(*after)), self.axes)
             self.client.publish(self.topics.records(self.name, "a"), encode(batch), 1)
 
     def entries(self, number, link):
@@ -171,7 +172,7 @@ def load(options, scans):
         senders.start()
         while senders.is_alive():
             samples.append((stored(database), memory_mb(pid), timed_overview(hub)[0]))
-            senders.join(2)
+            senders.join(0.5)
         seconds, hub_cpu = time.monotonic() - began, cpu_seconds(pid) - idle
         database_cpu = sum(map(cpu_seconds, [postgres.process.pid, *postgres.children()]))
         rows = database.rows(sql.select(sql.func.count()).select_from(schema.records))[0][0]

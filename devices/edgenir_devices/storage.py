@@ -19,9 +19,9 @@ _path = lru_cache(maxsize=64)(Path)
 def home_folder() -> Path:
     """Return `EDGENIR_HOME`, or the platform's data folder. It may not exist yet."""
     if chosen := os.environ.get("EDGENIR_HOME"):
-        return _path(os.path.expanduser(chosen))
+        return _path(chosen).expanduser()
     home = os.environ.get("HOME", "")
-    if sys.platform == "linux" and os.path.isabs(home) and "XDG_DATA_HOME" not in os.environ:
+    if sys.platform == "linux" and home.startswith("/") and "XDG_DATA_HOME" not in os.environ:
         return _path(home, ".local/share/edgenir")  # the import would slow every command's start
     from platformdirs import user_data_path
 
@@ -69,7 +69,7 @@ def load_json(name: str, kind: type[_Record]) -> _Record | None:
     """Read what `save_json` stored, or return None if it stored nothing."""
     path = _path(home_folder(), f"{name}.json")
     try:
-        with open(path, "rb", buffering=0) as file:
+        with path.open("rb", buffering=0) as file:
             return kind(**json.loads(file.read()))
     except FileNotFoundError:
         return None

@@ -96,6 +96,7 @@ class Connection:
         """Return the messages that have arrived, after a short wait if there are none."""
         if not self._inbox and self._client.loop(_TURN_S):
             raise ConnectionError(self._farewell)
+        self._answers.clear()  # paho reports unconfirmed messages too, and no one waits for those
         messages, self._inbox = self._inbox, []
         return messages
 

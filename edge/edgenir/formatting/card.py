@@ -30,8 +30,8 @@ _SHOWN_ELSEWHERE = ("date", "author", "version", "data_hash", "parent", "hyperpa
 _CAPTIONS = {
     "members": "The model is their weighted average.",
     "precisions": "The drift ratio is how far a precision moves the float network's answers, over "
-    "what is allowed. Of those at 1 or less that are not slower than float, the smallest is used. "
-    "Times are for one spectrum, on the training machine.",
+    "what is allowed. Of those at 1 or less, the smallest is used, unless its arithmetic is "
+    "slower than float's. Any times are for one spectrum, on the converting machine.",
 }
 
 

@@ -49,7 +49,7 @@ class Database:
     """
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self._log_path = path, sidecars(path)[0]
         self._connection: sqlite3.Connection | None = None
         self._lock = RLock()
         self._ready_to_write = self._cut_short = False
@@ -103,7 +103,7 @@ class Database:
                     raise DamagedRecordsError(self.path, "a part of it cannot be read")
                 for path in (self.path, *sidecars(self.path)):
                     make_private(path)
-            with _sole_writer(self.path):
+            with _sole_writer(self.path, self._log_path):
                 if not self._ready_to_write:
                     _migrate(connection, self.path)
                     self._ready_to_write = True
@@ -148,7 +148,7 @@ def in_use(path: Path) -> bool:
 
 
 @contextmanager
-def _sole_writer(path: Path) -> Iterator[None]:
+def _sole_writer(path: Path, log_path: Path) -> Iterator[None]:
     """Keep other writers out until the commit's checkpoint is over too.
 
     SQLite before 3.51.3 can corrupt a file when one connection writes while another checkpoints.
@@ -161,7 +161,7 @@ def _sole_writer(path: Path) -> Iterator[None]:
     ends = time.monotonic() + _PATIENCE_S
     with ExitStack() as stack:
         with suppress(FileNotFoundError):  # a new file has no log until its first write
-            log = stack.enter_context(open(f"{path}-wal", "rb", buffering=0))
+            log = stack.enter_context(log_path.open("rb", buffering=0))
             while True:
                 try:
                     fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)

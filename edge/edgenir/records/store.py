@@ -53,7 +53,7 @@ class HighWaterMark:
 
     def read(self) -> int:
         try:
-            with open(self._path, "rb", buffering=0) as mark:
+            with self._path.open("rb", buffering=0) as mark:
                 return int(mark.read(32))
         except (OSError, ValueError):
             return 0
@@ -113,11 +113,11 @@ class Records:
 
     def keep_model(self, checksum: str, content: bytes) -> None:
         """Keep a copy of a model that a record will cite, in `models` beside the records."""
-        path = os.path.join(self.models_folder, f"{checksum}.enir")
+        path = self.models_folder / f"{checksum}.enir"
         try:
-            if not os.path.exists(path):
+            if not path.exists():
                 self.models_folder.mkdir(0o700, exist_ok=True)
-                write_atomically(Path(path), content)
+                write_atomically(path, content)
         except (InputError, OSError) as error:
             raise RecordsError(f"Nothing was recorded. {error}") from error
 
