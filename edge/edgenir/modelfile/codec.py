@@ -11,11 +11,6 @@ from edgenir import operators
 from edgenir.modelfile import manifest
 from edgenir_devices.errors import ModelError
 
-_OPERATORS = {
-    operator.kind: operator
-    for operator in map(vars(operators).__getitem__, operators.__all__)
-    if hasattr(operator, "kind")
-}
 _RECORDS: dict[str, Any] = {
     "model": manifest.Manifest,
     "spectrum": manifest.SpectrumInput,
@@ -85,9 +80,9 @@ def decode(value: Any, members: Mapping[str, bytes]) -> Any:
         case list():
             return tuple(decode(item, members) for item in value)
         case {"operator": kind, **stored}:
-            return _build("operator", kind, _OPERATORS, stored, members)
+            return _build("operator", kind, operators.of_kind(kind), stored, members)
         case {"record": kind, **stored}:
-            return _build("record", kind, _RECORDS, stored, members)
+            return _build("record", kind, _RECORDS.get(kind), stored, members)
         case {"member": name} if name.endswith(".npy"):
             return np.lib.format.read_array(io.BytesIO(members[name]), allow_pickle=False)
         case {"member": name}:
@@ -100,12 +95,12 @@ def decode(value: Any, members: Mapping[str, bytes]) -> Any:
 def _build(
     family: str,
     kind: str,
-    known: Mapping[str, Any],
+    known: Any,
     stored: dict[Any, Any],
     members: Mapping[str, bytes],
 ) -> Any:
-    if kind not in known:
+    if known is None:
         raise ModelError(f"it uses the {family} {kind!r}, which this edgenir lacks. Update edgenir")
-    return known[kind](
+    return known(
         **{_FIELD_NAMES.get(name, name): decode(value, members) for name, value in stored.items()}
     )

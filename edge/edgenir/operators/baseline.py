@@ -23,43 +23,45 @@ class AsymmetricBaseline(Operator):
     iterations: int
 
     def __call__(self, rows: Floats) -> Floats:
-        weights = np.ones(rows.shape)
-        baselines = np.empty(rows.shape)
+        # (W + smoothness D'D) z = W y, D being second differences, is divided by the smoothness.
+        ones = np.ones(rows.shape[1] - 2)
+        penalty, band = np.convolve(ones, [1, 4, 1]), [*np.convolve(ones, [-2, -2]).tolist(), 0.0]
+        above, below = self.asymmetry / self.smoothness, (1 - self.asymmetry) / self.smoothness
+        corrected, weights = np.array(rows, float), np.full(rows.shape, 1 / self.smoothness)
         moving = np.arange(len(rows))
         for _ in range(self.iterations):
-            baselines[moving] = self._smooth(rows[moving], weights[moving])
-            updated = np.where(rows >= baselines, self.asymmetry, 1 - self.asymmetry)
-            moving = np.flatnonzero((updated != weights).any(axis=1))
-            weights = updated
-            if not len(moving):
-                break
-        return rows - baselines
-
-    def _smooth(self, rows: Floats, weights: Floats) -> Floats:
-        """Solve (W + smoothness D'D) z = W y for each row, D being second differences."""
-        differences = np.full(rows.shape[1] - 2, self.smoothness)
-        diagonal = weights + np.convolve(differences, [1, 4, 1])
-        first = [*np.convolve(differences, [-2, -2]).tolist(), 0.0]
-        second = [*differences.tolist(), 0.0, 0.0]
-        known = weights * rows
-        if len(rows) >= _ROWS_WORTH_ARRAYS:
-            return np.array(_solve_banded(diagonal.T.copy(), first, second, known.T.copy())).T
-        systems = zip(diagonal.tolist(), known.tolist(), strict=True)
-        return np.array([_solve_banded(main, first, second, side) for main, side in systems])
+            residuals = corrected[moving] = rows - _solve(weights + penalty, band, weights * rows)
+            earlier, weights = weights, np.where(residuals >= 0, above, below)
+            changed = (weights != earlier).any(axis=1)
+            if not changed.all():
+                moving, rows, weights = moving[changed], rows[changed], weights[changed]
+                if not len(moving):
+                    break
+        return corrected
 
 
-def _solve_banded(diagonal: Any, first: list[float], second: list[float], known: Any) -> list[Any]:
-    """LDL' for a symmetric five-band system. An entry is a float, or an array across systems."""
+def _solve(diagonals: Floats, band: list[float], known: Floats) -> Floats:
+    if len(known) >= _ROWS_WORTH_ARRAYS:
+        return np.array(_solve_banded(diagonals.T.copy(), band, known.T.copy())).T
+    systems = zip(diagonals.tolist(), known.tolist(), strict=True)
+    return np.array([_solve_banded(diagonal, band, side) for diagonal, side in systems])
+
+
+def _solve_banded(diagonal: Any, band: list[float], known: Any) -> list[Any]:
+    """Solve a symmetric five-band system whose outer bands are 1, by LDL'.
+
+    An entry is a float, or an array across systems.
+    """
     factors = []
-    pivot_cut = next_pivot_cut = band_cut = known_cut = next_known_cut = 0.0
-    for main, near, far, side in zip(diagonal, first, second, known, strict=True):
-        pivot, band, reduced = main - pivot_cut, near - band_cut, side - known_cut
-        near_factor, far_factor = band / pivot, far / pivot
-        factors.append((reduced / pivot, near_factor, far_factor))
-        pivot_cut, next_pivot_cut = next_pivot_cut + near_factor * band, far_factor * far
-        known_cut, next_known_cut = next_known_cut + near_factor * reduced, far_factor * reduced
-        band_cut = near_factor * far
-    solution = [0.0, 0.0]
+    pivot_cut = known_cut = value = near_factor = far_factor = 0.0
+    for main, near, side in zip(diagonal, band, known, strict=True):
+        inverse, near, side = 1.0 / (main - pivot_cut), near - near_factor, side - known_cut
+        near_factor = near * inverse
+        pivot_cut, known_cut = far_factor + near_factor * near, value + near_factor * side
+        value, far_factor = side * inverse, inverse
+        factors.append((value, near_factor, far_factor))
+    solution, last, before_last = [], 0.0, 0.0
     for value, near_factor, far_factor in reversed(factors):
-        solution.append(value - near_factor * solution[-1] - far_factor * solution[-2])
-    return solution[:1:-1]
+        last, before_last = value - near_factor * last - far_factor * before_last, last
+        solution.append(last)
+    return solution[::-1]

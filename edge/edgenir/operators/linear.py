@@ -51,22 +51,26 @@ class Filter(Operator):
     response: Floats
 
     def __call__(self, rows: Floats) -> Floats:
-        window = len(self.response)
-        half = window // 2
-        if len(rows) >= _MIN_TILED_ROWS and _MAX_QUICK_WINDOW < window <= rows.shape[1] - _TILE:
+        first, kernel, last = self._parts
+        (count, points), (window, half) = rows.shape, first.shape
+        if count >= _MIN_TILED_ROWS and _MAX_QUICK_WINDOW < window <= points - _TILE:
             filtered = self._by_tiles(rows)
         else:  # one pass over all rows end to end: only edge points mix rows, and are replaced
-            filtered = np.correlate(rows.ravel(), self.response[:, half], "same")
-            filtered = filtered.reshape(rows.shape)
-        filtered[:, :half] = rows[:, :window] @ self.response[:, :half]
-        filtered[:, rows.shape[1] - half :] = rows[:, -window:] @ self.response[:, half + 1 :]
+            filtered = np.correlate(rows.ravel(), kernel, "same").reshape(rows.shape)
+        filtered[:, :half] = rows[:, :window].dot(first)
+        filtered[:, points - half :] = rows[:, -window:].dot(last)
         return filtered
+
+    @cached_property
+    def _parts(self) -> tuple[Floats, Floats, Floats]:
+        """The matrix of the first edge, the kernel, and the matrix of the last edge."""
+        response, half = self.response, len(self.response) // 2
+        return response[:, :half].copy(), response[:, half].copy(), response[:, half + 1 :].copy()
 
     @cached_property
     def _band(self) -> Floats:
         """The matrix that gives a tile of filtered points from those in and around it."""
-        kernel = self.response[:, len(self.response) // 2]
-        return np.array([np.convolve(impulse, kernel) for impulse in np.eye(_TILE)]).T
+        return np.array([np.convolve(impulse, self._parts[1]) for impulse in np.eye(_TILE)]).T
 
     def _by_tiles(self, rows: Floats) -> Floats:
         """Return all but the edges, by matrix products."""
@@ -90,7 +94,13 @@ class Affine(Operator):
     scale: Floats
     offset: Floats
 
+    @cached_property
+    def _only_shifts(self) -> bool:
+        return self.scale.tolist() == [1] and self.scale.dtype == self.offset.dtype
+
     def __call__(self, rows: Floats) -> Floats:
+        if self._only_shifts:
+            return rows + self.offset
         scaled = rows * self.scale
         scaled += self.offset
         return scaled

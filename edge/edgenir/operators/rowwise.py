@@ -68,8 +68,10 @@ class Divide(Operator):
     unsigned: bool = False
 
     def __call__(self, rows: Floats) -> Floats:
-        sums = (rows @ self.weights)[:, None]
-        return rows / (np.abs(sums) if self.unsigned else sums)
+        # Scalars are quicker than columns of one, and products than quotients.
+        sums = rows[0].dot(self.weights) if len(rows) == 1 else rows.dot(self.weights)[:, None]
+        divided: Floats = rows * (1 / (abs(sums) if self.unsigned else sums))
+        return divided
 
 
 @dataclass(eq=False, repr=False)
