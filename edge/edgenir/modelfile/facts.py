@@ -83,6 +83,7 @@ class TrainingOptions(TypedDict, total=False):
     cv: str | int
     group: str
     authentic: str
+    exclude: list[str]
     budget: float
     candidates: int
     epochs: int
