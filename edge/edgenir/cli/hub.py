@@ -1,7 +1,9 @@
 """`edgenir hub`: collects the stations' records, and serves the fleet's page."""
 
+import gc
 import os
 import signal
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +13,8 @@ from edgenir.cli.network_options import broker_options, page_options
 from edgenir_devices.errors import needs_extra
 
 PORT = 8418
+
+_SWITCH_INTERVAL_S = 0.001
 
 
 @click.command()
@@ -43,6 +47,10 @@ def hub(
 
     broker = Broker.at(mqtt, os.environ.get("EDGENIR_MQTT_PASSWORD", ""), mqtt_ca)
     tls = tls_context(tls_cert, tls_key)
+    # While records pour in, the page waits for the interpreter after each word from the database,
+    # and for every full collection of garbage.
+    sys.setswitchinterval(_SWITCH_INTERVAL_S)
+    gc.freeze()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), Database(url) as database:
         collector = Collector(broker, database)

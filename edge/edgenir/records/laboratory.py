@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Unpack
 
+import orjson
+
 from edgenir.records.audit import Action, account_name
 from edgenir.records.export import OWN_COLUMNS, PREDICTED, laboratory_names
 from edgenir.records.record import LABORATORY, SCAN, Record
@@ -66,7 +68,7 @@ def attach(
     sample_key = find_column(table, *(name for name in SAMPLE_NAMES if "sample" in name))
     scans = within._replace(kind=SCAN)
     by_record = find_column([key], "record")
-    stored = {} if by_record else _stored_samples(records, table[key], scans)
+    stored = {} if by_record else _numbers_by_row(records, table[key], scans)
     wanted: dict[int, tuple[Record, dict[str, str]]] = {}
     unmatched = []
     for row, name in enumerate(table[key]):
@@ -80,7 +82,7 @@ def attach(
                 continue
             matches = records.latest(scans._replace(number=number))
         elif within.sample is None or row in stored or name == within.sample:
-            matches = _scans_of(records, name, stored.get(row, []), scans)
+            matches = _scans_of(records, name, stored.get(row, []))
         else:
             continue
         if not matches:
@@ -208,24 +210,24 @@ def _record_number(cell: str) -> int:
     return int(cell) if cell.isdecimal() and len(cell) < 19 else 0
 
 
-def _stored_samples(
+def _numbers_by_row(
     records: Records, cells: Sequence[str], scans: Selection
-) -> dict[int, list[str]]:
-    """Return the names in the records that each row of the table stands for."""
+) -> dict[int, list[int]]:
+    """Return the numbers of the scans that each row of the table stands for."""
     where, parameters = scans.where()
-    query = f"SELECT DISTINCT sample FROM records WHERE {where}"
-    names = [name for (name,) in records.database.rows(query, *parameters)]
-    by_row: dict[int, list[str]] = {}
-    for name, rows in zip(names, match_rows(cells, list(map(scan_names, names))), strict=True):
+    query = f"SELECT sample, json_group_array(number) FROM records WHERE {where} GROUP BY sample"
+    named = records.database.rows(query, *parameters)
+    matches = match_rows(cells, [scan_names(name) for name, _ in named])
+    by_row: dict[int, list[int]] = {}
+    for (_, numbers), rows in zip(named, matches, strict=True):
         for row in rows:
-            by_row.setdefault(row, []).append(name)
+            by_row.setdefault(row, []).extend(orjson.loads(numbers))
     return by_row
 
 
-def _scans_of(records: Records, name: str, stored: list[str], scans: Selection) -> list[Record]:
+def _scans_of(records: Records, name: str, numbers: list[int]) -> list[Record]:
     """Return a sample's scans. Raises InputError if they may be of different samples."""
-    selected = (records.select(scans._replace(sample=each)) for each in stored)
-    matches = list({record.number: record for found in selected for record in found}.values())
+    matches = [records.get(number) for number in sorted(numbers)]
     # A farmer's number, say, comes back with other milk.
     occasions = {(record.local_time.date(), record.simulated) for record in matches}
     if len(occasions) > 1 or (len(matches) > 1 and not _are_repeats(matches)):

@@ -104,6 +104,8 @@ class Selection(NamedTuple):
         conditions, parameters = [], []
         for name, value in given.items():
             conditions.append(_condition(name, value))
+            if name == "kind" and self.sample is not None:
+                conditions[-1] = "+kind = ?"  # so that SQLite uses the index of names
             parameters += [value] * conditions[-1].count("?")
         if self.kind is None:
             conditions += [f"kind != '{kind}'" for kind in UNLISTED_KINDS]
