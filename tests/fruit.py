@@ -6,6 +6,7 @@ import numpy as np
 # Blue, green, red.
 GREEN, YELLOW, RED = (45, 150, 80), (40, 195, 225), (45, 45, 185)
 BLACK, BROWN, SCAB = (22, 24, 28), (28, 48, 78), (88, 92, 100)
+MOULD, RUSSET = (205, 210, 208), (60, 110, 150)
 WHITE, GREY, DARK, BLUE = (235, 238, 238), (150, 152, 150), (24, 22, 22), (170, 80, 30)
 
 

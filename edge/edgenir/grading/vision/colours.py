@@ -54,7 +54,10 @@ class AnySkin(Segmenter):
         hsv = overview.hsv
         border = np.concatenate([hsv[0], hsv[-1], hsv[:, 0], hsv[:, -1]])
         hue, saturation, value = np.sort(border, axis=0)[len(border) // 2].tolist()
+        self._greyer_than_blue = 0.0
         if _BLUES[0] <= hue <= _BLUES[1]:
+            is_vivid = saturation > 100 and value > 80
+            self._greyer_than_blue = 0.3 * saturation if is_vivid else 0
             saturation = 0
         chroma = saturation * value / 255
         if saturation > 100 and chroma > 2 * _MIN_CHROMA:
@@ -77,8 +80,17 @@ class AnySkin(Segmenter):
         skin &= cv2.inRange(channels.chroma, self._chroma, 255) & ~cv2.inRange(
             channels.hue, *_BLUES
         )
+        if self._greyer_than_blue:  # such as mould at the rim
+            skin |= cv2.inRange(channels.hsv, (0, 0, 80), (180, self._greyer_than_blue, 255))
         mask: Image = skin | ~cv2.inRange(channels.value, self._darkest, self._brightest)
         return mask
+
+
+def background_colour(picture: Image) -> list[int]:
+    """Return each channel's median along the top and the bottom of a picture."""
+    border = picture[:: max(len(picture) - 1, 1), :: picture.shape[1] // 16 + 1].reshape(-1, 3)
+    colour: list[int] = np.sort(border, axis=0)[len(border) // 2].tolist()
+    return colour
 
 
 def green_skin(channels: Channels) -> Image:

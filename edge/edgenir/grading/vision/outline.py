@@ -23,6 +23,9 @@ _STALK = 0.3  # whatever a circle of this radius cannot enter
 _NOTCH = 0.04
 _WAIST = 0.2
 _TOUCH = 0.2
+_LIP = 0.4
+_WIDE_MOUTH = 0.8
+_CORNER = 25  # degrees
 
 
 class Outline(NamedTuple):
@@ -109,12 +112,27 @@ def _mended(contour: Points, picture: Image, radius: float) -> Points:
         open_bay = _shows_background(picture, points[first], points[last], points[deepest])
         waists += open_bay and depth > _WAIST * radius
         mouth = np.hypot(*(points[last] - points[first]))
-        if not open_bay or depth > 0.15 * mouth:
+        is_bay = open_bay and depth <= 0.15 * mouth
+        # A natural bay has round lips. A blemish of the background's colour leaves corners.
+        is_bite = is_bay and all(_is_corner(points, lip, _LIP * radius) for lip in (first, last))
+        if is_bite and mouth > _WIDE_MOUTH * radius:
+            raise UnmeasurableError(refusals.BITTEN)
+        if is_bite or not is_bay:
             kept[np.arange(first + 1, first + (last - first) % len(points)) % len(points)] = False
     if waists > 1:
         raise UnmeasurableError(refusals.TWO_FRUITS)
     mended: Points = points[kept]
     return mended
+
+
+def _is_corner(points: Points, at: int, reach: float) -> bool:
+    """Return whether an outline turns at one point. A curve turns twice as far in twice the way."""
+    offsets = np.roll(points - points[at], -at, axis=0) @ [1, 1j]
+    turns = []
+    for distance in (reach, 2 * reach):
+        far = offsets[np.abs(offsets) >= distance]
+        turns.append(180 - abs(np.angle(far[0] / far[-1], deg=True)) if len(far) else 0)
+    return bool(2 * turns[0] - turns[1] > _CORNER)
 
 
 def _shows_background(picture: Image, first: Points, last: Points, deepest: Points) -> bool:

@@ -22,14 +22,24 @@ ODD_SHAPE = Reason(
     "odd-shape",
     "The outline is not that of one whole fruit. Clear the background, and check the light.",
 )
+BITTEN = Reason(
+    "odd-shape",
+    "A part of the fruit is missing, or has a blemish of the background's colour. "
+    "Look at its rim, or use a blue background.",
+)
 TOO_SMALL = Reason(
     "too-small", "The fruit is under 40 pixels wide, too few to measure. Lower the camera."
 )
 NO_SOUND_SKIN = Reason(
     "no-sound-skin",
-    "The object shows almost no green, yellow or red skin. If it is a sound fruit, add light.",
+    "Most of the skin is brown, dark or pale, and not green, yellow or red. "
+    "If the fruit is sound, check the light.",
 )
+GLARE = Reason("glare", "Glare, or something white, hides too much of the skin. Diffuse the light.")
 NO_COLOUR = Reason("no-colour", "The picture is black and white. Take it in colour.")
+
+#: These are about a whole fruit, which has not left the view.
+OF_THE_SKIN = (NO_SOUND_SKIN, GLARE, BITTEN)
 
 
 class UnmeasurableError(Exception):

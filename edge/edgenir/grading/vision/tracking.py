@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgenir.grading.vision import refusals
+from edgenir.grading.vision.colours import background_colour
 from edgenir.grading.vision.outline import Outline
 from edgenir.grading.vision.rolling import SkinMap
 from edgenir.grading.vision.view import View, look
@@ -18,6 +19,10 @@ _GAP_FRAMES = 3  # fewer is a flicker
 # As shares of a fruit's length:
 _MAX_LENGTH_CHANGE = 0.12  # a fruit that rolls on its long axis keeps its length
 _MAX_JUMP = 0.5  # from where its speed would have taken it
+_MAX_DRIFT = 0.15  # the same, after frames in which it could not be seen
+_MIN_OBLONG = 1.15  # length over width; a rounder fruit has no steady direction
+_MAX_TURN = 45  # degrees
+_SAME_LIGHT = 10  # in each channel
 
 
 class FruitMeasurement(NamedTuple):
@@ -84,21 +89,38 @@ class FrameAccumulator:
 class _Track:
     """Where a fruit was last seen, and how it was moving, to tell it from the next."""
 
-    def __init__(self, view: View, frame: int) -> None:
+    def __init__(self, view: View, frame: int, picture: Image) -> None:
         self._outline, self._frame = view.outline, frame
+        self._background = background_colour(picture)
         self._velocity: complex | None = None  # in pixels per frame
 
     def follow(self, view: View, frame: int) -> bool:
         """Move on to this view and return True, if it can be of the same fruit."""
         length, frames = self._outline.length, frame - self._frame
         step = complex(*view.outline.centre) - complex(*self._outline.centre)
-        # A belt may stop, and a fruit first seen has no known speed.
-        expected = frames * (self._velocity or 0)
+        # A belt may stop, but does not run back. A fruit first seen has no known speed.
+        velocity = self._velocity or 0j
         allowed = _MAX_JUMP * length * (2 if self._velocity is None else 1)
-        if min(abs(step - expected), abs(step)) > allowed or _lengths_differ(self._outline, view):
+        if frames > 1 and self._velocity is not None:
+            allowed = _MAX_DRIFT * length
+        has_jumped = min(abs(step - frames * velocity), abs(step)) > allowed
+        is_fast = abs(velocity) > _MAX_DRIFT * length
+        ran_back = is_fast and (step / velocity).real * abs(velocity) < -_MAX_DRIFT * length
+        if has_jumped or ran_back or _lengths_differ(self._outline, view) or self._has_turned(view):
             return False
         self._outline, self._frame, self._velocity = view.outline, frame, step / frames
         return True
+
+    def is_lit_alike(self, picture: Image) -> bool:
+        """Return whether a view is really empty, as opposed to a flicker or a lost frame."""
+        changes = np.subtract(background_colour(picture), self._background)
+        return bool(np.abs(changes).max() <= _SAME_LIGHT)
+
+    def _has_turned(self, view: View) -> bool:
+        outlines = self._outline, view.outline
+        cosine = abs(np.dot(self._outline.direction, view.outline.direction))
+        is_oblong = all(outline.length > _MIN_OBLONG * outline.width for outline in outlines)
+        return bool(is_oblong and cosine < np.cos(np.radians(_MAX_TURN)))
 
 
 def _lengths_differ(earlier: Outline, view: View) -> bool:
@@ -139,13 +161,13 @@ class FruitTracker:
     def add(self, frame: FruitMeasurement) -> Iterator[FruitMeasurement]:
         self._empty = self._empty + 1 if frame.refusal == refusals.EMPTY else 0
         # A fruit that turns a rotten side to the camera has not left.
-        whole = frame.refusal in (None, refusals.NO_SOUND_SKIN)
+        whole = frame.refusal in (None, *refusals.OF_THE_SKIN)
         self._unmeasured = 0 if whole else self._unmeasured + 1
         self._frame += 1
         if frame.view and not (self._track and self._track.follow(frame.view, self._frame)):
             if self._track:  # the next fruit has come, with no empty view between them
                 yield from self._gone()
-            self._track = _Track(frame.view, self._frame)
+            self._track = _Track(frame.view, self._frame, frame.picture)
         if whole:
             self._seen_whole = True
             yield from self._refused()
@@ -157,7 +179,8 @@ class FruitTracker:
         elif frame.refusal and not self._empty:
             self._troubles[frame.refusal] += 1
             self._examples[frame.refusal] = frame
-        if self._unmeasured == _GAP_FRAMES:
+        has_left = self._empty and self._track and self._track.is_lit_alike(frame.picture)
+        if has_left or self._unmeasured == _GAP_FRAMES:
             yield from self._gone()
         if self._empty == _GAP_FRAMES:
             yield from self.finish()

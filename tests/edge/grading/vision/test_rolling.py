@@ -59,7 +59,19 @@ def test_each_fruit_on_a_belt_is_answered_once():
 
 
 def test_a_flicker_does_not_make_two_fruit():
-    assert passing([frame()] * 4 + [EMPTY] + [frame()] * 4) == [150]
+    assert passing([frame()] * 4 + [EMPTY // 20] + [frame()] * 4) == [150]
+
+
+def test_like_fruit_that_swap_places_stay_two():
+    rest, both = [frame()] * 4, frame(240, 100, on=frame(80, 100))
+    turned = render(150, 99, 70, centre=(160, 120), on=EMPTY)[0]
+    assert passing([*rest, EMPTY, *rest]) == [150, 150]
+    assert passing([*rest, both, *[frame(200)] * 4]) == [150, 150]
+    assert passing([*rest, turned, turned]) == [150, 150]
+
+
+def test_like_fruit_close_together_on_a_fast_belt_stay_two():
+    assert passing([frame(x, 100) for x in (130, 200, 160, 230)]) == [100, 100]
 
 
 def test_a_resting_fruit_is_answered_once():

@@ -69,6 +69,57 @@ def test_awkward_blemishes(looks):
     assert_measures(picture, 360, 230, spotted)
 
 
+@pytest.mark.parametrize("skin", [fruit.GREEN, fruit.YELLOW, fruit.RED])
+@pytest.mark.parametrize(
+    "colour",
+    [fruit.MOULD, fruit.WHITE, (165, 175, 140), (170, 200, 210), fruit.RUSSET, None],
+    ids=["mould", "white mould", "blue mould", "scar", "russet", "bruise"],
+)
+def test_pale_and_faint_blemishes_are_found_beside_glare(skin, colour):
+    if (skin, colour) == (fruit.YELLOW, (170, 200, 210)):
+        colour = (190, 200, 200)  # a cream patch on yellow skin is just what glare looks like
+    colour = colour or tuple(0.72 * np.array(skin))
+    looks = {"skin": skin, "spot_colour": colour, "glare": True, "noise": 2}
+    picture, spotted = render(360, 230, 20, spots=[(0.2, 10, 45)], **looks)
+    assert_measures(picture, 360, 230, spotted)
+
+
+@pytest.mark.parametrize("skin", [fruit.GREEN, fruit.YELLOW, fruit.RED, (30, 90, 50)])
+@pytest.mark.parametrize("light", [0.1, 0.4, 2])
+@pytest.mark.parametrize("softness", [1, 8], ids=["window", "lamp"])
+def test_white_light_added_to_the_skin_is_no_blemish(skin, light, softness):
+    shine = cv2.circle(np.zeros((480, 640)), (290, 220), 14, light, -1)
+    linear = (render(skin=skin)[0] / 255) ** 2.2 + cv2.GaussianBlur(shine, (0, 0), softness)[
+        ..., None
+    ]
+    view = look((255 * np.minimum(linear, 1) ** (1 / 2.2)).round().astype(np.uint8))
+    assert view.blemishes.area < 0.002 * view.area
+
+
+@pytest.mark.parametrize("colour", [fruit.MOULD, fruit.BLACK])
+@pytest.mark.parametrize("spot", [(0, 80, 60), (0.97, 0, 70)], ids=["side", "tip"])
+def test_blue_shows_any_blemish_at_the_rim(colour, spot):
+    picture, spotted = render(on=fruit.BLUE, spots=[spot], spot_colour=colour)
+    outline, blemishes = look(picture)
+    assert outline.length == pytest.approx(360, rel=0.02)
+    assert blemishes.area == pytest.approx(spotted, rel=0.25)
+
+
+def test_a_blemish_over_most_of_the_skin_counts_whole():
+    picture, spotted = render(spots=[(0.3, 0, 160)], spot_colour=(22, 62, 55))
+    assert_measures(picture, 360, 230, spotted)
+
+
+def test_browning_that_fades_in_is_a_blemish():
+    view = look(render(blush=(45, 90, 140))[0])
+    assert view.blemishes.area > 0.2 * view.area
+
+
+@pytest.mark.parametrize("looks", [{"bend": 0.2}, {"bend": 0.3}, {"skin": (30, 140, 240)}])
+def test_a_bent_or_orange_fruit_is_sound(looks):
+    assert look(render(**looks)[0]).blemishes.area < 10
+
+
 @pytest.mark.parametrize("zoom", [0.3, 6.25], ids=["thumbnail", "12 megapixels"])
 def test_the_size_of_the_picture_does_not_matter(zoom):
     picture, spotted = render(360, 230, 70, spots=SPOTS)
@@ -103,6 +154,12 @@ def grey(picture):
         (lambda: render(on=(90, 140, 185))[0], "background"),
         (lambda: render(55, 32)[0], "too-small"),
         (lambda: render(skin=fruit.BLACK)[0], "no-sound-skin"),
+        (lambda: render(skin=(45, 90, 140))[0], "no-sound-skin"),
+        (lambda: render(skin=(80, 130, 170))[0], "no-sound-skin"),
+        (lambda: render(skin=(22, 55, 55))[0], "no-sound-skin"),
+        (lambda: render(spots=[(0.97, 0, 70)], spot_colour=fruit.MOULD)[0], "odd-shape"),
+        (lambda: render(spots=[(0.97, 0, 70)], on=fruit.DARK)[0], "odd-shape"),
+        (lambda: cv2.circle(render()[0], (320, 240), 60, (255, 255, 255), -1), "glare"),
         (lambda: grey(render(on=fruit.DARK, skin=fruit.YELLOW)[0]), "no-colour"),
     ],
 )
