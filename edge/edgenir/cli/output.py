@@ -1,15 +1,16 @@
 """Prints results as a table, cards, JSON lines or CSV."""
 
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeAlias
 
-import click
 import numpy as np
 import orjson
 
+from edgenir.cli.alike import find_alike
 from edgenir.formatting.text import csv_cell, escaped_json
 from edgenir.inference.results import Results
 from edgenir.model import Model
@@ -17,13 +18,15 @@ from edgenir_devices.spectra import Spectra
 
 Show: TypeAlias = Callable[[Results, Spectra | None], None]
 
+_PLAIN_CELLS = re.compile(r"(\w[\w .:/-]*+,?)++", re.ASCII)  # which need no quotes or escapes
+
 
 @contextmanager
 def result_printer(model: Model, output_format: str, *, cards: bool = False) -> Iterator[Show]:
     """Gives `show(results, spectra)`. With `cards`, the table format is one card for each scan."""
     printer: Show
     if output_format == "json":
-        printer = _print_json
+        printer = partial(_print_json, model)
     elif output_format == "csv":
         printer = _CsvPrinter()
     elif cards:
@@ -44,12 +47,32 @@ def result_printer(model: Model, output_format: str, *, cards: bool = False) -> 
         finish()
 
 
-def _print_json(results: Results, spectra: Spectra | None) -> None:
+def _print_json(model: Model, results: Results, spectra: Spectra | None) -> None:
     options = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
     lines = bytearray()  # a list would keep each of orjson's oversized buffers alive
-    for result in results:
-        lines += orjson.dumps(result.to_dict(), option=options)
-    click.echo(escaped_json(lines.decode()), nl=False)
+    for entries in _entries(model, results):
+        lines += orjson.dumps(entries, option=options)
+    sys.stdout.write(escaped_json(lines.decode()))
+
+
+def _entries(model: Model, results: Results) -> Iterator[dict[str, Any]]:
+    """Yield each result's `to_dict()`. A dictionary may be changed for a later row."""
+    if not (alike := find_alike(model, results, worded_notes=True)):
+        yield from (result.to_dict() for result in results)
+        return
+    examples = {row: result.to_dict() for row, result in alike.examples.items()}
+    samples, checks = results.samples, results.checks
+    distances, residuals = checks["distance"].tolist(), checks["residual"].tolist()
+    for row, example in enumerate(alike.example_rows):
+        entries = examples[example]
+        if row != example:
+            entries["sample"] = samples[row]
+            entries["checks"] = {"distance": distances[row], "residual": residuals[row]}
+            for name, (values, lows, highs, raws) in alike.numbers.items():
+                found = entries["predictions"][name]
+                found["value"], found["raw"] = values[row], raws[row]
+                found["low"], found["high"] = lows[row], highs[row]
+        yield entries
 
 
 class _CsvPrinter:
@@ -69,13 +92,14 @@ class _CsvPrinter:
 
 def _cells(header: str, column: Any) -> Sequence[str]:
     if not isinstance(column, np.ndarray):
-        return list(map(csv_cell, column))
+        are_plain = _PLAIN_CELLS.fullmatch(",".join(column)) and "," not in "".join(column)
+        return column if are_plain else list(map(csv_cell, column))
     if column.dtype.kind != "f":
         cells = column.tolist()
         written = {cell: csv_cell(str(cell)) for cell in set(cells)}
         return list(map(written.__getitem__, cells))
     rough = header in ("distance", "residual") or header.endswith("_spread")
-    numbers = list(map(("%.3g" if rough else "%.7g").__mod__, column.tolist()))
+    numbers = (("%.3g " if rough else "%.7g ") * len(column) % tuple(column.tolist())).split()
     for row in np.flatnonzero(np.isnan(column)).tolist():
         numbers[row] = ""
     return numbers
