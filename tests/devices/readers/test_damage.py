@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgenir_devices.errors import InputError
-from edgenir_devices.readers import read_bytes, streams
+from edgenir_devices.readers import read_bytes, read_columns, streams
+from edgenir_devices.readers.tables.lines import LineReader
 
 # These formats state their own length.
 COUNTED = [
@@ -60,6 +61,58 @@ def test_two_columns_cut_in_the_last_number_are_refused():
     assert read_bytes(text[:-1].encode(), "t.dpt")[0].values[0, -1] == 0.5039
     with pytest.raises(InputError, match="cut"):
         read_bytes(text[:-2].encode(), "t.dpt")
+
+
+@pytest.mark.parametrize(
+    ("cells", "lost"),
+    [
+        ([str(41_000 + 37 * point) for point in range(40)], 1),
+        ([repr(1e-5 + point * 1.37e-7) for point in range(40)], 1),
+        ([f"{0.5 + point / 200:.3f}" for point in range(12)], 1),
+        ([f"{-0.5 - point / 200:.3f}" for point in range(40)], 5),
+    ],
+    ids=["counts", "exponents", "few points", "only a sign"],
+)
+def test_any_kind_of_number_that_is_cut_is_noticed(cells, lost):
+    text = ",".join(str(900 + 2 * point) for point in range(len(cells))) + "\n" + ",".join(cells)
+    assert not read_bytes(text.encode(), "t.csv")[0].faults
+    assert "cut" in read_bytes(text[:-lost].encode(), "t.csv")[0].faults[0].text
+
+
+def test_a_cut_reference_value_after_the_spectrum_is_noticed():
+    text = "900,910,920,fat" + "".join(f"\n0.1,0.2,0.4,{10 + row / 2:.1f}" for row in range(12))
+    assert not read_bytes(text.encode(), "t.csv")[0].faults
+    assert list(read_bytes(text[:-3].encode(), "t.csv")[0].faults) == [11]
+
+
+@pytest.mark.parametrize("lost", [3, 5])
+def test_a_cut_table_of_features_is_refused(tmp_path, lost):
+    text = "id,defect_cm2" + "".join(f"\nA{row},{10 + row / 2:.1f}" for row in range(12))
+    (path := tmp_path / "fruit.csv").write_text(text)
+    assert read_columns(path)["defect_cm2"][-1] == "15.5"
+    path.write_text(text[:-lost])
+    with pytest.raises(InputError, match="cut"):
+        read_columns(path)
+
+
+@pytest.mark.parametrize(
+    "name", ["asd/3L9257.000", "opus/MMP_2107_Test1.001", *COUNTED[:3], "opus_dpt/RS-1.dpt"]
+)
+@pytest.mark.parametrize("share", [0.55, 0.7, 0.9])
+def test_a_file_whose_end_was_never_written_gives_no_wrong_value(shared, name, share):
+    content = (shared / "formats" / name).read_bytes()
+    with suppress(InputError):
+        cut = read_bytes(content[: int(share * len(content))].ljust(len(content), b"\0"), "cut")
+        np.testing.assert_array_equal(cut[0].values, read_bytes(content, "whole")[0].values)
+
+
+@pytest.mark.parametrize("piece", [1, 7, 10**6])
+def test_rows_do_not_depend_on_where_the_text_is_divided(piece):
+    text = 'a,b\r\n\r\n"two\r\nlines",5 mm\r\n,,\r\n"x\n\ny",2\rlast,3'
+    reader = LineReader(text[at : at + piece] for at in range(0, len(text), piece))
+    rows = [row for rows in reader for row in zip(*rows, strict=True)]
+    assert rows == [(1, "a,b"), (3, '"two\nlines",5 mm'), (6, '"x\n\ny",2'), (9, "last,3")]
+    assert reader.open_line == 9
 
 
 @pytest.mark.parametrize("name", COUNTED + PLAIN)

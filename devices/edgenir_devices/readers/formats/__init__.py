@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import NamedTuple
 
 from edgenir_devices.errors import InputError
+from edgenir_devices.readers.cuts import check_written
 from edgenir_devices.readers.source import Source
 from edgenir_devices.spectra import Spectra
 
@@ -29,7 +30,10 @@ class Format(NamedTuple):
     recognizes: Callable[[bytes], bool]
 
     def read(self, source: Source, content: bytes) -> Iterator[Spectra]:
-        yield from import_module(f"edgenir_devices.readers.{self.module}").read(source, content)
+        module = import_module(f"edgenir_devices.readers.{self.module}")
+        for spectra in module.read(source, content):
+            check_written(content, spectra)
+            yield spectra
 
 
 class UnreadFormat(NamedTuple):

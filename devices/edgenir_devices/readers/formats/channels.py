@@ -6,11 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from edgenir_devices.axes import MAX_POINTS
+from edgenir_devices.errors import InputError
+from edgenir_devices.readers.cuts import ENDS_IN_ZEROS, UNWRITTEN, looks_cut
 from edgenir_devices.signals import Floats
 
 
 def split_at(text: str, marker: str) -> tuple[str, list[str]]:
     """Return the header above the line that matches `marker`, and the filled lines below it."""
+    if text.endswith(UNWRITTEN):
+        raise InputError(ENDS_IN_ZEROS)
     text = text.replace("\r\n", "\n").translate({0: None, 13: "\n", 0xA0: " "})
     parts = re.split(rf"(?im)^[ \t]*{marker}[ \t]*$", text, maxsplit=2)
     if len(parts) != 2:
@@ -31,8 +35,6 @@ def channels(lines: Sequence[str], count: int) -> Floats:
     for line, row in zip(lines, rows, strict=True):
         if len(row) != count:
             raise ValueError(f"the line {line[:40]!r} does not have {count} numbers")
-    # These programs write a fixed number of decimals, so fewer in the last cell show a cut.
-    *others, last = [len(row[-1].partition(".")[2]) for row in rows[-20:]] or [0]
-    if len(others) > 1 and len(set(others)) == 1 and last < others[0]:
+    if rows and looks_cut([row[-1] for row in rows[-200:]]):
         raise ValueError("its last number is short")
     return np.array(rows, dtype=float).reshape(-1, count).T

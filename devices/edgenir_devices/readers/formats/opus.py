@@ -58,6 +58,9 @@ def _check_whole(content: bytes) -> None:
     blocks = parse_directory(content[start : start + capacity * _DIRECTORY_ENTRY_BYTES])
     if len(blocks) < count or any(start + size > len(content) for _, size, start in blocks):
         raise ValueError("a block ends past the end of the file")
+    written = len(content.rstrip(b"\0"))
+    if any(start >= written and size for _, size, start in blocks):
+        raise ValueError("its last block holds only zeros")
 
 
 def _result(file: Any) -> tuple[Any, str]:

@@ -14,8 +14,8 @@ from edgenir_devices.readers.cells import (
     is_number,
     number,
 )
+from edgenir_devices.readers.cuts import looks_cut
 from edgenir_devices.readers.source import COPY_AGAIN, log, unreadable
-from edgenir_devices.readers.tables.cuts import looks_cut
 from edgenir_devices.readers.tables.grid import HEAD_ROWS, PROBED_ROWS, Grid
 from edgenir_devices.readers.tables.header import (
     LOWEST_POINT,

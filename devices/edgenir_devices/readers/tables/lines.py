@@ -7,6 +7,7 @@ from itertools import compress, repeat
 from typing import NamedTuple
 
 from edgenir_devices.errors import InputError
+from edgenir_devices.readers.cuts import ENDS_IN_ZEROS, UNWRITTEN
 
 MAX_LINE_LENGTH = 4_000_000
 _MAX_LINES_IN_CELL = 100
@@ -43,6 +44,8 @@ class LineReader:
                 raise InputError(
                     f"Line {line} is over the limit of {MAX_LINE_LENGTH:,} characters."
                 )
+        if rest.endswith(UNWRITTEN):
+            raise InputError(ENDS_IN_ZEROS)
         if "\n" in rest and _ends_inside_quotes(rest):
             raise _unclosed_quote(line)
         self.open_line = 0 if line_ends.decode("", final=True) else line

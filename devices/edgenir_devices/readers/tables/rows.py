@@ -18,9 +18,9 @@ from edgenir_devices.readers.cells import (
     numbers,
     plain_name,
 )
+from edgenir_devices.readers.cuts import looks_cut
 from edgenir_devices.readers.source import log, unreadable
 from edgenir_devices.readers.tables.alignment import check_alignment
-from edgenir_devices.readers.tables.cuts import looks_cut
 from edgenir_devices.readers.tables.grid import Grid
 from edgenir_devices.readers.tables.header import (
     axis_in_row,

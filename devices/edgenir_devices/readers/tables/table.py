@@ -16,9 +16,9 @@ from edgenir_devices.readers.cells import (
     split_quantity,
     unit_of_cells,
 )
+from edgenir_devices.readers.cuts import looks_cut
 from edgenir_devices.readers.source import COPY_AGAIN
 from edgenir_devices.readers.tables.alignment import QUOTE_DELIMITERS, check_alignment
-from edgenir_devices.readers.tables.cuts import looks_cut
 from edgenir_devices.readers.tables.grid import Grid
 from edgenir_devices.readers.tables.layout import InColumns, InRows
 from edgenir_devices.readers.tables.numbers import table_width, used_width

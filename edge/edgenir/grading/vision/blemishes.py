@@ -138,7 +138,7 @@ def _pale(faded: Image, seen: Tones, skin: Tones) -> Image:
     left = skin_pigment * np.minimum(by_gamma, by_limit)
     pale = np.zeros_like(faded)
     pale[place] = 255 * ((pigment < _PALE * left) & (lowest < _BLOWN_OUT))
-    cores = cv2.morphologyEx(pale, cv2.MORPH_OPEN, _BLUR)  # the rest is grain, or a glint's edge
+    cores: Image = cv2.morphologyEx(pale, cv2.MORPH_OPEN, _BLUR)  # without grain and glints
     if not cv2.hasNonZero(cores):
         return cores
     labels = cv2.connectedComponents(faded)[1]  # mould thins out towards its edge

@@ -1,13 +1,35 @@
-"""Signs that a file ends in the middle of a number, as when a copy was interrupted."""
+"""Signs that a file was cut short.
+
+An interrupted copy may end in the middle of a number. After a power cut, or a card that was pulled
+out, a file may have its full size and end in zero bytes.
+"""
 
 from collections.abc import Sequence
 from itertools import pairwise
 
-from edgenir_devices.readers.cells import is_number, number
+import numpy as np
 
+from edgenir_devices.errors import InputError
+from edgenir_devices.readers.cells import is_number, number
+from edgenir_devices.readers.source import COPY_AGAIN
+from edgenir_devices.spectra import Spectra
+
+UNWRITTEN = "\0" * 16
+ENDS_IN_ZEROS = f"It is cut: its end was never written, and holds only zeros. {COPY_AGAIN}"
+
+_MIN_ZEROS = 4  # points
 _MIN_CELLS = 20  # to show a habit of writing decimals
 _MIN_STEPS = 8
 _LEAP = 5  # times the largest of the steps before it
+
+
+def check_written(content: bytes, spectra: Spectra) -> None:
+    """Refuse a binary file that ends in zeros, if its last spectrum does too."""
+    if content.endswith(UNWRITTEN.encode()) and len(spectra) - 1 not in spectra.faults:
+        last = spectra.values[-1:]
+        is_blank = (last == 0) | ~np.isfinite(last)  # a ratio to zeros is not finite
+        if is_blank[:, :_MIN_ZEROS].all() or is_blank[:, -_MIN_ZEROS:].all():
+            raise InputError(ENDS_IN_ZEROS)
 
 
 def looks_cut(cells: Sequence[str]) -> bool:
@@ -21,7 +43,7 @@ def looks_cut(cells: Sequence[str]) -> bool:
 
 
 def _lacks_decimals(others: list[str], last: str) -> bool:
-    if last and not is_number(last):
+    if last.strip("-") and not is_number(last):
         return False
     *decimals, kept = (len(cell.replace(",", ".").partition(".")[2]) for cell in (*others, last))
     if min(decimals) < max(decimals):  # trailing zeros are dropped, so one fewer may be chance
