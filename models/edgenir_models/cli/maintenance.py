@@ -6,9 +6,8 @@ import click
 
 from edgenir.cli.options import format_option
 from edgenir.formatting.terminal import print_blocks
-from edgenir.model import Model, load
 from edgenir_models.cli import options
-from edgenir_models.cli.output import desk_work, save_and_show, save_report
+from edgenir_models.cli.output import desk_work, load_parent, save_and_show, save_report
 
 
 @click.command()
@@ -32,7 +31,7 @@ def transfer(
     output_format: str,
 ) -> None:
     """Move a model to another instrument. OLD and NEW hold the same samples' scans on each."""
-    parent = _load_parent(model_path, output)
+    parent = load_parent(model_path, output)
     with desk_work("Transferring a model"):
         from edgenir_models.maintenance.transfer import evaluate_transfer
         from edgenir_models.reports.transfer import method_table
@@ -43,9 +42,3 @@ def transfer(
     save_and_show(found.model, output, output_format)
     if not no_report:
         save_report(found, report or output.with_suffix(".html"), [old, new])
-
-
-def _load_parent(model_path: str, output: Path) -> Model:
-    if output.exists() and Path(model_path).exists() and output.samefile(model_path):
-        raise click.UsageError("Give -o a new name: the old model cannot be made again from it.")
-    return load(model_path)

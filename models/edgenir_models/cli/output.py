@@ -1,5 +1,6 @@
 """What the desk's commands say, print and save."""
 
+import gc
 import hashlib
 import logging
 from collections.abc import Iterator, Sequence
@@ -13,10 +14,12 @@ import click
 from edgenir.cli.info import print_model_card
 from edgenir.cli.progress import Progress, progress_bar
 from edgenir.formatting.text import printable
-from edgenir.model import Model
+from edgenir.model import Model, load
 from edgenir_devices.errors import needs_extra
 from edgenir_devices.storage import write_atomically
 from edgenir_models.report_files import is_replaceable
+
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
 def say(message: str) -> None:
@@ -31,6 +34,7 @@ class _Saying(logging.Handler):
 @contextmanager
 def desk_work(purpose: str, at_once: bool = False) -> Iterator[Progress]:
     """Show the work's notices and progress, and name the extra if a library is missing."""
+    click.get_current_context().with_resource(_seldom_collecting())
     log, handler = logging.getLogger("edgenir"), _Saying(logging.WARNING)
     log.addHandler(handler)
     log.propagate = False  # TensorFlow gives the root a handler, which would repeat each notice
@@ -40,6 +44,24 @@ def desk_work(purpose: str, at_once: bool = False) -> Iterator[Progress]:
     finally:
         log.removeHandler(handler)
         log.propagate = True
+
+
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Importing scikit-learn and Matplotlib makes no garbage, and looking for it takes 0.3 s."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+def load_parent(model_path: str, output: Path) -> Model:
+    """Load the model that a command changes, unless the result would replace it."""
+    if output.exists() and Path(model_path).exists() and output.samefile(model_path):
+        raise click.UsageError("Give -o a new name: the old model cannot be made again from it.")
+    return load(model_path)
 
 
 def save_and_show(model: Model, output: Path, output_format: str) -> None:

@@ -8,7 +8,7 @@ import click
 from edgenir.cli.options import format_option
 from edgenir.model import load
 from edgenir_models.cli import options
-from edgenir_models.cli.output import desk_work, save_and_show, save_report, say
+from edgenir_models.cli.output import desk_work, load_parent, save_and_show, save_report, say
 
 if TYPE_CHECKING:
     from edgenir_models.maintenance.updating import UpdatedModel
@@ -89,9 +89,7 @@ def adjust(
     output_format: str,
 ) -> None:
     """Correct a model's bias, from scans with laboratory values or by a typed amount."""
-    if output.exists() and Path(model_path).exists() and output.samefile(model_path):
-        raise click.UsageError("Give -o a new name: the old model cannot be made again from it.")
-    old, bias = load(model_path), _parse_biases(biases)
+    old, bias = load_parent(model_path, output), _parse_biases(biases)
     with desk_work("Adjusting a model"):
         from edgenir_models.maintenance import adjustment
 

@@ -20,7 +20,7 @@ _NEGLIGIBLE = 1e-13  # of the largest variance
 
 
 class Examples(NamedTuple):
-    """`wanted` has one column for a number, or a column of 0 and 1 for each class."""
+    """`y` has one column for a number, or a column of 0 and 1 for each class."""
 
     features: Floats
     y: Floats

@@ -1,11 +1,13 @@
 """k nearest neighbours, with k and the distance chosen by cross-validation."""
 
 import numpy as np
-from sklearn.neighbors import NearestNeighbors
+from sklearn.metrics import pairwise_distances_chunked
 
 from edgenir.operators import Neighbours
 from edgenir_converters.building.dataset import Dataset
+from edgenir_converters.building.samples import Indices
 from edgenir_devices.errors import InputError
+from edgenir_devices.signals import Floats
 from edgenir_models.methods.base import FitResult, Settings
 from edgenir_models.methods.examples import Chain, Examples
 from edgenir_models.methods.probabilities import as_probabilities
@@ -14,6 +16,8 @@ from edgenir_models.methods.tuning import Tuned, tune
 MIN_NEIGHBOURS, MAX_NEIGHBOURS = 5, 21
 DISTANCES = {1: "Manhattan", 2: "Euclidean"}
 MAX_STORED = 2**25  # numbers: half of the largest model file
+_MAX_SCORED = 600  # held-out scans, which choose k and the distance
+_BLOCK_MB = 32
 
 
 def fit(data: Dataset, settings: Settings) -> FitResult:
@@ -33,19 +37,41 @@ def choose_neighbours(examples: Examples) -> Tuned:
         )
     max_count = min(MAX_NEIGHBOURS, min(len(fit_rows) for fit_rows, _ in folds))
     counts = np.arange(min(MIN_NEIGHBOURS, max_count), max_count + 1)
-    outputs = np.empty((len(DISTANCES), len(y), len(counts), y.shape[1]))
-    for by_count, power in zip(outputs, DISTANCES, strict=True):
-        for fit_rows, held in folds:
-            index = NearestNeighbors(n_neighbors=max_count, p=power, algorithm="brute")
-            nearest = index.fit(features[fit_rows]).kneighbors(features[held])[1]
-            sums = y[fit_rows][nearest].cumsum(axis=1)
-            by_count[held] = sums[:, counts - 1] / counts[:, None]
-    losses = np.sum((outputs - y[:, None]) ** 2, axis=(1, 3))
+    # Scoring every scan would make the search grow with the square of the table.
+    scored = np.random.default_rng(0).permutation(len(y))[:_MAX_SCORED]
+    outputs = [_held_out(examples, scored, power, counts) for power in DISTANCES]
+    losses = np.sum((np.array(outputs) - y[scored, None]) ** 2, axis=(1, 3))
     distance, at = divmod(int(losses.argmin()), len(counts))
     count, power = int(counts[at]), list(DISTANCES)[distance]
 
     def fit_chosen() -> Chain:
         neighbours = Neighbours(features.astype(np.float32), y, count, power)
-        return neighbours, *as_probabilities(examples, outputs[distance, :, at])
+        if not examples.classes:
+            return (neighbours,)
+        votes = _held_out(examples, np.arange(len(y)), power, counts[[at]])[:, 0]
+        return neighbours, *as_probabilities(examples, votes)
 
     return Tuned(losses.min(), f"{count} neighbours by {DISTANCES[power]} distance", fit_chosen)
+
+
+def _held_out(examples: Examples, rows: Indices, power: int, counts: Indices) -> Floats:
+    """Return these rows' answers from the other folds, for each count of neighbours."""
+    features, y = examples.features, examples.y
+    outputs = np.empty((len(rows), len(counts), y.shape[1]))
+
+    def nearest(distances: Floats, _: int) -> Indices:
+        few = np.argpartition(distances, counts[-1] - 1, axis=1)[:, : counts[-1]]
+        return np.take_along_axis(few, np.take_along_axis(distances, few, 1).argsort(axis=1), 1)
+
+    for fit_rows, held in examples.folds():
+        if (asked := np.isin(rows, held)).any():
+            blocks = pairwise_distances_chunked(
+                features[rows[asked]],
+                features[fit_rows],
+                reduce_func=nearest,
+                metric=DISTANCES[power].lower(),
+                working_memory=_BLOCK_MB,
+            )
+            sums = y[fit_rows][np.vstack(list(blocks))].cumsum(axis=1)
+            outputs[asked] = sums[:, counts - 1] / counts[:, None]
+    return outputs

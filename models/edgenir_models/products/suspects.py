@@ -5,7 +5,7 @@ lack of fit is as large as the mistake. So the fit here is a Gaussian process, w
 and each sample is judged by the others after the worst of them have been set aside.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -29,8 +29,8 @@ _COMPONENTS = (8, 12, 18, 32)
 _WHITENING = (0.5, 1.0)  # the power of its standard deviation that a score is divided by
 _CURVATURES = (0.0, 0.02, 0.1)
 _NOISES = 10.0 ** np.arange(-7, 0.6, 0.5)
-_FINALISTS, _BLENDED = 16, 8
-_ROUNDS = 2
+_FIRST_SAMPLES = 100
+_FINALISTS, _BLENDED = (30, 16), 8  # kernels in each round on all samples, and in the answer
 
 
 class Suspect(NamedTuple):
@@ -93,11 +93,12 @@ def robust_fit(data: Dataset) -> RobustFit | None:
     values, units = np.unique(keys, axis=0, return_inverse=True)
     units, centre = units.ravel(), float(np.median(values[:, 1]))
     y = values[:, 1] - centre
-    kept = pool = np.sort(np.random.default_rng(0).permutation(len(y))[:_MAX_FITTED])
-    kernels = list(_kernels(data, units))
-    for _ in range(_ROUNDS):
-        tuned = sorted((_tune(kernel, y, kept) for kernel in kernels), key=lambda each: each[0])
-        kernels = [kernel for _, kernel, _ in tuned[:_FINALISTS]]
+    shuffled = np.random.default_rng(0).permutation(len(y))
+    kept = pool = np.sort(shuffled[:_MAX_FITTED])
+    # Tuning takes the cube of the samples, so a few of them weed out the poor kernels first.
+    tuned = _best(_kernels(data, units), y, shuffled[:_FIRST_SAMPLES])
+    for count in _FINALISTS:
+        tuned = _best((kernel for _, kernel, _ in tuned[:count]), y, kept)
         kept = _without_worst(*tuned[0][1:], y, pool)
     errors, spreads = np.mean([_left_out(*each[1:], y, kept) for each in tuned[:_BLENDED]], axis=0)
     scores = _standardised(errors / spreads)
@@ -119,6 +120,13 @@ def _kernels(data: Dataset, units: Indices) -> Iterator[_Kernel]:
                 scaled = scores[:, :used] / variances[:used] ** (power / 2)
                 scaled /= np.sqrt(np.mean(np.sum(scaled**2, axis=1)))
                 yield from (_Kernel(scaled, curvature) for curvature in _CURVATURES)
+
+
+def _best(
+    kernels: Iterable[_Kernel], y: Floats, rows: Indices
+) -> list[tuple[float, _Kernel, float]]:
+    """Return the kernels tuned on these rows, the best first."""
+    return sorted((_tune(kernel, y, rows) for kernel in kernels), key=lambda each: each[0])
 
 
 def _tune(kernel: _Kernel, y: Floats, rows: Indices) -> tuple[float, _Kernel, float]:
