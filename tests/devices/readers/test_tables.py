@@ -648,3 +648,21 @@ def test_evenly_numbered_samples_are_no_axis():
 def test_a_column_sorted_as_text_is_put_in_order():
     header, *rows = in_columns()
     assert_right(parse(text_of([header, *sorted(rows, key=lambda row: str(row[0]))])))
+
+
+@pytest.mark.parametrize("rows", [1, 2])
+def test_spaces_in_long_headers_are_not_the_delimiter(rows):
+    header = ",".join(["time", *(f"absorbance {850 + 2 * point} nm" for point in range(100))])
+    row = ",".join(["2024-01-04 19:02:00", *(repr(2.5 + point / 7) for point in range(100))])
+    (spectra,) = read_bytes((header + f"\n{row}" * rows + "\n").encode(), "t.csv")
+    assert spectra.shape == (rows, 100)
+
+
+@pytest.mark.parametrize("place", [1, 2])
+def test_spectra_to_the_left_of_their_axis_are_read(place):
+    rows = [["A1", "A2"], *([f"0.{311 + at**2}", f"0.{523 - at**2}"] for at in range(12))]
+    for row, point in zip(rows, ["wavelength", *map(str, range(900, 960, 5))], strict=True):
+        row.insert(place, point)
+    (spectra,) = read_bytes("".join(",".join(r) + "\n" for r in rows).encode(), "t.csv")
+    assert spectra.samples == ["A1", "A2"]
+    assert spectra.values[:, 0].tolist() == [0.311, 0.523]

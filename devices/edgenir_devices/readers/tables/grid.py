@@ -187,19 +187,24 @@ def _shortened(text: str) -> str:
 
 def _find_delimiter(sample: list[str]) -> str:
     """Return the delimiter that sets most numbers free; of equals, the one in most lines."""
-    starts = []
-    for start in map(_shortened, sample):
+    starts, weights = [], []
+    for text in sample:
+        start = _shortened(text)
         bare = start.rstrip(_PADDING)
         starts.append(start if bare == start or is_number(bare) else bare)  # `1,5;` is one number
+        weights.append(min(len(text), _SAMPLED_LENGTH) / len(start))  # for the numbers left out
     found = [mark for mark in _DELIMITERS if mark in "".join(starts)]
     if len(found) == 1 and found != [" "]:
         return found[0]
 
-    def fit(delimiter: str) -> tuple[int, int]:
-        lines = [text.split(delimiter) for text in starts if delimiter in text]
-        numbers = [sum(is_number(cell.strip('" ')) for cell in cells) for cells in lines]
-        if delimiter == " ":  # which also stands between words
-            return sum(count for count in numbers if count > 1), 0
-        return sum(numbers), len(lines)
+    def fit(delimiter: str) -> tuple[float, int]:
+        is_space = delimiter == " "  # which also stands between words
+        numbers, lines = 0.0, 0
+        for text, weight in zip(starts, weights, strict=True):
+            if delimiter in text:
+                count = sum(is_number(cell.strip('" ')) for cell in text.split(delimiter))
+                numbers += weight * count if count > 1 or not is_space else 0
+                lines += not is_space
+        return numbers, lines
 
     return max(_DELIMITERS, key=fit)

@@ -7,11 +7,13 @@ import numpy as np
 
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import (
+    SAMPLE_NAMES,
     find_column,
     is_missing_number,
     is_number,
     log,
     number,
+    numbers,
     plain_name,
 )
 from edgenir_devices.readers.tables.grid import Grid
@@ -48,15 +50,21 @@ def find_roles(grid: Grid, layout: InColumns, header: list[str]) -> Roles:
         if at != layout.column and not names_axis(name)
     }
     signals = {at: signal_in(layout.words(grid, at)) for at in names}
-    # Columns to the left of the axis describe the samples, unless there are no others.
-    right = [at for at in names if at > layout.column or len(names) == 1]
-    numeric = [at for at in right if _holds_values(grid, layout.first, at, names[at])]
+
+    def forms_curve(at: int) -> bool:
+        values = numbers(grid.column(layout.first, at))
+        is_name = find_column([header[at]], *SAMPLE_NAMES) or (values == values.round()).all()
+        return not is_name and len(set(values[np.isfinite(values)])) * 2 > len(values)
+
+    # Most columns to the left of the axis describe the samples, or count the rows.
+    beside = [at for at in names if at > layout.column or len(names) == 1 or forms_curve(at)]
+    numeric = [at for at in beside if _holds_values(grid, layout.first, at, names[at])]
 
     def varies(at: int) -> bool:
         """A sample too may be called Time, but its values neither stand still nor count."""
-        numbers = [number(cell) or 0 for cell in grid.column(layout.first, at) if is_number(cell)]
-        counts = re.fullmatch(_READING, names[at]) and np.allclose(np.diff(numbers, 2), 0)
-        return len(set(numbers)) * 2 > len(grid.column(layout.first, at)) and not counts
+        values = [number(cell) or 0 for cell in grid.column(layout.first, at) if is_number(cell)]
+        counts = re.fullmatch(_READING, names[at]) and np.allclose(np.diff(values, 2), 0)
+        return len(set(values)) * 2 > len(grid.column(layout.first, at)) and not counts
 
     is_known = re.compile("|".join([*_QUANTITIES, _REFERENCE, "sample|dark.*|"])).fullmatch
     known = {at: name for at, name in names.items() if is_known(name)}
