@@ -19,6 +19,7 @@ ENDS_IN_ZEROS = f"It is cut: its end was never written, and holds only zeros. {C
 
 _MIN_ZEROS = 4  # points
 _MIN_CELLS = 20  # to show a habit of writing decimals
+_AMPLE_DECIMALS = 8  # whatever follows these is below any instrument's noise
 _MIN_STEPS = 8
 _LEAP = 5  # times the largest of the steps before it
 
@@ -47,7 +48,7 @@ def _lacks_decimals(others: list[str], last: str) -> bool:
         return False
     *decimals, kept = (len(cell.replace(",", ".").partition(".")[2]) for cell in (*others, last))
     if min(decimals) < max(decimals):  # trailing zeros are dropped, so one fewer may be chance
-        return len(others) >= _MIN_CELLS and kept < min(decimals) - 1
+        return len(others) >= _MIN_CELLS and kept < min(min(decimals) - 1, _AMPLE_DECIMALS)
     pads_with_zeros = len(others) >= _MIN_STEPS and any(cell.endswith("0") for cell in others)
     return kept < decimals[0] and (pads_with_zeros or len(others) >= _MIN_CELLS)
 

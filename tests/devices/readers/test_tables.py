@@ -651,11 +651,12 @@ def test_a_column_sorted_as_text_is_put_in_order():
 
 
 @pytest.mark.parametrize("rows", [1, 2])
-def test_spaces_in_long_headers_are_not_the_delimiter(rows):
-    header = ",".join(["time", *(f"absorbance {850 + 2 * point} nm" for point in range(100))])
-    row = ",".join(["2024-01-04 19:02:00", *(repr(2.5 + point / 7) for point in range(100))])
+@pytest.mark.parametrize("mark", [",", ", ", "; ", "\t "])
+def test_spaces_in_long_headers_are_not_the_delimiter(rows, mark):
+    header = mark.join(["time", *(f"absorbance {850 + 2 * point} nm" for point in range(100))])
+    row = mark.join(["2024-01-04 19:02:00", *(repr(2.5 + point / 7) for point in range(100))])
     (spectra,) = read_bytes((header + f"\n{row}" * rows + "\n").encode(), "t.csv")
-    assert spectra.shape == (rows, 100)
+    assert spectra.values[:, 0].tolist() == [2.5] * rows
 
 
 @pytest.mark.parametrize("place", [1, 2])

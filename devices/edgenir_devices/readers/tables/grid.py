@@ -4,7 +4,7 @@ import csv
 import math
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, groupby
 
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import (
@@ -187,24 +187,32 @@ def _shortened(text: str) -> str:
 
 def _find_delimiter(sample: list[str]) -> str:
     """Return the delimiter that sets most numbers free; of equals, the one in most lines."""
-    starts, weights = [], []
-    for text in sample:
-        start = _shortened(text)
+    starts = []
+    for start in map(_shortened, sample):
         bare = start.rstrip(_PADDING)
         starts.append(start if bare == start or is_number(bare) else bare)  # `1,5;` is one number
-        weights.append(min(len(text), _SAMPLED_LENGTH) / len(start))  # for the numbers left out
     found = [mark for mark in _DELIMITERS if mark in "".join(starts)]
     if len(found) == 1 and found != [" "]:
         return found[0]
 
-    def fit(delimiter: str) -> tuple[float, int]:
-        is_space = delimiter == " "  # which also stands between words
-        numbers, lines = 0.0, 0
-        for text, weight in zip(starts, weights, strict=True):
-            if delimiter in text:
-                count = sum(is_number(cell.strip('" ')) for cell in text.split(delimiter))
-                numbers += weight * count if count > 1 or not is_space else 0
-                lines += not is_space
-        return numbers, lines
+    def fit(delimiter: str) -> tuple[int, int]:
+        lines = [text.split(delimiter) for text in starts if delimiter in text]
+        if delimiter == " ":
+            return sum(map(_spaced_numbers, lines)), 0
+        return sum(is_number(cell.strip('" ')) for cells in lines for cell in cells), len(lines)
 
     return max(_DELIMITERS, key=fit)
+
+
+def _spaced_numbers(words: list[str]) -> int:
+    """Count the numbers between spaces, if there are several.
+
+    Among other delimiters only runs of them count, since `abs 850 nm,abs 852 nm` has spaces too.
+    """
+    words = list(filter(None, words))
+    are_numbers = [word[-1] not in ",\t" and is_number(word.strip('"')) for word in words]
+    others = "".join(word for word, found in zip(words, are_numbers, strict=True) if not found)
+    counts = [sum(are_numbers)]
+    if re.search("[,;|\t]", others):
+        counts = [sum(run) for _, run in groupby(are_numbers)]
+    return sum(count for count in counts if count > 1)
