@@ -133,7 +133,7 @@ def test_samples_found_in_both_are_left_out_and_counted(heard):
     )
     rescans = DATA[[6, 8]].replace(values=DATA.values[[6, 8]] + 0.01)
     model = convert(PLS, DATA, "fat", validation=joined(UNSEEN, copies, rescans))
-    assert "Left 5 of 35 scans out of the validation: 3 are also in the data, and 2" in heard[0]
+    assert "Left 5 of 35 scans out of the validation, as their samples" in heard[0]
     assert model.targets == convert(PLS, DATA, "fat", validation=UNSEEN).targets
     assert model.manifest.origin["left_out_of_validation"] == 5
     with pytest.raises(InputError, match="All 120 validation scans"):

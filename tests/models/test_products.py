@@ -336,3 +336,9 @@ def test_an_update_measures_how_the_errors_now_go_together():
     assert 0.9 * (fat + water) < total < 1.01 * (fat + water)
     references = column(new, "fat") + column(new, "water")
     assert updated.predict(new).covers(updated.targets[2], references).mean() > 0.9
+
+
+def test_a_joined_formulas_range_reaches_its_inputs_ends(fat_model):
+    low, high = fat_model.targets[0].calibrated
+    lean = join(fat_model, calculate=["lean = 100 - fat"]).targets[1]
+    assert lean.calibrated == pytest.approx((100 - high, 100 - low))

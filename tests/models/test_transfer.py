@@ -6,16 +6,7 @@ from edgenir.model import Model
 from edgenir_devices.errors import InputError
 from edgenir_models import Calibrator, adjust, evaluate_transfer, report, train, transfer, validate
 from tests.helpers import AXIS, codes, column, edgenir_cli, json_lines, mixtures, write_table
-
-
-def on(instrument, count, seed):
-    """The second simulated instrument has shifted wavelengths, more gain and a sloping baseline."""
-    spectra = mixtures(count, seed, axis=AXIS + 5 * (instrument == "B"))
-    values = 1.1 * spectra.values + AXIS / 1e4 if instrument == "B" else spectra.values
-    columns = {**spectra.columns, "instrument": [instrument] * count}
-    return spectra.replace(
-        axis=AXIS, values=values, instruments=[instrument] * count, columns=columns
-    )
+from tests.models.test_adjustment import on
 
 
 def rmse(model, spectra, at=0):

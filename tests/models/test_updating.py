@@ -278,6 +278,13 @@ def test_values_in_the_wrong_rows_are_refused(fat_model, correct, count):
             correct(fat_model, scans.replace(columns={**scans.columns, "fat": mixed_up}))
 
 
+def test_the_report_has_a_column_of_instruments_only_if_they_are_named(fat_model, fleet):
+    for model, named in [(update(fat_model, mixtures(3, 1)), False), (fleet, True)]:
+        samples = report(model).page.sections[0].blocks[-1]
+        assert ("Instrument" in samples.header) == named
+        assert {len(row) for row in samples.rows} == {len(samples.header)}
+
+
 def test_the_file_keeps_no_samples_name(fat_model):
     first = update(fat_model, mixtures(6, 1))
     assert not any(edgenir.Model(first.content).manifest.history.names)

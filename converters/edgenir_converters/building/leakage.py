@@ -39,7 +39,7 @@ def drop_training_samples(validation: Dataset, data: Dataset, group: str | None)
     copies = distances <= _SAME_SPECTRUM * np.median(np.linalg.norm(known, axis=1))
     named = set(_identities(data, group)) - {None}
     namesakes = np.array([identity in named for identity in _identities(validation, group)])
-    return _without(validation, copies, copies | namesakes, "the data")
+    return _without(validation, copies | namesakes, "the data")
 
 
 def drop_known_scans(data: Dataset, model: Model) -> Dataset:
@@ -61,12 +61,10 @@ def drop_known_scans(data: Dataset, model: Model) -> Dataset:
     else:
         assert known
         copies = recognised(known, data.X, 0.0)
-    return _without(data, copies, copies, "the training data")
+    return _without(data, copies, "the training data")
 
 
-def _without(
-    validation: Dataset, copies: NDArray[np.bool_], known: NDArray[np.bool_], source: str
-) -> Dataset:
+def _without(validation: Dataset, known: NDArray[np.bool_], source: str) -> Dataset:
     seen = np.isin(validation.groups, validation.groups[known])
     if seen.all():
         raise InputError(
@@ -75,8 +73,8 @@ def _without(
         )
     if seen.any():
         log.warning(
-            f"Left {seen.sum()} of {len(seen)} scans out of the validation: {copies.sum()} are "
-            f"also in {source}, and {(seen & ~copies).sum()} are other scans of its samples."
+            f"Left {seen.sum()} of {len(seen)} scans out of the validation, as their samples are "
+            f"also in {source}."
         )
     return validation[np.flatnonzero(~seen)]
 

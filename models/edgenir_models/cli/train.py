@@ -75,7 +75,8 @@ def _predictions_file(
     "--exclude",
     multiple=True,
     metavar="SAMPLE,...",
-    help="Leave out samples. SAMPLE:TARGET leaves out one value, and COLUMN=VALUE many rows.",
+    help="Leave out samples. SAMPLE:TARGET leaves out one value, and COLUMN=VALUE many rows. "
+    "With --like, it adds to the old exclusions, and '' drops them.",
 )
 @click.option(
     "--interference",

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import islice, product
 from typing import Any
 
 import numpy as np
@@ -119,6 +120,9 @@ def _points(inputs: Sequence[Target]) -> Floats:
     """Return a row for each input, with values spread evenly over all their ranges."""
     low, high = np.array([each.calibrated for each in inputs]).T[:, :, None]
     spread = qmc.Halton(len(inputs), scramble=False).random(_POINTS).T
+    # A formula's extremes are mostly at the corners, which Halton's points only come near.
+    corners = np.array(list(islice(product((0, 1), repeat=len(inputs)), _POINTS // 4))).T
+    spread[:, -corners.shape[1] :] = corners
     points: Floats = low + (high - low) * spread
     return points
 

@@ -37,7 +37,7 @@ def stored_options(parameters: Mapping[str, Any]) -> TrainingOptions:
     `storage` is not among them, as it may hold a password.
     """
     stored: dict[str, Any] = {}
-    for name in {**TrainingOptions.__annotations__, "exclude": list}:
+    for name in TrainingOptions.__annotations__:
         value = plain(parameters.get(name))
         if name in ("steps", "exclude") and isinstance(value, list | tuple):
             stored |= {name: list(value)} if value or name == "steps" else {}
@@ -66,8 +66,7 @@ def transferred_origin(origin: Provenance) -> Provenance:
 
 def stored_exclusions(model: Model | None) -> list[str]:
     """Return what was excluded when a model was trained."""
-    options: Mapping[str, Any] = model.manifest.origin.get("options", {}) if model else {}
-    return list(options.get("exclude", ()))
+    return model.manifest.origin.get("options", {}).get("exclude", []) if model else []
 
 
 def measured_names(model: Model) -> list[str]:

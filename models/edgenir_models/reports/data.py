@@ -38,10 +38,10 @@ def data_section(
     facts: list[tuple[str, object]] = [("read from", names)] if names else []
     facts.append(("used", f"{len(data)} scans of {data.samples} physical samples"))
     if tested_only:
-        facts.append(("for testing only", f"{tested_only} scans"))
+        facts.append(("for testing only", _scans(tested_only)))
     left_out = given - len(data) - tested_only
     facts += [
-        ("left out", f"{left_out} scans" if left_out else "nothing"),
+        ("left out", _scans(left_out) if left_out else "nothing"),
         ("samples", "Scans with one name, or the very same spectrum, count as one sample."),
         *(("notice", notice) for notice in notices),
     ]
@@ -74,3 +74,7 @@ def _references(sets: Sequence[tuple[str, Dataset]]) -> list[Table]:
         Table(["Target", "Class", *counts], classes, text_columns=3),
     ]
     return [table for table in tables if table.rows]
+
+
+def _scans(count: int) -> str:
+    return f"{count} scan{'s' * (count != 1)}"

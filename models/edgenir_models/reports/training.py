@@ -83,7 +83,7 @@ def _suspects(target: Target, fit: RobustFit) -> Table:
     return Table(
         ["Sample", "Reference", "Others predict", "Score"],
         rows,
-        f"Suspect reference values: {count or 'none'}",
+        f"Suspect reference values: {count or 'none, and these come nearest'}",
         caption="The reference values that lie farthest from a robust fit to all other samples, "
         f"in robust standard deviations. Over {SUSPECT:g} is suspect: check it with the "
         "laboratory. All of them still count in the model and its figures.",

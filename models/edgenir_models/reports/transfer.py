@@ -72,8 +72,8 @@ def _blocks(found: TargetTransfer, before: Target, samples: Sequence[str]) -> It
     yield method_table(found)
     worst: dict[str, list[str]] = {}
     for row in np.argsort(-np.abs(differences)):
-        numbers = (found.old[row], found.left_out[row], differences[row])
-        worst.setdefault(samples[row], [wording.number(each, target) for each in numbers])
+        values = [wording.number(each[row], target) for each in (found.old, found.left_out)]
+        worst.setdefault(samples[row], [*values, f"{differences[row]:+.3g}"])
     yield Table(
         ["Sample", "Old", "New", "Difference"],
         [[name, *cells] for name, cells in worst.items()][:_LARGEST],

@@ -47,11 +47,15 @@ def _rmse(review: Review, values: Floats) -> float:
 
 def _blocks(review: Review) -> Iterator[Block]:
     target, used = review.target, review.used
-    unit = target.unit or ""
+    unit = f" {target.unit}" if target.unit else ""
     yield Tiles(
         [
-            ("RMSE before", shown(_rmse(review, review.before)), unit),
-            ("RMSE after", shown(_rmse(review, review.after)), unit),
+            ("RMSE before", shown(_rmse(review, review.before)) + unit, "the uncorrected model"),
+            (
+                "RMSE after",
+                shown(_rmse(review, review.after)) + unit,
+                "corrected by earlier samples",
+            ),
             ("Samples", str(used.sum()), f"{np.sum(~used)} left out"),
         ]
     )
@@ -68,18 +72,19 @@ def _blocks(review: Review) -> Iterator[Block]:
         rows.append([name or "not named", int(own.used.sum()), *errors, change, margin])
     header = ["Instrument", "Samples", "RMSE before", "RMSE after", "Correction now", "95 % ±"]
     yield Table(header, rows, caption="The correction is the mean over its latest scans.")
+    named = any(review.instruments)
     numbers = np.column_stack([review.references, review.before, review.after])
     yield Table(
-        ["Sample", "Instrument", "Laboratory", "Before", "After"],
+        ["Sample", *["Instrument"] * named, "Laboratory", "Before", "After"],
         [
             [
                 review.names[at] + ("" if used[at] else " (left out: check it)"),
-                review.instruments[at],
+                *[review.instruments[at]] * named,
                 *(wording.number(value, target) for value in values),
             ]
             for at, values in enumerate(numbers)
         ],
-        text_columns=2,
+        text_columns=1 + named,
         caption="Every sample, oldest first.",
         marked=np.flatnonzero(~used).tolist(),
     )
