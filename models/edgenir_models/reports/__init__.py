@@ -1,27 +1,21 @@
 """Self-contained HTML reports: one file, with no script and nothing to fetch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from importlib import import_module
 from os import PathLike
 from typing import Any
 
-from edgenir.formatting.report import Page
 from edgenir_devices.errors import InputError
-from edgenir_models.calibration import Calibration
-from edgenir_models.evaluation.comparison import Comparison
-from edgenir_models.evaluation.validation import Validation
-from edgenir_models.explanation.explaining import Explanation
-from edgenir_models.maintenance.transfer import Transfer
-from edgenir_models.maintenance.updating import UpdatedModel
-from edgenir_models.reports import comparison, explanation, training, transfer, update, validation
 from edgenir_models.reports.html import Report
 
-_PAGES: dict[type, Callable[[Any, Sequence[str]], Page]] = {
-    Calibration: training.page,
-    Comparison: comparison.page,
-    Explanation: explanation.page,
-    UpdatedModel: update.page,
-    Transfer: transfer.page,
-    Validation: validation.page,
+# Each subject's class, and the module with its `page`. Only the one that is needed is imported.
+_PAGES = {
+    "Calibration": "training",
+    "Comparison": "comparison",
+    "Explanation": "explanation",
+    "UpdatedModel": "update",
+    "Transfer": "transfer",
+    "Validation": "validation",
 }
 
 
@@ -33,7 +27,8 @@ def report(
     Parameters
     ----------
     subject
-        A fitted `Calibrator`, or what `compare`, `explain` or `validate` returned.
+        A fitted `Calibrator`, or what `compare`, `explain`, `validate`, `update`, `adjust` or
+        `evaluate_transfer` returned.
     path
         Where to write it as HTML, if anywhere.
     files
@@ -48,9 +43,10 @@ def report(
     ['fat: Predicted against reference', 'fat: Residuals']
     """
     subject = getattr(subject, "calibration_", subject)
-    if type(subject) not in _PAGES:
-        raise InputError(f"There is no report on a {type(subject).__name__}.")
-    made = Report(_PAGES[type(subject)](subject, files))
+    kind = type(subject).__name__
+    if kind not in _PAGES:
+        raise InputError(f"There is no report on a {kind}.")
+    made = Report(import_module(f"{__name__}.{_PAGES[kind]}").page(subject, files))
     if path is not None:
         made.save(path)
     return made
