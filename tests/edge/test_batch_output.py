@@ -36,3 +36,13 @@ def test_a_batch_prints_as_its_rows_would(folder, style, monkeypatch):
     assert quickly == printed()
     for word in ("pass", "fail", "inconclusive", "outlier", "bad-scan"):
         assert word in "".join(quickly[0])
+
+
+def test_the_rows_of_several_files_line_up_even_before_an_error(folder, tmp_path):
+    for name in ("a", "a much longer name"):
+        mixtures(1).replace(samples=[name], columns={}).to_csv(tmp_path / f"{name}.csv")
+    (tmp_path / "empty.csv").touch()
+    run = edgenir_cli("predict", folder / "both.enir", *sorted(tmp_path.iterdir(), reverse=True))
+    header, first, second = run.stdout.splitlines()
+    assert first.index("%") == second.index("%") > header.index("fat")
+    assert "empty.csv" in run.stderr

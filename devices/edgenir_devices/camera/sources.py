@@ -23,6 +23,7 @@ ANNOTATED = ".measured"  # in the name of a picture that was drawn on
 _PICTURES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 _VIDEOS = (".avi", ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".mjpeg", ".h264", ".mpg", ".wmv")
 _JPEG = b"\xff\xd8"
+_HAS_PALETTE = re.compile(rb"(?s)\x89PNG.{21}\x03|BM.{26}\x08\0")
 _DAMAGE = re.compile(rb"Corrupt JPEG data: (?!\d\d? extraneous)")  # webcams pad with a few bytes
 _WARM_UP_FRAMES = 10  # a camera's exposure and white balance are still moving
 
@@ -70,6 +71,8 @@ def read_picture(path: Path) -> Image:
     if layers is not None and layers.shape[2:] == (4,) and layers.dtype.kind == "u":
         layers = cv2.convertScaleAbs(layers, alpha=255 / np.iinfo(layers.dtype).max)
         picture = ~cv2.multiply(~layers[..., :3], layers[..., [3, 3, 3]], scale=1 / 255)
+    if _HAS_PALETTE.match(content):  # its dithering would count as specks
+        picture = cv2.GaussianBlur(picture, (0, 0), 1)
     return picture
 
 

@@ -26,7 +26,7 @@ class FruitPrinter:
         self, whole: Mapping[str, Any], cells: Mapping[str, Any], why: Sequence[Reason]
     ) -> None:
         """JSON gets `whole`. The others get `cells`, which start with the sample's name."""
-        row = {**cells, "reasons": " ".join(reason.code for reason in why)}
+        row = {**cells, "reasons": " ".join(dict.fromkeys(reason.code for reason in why))}
         first = not self._widths
         if first:
             self._widths = [max(len(name), _MIN_WIDTHS.get(name, 6)) for name in row]

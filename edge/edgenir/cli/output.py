@@ -25,6 +25,7 @@ _PLAIN_CELLS = re.compile(r"(\w[\w .:/-]*+,?)++", re.ASCII)  # which need no quo
 def result_printer(model: Model, output_format: str, *, cards: bool = False) -> Iterator[Show]:
     """Gives `show(results, spectra)`. With `cards`, the table format is one card for each scan."""
     printer: Show
+    table = None
     if output_format == "json":
         printer = partial(_print_json, model)
     elif output_format == "csv":
@@ -36,15 +37,19 @@ def result_printer(model: Model, output_format: str, *, cards: bool = False) -> 
     else:
         from edgenir.cli.table import TablePrinter
 
-        printer = TablePrinter(model)
+        printer = table = TablePrinter(model)
 
     def show(results: Results, spectra: Spectra | None) -> None:
         printer(results, spectra)
         sys.stdout.flush()  # whoever reads a pipe is waiting for this scan
 
-    yield show
-    if finish := getattr(printer, "finish", None):
-        finish()
+    try:
+        yield show
+    finally:
+        if table:  # an unreadable file does not cost the others their answers
+            table.flush()
+    if table:
+        table.finish()
 
 
 def _print_json(model: Model, results: Results, spectra: Spectra | None) -> None:

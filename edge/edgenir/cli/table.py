@@ -1,10 +1,10 @@
-"""Results as lines of a table, printed as they come. Without rich, which would slow the start."""
+"""Results as lines of a table. Without rich, which would slow the start."""
 
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import repeat
+from itertools import chain, repeat
 
 import click
 
@@ -16,6 +16,8 @@ from edgenir.inference.results import Results
 from edgenir.model import Model
 from edgenir_devices.spectra import Spectra
 
+_ROWS_FOR_WIDTHS = 200
+
 
 class TablePrinter:
     """Prints each batch of results. `finish` then sums them up and explains the codes."""
@@ -23,6 +25,8 @@ class TablePrinter:
     def __init__(self, model: Model) -> None:
         self._model, self._targets = model, model.targets
         self._widths: list[int] = []
+        self._waiting: list[list[list[str]]] = []  # batches of columns
+        self._has_repeats = False
         self._counts: Counter[str] = Counter()
         self._explanations: dict[str, str] = {}  # the first of each kind
 
@@ -34,8 +38,19 @@ class TablePrinter:
         if not columns:
             return
         self._counts.update(columns[1])
+        self._has_repeats = bool(results.source.repeats)
+        self._waiting.append(columns)
+        if self._widths or self._counts.total() >= _ROWS_FOR_WIDTHS:
+            self.flush()
+
+    def flush(self) -> None:
+        """Print the rows that were held back, so that several files' rows line up."""
+        batches, self._waiting = self._waiting, []
+        if not batches:
+            return
+        columns = [list(chain(*parts)) for parts in zip(*batches, strict=True)]
         if not self._widths:
-            self._print_header(columns, bool(results.source.repeats))
+            self._print_header(columns)
         padded = [
             map(str.ljust, _printable(cells), repeat(width))
             for cells, width in zip(columns, self._widths, strict=False)
@@ -74,11 +89,11 @@ class TablePrinter:
                 column[row] = cell
         return columns
 
-    def _print_header(self, columns: list[list[str]], has_repeats: bool) -> None:
+    def _print_header(self, columns: list[list[str]]) -> None:
         header = ["sample", "result"]
         for target in self._targets:
             header += [target.name, "95 % interval" if target.width == 1 else "certainty"]
-        header += ["average of", "reasons"] if has_repeats else ["reasons"]
+        header += ["average of", "reasons"] if self._has_repeats else ["reasons"]
         self._widths = [
             max(map(len, [name, *cells])) for name, cells in zip(header, columns, strict=True)
         ]

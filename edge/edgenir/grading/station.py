@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import islice
+from textwrap import shorten
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from edgenir.grading import REJECT, weights
@@ -83,7 +84,7 @@ class GradingStation:
         if missing and (self.grader.needs_all or len(missing) == len(wanted)):
             raise InputError(
                 f"{self.grader.name} needs {'' if self.grader.needs_all else 'one of '}"
-                f"{', '.join(missing)}, and only {', '.join(available)} are given. "
+                f"{', '.join(missing)}. It was given only {shorten(', '.join(available), 100)}. "
                 "Sizes take --mm-per-pixel, a weight --scale or --weight, and a volume "
                 "`edgenir measure --fit-volume`."
             )

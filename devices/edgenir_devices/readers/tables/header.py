@@ -4,13 +4,13 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 import numpy as np
 
 from edgenir_devices.errors import InputError
-from edgenir_devices.readers.cells import is_doubtful, is_missing_number, is_number, number
+from edgenir_devices.readers.cells import is_doubtful, is_missing_number, is_number, number, numbers
 from edgenir_devices.readers.words import signal_in, unit_in
 from edgenir_devices.signals import UNKNOWN, Floats
 
@@ -53,15 +53,17 @@ def is_axis(points: Floats) -> bool:
     """Return whether nearly all steps go one way. A few may not, where detectors overlap."""
     if len(points) < MIN_POINTS or not np.isfinite(points).all():
         return False
-    steps = np.diff(points)
-    forward, back = sorted(((steps > 0).sum(), (steps < 0).sum()), reverse=True)
+    steps = points[1:] - points[:-1]
+    back, forward = sorted((np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)))
     return bool(forward * 3 > len(steps) and back * 20 <= max(forward, 20 * (forward >= 8)))
 
 
 def is_counter(points: Floats) -> bool:
     """Return whether whole numbers mostly rise by one or repeat, as sample numbers do."""
+    if (points != points.round()).any():
+        return False
     steps = np.abs(np.diff(points))
-    return bool((points == points.round()).all() and (steps <= 1).sum() * 2 > len(steps))
+    return bool(np.count_nonzero(steps <= 1) * 2 > len(steps))
 
 
 def is_even_axis(points: Floats) -> bool:
@@ -89,6 +91,8 @@ def restates(axis: Floats, values: Floats) -> bool:
 def scan_length(axis: Floats) -> int:
     """Return the points in one spectrum, where an axis runs through them several times."""
     steps = np.diff(axis)
+    if (steps > 0).all() or (steps < 0).all():
+        return len(axis)
     steps *= 1 if (steps > 0).sum() >= (steps < 0).sum() else -1
     if np.count_nonzero(steps) < 0.7 * len(steps):
         raise InputError("Each point of the axis fills several rows. Sort by sample, then by axis.")
@@ -126,12 +130,12 @@ def channels_in_row(cells: list[str], min_count: int = _MIN_CHANNELS) -> RowAxis
     """Return the longest run of headers that count channels, such as X1 to X700."""
     found = []
     for words, labels in _numbered_cells(cells):
-        numbers = np.array([number(label) or 0 for label in labels.values()])
+        channels = np.fmax(numbers([*labels.values()]), 0)
         is_named = re.search("band|wave|wl|chan|pix", words) and len(labels) >= MANY_POINTS
-        order = np.argsort(numbers)  # they may have been sorted as text
-        counts = is_counter(numbers[order]) and np.diff(numbers[order]).all()
+        order = np.argsort(channels)  # they may have been sorted as text
+        counts = is_counter(channels[order]) and np.diff(channels[order]).all()
         if counts and (len(labels) >= min_count or is_named):
-            found.append(RowAxis(np.array(list(labels))[order].tolist(), numbers[order], words))
+            found.append(RowAxis(np.array(list(labels))[order].tolist(), channels[order], words))
     return max(found, key=lambda each: len(each.axis), default=None)
 
 
@@ -139,6 +143,9 @@ def _numbered_cells(cells: list[str]) -> Iterable[tuple[str, dict[int, str]]]:
     """Yield the words that stand around some numbers, and those numbers' text by position."""
     groups: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)
     for position, cell in enumerate(cells):
+        if cell.replace(".", "", 1).isdecimal() and cell[0] != "." != cell[-1] and len(cell) < 30:
+            groups["", ""][position] = cell  # the usual case, in a third of the pattern's time
+            continue
         if "_" in cell:  # R's janitor writes 908.1 as x908_1
             cell = re.sub(r"^(x\d+)_(?=\d+$)", r"\1.", cell)
         if label := _LABEL.fullmatch(cell):
@@ -157,8 +164,8 @@ def _suits(words: str, axis: Floats) -> bool:
 
 def _points(labels: dict[int, str], in_micrometres: bool) -> dict[int, float]:
     """Return the points by position, in the axis's order; nothing if they are no axis."""
-    points = {at: number(cell) or 0 for at, cell in labels.items()}
-    if not in_micrometres:
+    points = dict(zip(labels, np.fmax(numbers([*labels.values()]), 0).tolist(), strict=True))
+    if not in_micrometres and min(points.values()) < LOWEST_POINT:
         low = (at for at, point in points.items() if point < LOWEST_POINT)
         grouped = points | {at: axis_point(labels[at]) or 0 for at in low}
         # 1.102 is an absorbance, unless its row has plainly large numbers or is long and even.
@@ -178,15 +185,18 @@ def _points(labels: dict[int, str], in_micrometres: bool) -> dict[int, float]:
 
 def _is_stray(points: list[float]) -> bool:
     """Return whether the first is a column named, say, 2023 that stands beside the spectrum."""
-    steps = np.abs(np.diff(points))
-    return len(points) == 4 and bool(steps[0] > _LEAP * steps[1:].max() > 0)
+    steps = [abs(after - before) for before, after in pairwise(points)]
+    return len(points) == 4 and steps[0] > _LEAP * max(steps[1:]) > 0
 
 
 def far_point(axis: Floats) -> int | None:
     """Return the index of a point that lies far from both its neighbours, as a slip would."""
     steps = np.diff(axis)
+    turns = steps[:-1] * steps[1:] < 0
+    if not turns.any():
+        return None
     leaps = np.abs(steps) > _LEAP * np.sort(np.abs(steps))[len(steps) // 2]
-    found = np.flatnonzero(leaps[:-1] & leaps[1:] & (steps[:-1] * steps[1:] < 0))
+    found = np.flatnonzero(leaps[:-1] & leaps[1:] & turns)
     return int(found[0]) + 1 if len(found) else None
 
 

@@ -110,9 +110,10 @@ def _mended(contour: Points, picture: Image, radius: float) -> Points:
         if depth < shallow:
             continue
         open_bay = _shows_background(picture, points[first], points[last], points[deepest])
-        waists += open_bay and depth > _WAIST * radius
         mouth = np.hypot(*(points[last] - points[first]))
         is_bay = open_bay and depth <= 0.15 * mouth
+        is_crease = is_bay and _is_corner(points, deepest, _LIP * radius)  # of two outlines
+        waists += is_crease or (open_bay and depth > _WAIST * radius)
         # A natural bay has round lips. A blemish of the background's colour leaves corners.
         is_bite = is_bay and all(_is_corner(points, lip, _LIP * radius) for lip in (first, last))
         if is_bite and mouth > _WIDE_MOUTH * radius:

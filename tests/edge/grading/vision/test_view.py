@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+import PIL.Image
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,6 +10,7 @@ from hypothesis.extra.numpy import arrays
 
 from edgenir import EdgenirError
 from edgenir.grading.vision.view import look
+from edgenir_devices.camera.sources import read_picture
 from edgenir_devices.spectra import Reason
 from tests import fruit
 from tests.fruit import backdrop, render
@@ -127,6 +129,13 @@ def test_the_size_of_the_picture_does_not_matter(zoom):
     assert_measures(resized, 360 * zoom, 230 * zoom, spotted * zoom**2)
 
 
+@pytest.mark.parametrize("suffix", [".png", ".bmp"])
+def test_dithering_is_no_blemish(tmp_path, suffix):
+    picture, spotted = render(360, 230, spots=SPOTS)
+    PIL.Image.fromarray(picture[..., ::-1]).convert("P").save(path := tmp_path / f"a{suffix}")
+    assert_measures(read_picture(path), 360, 230, spotted)
+
+
 def test_the_green_preset_finds_only_green_skin():
     picture, spotted = render(360, 230, 40, on=(235, 232, 230), spots=[(0.2, 0, 30)])
     assert_measures(picture, 360, 230, spotted, "green")
@@ -149,6 +158,7 @@ def grey(picture):
         (lambda: pair((160, 140), (470, 330)), "two-fruits"),
         (lambda: pair((200, 240), (438, 240)), "two-fruits"),
         (lambda: pair((320, 190), (330, 300)), "two-fruits"),
+        (lambda: pair((260, 240), (390, 240)), "two-fruits"),
         (lambda: render(centre=(172, 240))[0], "cut-by-edge"),
         (lambda: render(centre=(320, 440))[0], "cut-by-edge"),
         (lambda: render(on=(90, 140, 185))[0], "background"),
