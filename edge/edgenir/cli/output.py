@@ -18,7 +18,7 @@ from edgenir_devices.spectra import Spectra
 
 Show: TypeAlias = Callable[[Results, Spectra | None], None]
 
-_PLAIN_CELLS = re.compile(r"(\w[\w .:/-]*+,?)++", re.ASCII)  # which need no quotes or escapes
+_PLAIN_CELLS = r"(?a)(\w[\w .:/-]*+,?)++"  # which need no quotes or escapes
 
 
 @contextmanager
@@ -97,7 +97,7 @@ class _CsvPrinter:
 
 def _cells(header: str, column: Any) -> Sequence[str]:
     if not isinstance(column, np.ndarray):
-        are_plain = _PLAIN_CELLS.fullmatch(",".join(column)) and "," not in "".join(column)
+        are_plain = re.fullmatch(_PLAIN_CELLS, ",".join(column)) and "," not in "".join(column)
         return column if are_plain else list(map(csv_cell, column))
     if column.dtype.kind != "f":
         cells = column.tolist()

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -82,7 +83,10 @@ class RowParser:
         leading: Sequence[Sequence[str]] = []
         trailing: Sequence[Sequence[str]] = []
         numbers: Sequence[str] = texts
-        if before:
+        if before == 1:
+            names, _, numbers = zip(*map(str.partition, texts, repeat(delimiter)), strict=True)
+            leading = [names]
+        elif before:
             *leading, numbers = zip(*[text.split(delimiter, before) for text in texts], strict=True)
         if after := self._written - self._end:
             split = [text.rsplit(delimiter, after) for text in numbers]
