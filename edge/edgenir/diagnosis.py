@@ -79,8 +79,8 @@ def diagnose(suggest_device: bool = True) -> Iterator[Finding]:
     yield from _engines()
     yield _data_folder()
     yield from _usb_access()
-    yield from _attached_instruments(suggest_device)
     yield from _models()
+    yield from _attached_instruments(suggest_device)
 
 
 def _models() -> Iterator[Finding]:

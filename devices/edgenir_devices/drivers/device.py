@@ -90,6 +90,9 @@ class Device:
         """
         yield
 
+    def present_again(self) -> None:
+        """Say that the next scan repeats the last sample. Only the bundled simulator heeds it."""
+
     def connect(self) -> None:
         """Connect now, instead of at the first use."""
         with self._session():

@@ -67,7 +67,7 @@ class Simulator(Device):
             if address
             else unseen_tecator()
         )
-        self.row = 0
+        self.row = self._last_row = 0
         self._noise = noise_au * math.log(10)
         self._random = np.random.default_rng(seed)
         self._fault = fault
@@ -98,13 +98,17 @@ class Simulator(Device):
         finally:
             self.table, self.row = table, row
 
+    def present_again(self) -> None:
+        if not self.address:
+            self.row = self._last_row
+
     def _measure(self) -> Spectra:
         fault = self._take_fault()
         if fault == "timeout":
             raise faults.timed_out(_NAME, 10)
         if fault == "unplugged":
             raise faults.unplugged(_NAME)
-        stored = self.table[self.row]
+        stored, self._last_row = self.table[self.row], self.row
         if not fault:
             self.row = (self.row + 1) % len(self.table)
 

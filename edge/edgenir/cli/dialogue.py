@@ -64,14 +64,14 @@ class Dialogue:
             return
         for _ in range(1 if count is None else count):
             self.take_references()
-            yield name, [self._scan() for _ in range(self._repeats)]
+            yield name, [self._scan(again=done > 0) for done in range(self._repeats)]
 
-    def scan_standard(self, instruction: str) -> Spectra:
+    def scan_standard(self, instruction: str, again: bool = False) -> Spectra:
         """Ask the operator to present something, and scan it."""
         if self._on_terminal and not self._waits:
             ask_or_quit(f"{instruction}, then press Enter: ")
             self._standard_in_place = False
-        return self._scan()
+        return self._scan(again)
 
     def take_references(self, forced: bool = False) -> None:
         if not (forced or self._guides):
@@ -101,7 +101,7 @@ class Dialogue:
                     name = self._ask_for_sample()
                     self.take_references()  # they may have gone stale while the question stood
                 move = f"Move the sample for scan {len(scans) + 1}"
-                scans.append(self.scan_standard(move) if scans else self._scan())
+                scans.append(self.scan_standard(move, again=True) if scans else self._scan())
                 self.trouble = ""
             except NoScanCameError:
                 continue
@@ -134,7 +134,9 @@ class Dialogue:
         self._standard_in_place = False
         return answer
 
-    def _scan(self) -> Spectra:
+    def _scan(self, again: bool = False) -> Spectra:
+        if again:
+            self._device.present_again()
         if self._standard_in_place and not self._waits:
             ask_or_quit("Present the sample, then press Enter: ")
         self._standard_in_place = False

@@ -1,4 +1,4 @@
-"""Prints records for a person, one to a line."""
+"""Prints records for a person, one to a line, and the alarms that they raise."""
 
 from collections.abc import Iterable, Iterator
 
@@ -8,6 +8,7 @@ from edgenir.formatting import wording
 from edgenir.formatting.text import printable
 from edgenir.grading.record import FruitDetails
 from edgenir.inference.decision import Outcome
+from edgenir.quality.model_status import ModelStatus
 from edgenir.records import SCAN, Record
 
 _HEADER = ["record", "time", "sample", "model", "outcome", "values", "remarks"]
@@ -23,6 +24,12 @@ def print_actions(records: Iterable[Record]) -> None:
         for each in records
     ]
     _print_table(["record", "time", "person", "action"], rows)
+
+
+def print_alarms(models: list[ModelStatus]) -> None:
+    for model in models:
+        for reason in (*model.cautions, *model.notes):
+            click.secho(printable(f"{model.title}: {reason.text}"), fg="yellow", err=True)
 
 
 def counted(count: int) -> str:

@@ -25,7 +25,10 @@ def verify(store: Records, head: str, output_format: str) -> None:
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 @click.pass_obj
 def backup(store: Records, file: Path) -> None:
-    """Copy the records, models and settings to a new FILE, even while in use, and verify it."""
+    """Copy the records, models and settings to a new FILE.
+
+    The records may be in use meanwhile. The copy is verified.
+    """
     from edgenir.records.backup import back_up
 
     back_up(store, file)
@@ -41,9 +44,10 @@ def backup(store: Records, file: Path) -> None:
 @click.option("--by", default="", metavar="NAME", help="Who restores them.")
 @click.pass_obj
 def restore(store: Records, backup: Path | None, by: str) -> None:
-    """Go back to a BACKUP or, without one, keep the sound records of a damaged file.
+    """Go back to a BACKUP, or mend a damaged file.
 
-    The replaced file is kept. No number is used twice, and verdicts wait for a check.
+    With no BACKUP, the damaged file's sound records are kept. Either way the replaced file stays
+    beside the new one, no number is used twice, and verdicts wait for a check.
     """
     from edgenir.records import recovery
     from edgenir.station import Label

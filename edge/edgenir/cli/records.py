@@ -8,10 +8,10 @@ import click
 
 from edgenir.cli import options, record_upkeep
 from edgenir.cli.record_filters import FILTERS, filter_options
-from edgenir.cli.record_table import counted, print_actions, print_records
+from edgenir.cli.record_table import counted, print_actions, print_alarms, print_records
 from edgenir.formatting.text import printable
 from edgenir.grading.record import fruit_columns, record_dict
-from edgenir.quality.model_status import ModelStatus, models_in_use
+from edgenir.quality.model_status import models_in_use
 from edgenir.records import Kind, Records, Selection
 from edgenir.records.export import csv_lines, json_lines
 from edgenir_devices.errors import InputError
@@ -49,7 +49,7 @@ def list_latest(store: Records, limit: int, selection: Selection, output_format:
     else:
         selection = selection._replace(after=page[0].number - 1, before=page[-1].number + 1)
         _export(store, selection, output_format, spectra=False)
-    _warn_of(models_in_use(store))
+    print_alarms(models_in_use(store))
 
 
 @records.command()
@@ -74,7 +74,10 @@ def audit(
 @options.format_option
 @click.pass_obj
 def status(store: Records, output_format: str) -> None:
-    """Show whether each model in use agrees with the laboratory, and whether its scans moved."""
+    """Show whether each model in use still holds.
+
+    That is, whether it agrees with the laboratory, and whether its scans have moved.
+    """
     from edgenir.cli.report import print_report, print_table
 
     def print_tables() -> None:
@@ -82,7 +85,7 @@ def status(store: Records, output_format: str) -> None:
             click.echo("No model has answered a scan yet.", err=True)
         for each in found:
             print_table(list(each.facts()), title=each.title)
-        _warn_of(found)
+        print_alarms(found)
 
     found = models_in_use(store)
     print_report({"models": [each.to_dict() for each in found]}, output_format, print_tables)
@@ -133,7 +136,10 @@ def attach(
     table: dict[str, Any],
     selection: Selection,
 ) -> None:
-    """Add laboratory values from a TABLE that has a sample_id or record column."""
+    """Add laboratory values to scans.
+
+    The TABLE needs a sample_id or record column. Its other columns are the values.
+    """
     from edgenir.records import laboratory
     from edgenir.station import Label
 
@@ -150,13 +156,13 @@ def attach(
     if done.unmatched:
         names = printable(", ".join(done.unmatched[:10]))
         click.echo(f"No scan was found for {len(done.unmatched)} of the rows: {names}.", err=True)
-    _warn_of(models_in_use(store))
+    print_alarms(models_in_use(store))
 
 
 @records.command()
 @click.option("--by", default="", metavar="NAME", help="Who lifts them.")
 def lift(by: str) -> None:
-    """Lift the laboratory alarms that the hub has raised and since withdrawn."""
+    """Lift the alarms that the hub has withdrawn."""
     from edgenir.quality.hub_alarms import lift_hub_alarms
     from edgenir.records.audit import account_name
     from edgenir.station import Label
@@ -186,12 +192,6 @@ def rerun(store: Records, model_path: str, selection: Selection, output_format: 
         raise InputError("No record with a spectrum matches. See `edgenir records list`.")
     if not all_clear:
         sys.exit(options.NOT_ALL_CLEAR)
-
-
-def _warn_of(models: list[ModelStatus]) -> None:
-    for model in models:
-        for reason in (*model.cautions, *model.notes):
-            click.secho(printable(f"{model.title}: {reason.text}"), fg="yellow", err=True)
 
 
 def _one_row(values: tuple[str, ...], selection: Selection) -> dict[str, list[str]]:

@@ -6,7 +6,10 @@ import click
 
 from edgenir.cli.network_options import broker_options, station_options
 from edgenir.cli.progress import progress_bar
+from edgenir.cli.record_table import print_alarms
 from edgenir.formatting.text import printable
+from edgenir.quality.model_status import models_in_use
+from edgenir.records import Records
 from edgenir_devices.errors import needs_extra
 
 
@@ -39,3 +42,5 @@ def sync(mqtt: str, mqtt_ca: Path | None, station: str | None, place: str | None
         lines.append(f"Model {order.product} ({order.checksum[:8]}): {state}. {order.reason}")
     for line in lines:
         click.echo(printable(line.strip()))
+    with Records() as records:
+        print_alarms(models_in_use(records))

@@ -1,5 +1,6 @@
 """A broker's address and credentials."""
 
+import logging
 import socket
 import ssl
 from ipaddress import ip_address
@@ -14,6 +15,8 @@ from edgenir.fleet.protocol import Topics
 from edgenir_devices.errors import InputError
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
+
+_log = logging.getLogger(__name__)
 
 
 class Broker(NamedTuple):
@@ -41,6 +44,8 @@ class Broker(NamedTuple):
             )
         if parts.scheme == "mqtt" and (authority or (password and not is_loopback(host))):
             raise InputError("mqtt:// is not encrypted. With a password or a CA, use mqtts://.")
+        if parts.scheme == "mqtt" and not is_loopback(host):
+            _log.warning("mqtt:// is not encrypted, so others may read the records. Use mqtts://.")
         if password and not parts.username:
             raise InputError("The password needs a user, as in mqtts://USER@HOST.")
         try:

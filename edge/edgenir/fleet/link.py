@@ -149,7 +149,8 @@ class HubLink:
         """Keep the hub's alarms, unless it has yet to see a value that was attached here."""
         if self._head and not outbox.count_after(self._records, head.number, [LABORATORY]):
             known = [each for each in head.alarms if is_raised_here(self._records, each)]
-            update_hub_alarms(head.alarms, known)
+            if update_hub_alarms(head.alarms, known):
+                self._status_due = 0
 
     def _send_batch(self, connection: Connection, identity: Identity) -> None:
         if self._head is None or self._in_flight:

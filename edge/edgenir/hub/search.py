@@ -1,7 +1,6 @@
 """Finds the stations' records."""
 
 from collections.abc import Iterator
-from datetime import timedelta
 from typing import Any, NamedTuple
 
 import orjson
@@ -9,9 +8,8 @@ import sqlalchemy as sql
 
 from edgenir.hub.database import Database, storable
 from edgenir.hub.schema import IS_ANALYSED, IS_CHECK, axes, chains, records
-from edgenir.records.record import CHECK, UNLISTED_KINDS, Axis, Record, Row, from_row, timestamp
-from edgenir.records.selection import MAX_WORDS
-from edgenir_devices.dates import parse_date
+from edgenir.records.record import CHECK, UNLISTED_KINDS, Axis, Record, Row, from_row
+from edgenir.records.selection import MAX_WORDS, stored_time
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import plain_name
 from edgenir_devices.readers.references import scan_names
@@ -58,9 +56,9 @@ class Search(NamedTuple):
         if self.analysed is not None:
             conditions.append(IS_ANALYSED if self.analysed else ~IS_ANALYSED)
         if self.since:
-            conditions.append(records.c.time >= _instant(self.since, end=False))
+            conditions.append(records.c.time >= stored_time(self.since, end=False))
         if self.until:
-            conditions.append(records.c.time < _instant(self.until, end=True))
+            conditions.append(records.c.time < stored_time(self.until, end=True))
         words = storable(self.words or "").casefold().split()
         if len(words) > MAX_WORDS:
             raise InputError(f"A search takes up to {MAX_WORDS} words, not {len(words)}.")
@@ -130,11 +128,3 @@ def sample_key(sample: str) -> str:
     """Return a form of a name that all its spellings share. Other names may share it too."""
     typed = min(scan_names(sample), key=len).strip().removesuffix(".0")
     return plain_name(typed).lstrip("0")[:100]
-
-
-def _instant(text: str, end: bool) -> str:
-    moment, whole_day = parse_date(text)
-    try:
-        return timestamp(moment + timedelta(days=end and whole_day))
-    except (ValueError, OverflowError, OSError):
-        raise InputError(f"The date {text!r} is too far away.") from None

@@ -1,12 +1,13 @@
 """Puts the kiosk's parts together, and serves them until it is stopped."""
 
+import logging
 import socket
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from threading import Event, Thread
 
-from edgenir.fleet.broker import Broker
+from edgenir.fleet.broker import Broker, is_loopback
 from edgenir.kiosk.access import Access, Guard
 from edgenir.kiosk.api import Api
 from edgenir.kiosk.controller import KioskController
@@ -19,6 +20,8 @@ from edgenir.kiosk.products import Products
 from edgenir.model import Model
 from edgenir.records import Records
 from edgenir_devices.drivers import Device
+
+_log = logging.getLogger(__name__)
 
 
 class Kiosk(PageServer):
@@ -52,6 +55,8 @@ def open_kiosk(
     """It opens even if the instrument is unplugged or the disk full, so that it can say so."""
     with ExitStack() as cleanup:
         listener = cleanup.enter_context(listen(access.host, port))
+        if not (access.tls or is_loopback(access.host)):
+            _log.warning("The kiosk's traffic is not encrypted. Give --tls-cert and --tls-key.")
         cleanup.callback(device.close)
         for_scans, for_pages, for_fleet = (cleanup.enter_context(Records()) for _ in range(3))
         controller = KioskController(device, Products(models), for_scans, grading)

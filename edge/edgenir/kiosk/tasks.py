@@ -72,6 +72,8 @@ class Tasks:
         device = self._instrument.device
         if total > 1 or device.waits_for_operator:
             self._report_progress(kind, done, total, device.waits_for_operator)
+        if done:
+            device.present_again()
         scan = self._wait_for_export() if device.waits_for_operator else device.scan()
         self._instrument.last_scan = scan
         self.stop_if_cancelled()

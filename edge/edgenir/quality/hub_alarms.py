@@ -40,8 +40,8 @@ def hub_alarms() -> dict[HubAlarm, bool]:
     }
 
 
-def update_hub_alarms(current: Collection[HubAlarm], known: Collection[HubAlarm] = ()) -> None:
-    """Keep the hub's `current` alarms, and mark the others as withdrawn.
+def update_hub_alarms(current: Collection[HubAlarm], known: Collection[HubAlarm] = ()) -> bool:
+    """Keep the hub's `current` alarms, and mark the others as withdrawn, and say if any changed.
 
     An alarm in `known` comes from the station's own values, and ends when those agree again.
     """
@@ -54,6 +54,7 @@ def update_hub_alarms(current: Collection[HubAlarm], known: Collection[HubAlarm]
             _save(after)
     elif after != before:
         _save(after)
+    return after != before
 
 
 def lift_hub_alarms(by: str) -> str:

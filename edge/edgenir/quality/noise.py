@@ -53,7 +53,9 @@ def judge(scans: Spectra, previous: Record | None, limit_uau: float | None = Non
     details = details._replace(values=values, limits=set_now | limits)
     if limits:
         return Judgement(CheckOutcome.PASS, details)
-    note = Reason("baseline", f"Later tests may reach {_ALLOWED_GROWTH} times this first one.")
+    note = Reason(
+        "baseline", f"This first test sets the limits, at {_ALLOWED_GROWTH} times its noise."
+    )
     return Judgement(CheckOutcome.BASELINE, details._replace(reasons=[note]))
 
 

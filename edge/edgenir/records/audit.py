@@ -32,7 +32,7 @@ class Action(NamedTuple):
         pairs = zip(old._fields, old, new, strict=True)
         changed = {field: {"before": was, "after": now} for field, was, now in pairs if was != now}
         said = [
-            f"{field} from {each['before']!r} to {each['after']!r}"
+            f"{field.replace('_', ' ')} from {_said(each['before'])} to {_said(each['after'])}"
             for field, each in changed.items()
         ]
         return cls(name, person, f"Changed {', '.join(said) or 'no setting'}.", changed)
@@ -54,6 +54,12 @@ def audit(action: Action) -> None:
     """Record an action in the data folder's chain."""
     with audited(action):
         pass
+
+
+def _said(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:g}" if isinstance(value, float) else repr(value)
 
 
 def account_name() -> str:

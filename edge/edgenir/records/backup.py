@@ -29,6 +29,8 @@ def back_up(records: Records, path: Path) -> None:
         raise InputError(f"There are no records in {records.database.path} to back up.")
     if path.exists():
         raise InputError(f"{path} exists already. Give each backup a new name.")
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write the backup {path}: there is no folder {path.parent}.")
     with atomic_path(path) as draft, records.database.connection() as source:
         try:
             with closing(sqlite3.connect(draft)) as copy, copy:

@@ -98,9 +98,9 @@ class Selection(NamedTuple):
         if self.search is not None:
             given["search"] = _pattern(self.search)
         if self.since is not None:
-            given["since"] = _instant(self.since, end=False)
+            given["since"] = stored_time(self.since, end=False)
         if self.until is not None:
-            given["until"] = _instant(self.until, end=True)
+            given["until"] = stored_time(self.until, end=True)
         conditions, parameters = [], []
         for name, value in given.items():
             conditions.append(_condition(name, value))
@@ -141,7 +141,7 @@ def _pattern(part: str) -> str:
     return "%" + re.sub(r"[%_\\]", r"\\\g<0>", part) + "%"
 
 
-def _instant(text: str, end: bool) -> str:
+def stored_time(text: str, end: bool) -> str:
     """Return a date or time as stored. A date alone stands for its whole day."""
     moment, whole_day = parse_date(text)
     try:

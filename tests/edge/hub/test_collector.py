@@ -142,7 +142,7 @@ def test_values_at_the_hub_withhold_verdicts_and_only_the_station_lifts_that(bro
         sync(broker.url, station="north")
         assert withheld() == []
         laboratory.attach(database, wrong, "Manager")
-        sync(broker.url)
+        assert "there is no verdict" in edgenir_cli("sync", "--mqtt", broker.url).stderr
         assert withheld() == ["laboratory-disagrees"]
         assert edgenir_cli("records", "status").exit_code == 3
         assert "withdrawn no alarm" in edgenir_cli("records", "lift").stderr
@@ -152,6 +152,7 @@ def test_values_at_the_hub_withhold_verdicts_and_only_the_station_lifts_that(bro
 
         laboratory.attach(database, right, "Manager")
         sync(broker.url)
+        wait_until(lambda: "withdrawn" in stations.overview(database)[0].problems[0].text)
         assert withheld() == ["alarm-withdrawn"]
         assert edgenir_cli("records", "lift", "--by", "Mai").exit_code == 0
         sync(broker.url)

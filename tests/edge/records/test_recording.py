@@ -11,7 +11,7 @@ from edgenir.modelfile.manifest import Detection
 from edgenir.records import Record, Records, Selection, chain
 from edgenir.records.export import csv_lines
 from edgenir.station import Label, Station
-from edgenir_devices.drivers.sim import Simulator
+from edgenir_devices.drivers.sim import Simulator, unseen_tecator
 from tests.helpers import edgenir_cli, json_lines, mixtures, write_table
 
 
@@ -65,9 +65,18 @@ def test_repeats_make_one_record_with_every_scan(fat_model_file, tmp_path, recor
     assert (len(exported_rows()), len(exported_rows("--no-spectra"))) == (4, 1)
 
 
-def test_a_repeat_of_something_else_is_named_and_withholds_the_verdict():
-    (result,) = json_lines(edgenir_cli("scan", "--repeat", 2, "--format", "json"))
+def test_a_repeat_of_something_else_is_named_and_withholds_the_verdict(tmp_path):
+    device = f"sim:{write_table(tmp_path / 'two.csv', unseen_tecator()[:2])}?signal=absorbance"
+    run = edgenir_cli("scan", "demo", "--device", device, "--repeat", 2, "--format", "json")
+    (result,) = json_lines(run)
     assert (result["verdict"], result["repeats"]["disagreeing"]) == ("inconclusive", [1, 2])
+
+
+def test_the_bundled_simulator_keeps_a_sample_for_its_repeats():
+    run = edgenir_cli("scan", "--repeat", 3, "--count", 2, "--format", "json")
+    values = [each["predictions"]["fat"]["value"] for each in json_lines(run)]
+    assert [each["verdict"] for each in json_lines(run)] == ["fail", "fail"]
+    assert values == pytest.approx(np.float64(unseen_tecator().columns["fat"][:2]), abs=1.2)
 
 
 def test_an_unnamed_sample_takes_its_record_number(fat_model, records):

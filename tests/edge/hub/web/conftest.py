@@ -1,13 +1,11 @@
 """The hub's page on a loopback port, over the records of two simulated stations."""
 
-import shutil
 from threading import Thread
 from types import SimpleNamespace
 
 import httpx
 import pytest
 
-from benchmarks.kiosk import chromium
 from edgenir import load
 from edgenir.fleet.outbox import next_batch
 from edgenir.fleet.protocol import Acknowledgement, Batch, ProductStatus, Status, decode
@@ -60,11 +58,3 @@ def hub(tmp_path, monkeypatch):
         finally:
             page.should_exit = True
             thread.join()
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not shutil.which("chromium"):
-        pytest.skip("needs chromium")
-    with chromium() as launched:
-        yield launched

@@ -3,7 +3,7 @@
 
 import { button, facts, h } from "../dom.js";
 import { call, kiosk, message, scroll, sheet, show } from "../kiosk.js";
-import { locale, t } from "../texts.js";
+import { moment, t } from "../texts.js";
 import { keypad } from "./keypad.js";
 
 const MAX_KEY_BYTES = 1024;
@@ -89,10 +89,9 @@ export async function keys(frame, said) {
 
 export async function actions(frame, offset = 0, before = kiosk.state.next_number ?? "") {
   const { records, more } = await call("GET", `records?kind=audit&offset=${offset}&before=${before}`);
-  const when = (time) => new Date(time).toLocaleString(locale, { dateStyle: "medium", timeStyle: "short" });
   const older = () => frame.supervised(() => actions(frame, offset + records.length, before));
   return page("actions", t("actions"), frame.back, [
-    records.map(({ time, operator, note }) => line(`${when(time)} · ${operator}`, note)),
+    records.map(({ time, operator, note }) => line(`${moment(time)} · ${operator}`, note)),
     more && button(".wide", older, null, t("history.older")),
   ]);
 }

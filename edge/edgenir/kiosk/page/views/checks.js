@@ -16,19 +16,20 @@ const references = () => kiosk.state.instrument.references;
 export const checks = () => ({
   name: "checks",
   draw() {
+    const hours = kiosk.state.checks?.policy.interval_hours ?? 24;
     const tile = (name, symbol, onclick, hint = "hint") =>
       h(
         "button.tile",
         { onclick, disabled: !onclick },
         icon(symbol),
         h("b", {}, t(`checks.${name}`)),
-        h("small", {}, t(`checks.${name}.${hint}`)),
+        h("small", {}, t(`checks.${name}.${hint}`, { hours })),
       );
     const tiles = [
       references().length
         ? tile("reference", "standard", () => guideReferences(false))
         : tile("reference", "standard", null, "none"),
-      tile("check", "jar", () => chooseCheck()),
+      tile("check", "jar", () => chooseCheck(), hours === 24 ? "hint" : "hours"),
       tile("noise", "status", guideNoise),
       tile("chart", "chart", () => openChart(() => show(checks()))),
     ];

@@ -89,7 +89,7 @@ export async function laboratory() {
       ),
       attached,
     ),
-    panel("3. Bias by instrument", h("p", {}, "The median of model minus laboratory."), compared),
+    panel("3. Bias by instrument", h("p", {}, "The median of model minus laboratory. Where the intervals no longer hold, the station withholds its verdicts."), compared),
     panel(
       "4. Update the model",
       h("p", {}, "Export the scans that have a value. At the desk, run ", h("code", {}, "edgenir update MODEL edgenir-update.csv -o NEW"), ", sign the result, and add it under Models."),
