@@ -199,7 +199,8 @@ def _find_delimiter(sample: list[str]) -> str:
         lines = [text.split(delimiter) for text in starts if delimiter in text]
         if delimiter == " ":
             return sum(map(_spaced_numbers, lines)), 0
-        return sum(is_number(cell.strip('" ')) for cells in lines for cell in cells), len(lines)
+        cells = [cell.strip('" ') for cell in chain(*lines) if ";" not in cell]  # quick to rule out
+        return sum(map(is_number, cells)), len(lines)
 
     return max(_DELIMITERS, key=fit)
 
