@@ -13,6 +13,7 @@ from edgenir.model import Model
 from edgenir.modelfile.facts import Provenance
 from edgenir.modelfile.manifest import Head, Limit, Target
 from edgenir.operators import Network, Operator, run
+from edgenir_converters.arguments import as_list
 from edgenir_converters.building.assembly import build_model, run_heads
 from edgenir_converters.building.dataset import MIN_SAMPLES, Dataset
 from edgenir_converters.building.gross_errors import without_spoilt
@@ -91,7 +92,7 @@ def convert(
         raise InputError(f"`to` is {' or '.join(GRAPH_FORMATS)}, and `tolerance` is above 0.")
     if isinstance(source, str | PathLike):
         source = load_source(Path(source), allow_pickle_to_run_code)
-    names = [targets] if isinstance(targets, str) else targets
+    names = as_list(targets)
     classes = list(map(str, classes))
     parsed, spectra = take_leading_crops(parse_steps(steps or ""), data)
     labelled = partial(Dataset.from_table, targets=names, group=group, units=units)

@@ -18,6 +18,7 @@ from edgenir.model import Model
 from edgenir.modelfile import archive
 from edgenir.modelfile.manifest import Limit, Target
 from edgenir_converters import notices
+from edgenir_converters.arguments import as_list
 from edgenir_converters.building.columns import Table
 from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.detection import mark_adulterants
@@ -323,11 +324,11 @@ class Calibrator(BaseEstimator):  # type: ignore[misc]
         if self.parent:
             table, y, groups = as_for_parent(self.parent, table, y, groups, self.steps)
         # A y with no name takes that of the limits' target.
-        limits_text = self.limits if isinstance(self.limits, str) else ",".join(self.limits)
+        limits_text = ",".join(as_list(self.limits))
         limited = re.findall(r"(?<![\w.])[^\W\d][\w ]*\b", limits_text)
         table, names = inputs.with_targets(table, y, limited[0] if limited else "y")
         table, group = inputs.with_groups(table, groups)
-        asked, inherited = inputs.as_list(self.exclude), stored_exclusions(self.parent)
+        asked, inherited = as_list(self.exclude), stored_exclusions(self.parent)
         table, kept, excluded, items = excluding(table, asked, names, group, inherited)
         found, calculated, limits = self._fit_table(table, kept, names, group, progress)
         model = found.model
@@ -345,7 +346,9 @@ class Calibrator(BaseEstimator):  # type: ignore[misc]
         )
         if excluded:
             origin["excluded"] = excluded
-        model = Model(archive.pack(model.manifest._replace(origin=origin)), model.attachments)
+        targets = screening.with_implied_limits(model.targets, self.authentic)
+        manifest = model.manifest._replace(origin=origin, targets=targets)
+        model = Model(archive.pack(manifest), model.attachments)
         return with_formulas(found, calculated, limits, model)
 
     def _fit_table(
@@ -383,7 +386,7 @@ class Calibrator(BaseEstimator):  # type: ignore[misc]
         data = inputs.dataset(table, names, group, units, classes, self.features, keep_partial=True)
         if isinstance(self.method, str):  # an estimator may pick columns by their place
             data = data.by_rising_wavelength()
-        data = mark_adulterants(placed(data), inputs.as_list(self.adulterants))
+        data = mark_adulterants(placed(data), as_list(self.adulterants))
         calculated = parse_formulas(self.calculate, data.targets)
         targets = (*data.targets, *calculated)
         limits = parse_limits(self.limits, {each.name: each.classes for each in targets})

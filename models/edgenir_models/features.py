@@ -33,7 +33,7 @@ def feature_dataset(
     if not features and answers:
         features = _measured_columns(table, answers, group)
         log.warning(
-            f"Grading from {', '.join(features) or 'no column'}. --features chooses others."
+            f"Learning from {', '.join(features) or 'no column'}. --features chooses others."
         )
     names = [column_header(table, name) for name in features]
     if not 0 < len({*names} - {*answers}) == len(names) <= MAX_FEATURES:

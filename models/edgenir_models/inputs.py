@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array, check_random_state
 
+from edgenir_converters.arguments import as_list
 from edgenir_converters.building.columns import Table, target_name
 from edgenir_converters.building.dataset import Dataset
 from edgenir_devices.errors import InputError
@@ -94,11 +95,6 @@ def dataset(
     return Dataset.from_table(
         table, targets, group=group, units=units, classes=classes, keep_partial=keep_partial
     )
-
-
-def as_list(texts: str | Sequence[str]) -> list[str]:
-    """Return a list, also for a single text."""
-    return [texts] if isinstance(texts, str) else list(texts)
 
 
 def plain(value: Any) -> Any:

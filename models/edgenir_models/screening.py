@@ -1,20 +1,22 @@
-"""The data set of a one-class screen: which rows are authentic."""
+"""The data set of a one-class screen: which rows are authentic, and what may pass beside it."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from edgenir.inference.decision import half_width
 from edgenir.modelfile.manifest import Limit, Target
-from edgenir_converters.building.columns import Table, cells_of
+from edgenir_converters.building.columns import Table, cells_of, target_name
 from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.samples import count_samples
 from edgenir_converters.building.simca import MIN_AUTHENTIC
 from edgenir_devices.errors import InputError
-from edgenir_devices.readers.cells import distinct_labels, is_missing_label, label_key
+from edgenir_devices.readers.cells import distinct_labels, find_column, is_missing_label, label_key
 from edgenir_devices.signals import Floats
 
 SCREEN_NAME = "authenticity"
 _LIMIT = Limit("typical of authentic samples", high=1.0)
+IMPLIED_LIMITS = _NOT_DETECTED, _AUTHENTIC_KIND = "not detected", "the authentic kind"
 
 
 def screen_dataset(table: Table, name: str, authentic: str | None, group: str | None) -> Dataset:
@@ -53,6 +55,42 @@ def beside(others: Dataset, table: Table, authentic: str, group: str | None) -> 
     return screen_dataset(
         table, f"{SCREEN_NAME} screen" if taken else SCREEN_NAME, authentic, group
     )
+
+
+def with_implied_limits(targets: tuple[Target, ...], authentic: str | None) -> tuple[Target, ...]:
+    """Keep a screen from passing a sample in which the targets beside it find an adulterant.
+
+    An adulterant's level that has no limit must be undetected. If no level is judged, the class
+    that `authentic` names must be the authentic one.
+    """
+    if not authentic:
+        return targets
+    targets = tuple(map(_undetected, targets))
+    if any(target.adulterant and target.limit for target in targets):
+        return targets
+    column, _, value = (part.strip() for part in authentic.partition("="))
+    found = []
+    for target in targets:
+        labels = tuple(label for label in target.classes if label_key(label) == label_key(value))
+        named = labels and find_column([target.name], target_name(column))
+        if named and not (target.limit or target.useless):
+            target = target._replace(limit=Limit(_AUTHENTIC_KIND, classes=labels))
+        found.append(target)
+    return tuple(found)
+
+
+def with_renewed_limit(target: Target) -> Target:
+    """Return the target with an implied limit that follows its new interval and decision limit."""
+    implied = target.limit and target.limit.text == _NOT_DETECTED
+    return _undetected(target._replace(limit=None)) if implied else target
+
+
+def _undetected(target: Target) -> Target:
+    """The limit is the top of the interval of the highest value that a blank might give."""
+    if not (target.adulterant and (interval := target.interval)) or target.limit or target.useless:
+        return target
+    blank = target.detection.decision_limit if target.detection else half_width(interval, 0, 1)
+    return target._replace(limit=Limit(_NOT_DETECTED, high=blank + half_width(interval, blank, 1)))
 
 
 def _marks(table: Table, authentic: str) -> Floats:

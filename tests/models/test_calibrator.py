@@ -24,6 +24,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
+import edgenir_models
 from edgenir import InputError
 from edgenir.operators import run
 from edgenir_converters.preprocessing import fit_steps, parse_steps
@@ -228,3 +229,21 @@ def test_parameters_may_be_numpy_values_or_single_names():
 def test_a_frame_is_refused_by_name_where_spectra_are_needed(function, fat_model):
     with pytest.raises(InputError, match="not DataFrame"):
         function(fat_model, mixtures(5).to_frame())
+
+
+def test_the_desk_says_what_it_takes_in_place_of_a_model_or_spectra(fat_model):
+    scans = mixtures(12, seed=1)
+    for name in ("validate", "explain", "update", "adjust", "export", "join"):
+        with pytest.raises(InputError, match=f"{name} takes a Model, not Calibrator"):
+            getattr(edgenir_models, name)(Calibrator("pls"), scans)
+    with pytest.raises(InputError, match="transfer takes Spectra, not DataFrame"):
+        edgenir_models.transfer(fat_model, scans, scans.to_frame())
+
+
+def test_one_name_need_not_be_in_a_list(fat_model):
+    scans = mixtures(30, seed=1)
+    assert edgenir_models.update(fat_model, scans, targets="fat").reviews[0].target.name == "fat"
+    found = edgenir_models.explain(fat_model, scans, techniques="shap", targets="fat")
+    assert list(found.outputs[0].bands) == ["shap"]
+    (entry,) = edgenir_models.compare(scans, "fat", "pls", "snv").entries
+    assert entry.name == "pls after snv"

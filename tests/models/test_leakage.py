@@ -203,3 +203,12 @@ def test_two_dozen_errors_seldom_give_an_interval_that_holds_under_95_percent():
     errors = np.random.default_rng(0).normal(size=(400, 24))
     margins = np.array([regression_interval(each, np.arange(24)).margin for each in errors])
     assert np.mean(margins < 1.96) < 0.07  # the largest error alone is that small 3 times in 10
+
+
+def test_a_column_of_two_classes_with_blanks_does_not_name_samples():
+    lots = mixtures(90)
+    kinds = np.repeat(["pure", "diluted", "suspect"], 30)
+    values = lots.values + (kinds == "diluted")[:, None] * np.sin(AXIS / 20)
+    verdicts = np.repeat(["authentic", "other", ""], 30)
+    scans = table(values, lots.samples, kind=kinds, authenticity=verdicts)
+    assert Dataset.from_table(scans, ["kind"]).samples == 90

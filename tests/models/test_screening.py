@@ -8,11 +8,13 @@ from scipy import stats
 
 import edgenir
 from edgenir import Spectra
+from edgenir.inference.decision import half_width
 from edgenir.operators import run
 from edgenir_converters.building.detection import alarm_rates, detection_limits
 from edgenir_converters.building.simca import acceptance_limit, degrees_of_freedom, fit_simca
 from edgenir_converters.preprocessing import parse_steps
 from edgenir_devices.errors import InputError
+from edgenir_models import Calibrator, update
 from edgenir_models.evaluation.validation import validate
 from edgenir_models.training import train
 from tests.helpers import AXIS, codes, edgenir_cli, json_lines, mixtures, write_table
@@ -191,3 +193,32 @@ def test_one_spoilt_authentic_scan_does_not_blind_the_screen(heard, method):
     metrics = train(lots.replace(values=values), "adulterant", **options).targets[-1].metrics
     assert metrics["caught"]["right"] == 10 and metrics["accepted"]["right"] < 30
     assert any("left out 1 of 30" in text and "2-7" in text for text in heard)
+
+
+@pytest.mark.parametrize("target", ["adulterant", "added"])
+def test_a_screen_does_not_pass_what_the_model_beside_it_finds(target):
+    data = spiked([0] * 60 + [0.5, 1, 2, 4] * 20, seed=1)
+    data = data.replace(columns={**data.columns, "added": ["no"] * 60 + ["yes"] * 80})
+    options = {"method": "pls", "steps": "raw", "authentic": "added=no"}
+    model = train(data, target, **options)
+    results = model.predict(spiked([0] * 100 + [0.5] * 100, seed=2))
+    found = [
+        result
+        for result in results
+        if result.predictions["authenticity"].value == "typical"
+        and (result.predictions[target].detected or result.predictions[target].value == "yes")
+    ]
+    assert len(found) > 5
+    assert "pass" not in [result.verdict for result in found]
+    assert np.mean(results.verdicts()[:100] == "pass") > 0.5
+    again = Calibrator.like(model).fit(data).model_
+    assert again.targets[0].limit == model.targets[0].limit
+
+
+def test_the_limit_of_not_detected_follows_a_correction():
+    options = {"method": "pls", "steps": "raw", "authentic": "adulterant=0"}
+    model = train(spiked([0] * 60 + [0.5, 1, 2, 4] * 20, seed=1), "adulterant", **options)
+    (old, _), (new, _) = model.targets, update(model, spiked([2, 4], seed=2)).targets
+    assert new.interval.margin > old.interval.margin
+    highest = new.detection.decision_limit
+    assert new.limit.high == pytest.approx(highest + half_width(new.interval, highest, 1))

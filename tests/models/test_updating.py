@@ -9,7 +9,7 @@ import edgenir
 from edgenir.modelfile.manifest import Detection
 from edgenir_converters.export.whole import export
 from edgenir_devices.errors import InputError
-from edgenir_models import adjust, join, report, train, update
+from edgenir_models import adjust, join, report, train, update, validate
 from edgenir_models.maintenance import correction
 from edgenir_models.maintenance.terms import Terms, standard_error
 from tests.helpers import AXIS, codes, column, edgenir_cli, mixtures, with_spoilt_scan, write_table
@@ -290,3 +290,49 @@ def test_the_file_keeps_no_samples_name(fat_model):
     assert not any(edgenir.Model(first.content).manifest.history.names)
     names = update(first, mixtures(2, 2)).reviews[0].names
     assert names[-3:] == ["earlier sample 6", "S2-0", "S2-1"]
+
+
+def test_training_scans_neither_narrow_the_interval_nor_hide_a_bias(heard):
+    calibration, routine = mixtures(60), relabelled(mixtures(15, seed=1), 1, 2)
+    model = train(calibration, "fat", method="pls", steps="raw", n_components=20)
+    with pytest.raises(InputError, match="trained on all of these scans"):
+        update(model, calibration)
+    columns = {"fat": [*calibration.columns["fat"], *routine.columns["fat"]]}
+    both = edgenir.Spectra(
+        AXIS, np.vstack([calibration.values, routine.values]), "nm", "absorbance", columns=columns
+    )
+    later = mixtures(20, seed=2)
+    for correct in (update, adjust):
+        found, wanted = correct(model, both), correct(model, routine)
+        np.testing.assert_allclose(found.predict(later).raw, wanted.predict(later).raw)
+        assert found.targets[0].interval == wanted.targets[0].interval
+    assert "Left out 60 of 75 samples that the model was trained on." in heard
+
+
+def test_a_model_that_cannot_know_its_training_scans_keeps_its_interval():
+    demo = edgenir.load("demo")
+    assert demo.manifest.fingerprints is None
+    updated = update(demo, edgenir.load_tecator("train"))
+    assert updated.targets[0].interval.margin >= demo.targets[0].interval.margin
+
+
+@pytest.mark.parametrize("correct", [update, adjust])
+@pytest.mark.parametrize("fingerprints", [True, False])
+def test_a_model_is_not_validated_on_the_scans_that_corrected_it(fat_model, correct, fingerprints):
+    if not fingerprints:
+        fat_model = edgenir.Model.of(fat_model.manifest._replace(fingerprints=None))
+    routine = relabelled(mixtures(45, seed=1), 1, 2)
+    model = correct(correct(fat_model, routine[:12]), routine[:20])
+    assert model.adjustment.endswith(("20 laboratory samples", "20 samples"))
+    for each in (model, join(model, train(mixtures(40, seed=3), "water", method="pls"))):
+        with pytest.raises(InputError, match="trained or corrected on"):
+            validate(each, routine[:20], "fat")
+        metrics = validate(each, routine, "fat").scores[0].metrics
+        assert metrics["scans"] + metrics["refused"] == 25
+
+
+def test_a_lone_value_that_makes_the_interval_useless_is_pointed_out(fat_model, heard):
+    update(fat_model, relabelled(mixtures(1, seed=1), 1, 1))
+    assert not heard
+    update(fat_model, relabelled(mixtures(1, seed=1), 1, 9))
+    assert "spans the model's whole range" in heard[0]

@@ -29,9 +29,29 @@ def take_fingerprints(X: Floats) -> Fingerprints | None:
     return Fingerprints(period, np.unique(_remainders(X, period).astype(np.uint16), axis=0))
 
 
-def recognised(known: Fingerprints, X: Floats, resolution: Floats | float) -> NDArray[np.bool_]:
-    """Return which rows have a known fingerprint. `resolution` is each one's last digit."""
-    tree = KDTree(known.remainders, boxsize=_STEPS)
+def with_corrections(known: Fingerprints | None, X: Floats) -> Fingerprints | None:
+    """Return the fingerprints, with those of the scans that a model was corrected on."""
+    if known is None:
+        own = take_fingerprints(X)
+        return own and Fingerprints(own.period, own.remainders[:0], own.remainders)
+    earlier = [] if known.corrections is None else [known.corrections]
+    rows = np.vstack([*earlier, _remainders(X, known.period).astype(np.uint16)])
+    return known._replace(corrections=np.unique(rows, axis=0))
+
+
+def recognised(
+    known: Fingerprints, X: Floats, resolution: Floats | float, corrections: bool = False
+) -> NDArray[np.bool_]:
+    """Return which rows are training scans or, with `corrections`, were used to correct the model.
+
+    `resolution` is each row's last digit.
+    """
+    remainders = known.remainders
+    if corrections and known.corrections is not None:
+        remainders = np.unique(np.vstack([remainders, known.corrections]), axis=0)
+    if not len(remainders):
+        return np.zeros(len(X), bool)
+    tree = KDTree(remainders, boxsize=_STEPS)
     distances, nearest = tree.query(_remainders(X, known.period), p=np.inf)
     tolerance = _ROUNDING_ERRORS * resolution / known.period * _STEPS
     # Where scans crowd within a digit of each other, a new one must not be taken for an old one.

@@ -6,7 +6,7 @@ from sklearn.metrics import pairwise_distances_argmin_min
 
 from edgenir.inference.alignment import SpectrumAligner
 from edgenir.model import Model
-from edgenir.modelfile.manifest import SpectrumInput
+from edgenir.modelfile.manifest import Manifest, SpectrumInput
 from edgenir.operators import run
 from edgenir_converters.building.columns import sample_names
 from edgenir_converters.building.dataset import Dataset
@@ -43,25 +43,37 @@ def drop_training_samples(validation: Dataset, data: Dataset, group: str | None)
 
 
 def drop_known_scans(data: Dataset, model: Model) -> Dataset:
-    """Leave out each sample that has a scan among the model's fingerprints."""
-    known, parts = model.manifest.fingerprints, model.checks.parts
-    if not (known or parts):
-        return data
+    """Leave out each sample that has a scan which the model was trained or corrected on."""
     if isinstance(data.table, Spectra):
-        aligner = model.aligner_for(data.table)
-        with np.errstate(all="ignore"):
-            rows = np.array(aligner(data.X))
-            # A change of signal changes what the last digit is worth.
-            moved = aligner(data.X + last_digit(data.X)[:, None]) - rows
-            digit = np.sqrt(np.mean(moved**2, axis=1))
-        copies = np.zeros(len(data), bool)
-        for selection, prints in [((), known), *((p.selection, p.fingerprints) for p in parts)]:
-            if prints:
-                copies |= recognised(prints, run(selection, rows), np.nan_to_num(digit))
-    else:
-        assert known
+        copies = known_scans(model, data.table, corrections=True)
+    elif known := model.manifest.fingerprints:
         copies = recognised(known, data.X, 0.0)
-    return _without(data, copies, "the training data")
+    else:
+        return data
+    source = "the data that the model was trained or corrected on"
+    return _without(data, copies, source if model.adjustment else "the training data")
+
+
+def known_scans(model: Model, spectra: Spectra, corrections: bool = False) -> NDArray[np.bool_]:
+    """Return which scans the model was trained on or, with `corrections`, also corrected on."""
+    aligner, X = model.aligner_for(spectra), spectra.values
+    with np.errstate(all="ignore"):
+        rows = np.array(aligner(X))
+        # A change of signal changes what the last digit is worth.
+        moved = aligner(X + last_digit(X)[:, None]) - rows
+        digit = np.nan_to_num(np.sqrt(np.mean(moved**2, axis=1)))
+    copies = np.zeros(len(X), bool)
+    parts = [(part.selection, part.fingerprints) for part in model.checks.parts]
+    for selection, known in [((), model.manifest.fingerprints), *parts]:
+        if known:
+            copies |= recognised(known, run(selection, rows), digit, corrections)
+    return copies
+
+
+def knows_training_scans(manifest: Manifest) -> bool:
+    """Return whether a model can tell its training scans from new ones. Format 1 cannot."""
+    own = [manifest.fingerprints, *(part.fingerprints for part in manifest.checks.parts)]
+    return any(known and len(known.remainders) for known in own)
 
 
 def _without(validation: Dataset, known: NDArray[np.bool_], source: str) -> Dataset:

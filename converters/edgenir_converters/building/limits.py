@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from edgenir.modelfile.manifest import Limit, Target
+from edgenir_converters.arguments import as_list
 from edgenir_converters.building.dataset import Dataset
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import label_key
@@ -19,7 +20,7 @@ def parse_limits(texts: Sequence[str], classes: Mapping[str, tuple[str, ...]]) -
     """`classes` has every target's name, with its labels if it is a class."""
     limits: dict[str, Limit] = {}
     names = {name.casefold(): name for name in classes}
-    for text in [texts] if isinstance(texts, str) else texts:
+    for text in as_list(texts):
         parts = [part.strip() for part in re.split(r"(<=|>=|==?|<|>)", text)]
         position = next(
             (at for at in (0, 2) if "".join(parts[at : at + 1]).casefold() in names), None

@@ -99,7 +99,9 @@ def _labelled(labels: Mapping[str, Sequence[str]], levels: Indices) -> Iterator[
             named = _numbered(np.unique(keys, return_inverse=True)[1], unnamed)
             groups = _numbered(named, levels)
             ties, kept = (len(keys) - 1 - each.max() for each in (named, groups))
-            if kept >= 0.9 * ties and _could_be_samples(groups):
+            # Blank cells must not let a column of a few classes pass for many samples' names.
+            few = len(set(keys) - {""}) < _MIN_SAMPLES and np.bincount(groups).max() > _MANY_SCANS
+            if kept >= 0.9 * ties and not few and _could_be_samples(groups):
                 found.append(Repeats(groups, f"{evidence}, with equal reference values"))
                 break
     # The finest first, as a rounded laboratory value joins samples by chance.

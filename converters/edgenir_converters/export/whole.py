@@ -13,6 +13,7 @@ from edgenir.inference.projection import widening
 from edgenir.model import Model
 from edgenir.modelfile.manifest import Checks, FeatureInput, PartChecks
 from edgenir.operators import Network, Snv
+from edgenir_converters.arguments import require_model
 from edgenir_converters.building.assembly import for_instrument
 from edgenir_converters.export.emitters import emit_chain, mean, pca_distances
 from edgenir_converters.export.gating import gated_outputs
@@ -31,6 +32,7 @@ def export(model: Model, path: str | PathLike[str], instrument: str | None = Non
 
     A graph holds one correction, so a model that was updated for several needs `instrument`.
     """
+    require_model(model, "export")
     checksum, model = model.checksum, for_instrument(model, instrument)
     graph_format = Path(path).suffix.lower().removeprefix(".")
     if graph_format not in GRAPH_FORMATS:

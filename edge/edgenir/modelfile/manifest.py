@@ -195,6 +195,7 @@ class Fingerprints(NamedTuple):
 
     period: float
     remainders: Floats  # 16-bit integers
+    corrections: Floats | None = None  # the same, for the scans that `update` or `adjust` used
 
 
 class Variant(NamedTuple):

@@ -27,15 +27,23 @@ def say(message: str) -> None:
 
 
 class _Saying(logging.Handler):
+    """Says each notice once, though each target's rows may give rise to it."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        say(record.getMessage())
+        if (message := record.getMessage()) not in self._said:
+            self._said.add(message)
+            say(message)
 
 
 @contextmanager
 def desk_work(purpose: str, at_once: bool = False) -> Iterator[Progress]:
     """Show the work's notices and progress, and name the extra if a library is missing."""
     click.get_current_context().with_resource(_seldom_collecting())
-    log, handler = logging.getLogger("edgenir"), _Saying(logging.WARNING)
+    log, handler = logging.getLogger("edgenir"), _Saying()
     log.addHandler(handler)
     log.propagate = False  # TensorFlow gives the root a handler, which would repeat each notice
     try:

@@ -12,6 +12,7 @@ import numpy as np
 from edgenir.model import Model
 from edgenir.modelfile.facts import Metrics, Provenance
 from edgenir.timing import interleaved_seconds
+from edgenir_converters.arguments import as_list
 from edgenir_converters.building.assembly import build_model
 from edgenir_converters.building.dataset import Dataset, require_enough
 from edgenir_converters.building.targets import calibrate_targets
@@ -164,6 +165,7 @@ def compare(
     >>> [entry.name for entry in found.entries]
     ['pls after snv', 'pls after raw']
     """
+    methods, steps = as_list(methods), as_list(steps)
     texts: Sequence[str | None] = list(dict.fromkeys(steps)) or [None]
     if not 1 <= (count := len(methods) * len(texts)) <= MAX_ENTRIES:
         raise InputError(f"That is {count} entries, and 1 to {MAX_ENTRIES} are allowed.")

@@ -10,6 +10,7 @@ from edgenir.inference.prediction import UNKNOWN_CLASS
 from edgenir.model import Model
 from edgenir.modelfile.facts import Metrics
 from edgenir.modelfile.manifest import Target, target_columns
+from edgenir_converters.arguments import as_list, require_model
 from edgenir_converters.building.assembly import instruments_of
 from edgenir_converters.building.columns import Table
 from edgenir_converters.building.dataset import Dataset
@@ -115,10 +116,11 @@ def validate(
     >>> found.scores[0].metrics["rmse"] < 1
     True
     """
+    require_model(model, "validate")
     if not isinstance(table, Table):
         raise InputError(f"validate takes Spectra or Features, not {type(table).__name__}.")
     known = [target.name for target in model.targets if not target.screen]
-    chosen = [find_column(known, name) for name in targets] if targets else list(known)
+    chosen = [find_column(known, name) for name in as_list(targets)] if targets else list(known)
     if not chosen or None in chosen:
         raise InputError(
             f"The targets that can be validated are: {', '.join(known) or 'none'}. "

@@ -10,6 +10,7 @@ import numpy as np
 from edgenir.model import Model
 from edgenir.modelfile.manifest import Head, target_columns
 from edgenir.operators import Network, Scalogram
+from edgenir_converters.arguments import as_list, require_model
 from edgenir_devices.errors import EdgenirError, InputError
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
@@ -111,6 +112,8 @@ def explain(
     >>> 920 < explanation.outputs[0].bands["vip"][0].peak < 950  # the C-H band of fat
     True
     """
+    require_model(model, "explain")
+    techniques, targets = as_list(techniques), as_list(targets)
     if unknown := [name for name in techniques if name not in TITLES]:
         raise InputError(f"There is no technique {unknown[0]!r}. They are: {', '.join(TITLES)}.")
     notes: list[str] = []

@@ -7,7 +7,9 @@ import numpy as np
 from edgenir.inference.pipeline import T2, Pipeline, Q
 from edgenir.model import Model
 from edgenir.modelfile.manifest import History
+from edgenir_converters.arguments import as_list, require_model
 from edgenir_converters.building.assembly import for_instrument, instruments_of
+from edgenir_converters.building.fingerprints import with_corrections
 from edgenir_converters.notices import log
 from edgenir_devices.errors import InputError
 from edgenir_devices.spectra import Spectra
@@ -57,14 +59,16 @@ def adjust(
     >>> adjust(edgenir.load("demo"), bias=-0.4).adjustment
     'fat -0.4, typed in'
     """
-    parent, model = model, without_calculated(model)
+    require_model(model, "adjust")
+    parent, model, targets = model, without_calculated(model), as_list(targets)
     if bias is not None and spectra is None and not slope:
         return _with_bias(for_instrument(model, None), bias, targets, parent)
     if spectra is None or bias is not None:
         raise InputError("Give either scans with laboratory values, or a bias alone.")
     instruments = corrected_for(spectra, model.manifest.instruments)
     own = next(filter(model.suits, instruments_of(spectra)), None)
-    history = merged(None, read_history(for_instrument(model, own), spectra, targets, group))
+    model_here = for_instrument(model, own)
+    history = merged(None, read_history(model_here, spectra, targets, group, may_all_be_known=True))
     history = _passing_checks(history._replace(instruments=("",) * len(history.names)))
     counts = np.isfinite(history.references).sum(axis=0)
     count = int(counts[counts > 0].min(initial=len(history.names)))
@@ -76,7 +80,8 @@ def adjust(
     manifest, reviews = corrected(history, dict.fromkeys(("bias", "slope")[: 1 + slope], UNLIMITED))
     changes = ", ".join(_in_words(review, slope) for review in reviews)
     change = f"{changes}, from {min(review.used.sum() for review in reviews)} samples"
-    manifest = manifest._replace(instruments=instruments, fingerprints=model.manifest.fingerprints)
+    known = with_corrections(model.manifest.fingerprints, history.scans)
+    manifest = manifest._replace(instruments=instruments, fingerprints=known)
     new = revised(manifest, change, parent, history.scans, history.references)
     return reviewed(new, parent, reviews)
 

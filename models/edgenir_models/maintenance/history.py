@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.metrics import pairwise_distances_argmin_min
 
 from edgenir.inference.decision import BAD_SCAN
 from edgenir.inference.runtime import listed_as
 from edgenir.model import Model
 from edgenir.modelfile.manifest import History, Target
+from edgenir_converters.arguments import require_spectra
 from edgenir_converters.building.columns import (
     cells_of,
     read_target,
@@ -18,6 +20,7 @@ from edgenir_converters.building.columns import (
     with_unit,
 )
 from edgenir_converters.building.grouping import first_duplicates
+from edgenir_converters.building.leakage import known_scans
 from edgenir_converters.building.samples import Indices
 from edgenir_converters.notices import log
 from edgenir_devices.dates import parse_date
@@ -55,11 +58,17 @@ def chosen_targets(model: Model, names: Sequence[str]) -> list[Target]:
 
 
 def read_history(
-    model: Model, spectra: Spectra, names: Sequence[str], group: str | None
+    model: Model,
+    spectra: Spectra,
+    names: Sequence[str],
+    group: str | None,
+    may_all_be_known: bool = False,
 ) -> History:
-    """Return the samples that have a sound scan and a laboratory value, in the table's order."""
-    if not isinstance(spectra, Spectra):
-        raise InputError(f"A correction takes Spectra, not {type(spectra).__name__}.")
+    """Return the new samples that have a sound scan and a laboratory value, in the table's order.
+
+    With `may_all_be_known`, a table of nothing but training samples is taken as it is.
+    """
+    require_spectra(spectra, "A correction")
     references = _references(model, spectra, names)
     valued = np.flatnonzero(np.isfinite(references).any(axis=1))
     if not len(valued):
@@ -93,10 +102,13 @@ def read_history(
         name = labels[rows[row]].casefold() or row
         key = name, instruments[row], days[row], references[row].tobytes()
         members.setdefault(key, []).append(row)
-    repeats = [each[:_MAX_REPEATS] for each in members.values()]
+    samples, known = list(members.values()), known_scans(model, spectra)
+    if not (may_all_be_known and all(known[each].any() for each in samples)):
+        samples = _not_trained_on(samples, known)
+    repeats = [each[:_MAX_REPEATS] for each in samples]
     firsts = [each[0] for each in repeats]
     return History(
-        model.manifest._replace(history=None, variants=(), fingerprints=None),
+        model.manifest._replace(history=None, variants=()),
         scans[np.concatenate(repeats)].astype(np.float32),
         np.repeat(np.arange(len(repeats)), list(map(len, repeats))),
         references[firsts],
@@ -104,6 +116,20 @@ def read_history(
         tuple(labels[rows[row]] or f"row {rows[row] + 1}" for row in firsts),
         tuple(instruments[row] for row in firsts),
     )
+
+
+def _not_trained_on(samples: list[list[int]], known: NDArray[np.bool_]) -> list[list[int]]:
+    """A model fits its training scans too well: they would hide a bias and narrow the interval."""
+    new = [rows for rows in samples if not known[rows].any()]
+    if not new:
+        raise InputError(
+            "The model was trained on all of these scans, so they cannot show how it does now. "
+            "Give later scans. If only their laboratory values have changed, train again or use "
+            "`edgenir adjust`."
+        )
+    if left_out := len(samples) - len(new):
+        log.warning(f"Left out {left_out} of {len(samples)} samples that the model was trained on.")
+    return new
 
 
 def merged(old: History | None, new: History) -> History:

@@ -10,6 +10,7 @@ from scipy import stats
 from edgenir.modelfile.manifest import (
     Target,
 )
+from edgenir_converters.building.intervals import usual_margin
 from edgenir_converters.notices import log
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
@@ -90,6 +91,17 @@ def name_suspects(
         log.warning(
             f"Left out a likely gross error in {target.name}: {names[at]} has "
             f"{references[at]:.4g}, where the others point to {expected[at]:.4g}. Check it."
+        )
+
+
+def warn_if_too_wide(target: Target, margin: float, count: int) -> None:
+    """A lone value far from the model's may be a slip or a real change. The interval holds both."""
+    low, high = target.calibrated or (-np.inf, np.inf)
+    if margin > max((high - low) / 2, 2 * usual_margin(target)):
+        log.warning(
+            f"The interval of {target.name} grows to ± {margin:.2g}, which spans the model's whole "
+            f"range, so few scans will get a verdict. Check the laboratory's values ({count} so "
+            "far), and add more."
         )
 
 

@@ -13,6 +13,7 @@ from edgenir_converters.notices import log
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
+from edgenir_models.screening import with_renewed_limit
 
 UNNAMED = "an unnamed instrument"
 
@@ -35,6 +36,7 @@ def revised(
             "This model has corrections for particular instruments. Start from the model that it "
             "was updated from, or give `edgenir update` laboratory values for the new instrument."
         )
+    manifest = manifest._replace(targets=tuple(map(with_renewed_limit, manifest.targets)))
     pipeline = Pipeline(manifest.front, manifest.checks, manifest.heads)
     probe = make_probe(pipeline, manifest.heads, manifest.targets, manifest.probe.inputs)
     adjustment = "; then ".join(filter(None, [manifest.adjustment, change]))

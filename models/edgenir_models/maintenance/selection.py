@@ -17,6 +17,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 
 from edgenir.model import Model
 from edgenir.operators import Snv, run
+from edgenir_converters.arguments import require_model, require_spectra
 from edgenir_converters.building.checks import principal_components
 from edgenir_converters.building.columns import row_name, sample_names
 from edgenir_converters.building.grouping import first_duplicates, physical_samples
@@ -95,8 +96,9 @@ def select(
     >>> len(chosen), chosen[0].remaining > chosen[-1].remaining
     (5, True)
     """
-    if not isinstance(scans, Spectra):
-        raise InputError(f"select takes Spectra, not {type(scans).__name__}.")
+    require_spectra(scans, "select")
+    if model is not None:
+        require_model(model, "select")
     if not isinstance(count, Integral) or count < 1:
         raise InputError(f"count is a whole number from 1, not {count!r}.")
     if analysed is None:

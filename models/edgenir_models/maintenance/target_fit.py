@@ -11,6 +11,7 @@ from edgenir.modelfile.manifest import (
     Target,
 )
 from edgenir_converters.building.intervals import usual_margin
+from edgenir_converters.building.leakage import knows_training_scans
 from edgenir_converters.building.samples import Indices, sample_means
 from edgenir_converters.notices import log
 from edgenir_devices.errors import InputError
@@ -112,8 +113,9 @@ def fit_target(
     margins = (
         instrument_margins(found, errors / scale, instruments[used], scatter / scale**2) * scale
     )
-    if used.sum() < MIN_TO_NARROW or prior is not FULL:
+    if used.sum() < MIN_TO_NARROW or prior is not FULL or not knows_training_scans(history.frozen):
         margins = np.maximum(margins, usual_margin(target))
+    laboratory.warn_if_too_wide(target, float(margins.max()), int(used.sum()))
 
     forecasts = expected.copy()
     forecasts[used] = before[used] + scale * found.forecasts

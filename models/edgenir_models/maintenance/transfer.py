@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from edgenir.model import Model
 from edgenir.modelfile.manifest import Head, Manifest, Target
+from edgenir_converters.arguments import require_model, require_spectra
 from edgenir_converters.building.assembly import (
     build_model,
     for_instrument,
@@ -139,6 +140,9 @@ def evaluate_transfer(
     >>> round(evaluate_transfer(edgenir.load("demo"), old, new).targets[0].blend.slope, 1)
     1.0
     """
+    require_model(model, "transfer")
+    for scans in (old, new):
+        require_spectra(scans, "transfer")
     parent, model = model, without_calculated(model)
     require_numbers(model, "transferred")
     require_right_order(model, old, new)

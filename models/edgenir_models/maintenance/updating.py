@@ -17,7 +17,9 @@ from edgenir.modelfile.manifest import (
     Manifest,
     Variant,
 )
+from edgenir_converters.arguments import as_list, require_model
 from edgenir_converters.building import extension
+from edgenir_converters.building.fingerprints import with_corrections
 from edgenir_converters.building.intervals import usual_margin
 from edgenir_converters.building.monitor import max_widening
 from edgenir_converters.notices import log
@@ -60,7 +62,7 @@ def update(
         hold only the new ones, or all of them again.
     spectra
         Scans with a column of laboratory values for any of the model's numbers: oldest first, or
-        with a `time` column. Rows without a value are ignored.
+        with a `time` column. Rows without a value are ignored, and training scans left out.
     targets
         Which numbers to correct. Default: all that have a column.
     group
@@ -85,8 +87,9 @@ def update(
     >>> new.adjustment
     'updated from 30 laboratory samples'
     """
+    require_model(model, "update")
     parent, model = model, without_calculated(model)
-    history = merged(model.manifest.history, read_history(model, spectra, targets, group))
+    history = merged(model.manifest.history, read_history(model, spectra, as_list(targets), group))
     manifest, reviews = corrected(history, FULL)
     # Limits and listed instruments may have been changed since the last update.
     limits = zip(manifest.targets, model.targets, strict=True)
@@ -97,7 +100,7 @@ def update(
         targets=tuple(new._replace(limit=old.limit) for new, old in limits),
         instruments=tuple(sorted(named + others)) if named else corrected_for(spectra, others),
         origin=model.manifest.origin,
-        fingerprints=model.manifest.fingerprints,
+        fingerprints=with_corrections(model.manifest.fingerprints, history.scans),
     )
     count = max(int(review.used.sum()) for review in reviews)
     change = f"updated from {count} laboratory sample{'s' * (count != 1)}"

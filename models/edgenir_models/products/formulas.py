@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
 from edgenir.modelfile.manifest import Formula, Target
+from edgenir_converters.arguments import as_list
 from edgenir_converters.building.columns import target_name
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import find_column
@@ -32,7 +33,7 @@ def parse_formulas(texts: Sequence[str], targets: Sequence[Target]) -> tuple[Tar
     >>> dry.name, dry.unit, dry.formula.inputs
     ('dry protein', '%', ('protein', 'moisture'))
     """
-    texts = [texts] if isinstance(texts, str) else texts
+    texts = as_list(texts)
     if len(texts) + sum(bool(target.formula) for target in targets) > MAX_FORMULAS:
         raise InputError(f"A model may have {MAX_FORMULAS} calculated targets at most.")
     known = {target.name: target for target in targets}

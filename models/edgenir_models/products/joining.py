@@ -18,6 +18,7 @@ from edgenir.modelfile.manifest import (
     Target,
 )
 from edgenir.operators import Operator, Resample
+from edgenir_converters.arguments import require_model
 from edgenir_converters.building.assembly import make_probe
 from edgenir_converters.building.limits import parse_limits, require_near
 from edgenir_converters.building.provenance import stamped
@@ -63,6 +64,8 @@ def join(
     """
     if not 1 <= len(models) <= MAX_PARTS:
         raise InputError(f"Give 1 to {MAX_PARTS} models to join.")
+    for model in models:
+        require_model(model, "join")
     _require_distinct([target for model in models for target in model.targets])
     if len(models) == 1:
         origin = stamped(models[0].manifest.origin, parent=models[0])

@@ -9,6 +9,7 @@ import numpy as np
 from edgenir.model import Model
 from edgenir.modelfile.facts import Provenance, TrainingOptions
 from edgenir.modelfile.manifest import FeatureInput, Target
+from edgenir_converters.arguments import as_list
 from edgenir_converters.building.columns import Table, target_name
 from edgenir_converters.notices import log
 from edgenir_devices.axes import convert_axis
@@ -16,9 +17,9 @@ from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import find_column
 from edgenir_devices.signals import UNKNOWN
 from edgenir_devices.spectra import Spectra
-from edgenir_models.inputs import as_list, plain
+from edgenir_models.inputs import plain
 from edgenir_models.methods.base import OPTIONS
-from edgenir_models.screening import SCREEN_NAME
+from edgenir_models.screening import IMPLIED_LIMITS, SCREEN_NAME
 
 # The protocols that show which split was asked for.
 _SPLITS = {
@@ -163,7 +164,7 @@ def _learned_from(target: Target) -> Sequence[str]:
 
 
 def _limits(target: Target) -> list[str]:
-    if not (limit := target.limit):
+    if not (limit := target.limit) or limit.text in IMPLIED_LIMITS:
         return []
     if limit.classes:
         return [f"{target.name} = {'|'.join(limit.classes)}"]
