@@ -88,7 +88,8 @@ def wide_interval(manifest: Manifest, row: Floats, widening: float) -> Reason:
 
 def _cause(manifest: Manifest, row: Floats) -> str:
     found = likely_cause(manifest, row)
-    return "The likely cause is {}. {}".format(*found) if found else ""
+    # One scan cannot tell a disturbance from a sample that looks like one.
+    return "The likely cause is {}, or else an unusual sample. {}".format(*found) if found else ""
 
 
 def fails_beyond_range(target: Target) -> Reason:

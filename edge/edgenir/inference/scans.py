@@ -97,10 +97,13 @@ class SpectrumReasons(ReasonSource):
             return [known]
         manifest, kept = self._manifest_for(row), np.searchsorted(self._rows, row)
         if status == BAD_SCAN:
-            return [reasons.bad_scan(manifest, self._aligner, self._values[kept], readings)]
-        found = reasons.outlier(manifest, self._on_grid[kept], readings)
-        mix_up = self._mix_ups[kept]
-        return [reasons.MIX_UPS[mix_up][0], *found] if mix_up >= 0 and status == OUTLIER else found
+            found = [reasons.bad_scan(manifest, self._aligner, self._values[kept], readings)]
+            may_be_mixed_up = found[0].code == "out-of-scale"
+        else:
+            found = reasons.outlier(manifest, self._on_grid[kept], readings)
+            may_be_mixed_up = status == OUTLIER
+        mix_up = self._mix_ups[kept] if may_be_mixed_up else -1
+        return [reasons.MIX_UPS[mix_up][0], *found] if mix_up >= 0 else found
 
     def alarm(self, row: int) -> Reason:
         scan = self._on_grid[np.searchsorted(self._rows, row)]
