@@ -18,24 +18,21 @@ from benchmarks.accuracy import rms
 from edgenir.operators import Network
 from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.samples import group_kfold
-from edgenir_models.methods import METHODS, NETWORK_METHODS, find_method
-from edgenir_models.methods.base import options_of
+from edgenir_models.methods import METHODS, NETWORK_METHODS
 from edgenir_models.training import train
 
 KEPT = common.ROOT / "build" / "methods-table"
 DATA_SETS = {"grain-micronir": ("protein", 36), "corn": ("protein", 240)}
 INSTRUMENT = "mp5"  # of the three that scanned the corn
-NAMES = [*(name for name in METHODS if name != "pls-da"), *NETWORK_METHODS]
+NAMES = [name for name in METHODS if name not in ("pls-da", "simca")]
 COSTLY = ("cnn-puree", "alexnet", "cnn-2d", "alexnet-2d")  # these get a fifth of the epochs
-SEARCH_SECONDS = 30
 
 
 def kept_model(data_set, spectra, method):
     target, epochs = DATA_SETS[data_set]
     path = KEPT / data_set / f"{method}.enir"
     if not path.exists():
-        searches = "candidates" in options_of(find_method(method))
-        options = {"budget": SEARCH_SECONDS} if searches else {}
+        options = {}
         if method in NETWORK_METHODS:
             options = {"epochs": epochs // 5 if method in COSTLY else epochs}
         began = time.process_time()
@@ -88,7 +85,6 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("methods", nargs="*", default=NAMES, help="default: all")
     methods = parser.parse_args().methods
-    time.monotonic = time.process_time  # a busy machine must not shorten a search
     for data_set in DATA_SETS:
         print_table(data_set, methods)
 
