@@ -34,7 +34,7 @@ def main() -> None:
         load_tecator("train"),
         "fat",
         method="resnet-2d",
-        precision="int8-weights",  # left open, the choice would rest on this machine's timing
+        precision="int8-weights",
         limits=["fat<=20"],
         units={"fat": "%"},
         name="mince-fat",
