@@ -59,7 +59,13 @@ class PiCamera:
             self._settings = self._meter() | self._settings
         with self._run("--timeout=0", "--quality=90", "--flush", "--output=-") as (process, log):
             assert process.stdout is not None
-            yield from _JpegStream(process.stdout)
+            stream = _JpegStream(process.stdout)
+            try:
+                yield from stream
+            finally:
+                # A read that outlived its pipe could take bytes from the next file to be opened.
+                process.kill()
+                stream.reader.join(FRAME_TIMEOUT_S)
             raise _no_picture(log)
 
     def _meter(self) -> dict[str, str]:
@@ -116,7 +122,8 @@ class _JpegStream:
         self._frames: deque[bytes] = deque(maxlen=_MAX_WAITING_FRAMES)
         self._arrived = Condition()
         self._ended = False
-        Thread(target=self._read, args=[pipe], daemon=True).start()
+        self.reader = Thread(target=self._read, args=[pipe], daemon=True)
+        self.reader.start()
 
     def __iter__(self) -> Iterator[bytes]:
         while True:

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import threading
 import time
 from itertools import islice
 
@@ -61,8 +62,10 @@ def settings(call):
 
 def test_the_settings_are_metered_once_and_then_held(calls):
     camera = parse_camera("pi")
+    threads = set(threading.enumerate())
     for _ in range(2):
         assert [frame.shape for frame in islice(camera_frames(camera), 2)] == [(480, 640, 3)] * 2
+        assert set(threading.enumerate()) <= threads  # none is left to read the next run's pipe
     _, first, second = calls()
     assert settings(first) == settings(second) == ["9993", "2.02", "1.9,1.6", "3.500000"]
     with pytest.raises(ProcessLookupError):
