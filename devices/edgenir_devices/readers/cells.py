@@ -81,6 +81,11 @@ def is_doubtful(cell: str) -> bool:
     return _EITHER_WAY.fullmatch(cell) is not None
 
 
+def why_unclear(cell: str) -> str:
+    """Return the clause with which a message follows a cell that could not be read."""
+    return "which is not a clear number" + " without --decimal" * is_doubtful(cell)
+
+
 def is_number(cell: str) -> bool:
     value = number(cell)
     return value is not None and math.isfinite(value)
@@ -92,6 +97,9 @@ def decimal_mark(cells: Iterable[str], delimiter: str) -> str:
     if not any("," in cell for cell in marked):
         return "."
     bare = (cell if cell[-1].isdigit() else split_quantity(cell)[0] for cell in marked)
+    if "." not in "".join(marked):  # then one number settles it
+        found = (is_number(cell) and (delimiter == ";" or not is_doubtful(cell)) for cell in bare)
+        return "," if any(found) else "."
     numeric = list(filter(is_number, bare))
     clear = [cell for cell in numeric if not is_doubtful(cell)]
     if not clear and delimiter == ";":

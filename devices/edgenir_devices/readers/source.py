@@ -96,7 +96,7 @@ def unreadable(cause: str) -> Reason:
 
 
 def _garbage(values: Floats) -> dict[int, Reason]:
-    if np.vdot(values, values) <= _LARGEST_VALUE**2:  # one quick pass clears nearly every file
+    if max(values.max(initial=0), -values.min(initial=0)) <= _LARGEST_VALUE:  # nearly every file
         return {}
     rows, points = np.divmod(np.flatnonzero(np.abs(values) > _LARGEST_VALUE), values.shape[1])
     return {

@@ -667,3 +667,26 @@ def test_spectra_to_the_left_of_their_axis_are_read(place):
     (spectra,) = read_bytes("".join(",".join(r) + "\n" for r in rows).encode(), "t.csv")
     assert spectra.samples == ["A1", "A2"]
     assert spectra.values[:, 0].tolist() == [0.311, 0.523]
+
+
+@pytest.mark.parametrize("corner", ["Wavelength", "Sample"])
+@pytest.mark.parametrize("layout", ["rows", "columns"])
+def test_steps_of_one_nanometre_beside_lot_numbers_are_never_transposed(layout, corner):
+    axis, lots = 900 + np.arange(120), 24001 + 7 * np.arange(9)
+    values = np.round(VALUES[:9, :1] + np.sin(axis / 40) + 2, 5)
+    rows = [[corner, *axis], *([lot, *row] for lot, row in zip(lots, values, strict=True))]
+    text = text_of(rows if layout == "rows" else zip(*rows, strict=True))
+    if (layout, corner) != ("rows", "Sample"):
+        with pytest.raises(InputError, match="--layout"):
+            parse(text)
+    spectra = parse(text, layout=layout)
+    assert (spectra.axis.tolist(), spectra.samples) == (axis.tolist(), list(map(str, lots)))
+    np.testing.assert_array_equal(spectra.values, values)
+
+
+def test_one_clear_number_settles_the_decimal_mark():
+    values = np.round(np.linspace(0.997, 1.4, 100), 3)
+    rows = [["nm", "A7"], *([900 + 2 * at, f"{value:.3f}"] for at, value in enumerate(values))]
+    np.testing.assert_array_equal(parse(text_of(rows, "\t", ",")).values, [values])
+    del rows[1]
+    assert "--decimal" in parse(text_of(rows, "\t", ",")).faults[0].text

@@ -13,6 +13,7 @@ from edgenir_devices.readers.cells import (
     find_column,
     is_number,
     number,
+    why_unclear,
 )
 from edgenir_devices.readers.cuts import looks_cut
 from edgenir_devices.readers.source import COPY_AGAIN, log, unreadable
@@ -76,7 +77,7 @@ def read_in_columns(grid: Grid, layout: InColumns) -> Spectra:
     for point, row in enumerate(body.tolist() if block.unclear else ()):
         for at, cell in block.unclear.get(row, {}).items():
             if parser.positions[at] in positions:
-                cause = f"Line {rows.lines[row]} holds {cell[:40]!r}, which is not a clear number."
+                cause = f"Line {rows.lines[row]} holds {cell[:40]!r}, {why_unclear(cell)}."
                 spectrum = positions.index(parser.positions[at]) * scans + point // points
                 faults[spectrum] = unreadable(cause)
     for at in roles.reference:

@@ -48,10 +48,7 @@ class Grid:
         self.delimiter = source.delimiter or _find_delimiter(self.head[::-step])
         if not source.delimiter:
             self._remove_padding(self.head[::-step])
-        # The first row is left out where it can be: a header's numbers may have the other mark.
-        body = map(_shortened, self.head[:0:-step] or self.head)
-        cells = chain.from_iterable(map(self.split, body))
-        self.decimal = source.decimal or decimal_mark(cells, self.delimiter)
+        self.decimal = source.decimal or self._find_decimal_mark(step)
 
     @property
     def open_line(self) -> int:
@@ -162,6 +159,15 @@ class Grid:
             if length > _HEAD_LENGTH and len(first.texts) > _MIN_HEAD_ROWS:
                 break
         return first
+
+    def _find_decimal_mark(self, step: int) -> str:
+        # The first row is left out where it can be: a header's numbers may have the other mark.
+        for body in (self.head[:0:-step] or self.head, self.head[1:]):
+            cells = list(chain.from_iterable(map(self.split, map(_shortened, body))))
+            mark = decimal_mark(cells, self.delimiter)
+            if mark == "," or not any("," in cell and is_doubtful(cell) for cell in cells):
+                break  # otherwise every row is searched for a clear number, such as 0,985
+        return mark
 
     def _remove_padding(self, sample: list[str]) -> None:
         """Excel pads a table with its own delimiter, even one that it could not split."""

@@ -5,7 +5,7 @@ is tried for both. If both fit, the table is refused, unless one run of numbers 
 """
 
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -44,6 +44,7 @@ from edgenir_devices.signals import Floats
 _MAX_HEADER_ROWS = 30
 _WIDE_ROW = 50
 _MIN_STEPS_OF_ONE = 100  # a shorter run such as 1001, 1002 more likely numbers the samples
+_SMOOTHER = 2  # times, by the second differences
 _COUNTS = ("no", "nr", "number", "#", "index")
 _CHANNEL = r"(pixel|channel)s?( ?(no|number|index))?\W*$"
 
@@ -104,21 +105,39 @@ def _choose(grid: Grid, across: InRows, down: InColumns | None) -> InRows | InCo
         may_be_names = is_counter(points.axis) or not is_spectral(points.words)
         is_unknown = min(points.positions) and not find_column([corner], *SAMPLE_NAMES, *_COUNTS)
         column = leading_points(grid.column(across.header + 1, 0))
-        if not (may_be_names and is_unknown and is_even_axis(column) and column[0] >= LOWEST_END):
+        may_be_axis = is_even_axis(column) and column[0] >= LOWEST_END and min(points.positions)
+        if not (may_be_axis and ((may_be_names and is_unknown) or _curves(grid, across) == "down")):
             return across
     else:
         column = leading_points(grid.column(down.first, down.column))
         if not is_spectral(points.words) and not unit_in(points.words):
             return down  # beside names such as S101, S105
-        if is_counter(column) != is_counter(points.axis):
-            return across if is_counter(column) else down
-        if column.max() < LOWEST_END:
+        # Steps of one may count samples, or nanometres.
+        if is_counter(points.axis) and not is_counter(column):
+            if points.axis.min() < LOWEST_END or _curves(grid, across) != "across":
+                return down
+        elif is_counter(column) and not is_counter(points.axis):
+            if column.min() < LOWEST_END or _curves(grid, across) != "down":
+                return across
+        elif column.max() < LOWEST_END:
             return across
     raise InputError(
         f"The axis could run across line {grid.line(across.header)} or down column "
         f"{down.column + 1 if down else 1}. Say where the spectra are, with --layout rows or "
         "--layout columns."
     )
+
+
+def _curves(grid: Grid, across: InRows) -> Literal["across", "down"] | None:
+    """Return the way in which the values below a header are plainly smoother, as spectra are."""
+    positions = across.points.positions[:PROBED_ROWS]
+    rows = grid.following(across.header + 1, PROBED_ROWS)
+    values = np.array([_numbers(grid, row, positions) for row in rows])
+    values = values[np.isfinite(values).all(axis=1)]
+    if len(values) < MIN_POINTS:
+        return None
+    down, along = (np.median(np.abs(np.diff(values, 2, axis=way))) for way in (0, 1))
+    return "down" if down * _SMOOTHER < along else "across" if along * _SMOOTHER < down else None
 
 
 def _numbers(grid: Grid, index: int, positions: list[int]) -> Floats:

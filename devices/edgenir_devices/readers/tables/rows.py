@@ -17,6 +17,7 @@ from edgenir_devices.readers.cells import (
     is_remark,
     numbers,
     plain_name,
+    why_unclear,
 )
 from edgenir_devices.readers.cuts import looks_cut
 from edgenir_devices.readers.source import log, unreadable
@@ -143,7 +144,7 @@ class RowTable:
         for row, unclear in block.unclear.items():
             point, cell = next(iter(unclear.items()))
             place = self._header[positions[point]] or f"column {positions[point] + 1}"
-            faults[row] = f"holds {cell[:40]!r} at {place}, which is not a clear number"
+            faults[row] = f"holds {cell[:40]!r} at {place}, {why_unclear(cell)}"
         return faults
 
     def _cut_number(self, block: Block) -> str | None:
