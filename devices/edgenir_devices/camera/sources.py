@@ -20,7 +20,8 @@ from edgenir_devices.stderr import native_stderr_to
 MAX_PICTURE_BYTES = 200 * 2**20
 ANNOTATED = ".measured"  # in the name of a picture that was drawn on
 
-_PICTURES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
+_PICTURES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp")
+_PHONE_PICTURES = (".heic", ".heif", ".avif", ".dng")  # refused if need be, but never passed over
 _VIDEOS = (".avi", ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".mjpeg", ".h264", ".mpg", ".wmv")
 _JPEG = b"\xff\xd8"
 _HAS_PALETTE = re.compile(rb"(?s)\x89PNG.{21}\x03|BM.{26}\x08\0")
@@ -33,24 +34,31 @@ def is_video(path: Path) -> bool:
 
 
 def expand(paths: Iterable[Path]) -> list[Path]:
-    """A folder stands for the pictures and videos in it and below it, but no annotated one."""
+    """A folder stands for the pictures and videos in and below it, unless hidden or annotated."""
     files = []
     for path in paths:
         if not path.exists():
             raise InputError(f"There is no file or folder {path}.")
         found = [path]
         if path.is_dir():
-            found = sorted(
+            found = [
                 file
-                for file in path.rglob("[!.]*")
-                if file.suffix.lower() in _PICTURES + _VIDEOS
+                for file in path.rglob("*")
+                if file.suffix.lower() in _PICTURES + _PHONE_PICTURES + _VIDEOS
                 and file.is_file()
                 and ANNOTATED not in file.suffixes
-            )
+                and not any(part.startswith(".") for part in file.relative_to(path).parts)
+            ]
+            found.sort(key=_natural_order)
         if not found:
             raise InputError(f"The folder {path} holds no picture or video.")
         files += found
     return files
+
+
+def _natural_order(path: Path) -> list[str]:
+    """Put frame2 before frame10, since a rolling fruit's pictures must come in order."""
+    return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), part) for part in path.parts]
 
 
 def read_picture(path: Path) -> Image:
@@ -62,6 +70,8 @@ def read_picture(path: Path) -> Image:
     except OSError as error:
         raise InputError(f"Cannot open {path}: {error.strerror}.") from error
     picture = _decoded(content, cv2.IMREAD_COLOR)
+    if picture is None and path.suffix.lower() in _PHONE_PICTURES:
+        raise InputError(f"{path} is in a format that edgenir does not read. Save it as JPEG.")
     if picture is None:
         raise InputError(
             f"{path} is damaged, over {MAX_PIXELS // 10**6} megapixels, or not a picture. "

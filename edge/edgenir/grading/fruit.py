@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from edgenir_devices.errors import InputError
 from edgenir_devices.features import Features, find_feature, split_name
 from edgenir_devices.spectra import Reason
+from edgenir_devices.units import UNITS
 
 if TYPE_CHECKING:
     from edgenir.grading.vision.tracking import FruitMeasurement
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 SCALED = ("length_mm", "width_mm", "defect_cm2")  # these take a pixel scale
 SEEN = (*SCALED, "defect_share", "volume_ml")
 WEIGHT = "weight_g"
+
+_OTHER_SIZES = {"circumference", "girth", "perimeter", "height", "thickness", "depth"}
 
 
 class Fruit(NamedTuple):
@@ -68,7 +71,9 @@ def table_fruit(table: Features, wanted: Sequence[str], file: str) -> Iterator[F
     columns = {name: values.tolist() for name in wanted if (values := table.get(name)) is not None}
     for name in wanted:
         if name not in columns:
-            _refuse_unread_column(table, name, file)
+            _refuse_unread_column(table, name, wanted, file)
+        elif len(headers := _headers_of(table, name)) > 1:
+            raise InputError(f"{file} has {len(headers)} columns of {name}. Keep one.")
         elif split_name(name)[0] == "volume" and all(map(isnan, columns[name])):
             del columns[name]  # `measure` leaves it empty until a volume is fitted
     refusals = table.columns.get("status", ["ok"] * len(table))  # as `measure` writes them
@@ -84,12 +89,21 @@ def table_fruit(table: Features, wanted: Sequence[str], file: str) -> Iterator[F
         yield fruit
 
 
-def _refuse_unread_column(table: Features, name: str, file: str) -> None:
-    """Raise if a column seems to hold a missing feature, under a name that was not understood."""
+def _headers_of(table: Features, name: str) -> list[str]:
+    """Return a feature's header and its repeats, to which the reader added a column's number."""
+    found = find_feature(tuple(table.columns), name)
+    return [each for each in table.columns if found and each.split(" (column ")[0] == found[0]]
+
+
+def _refuse_unread_column(table: Features, name: str, wanted: Sequence[str], file: str) -> None:
+    """Raise if a column seems to hold a missing feature, by its name or by the kind of its unit."""
     quantity, unit = split_name(name)
+    understood = {split_name(each)[0] for each in (*wanted, *SEEN)} | _OTHER_SIZES
     for header in table.columns:
         other, other_unit = split_name(header)
-        if other.startswith(quantity) and not (other == quantity and other_unit):
+        is_misnamed = other.startswith(quantity) and not (other == quantity and other_unit)
+        has_like_unit = unit and other_unit and UNITS[unit][0] == UNITS[other_unit][0] != "share"
+        if is_misnamed or (has_like_unit and other not in understood):
             raise InputError(
                 f"The column {header!r} of {file} is not understood, and {name} is missing. "
                 f"If it holds that, name it so{', or with another known unit' if unit else ''}. "

@@ -1,8 +1,9 @@
 """From pictures to fruit in millimetres."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 
 from edgenir.formatting.text import storable
@@ -86,30 +87,31 @@ class FruitSizer:
         if one_fruit:
             if len(files) > MAX_FRAMES or any(map(sources.is_video, files)):
                 raise InputError(f"--one-fruit takes up to {MAX_FRAMES} pictures, and no video.")
-            yield _from_file(self.combine(map(sources.read_picture, files)), files[0])
+            yield _from_file(
+                self.combine(map(sources.read_picture, files)), files[0], files[0].stem
+            )
             return
-        for file in files:
+        for file, name in zip(files, _names(files), strict=True):
             try:
                 if sources.is_video(file):
-                    yield from self._in_video(file, max_frames)
+                    yield from self._in_video(file, name, max_frames)
                 else:
-                    yield _from_file(self.measure(sources.read_picture(file)), file)
+                    yield _from_file(self.measure(sources.read_picture(file)), file, name)
             except InputError as error:
                 if len(files) == 1:
                     raise
                 unreadable = Reason("unreadable", storable(str(error)))
-                yield _from_file(Fruit("", dict.fromkeys(SEEN), unreadable), file)
+                yield _from_file(Fruit("", dict.fromkeys(SEEN), unreadable), file, name)
 
-    def _in_video(self, file: Path, max_frames: int | None) -> Iterator[Fruit]:
+    def _in_video(self, file: Path, name: str, max_frames: int | None) -> Iterator[Fruit]:
         found = False
         for number, fruit in zip(count(1), self.follow(sources.video_frames(file), max_frames)):
             found = True
-            yield _from_file(fruit, file, f"-{number}")
+            yield _from_file(fruit, file, f"{name}-{number}")
         if not found:
             first = tracking.sight(next(sources.video_frames(file)), self.skin)
-            yield _from_file(
-                self._fruit(first._replace(refusal=first.refusal or refusals.EMPTY), ""), file
-            )
+            refused = first._replace(refusal=first.refusal or refusals.EMPTY)
+            yield _from_file(self._fruit(refused, ""), file, name)
 
     def _fruit(self, sighting: FruitMeasurement, sample: str) -> Fruit:
         features: dict[str, float | None] = dict.fromkeys(SEEN)
@@ -143,8 +145,25 @@ def frame_size(picture: Image) -> list[int]:
     return sorted(picture.shape[:2], reverse=True)
 
 
-def _from_file(fruit: Fruit, file: Path, suffix: str = "") -> Fruit:
-    name = storable(str(file))
+def _names(files: Sequence[Path]) -> list[str]:
+    """Name each file by its stem, after as many folders as tell it from its namesakes."""
+    folders = [file.parent.resolve() for file in files]
+    by_stem = defaultdict(set)
+    for file, folder in zip(files, folders, strict=True):
+        by_stem[file.stem].add(folder.parts)
+    shared = {stem: _shared_parts(each) for stem, each in by_stem.items()}
+    return [
+        "/".join([*folder.parts[shared[file.stem] :], file.stem])
+        for file, folder in zip(files, folders, strict=True)
+    ]
+
+
+def _shared_parts(paths: Iterable[tuple[str, ...]]) -> int:
+    are_same = (len(set(parts)) == 1 for parts in zip(*paths, strict=False))
+    return sum(takewhile(bool, are_same))
+
+
+def _from_file(fruit: Fruit, file: Path, name: str) -> Fruit:
     return fruit._replace(
-        sample=Path(name).stem + suffix, file=name, from_video=sources.is_video(file)
+        sample=storable(name), file=storable(str(file)), from_video=sources.is_video(file)
     )

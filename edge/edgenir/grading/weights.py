@@ -67,8 +67,9 @@ def from_table(path: Path, units: tuple[str, ...] = ()) -> Weigher:
         file = Path(fruit.file)
         names = [fruit.sample]
         # A video's name stands only for the first fruit in it.
-        if fruit.sample in (file.stem, f"{file.stem}-1"):
-            names += [fruit.file, file.name, file.stem]
+        for stem in (fruit.sample, fruit.sample.removesuffix("-1")):
+            if stem.rpartition("/")[2] == file.stem:
+                names += [fruit.file, stem + file.suffix, stem]
         for name in names:
             if (grams := weight_of(name)) is not None:
                 return fruit.weighing(grams)

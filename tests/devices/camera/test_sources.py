@@ -79,3 +79,13 @@ def test_a_folder_stands_for_its_own_pictures(tmp_path):
     for name in ("b.JPG", "a.png", "a.measured.png", "._a.png", "notes.txt"):
         (tmp_path / name).touch()
     assert [path.name for path in expand([tmp_path])] == ["a.png", "b.JPG"]
+
+
+def test_a_folders_pictures_come_in_the_order_of_their_numbers_and_none_is_lost(tmp_path):
+    names = ["frame2.jfif", "frame9.HEIC", "frame10.png"]
+    (tmp_path / ".thumbnails").mkdir()
+    for name in (*names, ".thumbnails/frame2.png"):
+        (tmp_path / name).write_bytes(b"picture")
+    assert [path.name for path in expand([tmp_path])] == names
+    with pytest.raises(EdgenirError, match="Save it as JPEG"):
+        read_picture(tmp_path / "frame9.HEIC")

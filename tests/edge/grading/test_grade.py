@@ -228,3 +228,32 @@ def test_rules_need_no_extra_and_a_picture_names_the_one_it_needs(mango):
     assert (typed.returncode, "not-measured" in typed.stdout) == (3, True)
     assert pictured.stderr.count("\n") == 1
     assert 'pip install ".[camera]"' in pictured.stderr
+
+
+def test_namesakes_in_two_folders_keep_their_own_names_and_weights(mango, tmp_path):
+    for day in ("mon", "tue"):
+        (tmp_path / "lot" / day).mkdir(parents=True)
+        (tmp_path / "lot" / day / "1.png").write_bytes(mango.read_bytes())
+    columns = {"file": ["mon/1.png", "tue\\1.png"], "weight_g": [470, 200]}
+    run = grade(tmp_path / "lot", *SCALE, "--weights", write_columns(tmp_path / "w.csv", columns))
+    assert [(each["sample"], each["grade"]) for each in json_lines(run)] == [
+        ("mon/1", "1"),
+        ("tue/1", "3"),
+    ]
+    table = write_columns(tmp_path / "w.csv", {"file": ["1.png"], "weight_g": [470]})
+    run = grade(tmp_path / "lot", *SCALE, "--weights", table)
+    assert lanes(run) == [("reject", "no-weight")] * 2
+
+
+@pytest.mark.parametrize(
+    ("headers", "cause"),
+    [
+        ("Mass (g),height_cm", "'Mass (g)'"),
+        ("weight_g,Breite [mm]", "'Breite [mm]'"),
+        ("weight_g,weight_g", "2 columns of weight_g"),
+    ],
+)
+def test_a_size_under_another_name_or_given_twice_is_refused(tmp_path, headers, cause):
+    (tmp_path / "fruit.csv").write_text(f"length_cm,defect_cm2,{headers}\n15,0,70,40\n")
+    run = grade(tmp_path / "fruit.csv")
+    assert (run.exit_code, cause in run.stderr, records()) == (1, True, [])
