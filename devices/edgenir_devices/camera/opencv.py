@@ -24,8 +24,10 @@ Points: TypeAlias = NDArray[Any]  # a row of x and y for each
 
 
 def planes(image: Image) -> Image:
-    """The channels one after another, in half the time of cv2.split."""
-    return np.ascontiguousarray(image.transpose(2, 0, 1))
+    """Return the channels one after another. Into one array, cv2.split is many times as fast."""
+    channels = np.empty((image.shape[2], *image.shape[:2]), image.dtype)
+    cv2.split(image, list(channels))
+    return channels
 
 
 def shrunk(image: Image, longest: int) -> Image:

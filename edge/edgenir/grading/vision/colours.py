@@ -53,7 +53,7 @@ class AnySkin(Segmenter):
     def __init__(self, overview: Channels) -> None:
         hsv = overview.hsv
         border = np.concatenate([hsv[0], hsv[-1], hsv[:, 0], hsv[:, -1]])
-        hue, saturation, value = np.sort(border, axis=0)[len(border) // 2].tolist()
+        hue, saturation, value = _median(border)
         self._greyer_than_blue = 0.0
         if _BLUES[0] <= hue <= _BLUES[1]:
             is_vivid = saturation > 100 and value > 80
@@ -89,7 +89,11 @@ class AnySkin(Segmenter):
 def background_colour(picture: Image) -> list[int]:
     """Return each channel's median along the top and the bottom of a picture."""
     border = picture[:: max(len(picture) - 1, 1), :: picture.shape[1] // 16 + 1].reshape(-1, 3)
-    colour: list[int] = np.sort(border, axis=0)[len(border) // 2].tolist()
+    return _median(border)
+
+
+def _median(pixels: Image) -> list[int]:
+    colour: list[int] = np.sort(pixels, axis=0, kind="stable")[len(pixels) // 2].tolist()
     return colour
 
 
