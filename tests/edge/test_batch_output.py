@@ -46,3 +46,12 @@ def test_the_rows_of_several_files_line_up_even_before_an_error(folder, tmp_path
     header, first, second = run.stdout.splitlines()
     assert first.index("%") == second.index("%") > header.index("fat")
     assert "empty.csv" in run.stderr
+
+
+def test_unnamed_rows_of_like_named_files_are_not_pooled(folder, tmp_path):
+    for seed, day in enumerate(("mon", "tue")):
+        scans = mixtures(2, seed=seed)
+        (tmp_path / day).mkdir()
+        np.savetxt(tmp_path / day / "t.csv", [scans.axis, *scans.values], "%.6f", ",")
+    run = edgenir_cli("predict", folder / "both.enir", *tmp_path.iterdir(), "--group", "sample")
+    assert run.stdout.count("1 of 1 scans") == 4

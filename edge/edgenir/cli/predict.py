@@ -71,7 +71,8 @@ def _labels(spectra: "Spectra | Features", column: str) -> Sequence[str]:
     if header := find_column(spectra.columns, column):
         return spectra.columns[header]
     if spectra.samples and find_column(["sample", "sample_id"], column):
-        return spectra.samples
+        numbered = f"{spectra.meta['file']}:"  # a row's number says nothing about its sample
+        return ["" if name.startswith(numbered) else name for name in spectra.samples]
     raise InputError(
         f"{spectra.meta['file']} has no column {column!r} to group by. "
         f"It has: {', '.join(['sample', *spectra.columns])}."
