@@ -103,3 +103,11 @@ def test_bench_takes_an_exported_graph(fat_model, tmp_path, suffix, monkeypatch)
     assert found["model_bytes"] == graph.stat().st_size and found["stages"][0]["p50_ms"] > 0
     graph.write_bytes(b"not a graph")
     assert "could not load the graph" in edgenir_cli("bench", graph).stderr
+
+
+def test_export_keeps_the_graph_that_it_replaces(fat_model_file):
+    graph = fat_model_file.with_suffix(".onnx")
+    graph.write_bytes(b"the source of a converted model")
+    assert edgenir_cli("export", fat_model_file, "-o", graph).exit_code == 0
+    (kept,) = graph.parent.glob("fat.onnx.*.bak")
+    assert kept.read_bytes() == b"the source of a converted model" != graph.read_bytes()

@@ -336,3 +336,13 @@ def test_a_lone_value_that_makes_the_interval_useless_is_pointed_out(fat_model, 
     assert not heard
     update(fat_model, relabelled(mixtures(1, seed=1), 1, 9))
     assert "spans the model's whole range" in heard[0]
+
+
+@pytest.mark.parametrize("form", [None, "S{0}_{1}"])
+def test_repeats_that_share_no_name_are_one_sample(fat_model, form):
+    named = relabelled(mixtures(12, seed=1, scans=4), 1, 2)
+    names = form and [form.format(*divmod(row, 4)) for row in range(48)]
+    unnamed = named.replace(samples=names, columns={"fat": named.columns["fat"]})
+    found, wanted = update(fat_model, unnamed), update(fat_model, named)
+    assert found.adjustment == "updated from 12 laboratory samples"
+    assert found.targets[0].interval == wanted.targets[0].interval

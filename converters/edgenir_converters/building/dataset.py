@@ -126,7 +126,7 @@ class Dataset:
         )
         data = replace(data, groups=physical_samples(names, duplicates))[kept]
         _log_conflicts(data, duplicates[kept], len(table))
-        return data if group else _with_repeats(data)
+        return data if group else with_repeats(data)
 
     @classmethod
     def for_model(
@@ -280,7 +280,7 @@ def _other_columns(data: Dataset) -> dict[str, list[str]]:
     return {h: list(map(str, cells)) for h, cells in data.table.columns.items() if h not in taken}
 
 
-def _with_repeats(data: Dataset) -> Dataset:
+def with_repeats(data: Dataset) -> Dataset:
     """Join the rows that the data show to be one sample, unless the names already join most."""
     named = physical_samples(sample_names(data.table), np.arange(len(data)))
     if data.samples < MIN_SAMPLES or np.mean(np.bincount(named)[named] > 1) > 0.5:

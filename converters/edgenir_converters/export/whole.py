@@ -32,6 +32,11 @@ def export(model: Model, path: str | PathLike[str], instrument: str | None = Non
 
     A graph holds one correction, so a model that was updated for several needs `instrument`.
     """
+    write_atomically(Path(path), graph_for(model, path, instrument))
+
+
+def graph_for(model: Model, path: str | PathLike[str], instrument: str | None = None) -> bytes:
+    """Return the verified graph that `export` would write to `path`."""
     require_model(model, "export")
     checksum, model = model.checksum, for_instrument(model, instrument)
     graph_format = Path(path).suffix.lower().removeprefix(".")
@@ -46,7 +51,7 @@ def export(model: Model, path: str | PathLike[str], instrument: str | None = Non
         _outputs(model, builder.input), {**_metadata(model), "model_checksum": checksum}
     )
     verify_export(model, graph_format, content)
-    write_atomically(Path(path), content)
+    return content
 
 
 def _outputs(model: Model, spectra: Rows) -> dict[str, Rows]:

@@ -9,9 +9,10 @@ from edgenir.cli.options import format_option
 from edgenir.engines import GRAPH_FORMATS
 from edgenir.model import load
 from edgenir_converters.quantization import DRIFT_TOLERANCE, PRECISIONS
+from edgenir_devices.storage import write_atomically
 from edgenir_devices.units import parse_units
 from edgenir_models.cli import options
-from edgenir_models.cli.output import desk_work, save_and_show, say
+from edgenir_models.cli.output import desk_work, keep_old, save_and_show, say
 
 
 @click.command()
@@ -124,7 +125,9 @@ def export(model_path: str, output: Path, instrument: str | None) -> None:
         from edgenir_converters.export import whole
 
         model = load(model_path)
-        whole.export(model, output, instrument)
+        content = whole.graph_for(model, output, instrument)
+    keep_old(output, content)  # it may be the graph that the model was converted from
+    write_atomically(output, content)
     say(f"Saved {output}")
     for target in model.targets:
         if target.useless:

@@ -82,16 +82,21 @@ def save_model(model: Model, output: Path) -> None:
     attachments = {output.with_suffix(suffix): data for suffix, data in model.attachments.items()}
     files = {output: model.content, **attachments}
     for path, content in files.items():
-        if path.is_file() and (old := path.read_bytes()) != content:
-            # With another suffix, so that `*.enir` and a kiosk do not find the old model.
-            changed = datetime.fromtimestamp(path.stat().st_mtime)
-            digest = hashlib.sha256(old).hexdigest()[:6]
-            backup = path.with_name(f"{path.name}.{changed:%Y-%m-%d}-{digest}.bak")
-            write_atomically(backup, old)
-            say(f"Kept the old {path.name} as {backup.name}")
+        keep_old(path, content)
     model.save(output)
     for path in files:
         say(f"Saved {path}")
+
+
+def keep_old(path: Path, content: bytes) -> None:
+    """Copy a file that is about to be replaced by other content."""
+    if path.is_file() and (old := path.read_bytes()) != content:
+        # With another suffix, so that `*.enir` and a kiosk do not find the old model.
+        changed = datetime.fromtimestamp(path.stat().st_mtime)
+        digest = hashlib.sha256(old).hexdigest()[:6]
+        backup = path.with_name(f"{path.name}.{changed:%Y-%m-%d}-{digest}.bak")
+        write_atomically(backup, old)
+        say(f"Kept the old {path.name} as {backup.name}")
 
 
 def save_report(subject: object, path: Path, files: Sequence[Path] = ()) -> None:

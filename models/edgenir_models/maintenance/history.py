@@ -19,7 +19,8 @@ from edgenir_converters.building.columns import (
     target_name,
     with_unit,
 )
-from edgenir_converters.building.grouping import first_duplicates
+from edgenir_converters.building.dataset import Dataset, with_repeats
+from edgenir_converters.building.grouping import first_duplicates, physical_samples
 from edgenir_converters.building.leakage import known_scans
 from edgenir_converters.building.samples import Indices
 from edgenir_converters.notices import log
@@ -98,9 +99,11 @@ def read_history(
     days = np.nan_to_num(times) // _DAY
     unique = np.flatnonzero(duplicates == np.arange(len(scans)))
     members: dict[object, list[int]] = {}
+    groups = physical_samples([labels[row] for row in rows], duplicates)
+    if not group:
+        groups = _with_unnamed_repeats(model, spectra, references, groups)
     for row in unique.tolist():
-        name = labels[rows[row]].casefold() or row
-        key = name, instruments[row], days[row], references[row].tobytes()
+        key = groups[row], instruments[row], days[row], references[row].tobytes()
         members.setdefault(key, []).append(row)
     samples, known = list(members.values()), known_scans(model, spectra)
     if not (may_all_be_known and all(known[each].any() for each in samples)):
@@ -116,6 +119,16 @@ def read_history(
         tuple(labels[rows[row]] or f"row {rows[row] + 1}" for row in firsts),
         tuple(instruments[row] for row in firsts),
     )
+
+
+def _with_unnamed_repeats(
+    model: Model, spectra: Spectra, references: Floats, groups: Indices
+) -> Indices:
+    """Counted apart, repeats would predict each other's errors and narrow the interval."""
+    valued = np.flatnonzero(np.isfinite(references).any(axis=0))
+    targets = tuple(model.targets[at] for at in valued)
+    data = Dataset(spectra, targets, references[:, valued], groups, np.arange(len(groups)))
+    return with_repeats(data).groups
 
 
 def _not_trained_on(samples: list[list[int]], known: NDArray[np.bool_]) -> list[list[int]]:

@@ -124,7 +124,7 @@ def error_by_components(
         axes.plot(counts, rmse, "o-", color=colour, markersize=3, label=name)
     if chosen and chosen <= count:
         axes.plot(chosen, rmse[chosen - 1], "o", color=ORANGE, markersize=11, fillstyle="none")
-    axes.legend(loc="upper right")
+    axes.legend(ncols=2, loc="lower right", bbox_to_anchor=(1, 0.98), borderaxespad=0)
     axes.set_ylim(0, 1.1 * min(rmse.max(), 2 * rmse[0]))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel="PLS components", ylabel=f"RMSE, {_named(data.targets[0])}")
