@@ -229,12 +229,14 @@ def test_the_report_judges_each_sample_by_earlier_ones_only(fat_model):
     assert list(report(model).figures()) == ["fat: Errors in order"]
 
 
-def test_repeats_are_one_sample_unless_they_are_of_another_day(fat_model):
+def test_repeats_are_one_sample_and_a_later_days_replace_the_earlier(fat_model):
     data = mixtures(2, 1, scans=3)
     days = ["2026-05-01T10:00"] * 4 + ["2026-05-03T10:00"] * 2
     dated = data.replace(columns={**data.columns, "time": days})
     assert update(fat_model, data).reviews[0].names == ["S1-0", "S1-1"]
-    assert update(fat_model, dated).reviews[0].names == ["S1-0", "S1-1", "S1-1"]
+    kept = update(fat_model, dated).manifest.history
+    np.testing.assert_allclose(kept.scans, data.values[[0, 1, 2, 4, 5]], rtol=1e-6)
+    assert kept.samples.tolist() == [0, 0, 0, 1, 1]
 
 
 def test_a_bad_scan_is_left_out_and_named(heard, fat_model):
@@ -346,3 +348,24 @@ def test_repeats_that_share_no_name_are_one_sample(fat_model, form):
     found, wanted = update(fat_model, unnamed), update(fat_model, named)
     assert found.adjustment == "updated from 12 laboratory samples"
     assert found.targets[0].interval == wanted.targets[0].interval
+
+
+@pytest.mark.parametrize("names", ["the same", "dated"])
+@pytest.mark.parametrize("day_by_day", [False, True])
+def test_samples_that_are_scanned_daily_count_once(fat_model, names, day_by_day):
+    checks, days = relabelled(mixtures(6, seed=1), 1, 2), np.repeat(np.arange(10), 6)
+    daily = checks[np.tile(np.arange(6), 10)]
+    labels = list(daily.samples)
+    if names == "dated":
+        labels = [f"{day} May, {name}" for day, name in zip(days, labels, strict=True)]
+    daily = daily.replace(
+        values=daily.values + np.random.default_rng(0).normal(0, 5e-4, daily.values.shape),
+        samples=labels,
+        columns={"fat": daily.columns["fat"], "time": [f"2026-05-{day + 1:02}" for day in days]},
+    )
+    model = fat_model
+    for rows in np.split(np.arange(60), 10 if day_by_day else 1):
+        model = edgenir.Model(update(model, daily[rows]).content)
+    assert model.adjustment == "updated from 6 laboratory samples"
+    assert model.targets[0].interval == update(fat_model, daily[-6:]).targets[0].interval
+    assert max(model.manifest.history.name_codes) < 256

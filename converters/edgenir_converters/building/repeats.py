@@ -23,7 +23,7 @@ _FEW_SCANS, _MANY_SCANS = 6, 12  # of one sample
 _MIN_SHARE_REPEATED = 0.25  # of the rows
 _ALIKE, _VERY_ALIKE = 0.7, 0.9  # the share of rows that are nearer to their own group
 _Z = 3.0  # standard errors above chance
-_GAP, _WIDE_GAP = 0.35, 0.1  # the distance among repeats, over that to the next scan
+GAP, _WIDE_GAP = 0.35, 0.1  # the distance among repeats, over that to the next scan
 _MIN_COUNTS, _CHANCE = 4, 1e-6  # different multiples, and the chance of so many by luck
 _COMPONENTS = 12
 _WINDOW = 1000  # rows that are compared at once
@@ -59,7 +59,7 @@ def find_repeats(
     if measured:
         # A crowd at one value, such as the blanks, is a level.
         crowded = np.bincount(levels)[levels] > 3 * _usual_size(levels)
-        within = np.arange(len(levels)) if scores is None else _near_equal(scores, levels, _GAP)
+        within = np.arange(len(levels)) if scores is None else _near_equal(scores, levels, GAP)
         return Repeats(_numbered(levels, crowded * (within + 1)), "equal reference values")
     found = None if scores is None else _from_spectra(scores, levels, numeric)
     if (
@@ -76,7 +76,7 @@ def _from_spectra(scores: Floats, levels: Indices, numeric: bool) -> Repeats | N
     evidence = "equal reference values and like spectra"
     if (groups := _regular_runs(scores, runs)) is not None:
         return Repeats(groups, f"{evidence} in consecutive rows")
-    near = _near_equal(scores, levels, _GAP)
+    near = _near_equal(scores, levels, GAP)
     if _share_repeated(near) > 1 - _MIN_SHARE_REPEATED:
         return Repeats(near, evidence)
     for groups in (runs, levels) if numeric else (runs,):

@@ -220,6 +220,7 @@ class History(NamedTuple):
     times: Floats  # seconds since 1970
     names: tuple[str, ...]
     instruments: tuple[str, ...]
+    name_codes: tuple[int, ...] = ()  # a hash of each name, of which a file keeps one byte
 
 
 class Manifest(NamedTuple):

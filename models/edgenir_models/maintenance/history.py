@@ -30,6 +30,12 @@ from edgenir_devices.readers.cells import find_column
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import Spectra
 from edgenir_devices.units import split_unit
+from edgenir_models.maintenance.rescans import (
+    NO_CODE,
+    latest_by_name,
+    latest_by_spectrum,
+    name_code,
+)
 
 MAX_SAMPLES = 300  # the latest, and beyond them each instrument's latest few
 MAX_INSTRUMENTS = 100
@@ -95,7 +101,7 @@ def read_history(
     duplicates = first_duplicates(scans)
     for row, column in np.argwhere(np.isfinite(references)):
         references[duplicates[row], column] = references[row, column]  # the last one counts
-    # Stations use a name again, so repeats also share their instrument, day and values.
+    # Repeats share their instrument and values, as stations use a name again, and their day.
     days = np.nan_to_num(times) // _DAY
     unique = np.flatnonzero(duplicates == np.arange(len(scans)))
     members: dict[object, list[int]] = {}
@@ -110,14 +116,17 @@ def read_history(
         samples = _not_trained_on(samples, known)
     repeats = [each[:_MAX_REPEATS] for each in samples]
     firsts = [each[0] for each in repeats]
+    called = [labels[row] or f"row {row + 1}" for row in rows]
+    leaders = np.unique(groups, return_index=True)[1]
     return History(
         model.manifest._replace(history=None, variants=()),
         scans[np.concatenate(repeats)].astype(np.float32),
         np.repeat(np.arange(len(repeats)), list(map(len, repeats))),
         references[firsts],
         times[firsts],
-        tuple(labels[rows[row]] or f"row {rows[row] + 1}" for row in firsts),
+        tuple(called[row] for row in firsts),
         tuple(instruments[row] for row in firsts),
+        tuple(name_code(called[leaders[groups[row]]]) for row in firsts),
     )
 
 
@@ -146,7 +155,7 @@ def _not_trained_on(samples: list[list[int]], known: NDArray[np.bool_]) -> list[
 
 
 def merged(old: History | None, new: History) -> History:
-    """Return both, oldest first. A sample that is in both counts once, with its new values."""
+    """Return both, oldest first. A sample counts once, with its latest values and scans."""
     if old:
         before, after = old.scans.astype(float), new.scans.astype(float)
         nearest, distances = pairwise_distances_argmin_min(after, before)
@@ -164,12 +173,15 @@ def merged(old: History | None, new: History) -> History:
             np.append(old.times, new.times),
             (*(name or f"earlier sample {n}" for n, name in enumerate(old.names, 1)), *new.names),
             old.instruments + new.instruments,
+            (old.name_codes or (NO_CODE,) * len(old.names)) + new.name_codes,
         )
         new = taken(both, np.array(list(dict.fromkeys(places[places >= 0]))))
     # A sample without a time stays behind the one before it.
     latest = np.fmax.accumulate(np.nan_to_num(new.times, nan=-np.inf))
     order = np.argsort(np.where(np.isnan(new.times), latest, new.times), kind="stable")
-    return _latest(taken(_with_one_spelling(new), order))
+    new = taken(_with_one_spelling(new), order)
+    new = _latest(taken(new, latest_by_name(new)))
+    return taken(new, latest_by_spectrum(new))
 
 
 def taken(history: History, samples: Indices) -> History:
@@ -184,6 +196,7 @@ def taken(history: History, samples: Indices) -> History:
         times=history.times[samples],
         names=tuple(history.names[at] for at in samples),
         instruments=tuple(history.instruments[at] for at in samples),
+        name_codes=tuple(history.name_codes[at] for at in samples),
     )
 
 

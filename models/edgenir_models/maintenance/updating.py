@@ -31,6 +31,7 @@ from edgenir_models.maintenance.correction import (
 )
 from edgenir_models.maintenance.history import merged, read_history, taken
 from edgenir_models.maintenance.margins import RECENT, margin_elsewhere, untested_targets
+from edgenir_models.maintenance.rescans import without_names
 from edgenir_models.maintenance.revision import (
     corrected_for,
     revised,
@@ -104,8 +105,7 @@ def update(
     )
     count = max(int(review.used.sum()) for review in reviews)
     change = f"updated from {count} laboratory sample{'s' * (count != 1)}"
-    # The file goes to every station, and a sample's name may tell of a supplier or a customer.
-    kept = history._replace(names=("",) * len(history.names))
+    kept = without_names(history)
     new = revised(manifest, change, parent, history.scans, history.references, history=kept)
     return reviewed(new, parent, reviews)
 
