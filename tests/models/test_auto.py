@@ -71,6 +71,29 @@ def test_stacking_blends_the_good_and_drops_the_bad():
     np.testing.assert_allclose(weights, [1 / 3] * 3 + [0] * 3, atol=0.07)
 
 
+def test_a_few_members_answer_like_the_whole_blend():
+    random = np.random.default_rng(6)
+    kinds = np.repeat(np.arange(3), 10)  # three kinds of candidate, each with its own errors
+    errors = random.normal(size=(200, 3))[:, kinds] + 0.05 * random.normal(size=(200, 30))
+    whole, few = (stack(np.array([errors, errors]), 200, count) for count in (30, 3))
+    assert np.count_nonzero(whole) == 30
+    assert sorted(kinds[few > 0]) == [0, 1, 2]
+    np.testing.assert_allclose(np.bincount(kinds, few), np.bincount(kinds, whole), atol=0.02)
+
+
+def test_identical_candidates_can_be_blended():
+    errors = np.tile(np.random.default_rng(7).normal(size=(30, 1)), 20)
+    weights = stack(np.array([errors, errors]), 30, max_count=4)
+    assert weights.sum() == pytest.approx(1) and np.count_nonzero(weights) <= 4
+
+
+@pytest.mark.parametrize(("samples", "low", "high"), [(2000, 1.21, 1.29), (6, 1.02, 1.2)])
+def test_a_blend_that_is_pulled_to_the_mean_is_stretched_as_far_as_is_clear(samples, low, high):
+    truth, noise = np.random.default_rng(8).normal(size=(2, samples, 1))
+    line = search._stretch(10 + 0.8 * truth, 10 + truth + 0.4 * noise, samples)
+    assert low < line.matrix.item() < high
+
+
 def test_the_metric_stretches_the_direction_in_which_the_target_changes():
     scores, direction = np.random.default_rng(3).normal(size=(120, 6)) / 6**0.5, np.ones(6) / 6**0.5
     y = (scores @ direction)[:, None] ** 2

@@ -11,6 +11,7 @@ import numpy as np
 from edgenir.modelfile.codec import encode
 from edgenir.modelfile.facts import Provenance
 from edgenir.modelfile.manifest import Head, target_columns
+from edgenir.operators import Dense, run
 from edgenir_converters.building.dataset import Dataset
 from edgenir_converters.building.samples import Indices, count_samples
 from edgenir_converters.building.targets import HeldOut
@@ -23,6 +24,7 @@ from edgenir_models.methods.parallel import parallel_map
 from edgenir_models.methods.plans import Plan
 
 _FINAL_FIT = 1.4  # its time, on all rows, over that of a fit in the search
+_SLOPE_SPREAD = 0.15  # of the slopes that blends need, around 1
 _SEARCH_SHARE = 0.9  # of the budget; the rest is for the checks and the report
 
 # Fits one target on some rows. Returns the chain from the scans on, and its outputs for other rows
@@ -56,6 +58,13 @@ class _Trial(NamedTuple):
 
     outputs: Floats
     chains: list[Chain]
+
+
+class _Blend(NamedTuple):
+    """A weight for each trial, and the line that their weighted mean goes through, if any."""
+
+    weights: Floats
+    line: Chain
 
 
 def deadline_of(settings: Settings) -> float:
@@ -184,29 +193,48 @@ class _Choice:
     def heads(self, max_count: int) -> dict[str, Head]:
         """Return the members by name, heaviest first."""
         own = [self._outputs[at][:, held] for at, (_, held) in enumerate(self._plan.folds)]
-        weights = self._weights(np.concatenate(own, axis=1), self._plan.held_rows(), max_count)
+        weights, line = self._blend(np.concatenate(own, axis=1), self._plan.held_rows(), max_count)
         chosen = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist()
         new = {at: self._trials[at] for at in chosen if at not in self._chains}
-        deploy = partial(_deployed, self._position, len(self._data), self._data.X[:1])
+        example = self._data.X[:1]
+        deploy = partial(_deployed, self._position, len(self._data), example)
         self._chains.update(zip(new, parallel_map(deploy, new.values(), len(new)), strict=True))
         columns = output_columns(self._data, self._position)
         return {
-            self._trials[at][0].name: Head(self._chains[at], columns, float(weights[at]))
+            self._trials[at][0].name: Head(
+                fold((*self._chains[at], *line), example), columns, float(weights[at])
+            )
             for at in chosen
         }
 
     def held_out_outputs(self, max_count: int) -> Floats:
-        """Return each fold's outputs under the weights that the other folds chose."""
+        """Return each fold's outputs under the blend that the other folds chose."""
         tested = np.zeros(self._wanted.shape)
         for outputs, (fit, held) in zip(self._outputs, self._plan.folds, strict=True):
             others = np.intersect1d(self._plan.held_rows(), fit)
-            tested[held] = outputs[0, held] @ self._weights(outputs[:, others], others, max_count)
+            weights, line = self._blend(outputs[:, others], others, max_count)
+            tested[held] = run(line, outputs[0, held] @ weights)
         return tested
 
-    def _weights(self, outputs: Floats, rows: Indices, max_count: int) -> Floats:
-        errors = outputs - self._wanted[rows, :, None]
-        errors = errors.reshape(len(outputs), -1, len(self._trials))
-        return self._weigh(errors, count_samples(self._data.groups[rows]), max_count)
+    def _blend(self, outputs: Floats, rows: Indices, max_count: int) -> _Blend:
+        y, samples = self._wanted[rows], count_samples(self._data.groups[rows])
+        errors = (outputs - y[..., None]).reshape(len(outputs), -1, len(self._trials))
+        weights = self._weigh(errors, samples, max_count)
+        if y.shape[1] > 1 or np.count_nonzero(weights) == 1:
+            return _Blend(weights, ())
+        return _Blend(weights, (_stretch(outputs[0] @ weights, y, samples),))
+
+
+def _stretch(values: Floats, y: Floats, samples: int) -> Dense:
+    """Return the line that undoes a blend's pull towards the mean, as far as the samples show it.
+
+    Each member is shrunk to damp its own noise, and the mean of several has less noise to damp.
+    """
+    centre = y.mean(axis=0)
+    deviations, errors = values - centre, y - values
+    doubt = np.vdot(errors, errors) / samples / _SLOPE_SPREAD**2 + np.finfo(float).tiny
+    slope = 1 + np.vdot(deviations, errors) / (np.vdot(deviations, deviations) + doubt)
+    return Dense(np.array([[slope]]), (1 - slope) * centre)
 
 
 def _deployed(position: int, scans: int, example: Floats, tried: tuple[Candidate, _Trial]) -> Chain:

@@ -33,12 +33,12 @@ from edgenir_models.methods.examples import Chain, Examples, examples_of, featur
 from edgenir_models.methods.plans import nested_plan, single_fit_plan
 from edgenir_models.methods.search import Candidate, Fitter, OutOfTimeError, deadline_of, search
 
-MAX_MEMBERS = 10  # shared by the targets: each costs the device some microseconds
+MAX_MEMBERS = 12  # shared by the targets: each costs the device some microseconds
 MAX_BYTES = 4_000_000  # of the members, which leaves room under 5 MB for the checks
 MANY_SAMPLES = 600  # from here a held-out quarter is test enough, and a network has a chance
 _MANY_IN_BATCHES = 2000  # until here, every batch is worth testing
 _MIN_MEMBERS = 3
-_MIN_CANDIDATES, _MAX_CANDIDATES = 32, 64  # by default
+_MIN_CANDIDATES, _MAX_CANDIDATES = 32, 96  # by default
 _WORK = 10e6  # candidates x fits x scans^1.4, to which the search's time is about proportional
 _NESTED_FITS, _SINGLE_FIT = 15, 0.4  # the single fit is of many rows, which cost less each
 _MAX_POINTS = 400
