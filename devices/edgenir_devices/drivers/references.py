@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from edgenir_devices.errors import DeviceError
 from edgenir_devices.spectra import Reason
-from edgenir_devices.storage import home_folder, write_atomically
+from edgenir_devices.storage import home_folder, save_private
 
 # Our own cautious choices: no maker publishes a figure for either.
 REFERENCE_MINUTES = 60.0
@@ -75,9 +75,7 @@ class ReferenceBook:
         if not self._owner:
             self._kept[kind] = reference
             return
-        path = self._path(kind)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, json.dumps(asdict(reference)).encode())
+        save_private(self._file(kind), json.dumps(asdict(reference)).encode())
 
     def forget(self, kind: str) -> None:
         self._kept.pop(kind, None)
@@ -129,5 +127,8 @@ class ReferenceBook:
             return f"was taken at {then:.1f} °C, and the instrument is now at {now:.1f} °C"
         return ""
 
+    def _file(self, kind: str) -> str:
+        return f"references/{self._owner}-{kind}.json"
+
     def _path(self, kind: str) -> Path:
-        return home_folder() / "references" / f"{self._owner}-{kind}.json"
+        return home_folder() / self._file(kind)

@@ -23,15 +23,16 @@ def verify(store: Records, head: str, output_format: str) -> None:
 
 @click.command()
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--with-pins", is_flag=True, help="Also the people, and the hashes of all PINs.")
 @click.pass_obj
-def backup(store: Records, file: Path) -> None:
+def backup(store: Records, file: Path, with_pins: bool) -> None:
     """Copy the records, models and settings to a new FILE.
 
     The records may be in use meanwhile. The copy is verified.
     """
     from edgenir.records.backup import back_up
 
-    back_up(store, file)
+    back_up(store, file, with_pins)
     click.echo(f"Wrote {printable(str(file))}.", err=True)
     with Records(file) as copy:
         _report_verification(copy, "", "table")
@@ -53,13 +54,18 @@ def restore(store: Records, backup: Path | None, by: str) -> None:
     from edgenir.station import Label
 
     operator = Label(operator=by).checked().operator
-    record, replaced, files = recovery.restore(store, backup, operator)
+    record, replaced, settings = recovery.restore(store, backup, operator)
     click.echo(f"{record.reasons[0].text} Run `edgenir check`.", err=True)
     if replaced:
         click.echo(printable(f"The replaced file is now {replaced}."), err=True)
-    if files:
-        names = ", ".join(name.removesuffix(".json") for name in files if name.endswith(".json"))
+    if names := _named(settings.put_back):
         click.echo(f"The backup also gave this data folder: {names}.", err=True)
+    if names := _named(settings.passed_over):
+        click.echo(f"These differ in the backup, and stay as they are here: {names}.", err=True)
+
+
+def _named(files: list[str]) -> str:
+    return ", ".join(name.removesuffix(".json") for name in files if name.endswith(".json"))
 
 
 def _report_verification(store: Records, head: str, output_format: str) -> None:

@@ -10,7 +10,7 @@ import orjson
 
 from edgenir.records.database import DamagedRecordsError
 from edgenir.records.record import COLUMNS, Kind, Row, digest
-from edgenir.records.store import CLOCK_TOLERANCE, Records
+from edgenir.records.store import CLOCK_TOLERANCE, Records, numbered
 
 _MAX_FINDINGS = 50
 _BATCH = 500
@@ -70,9 +70,8 @@ def verify(
     if last < highest:
         problems.append(_missing(last + 1, highest))
     if lost_until := records.lost_until():
-        notes.append(
-            f"This is an older copy of the records, without records {highest + 1} to {lost_until}."
-        )
+        lost = numbered(highest + 1, lost_until)
+        notes.append(f"This is an older copy of the records, without {lost}.")
     if not head_found:
         problems.append(
             f"No record has the hash {known_head}. These are other records, or they have been "

@@ -1,5 +1,6 @@
 """The connection to the SQLite file: durability, migration, and errors in a user's words."""
 
+import os
 import sqlite3
 import sys
 import time
@@ -193,8 +194,11 @@ def _open(path: Path) -> sqlite3.Connection:
             path.touch(mode=0o600, exist_ok=False)
     except OSError as error:
         raise RecordsError(f"Cannot keep records in {path.parent}: {error.strerror}.") from error
+    # A backup on a read-only disk cannot be given the log that SQLite needs even to read it.
+    is_sealed = not os.access(path.parent, os.W_OK) and not sidecars(path)[0].exists()
+    name = f"{path.resolve().as_uri()}?immutable=1" if is_sealed else path
     connection = sqlite3.connect(
-        path, timeout=_PATIENCE_S, isolation_level=None, check_same_thread=False
+        name, timeout=_PATIENCE_S, isolation_level=None, check_same_thread=False, uri=is_sealed
     )
     try:
         connection.create_function("casefold", 1, _casefold, deterministic=True)

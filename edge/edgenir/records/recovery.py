@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from edgenir.records import chain
-from edgenir.records.backup import back_up, unpack
+from edgenir.records.backup import Unpacked, back_up, unpack
 from edgenir.records.database import DamagedRecordsError, RecordsError, in_use, sidecars
 from edgenir.records.record import COLUMNS, Record, digest
 from edgenir.records.store import INSERT, Records
@@ -22,14 +22,11 @@ _MAX_UNREADABLE_RUN = 10_000  # rows in a row, before the rest of a file is give
 
 
 class Restored(NamedTuple):
-    """The record that notes a restore, and where the replaced file is now, if there was one.
-
-    `files` names the settings that the data folder lacked, and has got from the backup.
-    """
+    """The record that notes a restore, where any replaced file is now, and the settings' fate."""
 
     record: Record
     replaced: Path | None
-    files: list[str]
+    settings: Unpacked
 
 
 def restore(records: Records, backup: Path | None = None, operator: str = "") -> Restored:
@@ -48,10 +45,10 @@ def restore(records: Records, backup: Path | None = None, operator: str = "") ->
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with TemporaryDirectory(dir=path.parent, prefix=".restore-") as folder:
         draft = Path(folder, path.name)
-        files = []
+        settings = Unpacked([], [])
         if backup:
             _copy_verified(backup, draft)
-            files = unpack(draft, records)
+            settings = unpack(draft, records)
         else:
             salvage(path, draft)
         highest = max(records.high_water.read(), _highest_number(path))
@@ -61,7 +58,7 @@ def restore(records: Records, backup: Path | None = None, operator: str = "") ->
         records.high_water.raise_to(record.number)
         replaced = _move_aside(path)
         draft.replace(path)
-    return Restored(record, replaced, files)
+    return Restored(record, replaced, settings)
 
 
 @contextmanager
@@ -140,11 +137,13 @@ def _copy_verified(backup: Path, draft: Path) -> None:
     if not backup.is_file() or not backup.stat().st_size:  # opening it would make it a database
         raise InputError(f"Nothing was restored from {backup}. It holds no records.")
     with Records(backup) as source:
+        if source.database.is_damaged():
+            raise InputError(f"Nothing was restored from {backup}. It is damaged, or is no backup.")
         found = chain.verify(source)
         if found.problems or not found.records:
             problem = found.problems[0] if found.problems else "It holds no records."
             raise InputError(f"Nothing was restored from {backup}. {problem}")
-        back_up(source, draft)
+        back_up(source, draft, with_pins=True)
 
 
 def _move_aside(path: Path) -> Path | None:

@@ -131,7 +131,7 @@ class Records:
         """Store that this file is an older copy of one that had given numbers up to `highest`."""
         with self.database.transaction():
             last = self.last_number()
-            lost = f", without records {last + 1} to {highest}" if highest > last else ""
+            lost = f", without {numbered(last + 1, highest)}" if highest > last else ""
             copy = "the sound part of a damaged file" if salvaged else "an older copy"
             text = f"The records were replaced by {copy}{lost}. Verdicts wait for a check."
             record = Record(Kind.RESTORE, operator=operator).with_details(
@@ -265,6 +265,11 @@ class Records:
     def _read_axis(self, name: str) -> Axis:
         query = "SELECT unit, signal, points FROM axes WHERE digest = ?"
         return Axis(*self.database.rows(query, name)[0])
+
+
+def numbered(first: int, last: int) -> str:
+    """Name a run of records, or the one record, by number."""
+    return f"record {first}" if first == last else f"records {first} to {last}"
 
 
 def _time_ahead_of(now: datetime, last_time: str | None, last_mark: str | None) -> str | None:

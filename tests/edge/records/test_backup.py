@@ -1,5 +1,7 @@
 """What a backup brings to a new card, and what it leaves alone on an old one."""
 
+import os
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -11,13 +13,14 @@ from edgenir.kiosk.keys import remove_key, trust_key
 from edgenir.kiosk.people import Sessions, people, remove_person, remove_shared_pin, set_person
 from edgenir.kiosk.products import Products
 from edgenir.kiosk.settings import Settings
-from edgenir.kiosk.supervisor import has_pin, set_pin
+from edgenir.kiosk.supervisor import has_pin, set_pin, shared_pin
 from edgenir.quality.hub_alarms import HubAlarm, hub_alarms, update_hub_alarms
 from edgenir.quality.status import CheckPolicy
+from edgenir.records import Record, Records, RecordsError, Selection
 from edgenir.signing.desk import SigningKey
 from edgenir.signing.signature import SignatureError
 from edgenir.signing.trust import note_taken, require_order, trusted_keys
-from edgenir_devices.storage import home_folder
+from edgenir_devices.storage import home_folder, load_json
 from tests.helpers import edgenir_cli
 
 DEMO = load("demo")
@@ -42,8 +45,37 @@ def signed():
 
 @pytest.fixture
 def backup(signed, tmp_path):
-    assert edgenir_cli("records", "backup", tmp_path / "backup.sqlite").exit_code == 0
-    return tmp_path / "backup.sqlite"
+    path = tmp_path / "backup.sqlite"
+    assert edgenir_cli("records", "backup", path, "--with-pins").exit_code == 0
+    return path
+
+
+@pytest.mark.parametrize("source", ["station", "restored", "copied by hand", "backup"])
+def test_by_default_no_trace_of_a_pin_is_in_a_backup(backup, tmp_path, monkeypatch, source):
+    hashes = [shared_pin().hash, load_json("people", dict)["Mai"]["pin"]["hash"]]
+    assert all(each.encode() in backup.read_bytes() for each in hashes)
+    if source != "station":
+        monkeypatch.setenv("EDGENIR_HOME", str(tmp_path / "new"))
+        home_folder().mkdir()
+    if source == "restored":
+        edgenir_cli("records", "restore", backup)
+    elif source == "copied by hand":
+        shutil.copy(backup, home_folder() / "records.sqlite")
+    plain, file = tmp_path / "plain.sqlite", ["--file", backup] if source == "backup" else []
+    assert edgenir_cli("records", *file, "backup", plain).exit_code == 0
+    assert not any(each.encode() in plain.read_bytes() for each in hashes)
+    assert plain.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_backup_in_a_folder_that_cannot_be_written_is_read_and_left_alone(backup, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda path, mode: (path, mode) != (backup.parent, os.W_OK))
+    before = set(backup.parent.iterdir())
+    with Records(backup) as records:
+        assert records.count(Selection(kind="audit")) == 5
+        assert set(backup.parent.iterdir()) == before
+        with pytest.raises(RecordsError, match="readonly"):
+            records.add(Record())
+    assert edgenir_cli("records", "restore", backup).exit_code == 0
 
 
 def test_a_new_card_gets_the_keys_pins_products_and_settings(signed, backup, tmp_path, monkeypatch):
@@ -65,7 +97,8 @@ def test_what_was_removed_since_the_backup_does_not_return(backup):
     remove_key("desk", "Mai")
     remove_person("Mai", "Mai")
     remove_shared_pin("Mai")
-    assert edgenir_cli("records", "restore", backup).exit_code == 0
+    said = edgenir_cli("records", "restore", backup).stderr
+    assert "stay as they are here: kiosk/pin, people, trusted-keys." in said
     assert (trusted_keys(), people(), has_pin()) == ({}, [], False)
 
 
