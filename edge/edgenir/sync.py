@@ -13,12 +13,17 @@ from edgenir.fleet.orders import Site
 from edgenir.fleet.protocol import OrderReport
 from edgenir.identity import Identity
 from edgenir.kiosk.products import Products
-from edgenir.records import Records
+from edgenir.records import SCAN, Kind, Records, Selection
 from edgenir.records.audit import BY_HUB
+from edgenir.records.schema import detail
 from edgenir_devices.errors import EdgenirError
 
 _MAX_PAUSE_S = 2
 _DOWNLOAD_TIMEOUTS = 4  # a model may take this many times as long as an answer
+_LAST_CHANGE = (
+    f"SELECT max(number) FROM records WHERE kind = ? AND {detail('facts.product')} = ? "
+    f"AND {detail('action')} IN ('import', 'roll-back')"
+)
 
 
 class SyncError(EdgenirError, ConnectionError):
@@ -69,7 +74,7 @@ def sync(
     broker = Broker.at(url, password, authority)
     identity = Identity.enrol(station, place, broker.user)
     with Records() as records:
-        link, began = HubLink(broker, records, _Handheld()), time.monotonic()
+        link, began = HubLink(broker, records, _Handheld(records)), time.monotonic()
 
         def stopped() -> bool:
             progress(link.stored)
@@ -97,11 +102,20 @@ def sync(
 class _Handheld(Site):
     """A running `edgenir scan` keeps the model that it began with, so any moment will do."""
 
-    def __init__(self) -> None:
-        self._products = Products([])
+    def __init__(self, records: Records) -> None:
+        self._records, self._products = records, Products([])
 
     def products(self) -> list[dict[str, Any]]:
         return self._products.describe()
+
+    def models(self) -> dict[str, str]:
+        """Go by each product's last scan since its import, which may have named another file."""
+        models = super().models()
+        for name in models:
+            ((imported,),) = self._records.database.rows(_LAST_CHANGE, Kind.AUDIT, name)
+            for scan in self._records.latest(Selection(kind=SCAN, model=name, after=imported), 1):
+                models[name] = scan.model_checksum
+        return models
 
     def adopt(self, content: bytes) -> None:
         self._products.adopt(content, None, by=BY_HUB)

@@ -8,6 +8,7 @@ from edgenir.cli.network_options import broker_options, station_options
 from edgenir.cli.progress import progress_bar
 from edgenir.cli.record_table import print_alarms
 from edgenir.formatting.text import printable
+from edgenir.identity import Identity
 from edgenir.quality.model_status import models_in_use
 from edgenir.records import Records
 from edgenir_devices.errors import needs_extra
@@ -22,9 +23,10 @@ def sync(mqtt: str, mqtt_ca: Path | None, station: str | None, place: str | None
     Exit status: 0 once the hub has stored them all; 1 after 30 s with no hub.
     """
     with needs_extra("fleet", "Syncing"):
-        from edgenir.fleet.orders import RUNNING
+        from edgenir.fleet.orders import REPLACED, RUNNING
         from edgenir.sync import sync as sync_station
 
+    before = Identity.load()
     with progress_bar() as show:
         identity, stored, orders = sync_station(
             mqtt,
@@ -35,11 +37,13 @@ def sync(mqtt: str, mqtt_ca: Path | None, station: str | None, place: str | None
         )
     name = identity.station + (f" ({identity.place})" if identity.place else "")
     lines = [f"The hub has every record of {name}: {stored} new."]
-    if identity.forked_from:
+    if before and identity.chain != before.chain:
         lines.append("This data folder was restored or copied, so the hub keeps them apart.")
     for order in orders:
-        state = "in use" if order.state == RUNNING else order.state
+        state = {RUNNING: "ready", REPLACED: "not in use"}.get(order.state, order.state)
         lines.append(f"Model {order.product} ({order.checksum[:8]}): {state}. {order.reason}")
+        if order.state in (RUNNING, REPLACED):
+            lines.append(f"Scan with the product's name, {order.product!r}, in place of a file.")
     for line in lines:
         click.echo(printable(line.strip()))
     with Records() as records:

@@ -12,7 +12,7 @@ from edgenir.signing.signature import SignatureError
 from edgenir_devices.errors import EdgenirError
 from edgenir_devices.storage import load_json, save_json
 
-WAITING, RUNNING, REFUSED = "waiting", "running", "refused"
+WAITING, RUNNING, REFUSED, REPLACED = "waiting", "running", "refused", "replaced"
 
 _FILE = "orders"
 _MAX_REASON_LENGTH = 1000
@@ -106,7 +106,7 @@ class OrderBook:
         if done == order.id:
             if self._site.models().get(order.product) == order.checksum:
                 return RUNNING, trial
-            return REFUSED, "Another model has since been chosen at the station."
+            return REPLACED, "Another model has since been used at the station."
         if order in self._refusals:
             return REFUSED, self._refusals[order]
         if order.sha256 in self._files:

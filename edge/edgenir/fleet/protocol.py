@@ -131,7 +131,7 @@ class Orders(NamedTuple):
 
 
 class OrderReport(NamedTuple):
-    """What became of an order. `state` is "waiting", "running" or "refused"."""
+    """What became of an order. `state` is "waiting", "running", "refused" or "replaced"."""
 
     id: str
     product: str

@@ -136,7 +136,7 @@ def deployments(database: Database) -> list[Deployment]:
             state = report.get("state", "sent")
             if not order or order.checksum == runs:
                 state, report = "running", {}
-            elif state == "running":
+            elif state == "running":  # the status was made while the model was being changed
                 state = "replaced"
             names = chain.label, chain.station, product
             wanted = order.checksum if order else None

@@ -35,7 +35,7 @@ _CHECK_PROBLEMS: dict[str, tuple[str, str]] = {
 #: Worst first. "alarm" is one that the station itself has raised.
 PROBLEMS = (
     *("rewrite", "gap", "check-failed", "laboratory-disagrees", "unreadable", "fork", "alarm"),
-    *("order-refused", "many-refused", "silent", "restore", "check-due"),
+    *("order-refused", "order-replaced", "many-refused", "silent", "restore", "check-due"),
 )
 
 
@@ -194,7 +194,9 @@ def _charts(checks: Sequence[Record]) -> Iterator[Chart]:
 
 
 def _station(row: Any, superseded: bool, recent: Sequence[int], known: list[Bias]) -> Station:
-    status, (scans, failed, refused) = row.status or {}, recent
+    # A restored copy reports once under its old chain, with records that will never join that.
+    status = {} if superseded else row.status or {}
+    scans, failed, refused = recent
     products = status.get("products", [])
     states = {each["check_state"] for each in products}
     # A replaced model's bias says nothing about the one that now runs.
@@ -235,6 +237,9 @@ def _problems(each: Station, status: dict[str, Any], silent_before: str) -> Iter
     for report in status.get("reports", ()):
         if report["state"] == "refused":
             yield Problem("order-refused", f"It refused {report['product']}: {report['reason']}")
+        elif report["state"] == "replaced":
+            text = f"It no longer uses the model of {report['product']} that it was given."
+            yield Problem("order-replaced", text)
     if each.recent_scans >= MIN_SCANS and (share := each.refused_share or 0) > MAX_REFUSED:
         yield Problem("many-refused", f"{share:.0%} of its scans were refused.")
     if (each.last_contact or "") < silent_before:

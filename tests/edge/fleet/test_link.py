@@ -13,7 +13,7 @@ from edgenir import Model, load
 from edgenir.fleet.connection import Connection
 from edgenir.fleet.protocol import Order, Orders, encode, file_digest
 from edgenir.fleet.trial import try_model
-from edgenir.hub import rollout, schema
+from edgenir.hub import rollout, schema, stations
 from edgenir.hub.collector import Collector
 from edgenir.hub.database import Database
 from edgenir.identity import Identity
@@ -139,6 +139,8 @@ def test_a_copied_folder_is_kept_apart(hub, visit, tmp_path, monkeypatch, later_
     copy = visit().identity
     assert (copy.forked_from, copy.station) == (first.chain, first.station)
     assert set(hashes_at(hub)) == expected | set(own_hashes())
+    left = next(each for each in stations.overview(hub) if each.superseded)
+    assert (left.waiting, left.check_state) == (0, None)
     monkeypatch.setenv("EDGENIR_HOME", original)
     assert visit().identity == Identity.load() == first
 
@@ -191,6 +193,23 @@ def test_a_handheld_takes_a_model_scans_with_it_and_rolls_back(mosquitto, hub, v
     assert in_use() == new.checksum
     order(hub, key.sign(DEMO))
     assert (fate(visit, hub).state, in_use()) == ("running", DEMO.checksum)
+
+
+def test_the_hub_is_told_when_a_handheld_goes_on_scanning_with_its_old_file(hub, visit, key):
+    def after_scanning_with(model):
+        edgenir_cli("scan", model, "--device", "sim")
+        (report,) = visit().orders
+        wait_until(lambda: rollout.deployments(hub)[0].state == report.state)
+        codes = [each.code for each in stations.overview(hub)[0].problems]
+        return report.state, rollout.deployments(hub)[0].running, "order-replaced" in codes
+
+    (old_file := home_folder() / "old.enir").write_bytes(key.sign(DEMO))
+    edgenir_cli("scan", old_file, "--device", "sim")
+    visit()
+    order(hub, key.sign(new := successor()))
+    assert fate(visit, hub).state == "running"
+    assert after_scanning_with(old_file) == ("replaced", DEMO.checksum, True)
+    assert after_scanning_with(DEMO.name) == ("running", new.checksum, False)
 
 
 def test_a_station_that_trusts_no_key_takes_no_model(hub, visit, tmp_path):

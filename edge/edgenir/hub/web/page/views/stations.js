@@ -9,7 +9,7 @@ const GRAVE = ["rewrite", "gap", "check-failed", "laboratory-disagrees", "unread
 export const problem = ({ code, text }) => h("div", {}, chip(GRAVE.includes(code) ? "fail" : "inconclusive", text));
 
 export const checkState = (state) =>
-  h(state === "failed" ? "span.alarming" : "span", {}, state === "ok" ? "In control" : sentence(state ?? "–"));
+  h(state === "failed" ? "span.alarming" : "span", {}, state === "ok" ? "None has failed" : sentence(state ?? "–"));
 
 export const running = (products) => products.map(({ product, checksum }) => h("div", {}, product, " ", version(checksum)));
 
