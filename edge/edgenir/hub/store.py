@@ -144,13 +144,11 @@ def _copies(
     stored = stored.where(records.c.chain.in_(related), records.c.copy_of.is_(None))
     copies, rewritten = {}, []
     for other, number, link, cells in connection.execute(stored.where(records.c.number.in_(sent))):
-        if link == sent[number].hash:
+        # A rewritten record changes each hash after it, but they are still the same scans.
+        if link == sent[number].hash or orjson.loads(cells)[1] == sent[number].row.id:
             copies[number] = other
-        elif orjson.loads(cells)[1] == sent[number].row.id:
-            # A rewritten record changes each hash after it, but they are still the same scans.
-            copies[number] = other
-        if number in copies and cells != orjson.dumps(sent[number].row[:-1]):
-            rewritten.append((number, related[other]))
+            if cells != orjson.dumps(sent[number].row[:-1]):
+                rewritten.append((number, related[other]))
     for number, label in rewritten:
         text = f"Record {number} has been rewritten. The hub has it as first sent, under {label}."
         add_finding(connection, chain.id, FindingKind.REWRITE, number, text)

@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 from threading import Thread
+from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -45,6 +46,14 @@ class PageServer(uvicorn.Server):
 
     def is_alive(self) -> bool:
         return all(map(Thread.is_alive, self.workers))
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        if self.config.ssl:  # an idle client does not answer TLS's farewell, which is waited for
+            connections: list[Any] = list(self.server_state.connections)
+            for each in connections:
+                if not each.cycle or each.cycle.response_complete:
+                    each.transport.abort()
+        await super().shutdown(sockets)
 
     async def on_tick(self, counter: int) -> bool:
         if counter % _TICKS_PER_PULSE == 0:

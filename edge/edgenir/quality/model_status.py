@@ -71,7 +71,7 @@ class ModelStatus(NamedTuple):
             text = f"the interval held for {samples - missed} of {samples} laboratory values"
             yield target, text if bias is None else f"{text}, with a bias of {bias:+.2g}"
         if not self.agreements:
-            yield "laboratory", "no value to compare with"
+            yield "laboratory", "no value attached here to compare with"
         yield "unusual", f"{self.drift.unusual} of the last {self.drift.samples} samples"
 
     def to_dict(self) -> dict[str, Any]:

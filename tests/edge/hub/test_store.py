@@ -154,6 +154,15 @@ def test_a_clone_is_kept_apart_and_its_shared_records_count_once(database, stati
     assert len(search.latest(database, Search())) == 5
 
 
+def test_a_copy_is_no_rewrite_of_another_chains_record_with_its_number(database, station):
+    add(first := station("first"), "pass")
+    add(new_card := station("new"), "fail")
+    for chain, records in {"a": first, "b": new_card, "c": first}.items():
+        send(database, records, "north", chain)
+    assert found(database) == [("fork", 0), ("fork", 0)]
+    assert len(search.latest(database, Search())) == 2
+
+
 def test_a_rewrite_of_what_was_sent_leaves_the_first_version(database, station):
     add(records := station("north"), "pass", "fail")
     send(database, records, "north")
