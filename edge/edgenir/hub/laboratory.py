@@ -121,6 +121,9 @@ def add_values(
     for (chain, number), given in values.items():
         this = (records.c.chain == chain) & (records.c.number == number)
         earlier = connection.scalar(sql.select(records.c.laboratory).where(this)) or {}
+        if earlier.keys() - given:  # the station and the hub may head one analysis differently
+            scan = decode(connection.execute(select_records().where(this)).one()).record
+            given = laboratory.as_corrections(scan, given)
         connection.execute(records.update().where(this).values(laboratory={**earlier, **given}))
     add_headers(connection, "analysis", {name for given in values.values() for name in given})
     for chain in {chain for chain, _ in values}:

@@ -25,7 +25,7 @@ from edgenir_devices.readers.cells import (
 )
 from edgenir_devices.readers.options import AnyPath, ReadOptions
 from edgenir_devices.readers.references import match_rows, scan_names
-from edgenir_devices.units import split_unit
+from edgenir_devices.units import split_unit, unit_key
 
 MAX_COLUMNS = 100
 
@@ -99,11 +99,11 @@ def attach(
         tried = f"for {unmatched[0]!r} or any other row" if unmatched else "to attach to"
         raise InputError(f"No scan was found {tried}. `edgenir records list` shows their names.")
     known = laboratory_names(records, EVERYTHING)
-    names = _stored_names(columns, known, _spellings(record for record, _ in wanted.values()))
+    names = _stored_names(columns, known, _units(record for record, _ in wanted.values()))
     with records.database.transaction():
         entries = []
         for record, given in wanted.values():
-            values = {names[analysis]: value for analysis, value in given.items()}
+            values = as_corrections(record, {names[name]: value for name, value in given.items()})
             if not values.items() <= record.laboratory.items():
                 entries.append(records.add(_entry(record, values, operator)).number)
         if entries:
@@ -112,6 +112,16 @@ def attach(
             records.add(Action("attach", operator or account_name(), text, facts).to_record())
     analyses = list(names.values())
     return Attached(len(wanted), analyses, unmatched, _lookalikes(analyses, known))
+
+
+def as_corrections(record: Record, values: Mapping[str, str]) -> dict[str, str]:
+    """Put each value under the header that the record already has for it, to replace that one."""
+    earlier, units = [name for name in record.laboratory if name not in values], _units([record])
+    corrections: dict[str, str] = {}
+    for name, value in values.items():
+        own = [name] if name in record.laboratory else []
+        corrections |= dict.fromkeys([*own, *_spellings(name, earlier, units)] or [name], value)
+    return corrections
 
 
 def _entry(record: Record, values: Mapping[str, str], operator: str) -> Record:
@@ -168,22 +178,36 @@ def analysis_columns(
     return columns
 
 
-def _spellings(records: Iterable[Record]) -> set[tuple[str, ...]]:
-    """Return the headers that mean one thing: a target alone, and with its model's unit."""
-    predictions = (result.get("predictions", {}) for each in records for result in each.results)
-    units = {(name, each.get("unit")) for found in predictions for name, each in found.items()}
-    return {(name, f"{name} ({unit})", f"{name} [{unit}]") for name, unit in units if unit}
+def _units(records: Iterable[Record]) -> set[tuple[str, str]]:
+    """Return each target that has a unit, with that unit."""
+    predictions = (item for record in records for item in record.predictions.items())
+    return {(target, unit) for target, each in predictions if (unit := each.get("unit"))}
+
+
+def _spellings(name: str, headers: Sequence[str], units: set[tuple[str, str]]) -> list[str]:
+    """Return the headers that mean `name`. A target may be alone, or with its model's unit."""
+    meant = [each for each in units if _is_header_of(name, *each)]
+    return [
+        header
+        for header in headers
+        if find_column([header], name) or any(_is_header_of(header, *each) for each in meant)
+    ]
+
+
+def _is_header_of(header: str, target: str, unit: str) -> bool:
+    name, stated = split_unit(header)
+    in_that_unit = unit_key(stated or "") == unit_key(unit)
+    return bool(find_column([header, name] if in_that_unit else [header], target))
 
 
 def _stored_names(
-    given: Collection[str], known: Sequence[str], spellings: set[tuple[str, ...]]
+    given: Collection[str], known: Sequence[str], units: set[tuple[str, str]]
 ) -> dict[str, str]:
     """Return each analysis's stored name: `fat` joins an earlier `Fat (%)`, to correct it."""
     names: dict[str, str] = {}
     for name in given:
-        same = [each for group in spellings if find_column(group, name) for each in group]
         free = [each for each in known if each not in (*given, *names.values())]
-        names[name] = name if name in known else find_column(free, name, *sorted(same)) or name
+        names[name] = name if name in known else [*_spellings(name, free, units), name][0]
     return names
 
 

@@ -226,6 +226,21 @@ def test_laboratory_values_give_a_bias_and_a_table_for_update(database, station,
     assert run.exit_code == 0, run.output
 
 
+def test_the_latest_value_counts_however_the_station_and_the_hub_head_it(database, station):
+    def values():
+        return list(search.latest(database, Search(kind="scan"))[0].record.laboratory.values())
+
+    head = send(database, north := station("north", 1), "north")
+    laboratory.attach(database, {"record": ["1"], "fat": ["4"]}, "Manager")
+    attach(north, {"record": ["1"], "Fat %": ["44"]})
+    with database.write() as connection:
+        batch = decode(Batch, outbox.next_batch(north, head, "", 20_000))
+        store_batch(connection, "north", "a", batch)
+    assert values() == ["44"]
+    laboratory.attach(database, {"record": ["1"], "Fat %": ["47"]}, "Manager")
+    assert values() == ["47"]
+
+
 def test_a_name_at_two_stations_needs_a_station_column(database, station, tmp_path):
     for name in ("north", "south"):
         send(database, station(name, 2, prefix="00"), name)

@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import numpy as np
 import openpyxl
 import pytest
@@ -97,7 +99,7 @@ def test_nor_for_a_number_that_was_refused_or_not_detected(records, tmp_path, pr
     assert "'ND' is not" in attach(tmp_path, "sample,Fat (%)\nA,ND\n").stderr
 
 
-@pytest.mark.parametrize("names", [("fat", "Fat (%)"), ("Fat (%)", "fat")])
+@pytest.mark.parametrize("names", list(permutations(["fat", "Fat (%)", "Fat %", "FAT_%"], 2)))
 def test_a_correction_wins_with_or_without_the_models_unit(records, tmp_path, names):
     records.add(predicting("A", unit="%"))
     for name, value in zip(names, "12", strict=True):
