@@ -175,3 +175,14 @@ def test_a_quieter_new_instrument_is_not_taken_for_the_old_one(fat_model):
         new = mixtures(8, seed + 1)
         noise = np.random.default_rng(seed).normal(0, 2e-4, new.values.shape)
         assert transfer(fat_model, new.replace(values=new.values + noise), new)
+
+
+def test_pairs_of_one_sample_are_left_out_together(fat_model):
+    old = mixtures(8, seed=1, scans=4)
+    quirks = np.random.default_rng(0).normal(0, 4e-3, (8, len(AXIS)))  # of each sample, simulated
+    new = old.replace(values=old.values + np.repeat(quirks, 4, axis=0))
+    names = [f"{name}_{row % 4 + 1}" for row, name in enumerate(old.samples)]
+    found = transfer(fat_model, *(each.replace(samples=names, columns={}) for each in (old, new)))
+    wanted = transfer(fat_model, old, new)
+    assert found.adjustment.endswith("with 8 samples")
+    assert found.targets[0].interval.margin == pytest.approx(wanted.targets[0].interval.margin, 0.1)

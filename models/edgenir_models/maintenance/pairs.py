@@ -11,8 +11,11 @@ from edgenir.operators import Snv
 from edgenir_converters.building.assembly import (
     instruments_of,
 )
-from edgenir_converters.building.columns import sample_names
-from edgenir_converters.building.samples import Indices, sample_means
+from edgenir_converters.building.batches import marks_batches
+from edgenir_converters.building.columns import cells_of, sample_names
+from edgenir_converters.building.grouping import joined
+from edgenir_converters.building.repeats import find_repeats
+from edgenir_converters.building.samples import Indices, count_samples, sample_means
 from edgenir_converters.notices import log
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import UNKNOWN, Floats
@@ -22,6 +25,7 @@ from edgenir_models.maintenance.selection import isolated_scans, sound_rows
 
 MIN_PAIRS = 6
 _CLEARLY_NEARER = 4  # times less Q
+_MAX_LEFT_BY_REPEATS = 0.8  # of the pairs: chance joins a few
 _STRAY = 5  # times the median Q
 
 
@@ -115,7 +119,29 @@ def pair_scans(model: Model, old: Spectra, new: Spectra, group: str | None) -> t
     answers = sample_means(results.raw[used], old_groups)[groups]
     names = list(sample_names(new[paired], group))
     widening = root_mean_square(results.widening[used], old_groups)
+    if not group:
+        groups = _with_unnamed_repeats(new[paired], groups)
     return Pairs(new[paired], rows, answers, groups, names, widening), not aligner.refusal
+
+
+def _with_unnamed_repeats(new: Spectra, groups: Indices) -> Indices:
+    """Pairs such as `A_1` and `A_2` must be left out together, or each would answer the other."""
+    labels = {header: cells_of(new, header) for header in new.columns if not marks_batches(header)}
+    labels["the name"] = list(sample_names(new))
+    # With no reference values, the scans are all of one class, as a screen's are.
+    repeats = find_repeats(np.ones((len(new), 1)), labels, new.values, numeric=False)
+    found = np.unique(joined(repeats.groups, groups) if repeats else groups, return_inverse=True)[1]
+    samples, named = count_samples(found), count_samples(groups)
+    if samples > _MAX_LEFT_BY_REPEATS * named:
+        return groups
+    text = (
+        f"The {named} pairs seem to be repeats of {samples} samples. If that is wrong, give "
+        "--group a column that names the samples."
+    )
+    if samples < MIN_PAIRS:
+        raise InputError(f"A transfer needs {MIN_PAIRS} samples. {text}")
+    log.warning(text)
+    return found
 
 
 def _keys(spectra: Spectra, group: str | None) -> np.ndarray:
