@@ -212,3 +212,23 @@ def test_a_column_of_two_classes_with_blanks_does_not_name_samples():
     verdicts = np.repeat(["authentic", "other", ""], 30)
     scans = table(values, lots.samples, kind=kinds, authenticity=verdicts)
     assert Dataset.from_table(scans, ["kind"]).samples == 90
+
+
+@pytest.mark.parametrize("laboratory_error", [0, 0.05])
+@pytest.mark.parametrize("scans_of_a_cup", [1, 2])
+def test_cups_of_one_sample_are_held_out_together(laboratory_error, scans_of_a_cup):
+    random, cup = np.random.default_rng(1), np.arange(80) // scans_of_a_cup
+    y = random.uniform(8, 12, 20)[SAMPLE] + random.normal(0, laboratory_error, 80)[cup]
+    names = [f"A{sample}_{each % 4}" for sample, each in zip(SAMPLE, cup, strict=True)]
+    scans = table(mixtures(20, scans=4).values, names, y=y.round(2))[SHUFFLED]
+    assert same_samples(Dataset.from_table(scans, ["y"]).groups, SAMPLE[SHUFFLED])
+    unrelated = table(
+        mixtures(80).values, [f"A{row // 4}_{row % 4}" for row in range(80)], y=SHUFFLED
+    )
+    assert Dataset.from_table(unrelated, ["y"]).samples == 80
+
+
+def test_repeats_do_not_make_five_samples_enough():
+    y = np.repeat([9.52, 10.61, 11.38, 12.95, 14.27], 5)
+    with pytest.raises(InputError, match="5 physical samples"):
+        train(table(mixtures(5, scans=5).values, y=y), "y", **PLS)

@@ -312,10 +312,11 @@ def test_training_scans_neither_narrow_the_interval_nor_hide_a_bias(heard):
 
 
 def test_a_model_that_cannot_know_its_training_scans_keeps_its_interval():
-    demo = edgenir.load("demo")
-    assert demo.manifest.fingerprints is None
-    updated = update(demo, edgenir.load_tecator("train"))
-    assert updated.targets[0].interval.margin >= demo.targets[0].interval.margin
+    calibration = mixtures(60)
+    model = train(calibration, "fat", method="pls", steps="raw", n_components=20)
+    model = edgenir.Model.of(model.manifest._replace(fingerprints=None))
+    updated = update(model, calibration)
+    assert updated.targets[0].interval.margin == model.targets[0].interval.margin
 
 
 @pytest.mark.parametrize("correct", [update, adjust])

@@ -25,7 +25,7 @@ from edgenir_converters.building.columns import (
 )
 from edgenir_converters.building.fingerprints import MIN_TO_IDENTIFY
 from edgenir_converters.building.grouping import first_duplicates, joined, physical_samples
-from edgenir_converters.building.repeats import find_repeats
+from edgenir_converters.building.repeats import find_repeats, find_subsamples
 from edgenir_converters.building.samples import Indices, count_samples
 from edgenir_converters.notices import log
 from edgenir_devices.axes import convert_axis
@@ -281,9 +281,8 @@ def _other_columns(data: Dataset) -> dict[str, list[str]]:
 
 
 def with_repeats(data: Dataset) -> Dataset:
-    """Join the rows that the data show to be one sample, unless the names already join most."""
-    named = physical_samples(sample_names(data.table), np.arange(len(data)))
-    if data.samples < MIN_SAMPLES or np.mean(np.bincount(named)[named] > 1) > 0.5:
+    """Join the rows that the data show to be one sample."""
+    if data.samples < MIN_SAMPLES:
         return data
     numeric = not all(target.classes or target.screen for target in data.targets)
     # A batch of one class is many samples. A batch with one laboratory value is one.
@@ -292,17 +291,21 @@ def with_repeats(data: Dataset) -> Dataset:
     }
     if data.table.samples and list(data.table.samples) not in labels.values():
         labels["the name"] = list(data.table.samples)
-    spectra = (
-        None if data.features else np.nan_to_num(data.X, posinf=0, neginf=0).clip(-1e100, 1e100)
-    )
-    repeats = find_repeats(data.references, labels, spectra, numeric)
-    if repeats is None:
-        return data
-    groups = joined(repeats.groups, data.groups)
+    named = physical_samples(sample_names(data.table), np.arange(len(data)))
+    groups, evidence = data.groups, ""
+    if np.mean(np.bincount(named)[named] > 1) <= 0.5:  # or else the names show the repeat scans
+        X = np.nan_to_num(data.X, posinf=0, neginf=0).clip(-1e100, 1e100)
+        if repeats := find_repeats(data.references, labels, None if data.features else X, numeric):
+            groups, evidence = joined(repeats.groups, groups), repeats.evidence
+    if numeric:
+        _, first, sample = np.unique(groups, return_index=True, return_inverse=True)
+        own = {header: [cells[row] for row in first] for header, cells in labels.items()}
+        if repeats := find_subsamples(data.references[first], own):
+            groups, evidence = repeats.groups[sample], repeats.evidence
     if count_samples(groups) < data.samples:
         log.warning(
             f"Took the {len(data)} scans for {count_samples(groups)} samples, by "
-            f"{repeats.evidence}. If that is wrong, give --group a column that names the samples."
+            f"{evidence}. If that is wrong, give --group a column that names the samples."
         )
     return replace(data, groups=groups)
 

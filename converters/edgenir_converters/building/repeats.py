@@ -14,8 +14,9 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 from sklearn.utils.extmath import randomized_svd
 
+from edgenir_converters.building.fingerprints import last_digit
 from edgenir_converters.building.grouping import linked
-from edgenir_converters.building.samples import Indices
+from edgenir_converters.building.samples import Indices, sample_means
 from edgenir_devices.signals import Floats
 
 _MIN_SAMPLES = 6  # fewer groups than this are classes or levels
@@ -25,6 +26,9 @@ _ALIKE, _VERY_ALIKE = 0.7, 0.9  # the share of rows that are nearer to their own
 _Z = 3.0  # standard errors above chance
 GAP, _WIDE_GAP = 0.35, 0.1  # the distance among repeats, over that to the next scan
 _MIN_COUNTS, _CHANCE = 4, 1e-6  # different multiples, and the chance of so many by luck
+_AGREEING = 0.1  # the variance among one sample's laboratory results, over that of all
+_MIN_MEASURED = 3  # different values, to tell a laboratory's from prepared levels
+_FAR_APART = 3  # in units of the values' last digit
 _COMPONENTS = 12
 _WINDOW = 1000  # rows that are compared at once
 _SCAN_SUFFIX = re.compile(
@@ -92,20 +96,49 @@ def _labelled(labels: Mapping[str, Sequence[str]], levels: Indices) -> Iterator[
     """Yield the groupings by a column, or by names less their endings, that keep to one level."""
     found = []
     for header, cells in labels.items():
-        texts = [cell.strip().casefold() for cell in cells]
-        stems = [_SCAN_SUFFIX.sub("", text) for text in texts]
-        for keys, evidence in ((texts, header), (stems, f"{header} less its endings")):
-            unnamed = np.array([not key for key in keys]) * np.arange(1, len(keys) + 1)
-            named = _numbered(np.unique(keys, return_inverse=True)[1], unnamed)
+        for named, evidence in _groupings(header, cells):
             groups = _numbered(named, levels)
-            ties, kept = (len(keys) - 1 - each.max() for each in (named, groups))
-            # Blank cells must not let a column of a few classes pass for many samples' names.
-            few = len(set(keys) - {""}) < _MIN_SAMPLES and np.bincount(groups).max() > _MANY_SCANS
-            if kept >= 0.9 * ties and not few and _could_be_samples(groups):
+            ties, kept = (len(cells) - 1 - each.max() for each in (named, groups))
+            if kept >= 0.9 * ties and _could_be_samples(groups):
                 found.append(Repeats(groups, f"{evidence}, with equal reference values"))
                 break
     # The finest first, as a rounded laboratory value joins samples by chance.
     yield from sorted(found, key=lambda repeats: -repeats.groups.max())
+
+
+def _groupings(header: str, cells: Sequence[str]) -> Iterator[Repeats]:
+    """Yield the rows grouped by their cells, and by their cells less the endings."""
+    texts = [cell.strip().casefold() for cell in cells]
+    stems = [_SCAN_SUFFIX.sub("", text) for text in texts]
+    for keys, evidence in ((texts, header), (stems, f"{header} less its endings")):
+        unnamed = np.array([not key for key in keys]) * np.arange(1, len(keys) + 1)
+        named = _numbered(np.unique(keys, return_inverse=True)[1], unnamed)
+        # Blank cells must not let a column of a few classes pass for many samples' names.
+        few = len(set(keys) - {""}) < _MIN_SAMPLES and np.bincount(named).max() > _MANY_SCANS
+        if not few:
+            yield Repeats(named, evidence)
+
+
+def find_subsamples(references: Floats, labels: Mapping[str, Sequence[str]]) -> Repeats | None:
+    """Return the rows' samples, if a label groups them as a plan of subsamples would.
+
+    Each cup or side of a sample may have its own name, and its own laboratory result. So these
+    groups are small and of one size, and their numbers agree nearly, if not exactly.
+    """
+    references = np.nan_to_num(references)
+    levels = np.unique(references, axis=0)
+    if len(levels) < _MIN_SAMPLES:
+        return None
+    for header, cells in labels.items():
+        for groups, evidence in _groupings(header, cells):
+            if not (_could_be_samples(groups) and _is_scan_plan(groups)):
+                continue
+            gaps = references - sample_means(references, groups)[groups]
+            within = np.sum(gaps**2, axis=0) / (len(groups) - 1 - groups.max())
+            prepared = groups.max() + 1 == len(levels) and _are_round(levels.ravel())
+            if not prepared and (within <= _AGREEING * references.var(axis=0)).all():
+                return Repeats(groups, f"{evidence}, with equal or close reference values")
+    return None
 
 
 def _ties_beyond_chance(values: Floats) -> bool:
@@ -114,15 +147,22 @@ def _ties_beyond_chance(values: Floats) -> bool:
     By chance, a value is less likely to recur than to have a neighbour one digit away.
     """
     distinct, counts = np.unique(values, return_counts=True)
-    if len(distinct) < _MIN_SAMPLES:
+    if len(distinct) < _MIN_MEASURED:
         return False
-    sample = distinct[:: 1 + len(distinct) // _WINDOW]
-    round_numbers = np.mean([float(f"{value:.2g}") == value for value in sample])
     steps = np.diff(distinct)
+    if len(distinct) < _MIN_SAMPLES:  # too few for chance to be counted
+        apart = np.median(steps) > _FAR_APART * last_digit(distinct[None])[0]
+        return bool(apart and counts.min() > 1 and not _are_round(distinct))
     # The commonest step is the digit where a stray value lies off the others' grid.
     commonest = np.unique(np.rint(steps / steps.min()), return_counts=True)[1].max()
     neighbours = 2 * commonest / len(steps)
-    return bool(round_numbers < 0.5 and np.mean(counts > 1) > neighbours + 0.3)
+    return bool(not _are_round(distinct) and np.mean(counts > 1) > neighbours + 0.3)
+
+
+def _are_round(values: Floats) -> bool:
+    """Return whether most values have two digits at most, as prepared levels do."""
+    sample = values[:: 1 + len(values) // _WINDOW]
+    return bool(np.mean([float(f"{value:.2g}") == value for value in sample]) >= 0.5)
 
 
 def _common_multiple(levels: Indices) -> int | None:
