@@ -84,9 +84,9 @@ def update(
     >>> import edgenir
     >>> routine = edgenir.load_tecator("test")
     >>> new = update(edgenir.load("demo"), routine[:20])
-    >>> new = update(new, routine[10:30])  # the ten that it knows count once
+    >>> new = update(new, routine[10:30])  # each counts once, and six repeat training scans
     >>> new.adjustment
-    'updated from 30 laboratory samples'
+    'updated from 24 laboratory samples'
     """
     require_model(model, "update")
     parent, model = model, without_calculated(model)
