@@ -342,3 +342,14 @@ def test_a_joined_formulas_range_reaches_its_inputs_ends(fat_model):
     low, high = fat_model.targets[0].calibrated
     lean = join(fat_model, calculate=["lean = 100 - fat"]).targets[1]
     assert lean.calibrated == pytest.approx((100 - high, 100 - low))
+
+
+def test_honest_high_values_of_a_skewed_constituent_are_not_suspect():
+    """Simulated: the laboratory's error is 8 % of the value."""
+    random, scans = np.random.default_rng(4), mixtures(150, 4)
+    level = random.lognormal(0, 1, 150)
+    laboratory, slip = level * random.normal(1, 0.08, 150), np.argsort(level)[75]
+    laboratory[slip] += 2
+    values = scans.values + 0.01 * level[:, None] * np.exp(-(((AXIS - 1100) / 20) ** 2))
+    found = Calibrator("pls", steps="raw").fit(scans.replace(values=values), laboratory)
+    assert [suspect.sample for suspect in found.suspects_] == [scans.samples[slip]]

@@ -32,7 +32,8 @@ def export(model: Model, path: str | PathLike[str], instrument: str | None = Non
 
     A graph holds one correction, so a model that was updated for several needs `instrument`.
     """
-    write_atomically(Path(path), graph_for(model, path, instrument))
+    content = graph_for(model, path, instrument)
+    write_atomically(Path(path), content)
 
 
 def graph_for(model: Model, path: str | PathLike[str], instrument: str | None = None) -> bytes:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 from scipy.spatial.distance import cdist
+from sklearn.linear_model import QuantileRegressor
 
 from edgenir_converters.building.checks import principal_components
 from edgenir_converters.building.dataset import Dataset
@@ -25,6 +26,7 @@ MIN_SAMPLES = 20
 _MAX_FITTED = 400  # samples; the others are judged by the fit to these
 _SET_ASIDE = 3.0  # robust standard deviations
 _MAX_SET_ASIDE = 0.2  # of the samples
+_CLEAR_TREND = 1e-3  # the chance of a rank correlation between level and error
 _COMPONENTS = (8, 12, 18, 32)
 _WHITENING = (0.5, 1.0)  # the power of its standard deviation that a score is divided by
 _CURVATURES = (0.0, 0.02, 0.1)
@@ -102,6 +104,7 @@ def robust_fit(data: Dataset) -> RobustFit | None:
         kept = _without_worst(*tuned[0][1:], y, pool)
     errors, spreads = np.mean([_left_out(*each[1:], y, kept) for each in tuned[:_BLENDED]], axis=0)
     scores = _standardised(errors / spreads)
+    scores /= _scale_by_level(scores, y - errors, pool)
     return RobustFit(data, (y - errors + centre)[units], scores[units])
 
 
@@ -164,6 +167,19 @@ def _left_out(kernel: _Kernel, noise: float, y: Floats, kept: Indices) -> Floats
     errors[others] = y[others] - across @ weights
     variances[others] = noise + kernel.of_each(others) - np.sum(across @ precision * across, axis=1)
     return np.array([errors, np.sqrt(np.maximum(variances / noise, 1))])
+
+
+def _scale_by_level(scores: Floats, levels: Floats, rows: Indices) -> Floats:
+    """Return how many times the usual error each level has, if errors clearly grow with it.
+
+    A laboratory's error is often a share of the value, and honest high values must not be named.
+    """
+    if not stats.spearmanr(levels[rows], scores[rows]).pvalue < _CLEAR_TREND:
+        return np.ones(len(scores))
+    # The median of a normal error's size is 0.67 of its standard deviation.
+    line = QuantileRegressor(alpha=0).fit(levels[rows, None], scores[rows] / stats.norm.ppf(0.75))
+    scales: Floats = np.maximum(line.predict(levels[:, None]), 1)
+    return scales
 
 
 def _standardised(errors: Floats) -> Floats:
