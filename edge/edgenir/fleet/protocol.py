@@ -7,9 +7,9 @@
     ROOT/models/SHA256                    a model file      from the hub, retained
 
 A chain is one sequence of records. The hub stores a batch only if it starts at the chain's head,
-and answers every batch and every status with that head. The station sends from there, so a
-rebuilt hub fills again. A station that does not have the head is a clone or a restored copy: it
-starts a new chain, from its first record.
+and sends that head after every batch, every status and every change in the station's alarms. The
+station sends from there, so a rebuilt hub fills again. A station that does not have the head is a
+clone or a restored copy: it starts a new chain, from its first record.
 """
 
 import base64

@@ -9,14 +9,16 @@ from typing import Self
 
 from edgenir.fleet.broker import Broker
 from edgenir.fleet.connection import Connection, keep_connected
-from edgenir.fleet.protocol import Batch, Status, decode, encode
-from edgenir.hub import laboratory, rollout
+from edgenir.fleet.protocol import Acknowledgement, Batch, Status, decode, encode
+from edgenir.hub import bias, rollout
 from edgenir.hub.database import Database, DatabaseError
 from edgenir.hub.findings import put_aside
-from edgenir.hub.store import store_batch, store_status
+from edgenir.hub.store import heads, store_batch, store_status
+from edgenir.quality.hub_alarms import HubAlarm
 from edgenir_devices.errors import InputError
 
 _ORDERS_EVERY_S = 0.5
+_ALARMS_EVERY_S = 2
 _MAX_PAUSE_S = 2
 
 _log = logging.getLogger(__name__)
@@ -62,8 +64,12 @@ class Collector:
     def _collect(self, connection: Connection) -> None:
         connection.subscribe(self._topics.records("+", "+"))
         connection.subscribe(self._topics.status("+", "+"))
+        announced, due = bias.fleet_alarms(self._database), time.monotonic() + _ALARMS_EVERY_S
         self._report("records", None)
         while not connection.stopped():
+            if time.monotonic() > due:
+                announced = self._announce_alarms(connection, announced)
+                due = time.monotonic() + _ALARMS_EVERY_S
             for message in connection.receive():
                 if message.payload:  # an empty one only clears a retained message
                     self._receive(connection, message.topic, bytes(message.payload), message.retain)
@@ -76,7 +82,7 @@ class Collector:
                     head = store_batch(writing, station, chain, decode(Batch, payload))
                 else:
                     head = store_status(writing, station, chain, decode(Status, payload), retained)
-                head = head._replace(alarms=laboratory.alarms(writing, station))
+                head = head._replace(alarms=bias.alarms(writing, station))
         except DatabaseError:
             raise
         except Exception as error:  # whatever one station sends, the others must go on
@@ -85,8 +91,28 @@ class Collector:
             with self._database.write() as writing:
                 put_aside(writing, topic, payload, str(error))
         else:
-            answer = self._topics.acknowledgement(station, chain)
-            connection.publish_unconfirmed(answer, encode(head), retain=True)
+            self._acknowledge(connection, station, chain, head)
+
+    def _announce_alarms(
+        self, connection: Connection, announced: set[tuple[str, HubAlarm]]
+    ) -> set[tuple[str, HubAlarm]]:
+        """Tell each station whose alarms have changed, and return the alarms that now stand.
+
+        It runs in the thread that stores records, so that no head is sent after a later one.
+        """
+        standing = bias.fleet_alarms(self._database)
+        for station in {station for station, _ in standing ^ announced}:
+            with self._database.write() as writing:
+                alarms, chains = bias.alarms(writing, station), heads(writing, station)
+            for chain, head in chains.items():
+                self._acknowledge(connection, station, chain, head._replace(alarms=alarms))
+        return standing
+
+    def _acknowledge(
+        self, connection: Connection, station: str, chain: str, head: Acknowledgement
+    ) -> None:
+        topic = self._topics.acknowledgement(station, chain)
+        connection.publish_unconfirmed(topic, encode(head), retain=True)
 
     def _publish_orders(self, connection: Connection) -> None:
         """Publish all that stands, since the broker may have lost it, and then each new order."""

@@ -1,22 +1,20 @@
-"""Attaches the laboratory's values to the stations' scans, and keeps each instrument's bias."""
+"""Attaches the laboratory's values to the stations' scans."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import Any
 
 import sqlalchemy as sql
 
 from edgenir.hub import schema
 from edgenir.hub.audit import append_action
+from edgenir.hub.bias import renew_biases
 from edgenir.hub.database import Database, storable, upsert
 from edgenir.hub.export import OWN_COLUMNS, header_names
-from edgenir.hub.schema import IS_ANALYSED, agreements, chains, records
+from edgenir.hub.schema import chains, records
 from edgenir.hub.search import Search, decode, sample_key, select_records, stored_row
-from edgenir.quality import performance
-from edgenir.quality.hub_alarms import MAX_SENT, HubAlarm
-from edgenir.quality.model_status import MAX_ANALYSED
 from edgenir.records import LABORATORY, SCAN, Record, Records, Selection, laboratory
 from edgenir.records.laboratory import Attached
 from edgenir.records.store import INSERT
@@ -27,51 +25,6 @@ from edgenir_devices.readers.references import match_rows, scan_names
 
 MAX_ROWS = 10_000
 MAX_CANDIDATES = 50_000
-_MAX_READ = 5 * MAX_ANALYSED  # of a station's latest analysed scans, over all its products
-_ALARMS = (
-    sql.select(*agreements.c[HubAlarm._fields])
-    .join_from(agreements, chains, chains.c.id == agreements.c.chain)
-    .where(chains.c.station == sql.bindparam("station"), agreements.c.alarm)
-    .order_by(agreements.c.current.desc(), chains.c.id.desc())
-    .limit(MAX_SENT)
-)
-
-
-class Bias(NamedTuple):
-    """How one model file agrees with the laboratory on one instrument.
-
-    `bias` is the median of model minus laboratory. `alarm` says that the intervals no longer hold,
-    and `current` that this file gave the product's latest analysed scan on the instrument.
-    """
-
-    station: str
-    instrument: str
-    model: str
-    model_checksum: str
-    target: str
-    unit: str
-    simulated: bool
-    samples: int
-    missed: int
-    bias: float | None
-    alarm: bool
-    current: bool
-
-
-def biases(database: Database, station: str | None = None, current: bool = True) -> list[Bias]:
-    """Return the bias of each instrument. Without `current`, that under earlier models too."""
-    query = sql.select(chains.c.label, *agreements.c[Bias._fields[1:]])
-    query = query.join_from(agreements, chains, chains.c.id == agreements.c.chain)
-    if station is not None:
-        query = query.where(chains.c.label == storable(station))
-    if current:
-        query = query.where(agreements.c.current)
-    return [Bias(*row) for row in database.rows(query.order_by(*query.selected_columns[:5]))]
-
-
-def alarms(connection: sql.Connection, station: str) -> tuple[HubAlarm, ...]:
-    """Return a station's alarms, from all its chains, so that a new card is told of them too."""
-    return tuple(HubAlarm(*row) for row in connection.execute(_ALARMS, {"station": station}))
 
 
 def attach(
@@ -126,31 +79,12 @@ def add_values(
             given = laboratory.as_corrections(scan, given)
         connection.execute(records.update().where(this).values(laboratory={**earlier, **given}))
     add_headers(connection, "analysis", {name for given in values.values() for name in given})
-    for chain in {chain for chain, _ in values}:
-        _renew_agreements(connection, chain)
+    renew_biases(connection, {chain for chain, _ in values})
 
 
 def add_headers(connection: sql.Connection, kind: str, names: Iterable[str]) -> None:
     if rows := [{"kind": kind, "name": storable(name)[:200]} for name in names]:
         connection.execute(upsert(connection, schema.headers).on_conflict_do_nothing(), rows)
-
-
-def _renew_agreements(connection: sql.Connection, chain: int) -> None:
-    query = select_records().where(records.c.chain == chain, IS_ANALYSED, records.c.kind == "scan")
-    groups: dict[tuple[str, bool, str, str], list[Record]] = defaultdict(list)
-    for row in connection.execute(query.order_by(records.c.number.desc()).limit(_MAX_READ)):
-        scan = decode(row).record
-        key = scan.instrument or scan.device, scan.simulated, scan.model, scan.model_checksum
-        groups[key].append(scan)
-    connection.execute(agreements.delete().where(agreements.c.chain == chain))
-    newest: dict[object, str] = {}
-    for (instrument, simulated, model, checksum), scans in groups.items():
-        current = newest.setdefault((instrument, simulated, model), checksum) == checksum
-        for target, samples, missed, bias, alarm in performance.agreements(scans[:MAX_ANALYSED]):
-            unit = scans[0].predictions.get(target, {}).get("unit") or ""
-            texts = map(storable, (instrument, model, checksum, target, str(unit)))
-            cells = (chain, *texts, simulated, samples, missed, bias, bool(alarm), current)
-            connection.execute(agreements.insert().values(cells))
 
 
 def _key_column(table: Mapping[str, Sequence[str]]) -> str:

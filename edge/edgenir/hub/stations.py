@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sql
 
+from edgenir.hub.bias import Bias, biases
 from edgenir.hub.database import Database, storable
-from edgenir.hub.laboratory import Bias, biases
 from edgenir.hub.schema import chains, findings, totals
 from edgenir.hub.search import Search, latest
 from edgenir.quality.chart import BASELINE_SCANS, MAX_POINTS, Chart, ChartPoint, Limits

@@ -91,6 +91,12 @@ def store_batch(
     return Acknowledgement(last.row.number, last.hash)
 
 
+def heads(connection: sql.Connection, station: str) -> dict[str, Acknowledgement]:
+    """Return the head of each of a station's chains, by the chain's name."""
+    query = sql.select(*chains.c["name", "last_number", "head"]).where(chains.c.station == station)
+    return {name: Acknowledgement(*head) for name, *head in connection.execute(query)}
+
+
 def _chain(connection: sql.Connection, station: str, name: str) -> Any:
     """Return a chain's row. A station's second chain gets a label of its own, and a finding."""
     known = connection.execute(chains.select().where(chains.c.station == station)).all()

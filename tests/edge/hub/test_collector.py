@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 import edgenir
+from edgenir.fleet import outbox
 from edgenir.fleet.broker import Broker
 from edgenir.fleet.connection import Connection, RefusedError
-from edgenir.fleet.protocol import MAX_MESSAGE_BYTES
+from edgenir.fleet.protocol import MAX_MESSAGE_BYTES, Acknowledgement, decode
 from edgenir.hub import findings, laboratory, rollout, search, stations
 from edgenir.hub.collector import Collector
 from edgenir.hub.database import Database
@@ -162,6 +163,27 @@ def test_values_at_the_hub_withhold_verdicts_and_only_the_station_lifts_that(bro
         ("alarm-raised", "Hub"),
         ("alarm-lifted", "Mai"),
     ]
+
+
+def test_an_idle_station_hears_of_an_alarm_without_asking(broker):
+    address, heard = Broker.at(broker.url), []
+
+    def alarms():
+        heard.extend(decode(Acknowledgement, each.payload) for each in idle.receive())
+        return [each.target for head in heard[-1:] for each in head.alarms]
+
+    with Database() as database, Collector(address, database) as hub, connect(address) as idle:
+        ready(hub)
+        wrong, right = laboratory_table(9), laboratory_table(0)
+        chain = sync(broker.url, station="north").identity.chain
+        idle.subscribe(address.topics.acknowledgement("north", chain))
+        laboratory.attach(database, wrong, "Manager")
+        wait_until(lambda: alarms() == ["fat"])
+        laboratory.attach(database, right, "Manager")
+        wait_until(lambda: alarms() == [])
+    with Records() as records:
+        assert outbox.has_head(records, heard[-1])
+        assert heard[-1].number == records.last_number()
 
 
 def test_an_alarm_from_the_stations_own_values_ends_there_and_not_at_the_hub(broker):

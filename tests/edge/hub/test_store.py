@@ -3,6 +3,7 @@
 import csv
 import random
 import shutil
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -18,6 +19,7 @@ from edgenir.fleet.protocol import (
     decode,
 )
 from edgenir.hub import audit, export, findings, laboratory, rollout, schema, search, stations
+from edgenir.hub.bias import alarms, biases
 from edgenir.hub.database import Database, DatabaseError
 from edgenir.hub.search import Search
 from edgenir.hub.store import store_batch, store_status
@@ -224,6 +226,44 @@ def test_laboratory_values_give_a_bias_and_a_table_for_update(database, station,
     assert (scans.values[0] == north.latest(Selection(kind="scan"))[-1].scans.values[0]).all()
     run = edgenir_cli("update", "demo", file, "-o", tmp_path / "new.enir")
     assert run.exit_code == 0, run.output
+
+
+def alarmed(database):
+    with database.write() as connection:
+        return [each.target for each in alarms(connection, "north")]
+
+
+@pytest.mark.parametrize("order", [("old", "new"), ("new", "old")])
+def test_misses_before_and_after_a_new_card_count_together(database, station, order):
+    cards = {name: station(name, 2) for name in ("old", "new")}
+    for name, records in cards.items():
+        send(database, records, "north", chain=name)
+    for name in order:
+        assert alarmed(database) == []
+        laboratory.attach(database, table_for(cards[name], 9), "Manager")
+    assert alarmed(database) == ["fat"]
+    (bias,) = biases(database, "north (2)")
+    assert (bias.samples, bias.missed, bias.alarm) == (4, 4, True)
+
+
+def test_records_that_a_restored_copy_shares_count_once(database, station, tmp_path):
+    attach(first := station("first", 2), table_for(first, 9))
+    back_up(first, tmp_path / "restored.sqlite")
+    attach(restored := station("restored", 1), {"sample": ["restored0"], "fat": ["99"]})
+    send(database, first, "north")
+    send(database, restored, "north", chain="b")
+    assert [each.missed for each in biases(database)] == [2, 3]
+    assert alarmed(database) == []
+
+
+def test_later_values_end_the_alarm_of_a_chain_that_was_left_and_not_a_clones(database, station):
+    for name, scans, error in [("a", 4, 9), ("b", 8, 0)]:
+        attach(records := station(name, scans), table_for(records, error))
+        send(database, records, "north", chain=name)
+    assert alarmed(database) == []
+    time.sleep(0.002)  # contacts are timed to the millisecond
+    report(database, "north")
+    assert alarmed(database) == ["fat"]
 
 
 def test_the_latest_value_counts_however_the_station_and_the_hub_head_it(database, station):

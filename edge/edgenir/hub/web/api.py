@@ -18,7 +18,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from edgenir.fleet.protocol import MAX_MODEL_BYTES
-from edgenir.hub import audit, export, findings, laboratory, rollout, stations
+from edgenir.hub import audit, bias, export, findings, laboratory, rollout, stations
 from edgenir.hub.database import Database, DatabaseError, now
 from edgenir.hub.search import Search, latest
 from edgenir.hub.web import samples
@@ -130,7 +130,7 @@ class Api:
         return {"samples": [each.to_dict() for each in chosen], "csv": samples.request_form(chosen)}
 
     def _biases(self, call: Call) -> dict[str, Any]:
-        found = laboratory.biases(self._database, call.query("station"), current=False)
+        found = bias.biases(self._database, call.query("station"), current=False)
         return {"biases": _dicts(found)}
 
     def _attach(self, call: Call, person: str) -> dict[str, Any]:
