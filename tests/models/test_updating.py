@@ -370,3 +370,29 @@ def test_samples_that_are_scanned_daily_count_once(fat_model, names, day_by_day)
     assert model.adjustment == "updated from 6 laboratory samples"
     assert model.targets[0].interval == update(fat_model, daily[-6:]).targets[0].interval
     assert max(model.manifest.history.name_codes) < 256
+
+
+def test_a_sample_on_several_instruments_is_left_out_from_all(monkeypatch):
+    """With one draw, the process is plain generalised least squares."""
+    random, samples = np.random.default_rng(0), np.tile(np.arange(4), 2)
+    monkeypatch.setattr(correction, "_NOISE", (0, 0))
+    monkeypatch.setattr(correction, "_OWN_NOISE", (0.2, 0.2))
+    errors, instruments = random.normal(size=8), np.eye(2)[np.arange(8) // 4]
+    found = correction.fit_correction(
+        {"bias": np.ones((8, 1))}, errors, instruments, {"bias": (2, 2)}, samples
+    )
+    covariance = 2 + 2 * instruments @ instruments.T + 0.8 * (samples[:, None] == samples)
+    covariance += 0.2 * np.eye(8)
+    own, others = samples == 1, samples != 1
+    weights = np.linalg.solve(covariance[others][:, others], errors[others])
+    np.testing.assert_allclose(found.left_out[own], covariance[own][:, others] @ weights)
+
+
+def test_the_same_samples_on_many_instruments_keep_the_interval_honest(fat_model):
+    ring = relabelled(mixtures(6, seed=1), 1, 2)[np.tile(np.arange(6), 8)]
+    noise = np.random.default_rng(0).normal(0, 1e-4, ring.values.shape)
+    ring = ring.replace(values=ring.values + noise, instruments=np.repeat(list("ABCDEFGH"), 6))
+    model = update(fat_model, ring)
+    later = relabelled(mixtures(200, seed=2), 1, 2).replace(instruments=["A"] * 200)
+    assert model.targets[0].interval.margin >= fat_model.targets[0].interval.margin
+    assert model.predict(later).covers(model.targets[0], column(later, "fat")).mean() > 0.9

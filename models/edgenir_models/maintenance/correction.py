@@ -5,6 +5,9 @@ has a part that the instruments share and a part of their own. How large each te
 the noise, is not known, so the answer is averaged over many draws of those sizes, each weighed by
 how well it explains the values. One value therefore moves the bias alone, and a hundred may refit
 the model. Errors are in units of the frozen model's standard error.
+
+A sample that several instruments scanned has one laboratory value. Its errors therefore share most
+of their noise, and are left out together.
 """
 
 from collections.abc import Mapping
@@ -15,6 +18,7 @@ from numpy.typing import NDArray
 from scipy import special, stats
 from scipy.linalg import lapack
 
+from edgenir_converters.building.samples import Indices
 from edgenir_devices.signals import Floats
 
 # The range of each term's standard deviation. Draws are uniform in its logarithm.
@@ -35,6 +39,7 @@ UNLIMITED = (1e4, 1e4)  # which makes a term's estimate that of least squares
 
 _DRAWS = 256
 _NOISE = (-0.15, 0.4)  # the mean and SD of the logarithm of its standard deviation
+_OWN_NOISE = (0.01, 0.7)  # the share of a sample's noise variance that differs by instrument
 _SUSPECT_PROBABILITY = 2e-4
 _MIN_SUSPECT_ERROR = 5.0
 _MAX_SUSPECT_SHARE = 0.25
@@ -67,7 +72,7 @@ class Correction(NamedTuple):
 
 
 def fit_robustly(
-    terms: Mapping[str, Floats], errors: Floats, instruments: Floats, prior: Prior
+    terms: Mapping[str, Floats], errors: Floats, instruments: Floats, prior: Prior, samples: Indices
 ) -> tuple[Correction, NDArray[np.bool_]]:
     """Return the correction from the samples that the others bear out, and which those are."""
     kept = np.ones(len(errors), bool)
@@ -78,6 +83,7 @@ def fit_robustly(
             errors[kept],
             instruments[kept],
             prior,
+            samples[kept],
         )
         misses = np.abs(errors[kept] - found.left_out)
         suspect = found.probabilities < _SUSPECT_PROBABILITY
@@ -104,9 +110,17 @@ def _usual_miss(terms: Mapping[str, Floats], errors: Floats, misses: Floats) -> 
 
 
 def fit_correction(
-    terms: Mapping[str, Floats], errors: Floats, instruments: Floats, prior: Prior
+    terms: Mapping[str, Floats],
+    errors: Floats,
+    instruments: Floats,
+    prior: Prior,
+    samples: Indices | None = None,
 ) -> Correction:
-    """Fit the process. `instruments` has a row for each sample, with a 1 for its instrument."""
+    """Fit the process.
+
+    `instruments` has a row for each error, with a 1 for its instrument. `samples` numbers the
+    physical samples, if any is on several instruments.
+    """
     count, names = len(errors), [name for name in terms if name in prior]
     variances, noises = _draws(prior)
     own, drift = (variances.get(name, np.zeros(_DRAWS)) for name in ("own", "drift"))
@@ -114,26 +128,31 @@ def fit_correction(
     kernels = np.array([terms[name] @ terms[name].T for name in names])
     same, steps = instruments @ instruments.T, np.arange(1.0, count + 1)
     walk = np.minimum.outer(steps, steps)
+    together = np.eye(count, dtype=bool) if samples is None else samples[:, None] == samples
+    twins = np.nonzero(together & ~np.eye(count, dtype=bool))
+    shared = noises * (1 - np.random.default_rng(0).permutation(np.geomspace(*_OWN_NOISE, _DRAWS)))
 
-    alphas, precisions, innovations, sds = np.empty((4, _DRAWS, count))
+    alphas, innovations, sds, misses, doubts, log_precisions = np.empty((6, _DRAWS, count))
     for draw in range(_DRAWS):
         covariance = np.tensordot(sizes[draw], kernels, 1) + drift[draw] * walk
         covariance *= 1 + own[draw] * same
         covariance += variances["bias"][draw] * (same - 1) / 2
         covariance.flat[:: count + 1] += noises[draw] + 1e-13 * covariance.diagonal()
+        covariance[twins] += shared[draw]
         # Row i of the Cholesky factor is the forecast of sample i from those before it.
         factor = lapack.dpotrf(covariance, lower=True)[0]
         inverse = lapack.dtrtri(factor, lower=True)[0]
         sds[draw], innovations[draw] = factor.diagonal(), inverse @ errors
         alphas[draw] = innovations[draw] @ inverse
-        precisions[draw] = np.einsum("ij,ij->j", inverse, inverse)
+        misses[draw], doubts[draw], log_precisions[draw] = _left_out(
+            inverse, alphas[draw], together
+        )
 
     surprises = innovations**2 / 2 + np.log(sds)
     evidence = -np.cumsum(surprises, axis=1)
     forecasts = _mixture(evidence + surprises, errors - innovations * sds, sds**2)
-    misses = alphas / precisions
-    without = evidence[:, -1:] + (misses * alphas - np.log(precisions)) / 2
-    below = np.sum(special.softmax(without, 0) * special.ndtr(misses * precisions**0.5), axis=0)
+    without = evidence[:, -1:] + (misses * alphas - log_precisions) @ together / 2
+    below = np.sum(special.softmax(without, 0) * special.ndtr(misses / doubts**0.5), axis=0)
 
     alphas *= special.softmax(evidence[:, -1])[:, None]
 
@@ -146,13 +165,33 @@ def fit_correction(
     }
     apart = (instruments.T - 1) @ (variances["bias"] @ alphas) / 2
     coefficients["bias"] += (loadings(drift) @ steps + apart)[:, None]
-    left_out = _mixture(without, errors - misses, 1 / precisions)[0]
+    left_out, left_out_sds = _mixture(without, errors - misses, doubts)
+    # An earlier error of the same sample would give this one away.
+    again = np.tril(together, -1).any(axis=1)
+    forecast, forecast_sds = np.where(again, (left_out, left_out_sds), forecasts)
     # Leaving out an instrument's only value forgets its bias, which the next sample will know.
     varying = [at for at, name in enumerate(names) if name != "bias"]
     scatter = sizes[:, varying] @ np.einsum("kii->ki", kernels)[varying] + drift[:, None]
     scatter = (scatter * (1 + own[:, None]) + noises[:, None]) * (1 + 1 / same.sum(axis=0))
-    next_sds = _mixture(evidence[:, -1:], misses, np.minimum(1 / precisions, scatter))[1]
-    return Correction(coefficients, *forecasts, left_out, next_sds, np.minimum(below, 1 - below))
+    next_sds = _mixture(evidence[:, -1:], misses, np.minimum(doubts, scatter))[1]
+    probabilities = np.minimum(below, 1 - below)
+    return Correction(coefficients, forecast, forecast_sds, left_out, next_sds, probabilities)
+
+
+def _left_out(
+    inverse_factor: Floats, alphas: Floats, together: NDArray[np.bool_]
+) -> tuple[Floats, Floats, Floats]:
+    """Return each error's miss and its variance, when its whole sample is left out.
+
+    The third array adds up, over a sample, to the log determinant of its errors' precision.
+    """
+    if together.sum() == len(together):
+        precisions = np.einsum("ij,ij->j", inverse_factor, inverse_factor)
+        return alphas / precisions, 1 / precisions, np.log(precisions)
+    factor = lapack.dpotrf(inverse_factor.T @ inverse_factor * together, lower=True)[0]
+    inverse = lapack.dtrtri(factor, lower=True)[0]
+    variances = np.einsum("ij,ij->j", inverse, inverse)
+    return inverse @ alphas @ inverse, variances, 2 * np.log(factor.diagonal())
 
 
 def _draws(prior: Prior) -> tuple[dict[str, Floats], Floats]:

@@ -1,9 +1,11 @@
-"""Finds samples that were scanned again on a later day, as check samples are.
+"""Finds samples that were scanned again: on a later day, as check samples are, or elsewhere.
 
 Counted apart, a sample's scans would predict each other's errors. The correction would learn those
-few samples by heart, and give their small error as the interval. So only the latest scans count.
+few samples by heart, and give their small error as the interval. So only an instrument's latest
+scans count, and the correction is told which instruments share a sample.
 """
 
+from collections import Counter
 from zlib import crc32
 
 import numpy as np
@@ -56,6 +58,18 @@ def latest_by_spectrum(history: History) -> Indices:
             if keys[at] == keys[own[nearest]] and apart[nearest] < GAP * apart[second]:
                 kept[min(at, own[nearest])] = False
     return np.flatnonzero(kept)
+
+
+def across_instruments(history: History) -> Indices:
+    """Number the physical samples. One that several instruments scanned has one number."""
+    seen: Counter[tuple[str, bytes, int]] = Counter()
+    numbers: dict[tuple[bytes, int, int], int] = {}
+    found = []
+    for (instrument, values), code in zip(_keys(history), history.name_codes, strict=True):
+        # Two samples of one instrument are distinct by now, even if their short codes agree.
+        seen[key := (instrument, values, code % _STORED_CODES)] += 1
+        found.append(numbers.setdefault((*key[1:], seen[key]), len(numbers)))
+    return np.array(found)
 
 
 def _keys(history: History) -> list[tuple[str, bytes]]:

@@ -12,7 +12,7 @@ from edgenir.modelfile.manifest import (
 )
 from edgenir_converters.building.intervals import usual_margin
 from edgenir_converters.building.leakage import knows_training_scans
-from edgenir_converters.building.samples import Indices, sample_means
+from edgenir_converters.building.samples import Indices, count_samples, sample_means
 from edgenir_converters.notices import log
 from edgenir_devices.errors import InputError
 from edgenir_devices.signals import Floats
@@ -30,6 +30,7 @@ from edgenir_models.maintenance.margins import (
     corrected_target,
     instrument_margins,
 )
+from edgenir_models.maintenance.rescans import across_instruments
 from edgenir_models.maintenance.terms import Terms, standard_error
 
 
@@ -80,7 +81,8 @@ def fit_target(
     laboratory.require_same_unit(target, references, before)
     instruments = np.eye(len(names))[numbers[samples]]
     laboratory.require_same_direction(target, references, before, instruments)
-    found, used = fit_robustly(by_sample, (references - before) / scale, instruments, prior)
+    scaled, physical = (references - before) / scale, across_instruments(history)[samples]
+    found, used = fit_robustly(by_sample, scaled, instruments, prior, physical)
     if prior is FULL and laboratory.too_alike(target, references[used], instruments[used]):
         log.warning(
             f"The samples' {target.name} spans only {references[used].min():.4g} to "
@@ -88,7 +90,7 @@ def fit_target(
             "samples to correct more."
         )
         prior = BIAS_AND_DRIFT
-        found, used = fit_robustly(by_sample, (references - before) / scale, instruments, prior)
+        found, used = fit_robustly(by_sample, scaled, instruments, prior, physical)
 
     parts = [rows @ by_scan[name].T for name, rows in found.coefficients.items()]
     changes = scale * np.sum(parts, axis=0)
@@ -113,9 +115,10 @@ def fit_target(
     margins = (
         instrument_margins(found, errors / scale, instruments[used], scatter / scale**2) * scale
     )
-    if used.sum() < MIN_TO_NARROW or prior is not FULL or not knows_training_scans(history.frozen):
+    count = count_samples(physical[used])
+    if count < MIN_TO_NARROW or prior is not FULL or not knows_training_scans(history.frozen):
         margins = np.maximum(margins, usual_margin(target))
-    laboratory.warn_if_too_wide(target, float(margins.max()), int(used.sum()))
+    laboratory.warn_if_too_wide(target, float(margins.max()), count)
 
     forecasts = expected.copy()
     forecasts[used] = before[used] + scale * found.forecasts
