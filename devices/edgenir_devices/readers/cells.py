@@ -91,6 +91,11 @@ def is_number(cell: str) -> bool:
     return value is not None and math.isfinite(value)
 
 
+def is_clear_number(cell: str) -> bool:
+    """Return whether a cell that a reader gave is a number, with no doubt about its mark."""
+    return is_number(cell) and number(cell, ".") is not None and not isinstance(cell, _Ambiguous)
+
+
 def decimal_mark(cells: Iterable[str], delimiter: str) -> str:
     """Return the mark that most of a table's clear numbers use; a comma wins a tie."""
     marked = [cell for cell in cells if "," in cell or "." in cell]

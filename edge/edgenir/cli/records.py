@@ -195,11 +195,18 @@ def rerun(store: Records, model_path: str, selection: Selection, output_format: 
 
 
 def _one_row(values: tuple[str, ...], selection: Selection) -> dict[str, list[str]]:
+    from edgenir_devices.readers import find_column
+
     pairs = [value.partition("=") for value in values]
     key, name = ("record", selection.number) if selection.number else ("sample", selection.sample)
     if not name or not all(analysis and cell for analysis, _, cell in pairs):
         raise click.UsageError("Write it like this: --sample A12 --value fat=17.2")
-    return {key: [str(name)], **{analysis.strip(): [cell] for analysis, _, cell in pairs}}
+    row = {key: [str(name)]}
+    for analysis, _, cell in pairs:
+        if find_column(row, analysis):
+            raise click.UsageError(f"{analysis!r} is given more than once. Give one value.")
+        row[analysis.strip()] = [cell]
+    return row
 
 
 def _export(store: Records, selection: Selection, output_format: str, spectra: bool) -> None:

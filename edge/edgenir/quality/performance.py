@@ -126,7 +126,7 @@ def _own_result(record: Record) -> Mapping[str, Any]:
 
 def reference_values(record: Record) -> Iterator[tuple[str, Mapping[str, Any], float]]:
     """Yield each target that has a laboratory value in its own unit, or in no stated one."""
-    from edgenir_devices.readers.cells import find_column, is_number
+    from edgenir_devices.readers.cells import find_column, number
 
     for target, prediction in _own_result(record).get("predictions", {}).items():
         values = {}
@@ -134,8 +134,8 @@ def reference_values(record: Record) -> Iterator[tuple[str, Mapping[str, Any], f
             name, unit = (header, None) if find_column([header], target) else split_unit(header)
             if not unit or unit_key(unit) == unit_key(prediction.get("unit") or unit):
                 values[name] = cell
-        cell = values.get(find_column(values, target) or "", "")
-        if is_number(cell) and isfinite(reference := float(cell.replace(",", "."))):
+        reference = number(values.get(find_column(values, target) or "", ""))
+        if reference is not None and isfinite(reference):
             yield target, prediction, reference
 
 

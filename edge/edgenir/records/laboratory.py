@@ -16,6 +16,8 @@ from edgenir_devices.readers import find_column, read_columns
 from edgenir_devices.readers.cells import (
     SAMPLE_NAMES,
     is_bound,
+    is_clear_number,
+    is_doubtful,
     is_missing_label,
     is_number,
     label_key,
@@ -151,14 +153,16 @@ def _require_name(record: Record, name: str) -> None:
 
 
 def _require_numbers(record: Record, values: Mapping[str, str]) -> None:
-    words = {_bare(name): cell for name, cell in values.items() if not is_number(cell)}
+    words = {_bare(name): cell for name, cell in values.items() if not is_clear_number(cell)}
     for result in record.results:
         for target, prediction in result.get("predictions", {}).items():
             # A refused or undetected value has no interval, and is a number all the same.
             numeric = any(prediction.get(part) is not None for part in ("low", "detected", "unit"))
             analysis = find_column(words, target)
             if analysis and numeric and not isinstance(prediction.get("raw"), str):
-                raise InputError(f"{target} is a number, and {words[analysis][:40]!r} is not.")
+                cell = words[analysis][:40]
+                doubt = " a clear one without --decimal" if is_doubtful(cell) else ""
+                raise InputError(f"{target} is a number, and {cell!r} is not{doubt}.")
 
 
 def analysis_columns(
@@ -226,7 +230,8 @@ def _plain_cells(name: str, cells: Sequence[str]) -> list[str]:
     given = [cell.strip() for cell in cells if not is_missing_label(cell)]
     numbers = sum(is_number(split_quantity(cell)[0].lstrip("<>≤≥= ")) for cell in given)
     if 2 * numbers < sum(not (numbers and is_bound(cell)) for cell in given):
-        return [cell.strip() for cell in cells]
+        # Stripping would lose the reader's note that a cell such as 1.234 is ambiguous.
+        return [cell if is_doubtful(cell) else cell.strip() for cell in cells]
     return [f"{value:.15g}".replace("nan", "") for value in reference_values(cells, name)]
 
 

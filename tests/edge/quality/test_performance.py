@@ -158,3 +158,26 @@ def test_the_work_for_a_status_does_not_grow_with_other_records(counter):
             other = counter.records.add(Record(model_checksum="other", instrument="unit 1"))
             counter.records.add(laboratory._entry(other, {"fat": "1"}, ""))
     assert steps() < 1.2 * before
+
+
+def attach_beside_pending_rows(counter, tmp_path, cell, *rows):
+    """Most cells are words, so the column as a whole is not read as numbers."""
+    number = counter.scan(LEAN[0]).record.number
+    lines = ["record;fat;ash", f"{number};{cell};", "98;pending;", "99;pending;", *rows]
+    (tmp_path / "lab.csv").write_text("\n".join(lines) + "\n")
+    return edgenir_cli("records", "attach", tmp_path / "lab.csv")
+
+
+@pytest.mark.parametrize(("cell", "value"), [("1 234.5", 1234.5), ("\N{MINUS SIGN}2.5", -2.5)])
+def test_a_number_among_words_is_compared_as_it_was_written(counter, tmp_path, cell, value):
+    assert attach_beside_pending_rows(counter, tmp_path, cell).exit_code == 0
+    assert counter.status().agreements[0].bias == pytest.approx(FAT[LEAN[0]] - value, abs=1)
+
+
+@pytest.mark.parametrize(("cell", "ash"), [("1,234", "0.5"), ("1.234", "0,5")])
+def test_a_number_among_words_whose_mark_could_group_thousands_is_refused(
+    counter, tmp_path, cell, ash
+):
+    run = attach_beside_pending_rows(counter, tmp_path, cell, f"97;pending;{ash}")
+    assert run.exit_code == 1 and f"{cell!r} is not a clear one" in run.stderr
+    assert not counter.status().agreements

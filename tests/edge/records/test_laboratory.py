@@ -190,3 +190,11 @@ def test_scans_of_one_name_share_a_value_only_if_they_agree(records, second, is_
     run = edgenir_cli("records", "attach", "--sample", "17", "--value", "fat=8.4")
     assert [bool(record.laboratory) for record in records.select()] == [is_repeat] * 2
     assert is_repeat or ("record 1 of" in run.stderr and "record 2 of" in run.stderr)
+
+
+@pytest.mark.parametrize("second", ["fat=2", "Fat=2"])
+def test_two_typed_values_of_one_analysis_are_refused(records, second):
+    records.add(Record(sample="A"))
+    run = edgenir_cli("records", "attach", "--sample", "A", "--value", "fat=1", "--value", second)
+    assert run.exit_code == 2 and "more than once" in run.stderr
+    assert not records.get(1).laboratory
