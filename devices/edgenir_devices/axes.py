@@ -25,7 +25,7 @@ def describe_range(axis: Floats, unit: str) -> str:
 
 
 def infer_axis_unit(axis: Floats) -> str:
-    """The unit, when the range allows only one."""
+    """Return the unit that the axis's range implies. Raises InputError if it suits both."""
     if axis.max() <= _LONGEST_NM:
         return "nm"
     if axis.min() >= _LOWEST_WAVENUMBER:
@@ -38,7 +38,7 @@ def infer_axis_unit(axis: Floats) -> str:
 
 @lru_cache(maxsize=16)
 def checked_axis(content: bytes, unit: str | None) -> tuple[Floats, str]:
-    """A read-only axis and its unit. Cached, as an instrument sends one axis with every scan."""
+    """Return a read-only axis and its unit. Cached, as every scan brings the same axis."""
     axis = np.frombuffer(content)
     if not 2 <= len(axis) <= MAX_POINTS:
         raise InputError(f"A spectrum has 2 to {MAX_POINTS} points, and this has {len(axis)}.")

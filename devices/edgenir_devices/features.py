@@ -13,8 +13,7 @@ from edgenir_devices.readers.files import read_columns
 from edgenir_devices.readers.options import AnyPath, ReadOptions
 from edgenir_devices.signals import Floats
 from edgenir_devices.spectra import select_rows
-from edgenir_devices.units import UNITS as UNITS
-from edgenir_devices.units import parse_units, split_unit, unit_key
+from edgenir_devices.units import UNITS, parse_units, split_unit, unit_key
 
 
 @lru_cache(maxsize=1024)
@@ -32,9 +31,10 @@ def split_name(header: str) -> tuple[str, str | None]:
 
 @lru_cache(maxsize=1024)
 def find_feature(headers: tuple[str, ...], wanted: str) -> tuple[str, float] | None:
-    """The header that holds `wanted`, and the factor to its unit. No unit is ever guessed."""
+    """Return the header that holds `wanted`, and the factor to its unit. No unit is guessed."""
     quantity, unit = split_name(wanted)
-    named = {header: split_name(header)[1] for header in headers if _is(header, quantity)}
+    parts = zip(headers, map(split_name, headers), strict=True)
+    named = {header: its_unit for header, (name, its_unit) in parts if name == quantity}
     same = [(header, 1.0) for header, its in named.items() if its == unit]
     found = same or [
         (header, UNITS[its][1] / UNITS[unit][1])
@@ -51,10 +51,6 @@ def find_feature(headers: tuple[str, ...], wanted: str) -> tuple[str, float] | N
             f"column's name, or give it like --unit '{bare}={split_name(other)[1]}'."
         )
     return found[0] if found else None
-
-
-def _is(header: str, quantity: str) -> bool:
-    return split_name(header)[0] == quantity
 
 
 class Features:

@@ -38,7 +38,7 @@ class Resampler:
 
 
 def interpolate(values: Floats, points: NDArray[np.intp], weights: Floats) -> Floats:
-    """Each output point is the weighted sum of the input points in its column of `points`."""
+    """Return, for each column of `points`, the weighted sum of those input points."""
     if len(points) == 1:
         picked: Floats = values.take(points[0], axis=-1)
         return picked

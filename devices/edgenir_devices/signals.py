@@ -38,7 +38,7 @@ def convertible(source: str, target: str) -> bool:
 
 
 def convert_signal(values: Floats, source: str, target: str) -> Floats:
-    """A value with no counterpart, such as the absorbance of no light, is not finite."""
+    """Convert values to another signal. The absorbance of no light, say, is not finite."""
     if source == target:
         return values
     with np.errstate(all="ignore"):

@@ -201,14 +201,14 @@ def select_rows(rows: Any, count: int) -> list[int]:
 
 
 def _texts(cells: Sequence[Any]) -> Sequence[str]:
-    """Callers also pass numbers, arrays and pandas columns, whose index is not a position."""
+    """Return labels as text, from a list, an array or a pandas column."""
     if isinstance(cells, list | tuple) and cells and isinstance(cells[0], str):
         return cells
     return ["" if cell is None else str(cell) for cell in cells]
 
 
 def stack(scans: Sequence[Spectra]) -> Spectra:
-    """Repeat scans from one instrument as one Spectra, with the first one's `meta`."""
+    """Join repeat scans from one instrument, and keep the first one's `meta`."""
     first = scans[0]
     if any(
         scan.signal != first.signal or not np.array_equal(scan.axis, first.axis) for scan in scans

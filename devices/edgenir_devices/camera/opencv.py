@@ -31,7 +31,7 @@ def planes(image: Image) -> Image:
 
 
 def shrunk(image: Image, longest: int) -> Image:
-    """No longer than `longest` on either side."""
+    """Return the image, scaled down if need be so that neither side exceeds `longest`."""
     height, width = image.shape[:2]
     factor = longest / max(height, width)
     if factor >= 1:

@@ -34,7 +34,7 @@ def is_video(path: Path) -> bool:
 
 
 def expand(paths: Iterable[Path]) -> list[Path]:
-    """A folder stands for the pictures and videos in and below it, unless hidden or annotated."""
+    """Replace each folder by the pictures and videos below it, unless hidden or annotated."""
     files = []
     for path in paths:
         if not path.exists():
@@ -62,7 +62,7 @@ def _natural_order(path: Path) -> list[str]:
 
 
 def read_picture(path: Path) -> Image:
-    """Upright and 8-bit BGR, with white wherever it is transparent."""
+    """Read a picture as upright 8-bit BGR, with white wherever it is transparent."""
     try:
         if path.stat().st_size > MAX_PICTURE_BYTES:
             raise InputError(f"{path} is larger than the limit of {MAX_PICTURE_BYTES >> 20} MiB.")
@@ -87,7 +87,7 @@ def read_picture(path: Path) -> Image:
 
 
 def _decoded(content: bytes, mode: int) -> Image | None:
-    """libjpeg paints over a damaged stretch, and tells of it only on standard error."""
+    """Decode a picture, or return None if it is damaged, which libjpeg says only on stderr."""
     with TemporaryFile() as complaints:
         try:
             with native_stderr_to(complaints):
@@ -128,7 +128,7 @@ def _pi_frames(camera: PiCamera) -> Iterator[Image]:
 
 
 def _usb_frames(number: int) -> Iterator[Image]:
-    """At 640x480, if the camera has that size."""
+    """Yield a USB camera's frames, at 640x480 if it has that size."""
     modules = module_numbers()
     if number not in modules:
         with _capture(number) as capture:

@@ -107,13 +107,13 @@ class Device:
     def scan(self) -> Spectra:
         """Measure one spectrum. Too little or too much light is in its `faults`, not raised."""
         with self._session():
-            return self._described(self._measure())
+            return self._annotated(self._measure())
 
     def button_scan(self) -> Spectra | None:
         """Return the scan made by a press of the instrument's button, if any. Ask every 0.1 s."""
         with self._session():
             spectra = self._poll_button()
-            return None if spectra is None else self._described(spectra)
+            return None if spectra is None else self._annotated(spectra)
 
     def wait_for_button(self, timeout_s: float = 600) -> Spectra:
         """Wait for the next scan that the operator starts on the instrument."""
@@ -180,7 +180,7 @@ class Device:
         with suppress(OSError):  # an unplugged instrument cannot be released
             self._disconnect()
 
-    def _described(self, spectra: Spectra) -> Spectra:
+    def _annotated(self, spectra: Spectra) -> Spectra:
         kinds = [step.kind for step in self.reference_steps]
         self.references.temperature_c = spectra.meta.get("temperature_c")
         source = {"device": self.source} if self.source and not self.instrument else {}

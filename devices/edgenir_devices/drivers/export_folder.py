@@ -18,10 +18,10 @@ from edgenir_devices.readers import NotSpectraError, read_bytes
 from edgenir_devices.readers.duplicate_exports import (
     ScanFingerprint,
     family_key,
-    fullest_first,
-    mention_damaged_twin,
+    log_damaged_duplicate,
+    reading_order,
+    scan_fingerprints,
     scan_key,
-    sketches,
 )
 from edgenir_devices.readers.streams import UTF16_MARKS
 from edgenir_devices.signals import Floats
@@ -29,10 +29,11 @@ from edgenir_devices.spectra import Spectra
 
 MAX_FILES = 20_000
 MAX_FILE_BYTES = 64 * 2**20
-_PATIENCE = 10  # a file that looks unfinished must lie still this many times longer
-_LOOKING_SHARE = 0.25  # of the time, at most, goes on listing a large folder
-_FINGERPRINT_BITS = 15  # fine enough for noise to tell two scans apart
-_TWIN_REACH = 200  # twin tables keep their order, so a row's twin is among the oldest or newest
+_UNFINISHED_FACTOR = 10  # a file that looks unfinished must lie still this many times longer
+_LISTING_SHARE = 0.25  # of the time, at most, goes on listing a large folder
+_HASHED_BITS = 15  # fine enough for noise to tell two scans apart
+# Duplicate tables keep their order, so a row's duplicate is among so many of the oldest or newest.
+_SEARCHED_ROWS = 200
 _AXIS_HEADING = re.compile(rb"\W*wave ?(length|number)", re.IGNORECASE)
 # Values with no wavelengths are a scan that cannot be read. A log has times or words among its own.
 _RUN_OF_NUMBERS = re.compile(rb'(?<![\w.])(?:[-+]?\d[\d.]*+(?:[eE][-+]?\d++)?[\s,;|"]++){16}')
@@ -53,15 +54,15 @@ class _File:
     is_read: bool = False
     is_overdue: bool = False  # it has settled, and still looks like an unfinished export
     ends_its_lines: bool = False
-    held: Counter[int] = field(default_factory=Counter)  # when it was last read
-    #: Fingerprints of every row that it has held, so that a rewritten table repeats none.
+    last_rows: Counter[int] = field(default_factory=Counter)  # hashes, as last read
+    #: Hashes of every row that it has held, so that a rewritten table repeats none.
     rows: Counter[int] = field(default_factory=Counter)
-    #: The same rows, in order. Twin files share one sketch for each scan.
+    #: The same rows, in order. Duplicate files share one fingerprint for each scan.
     scans: dict[ScanFingerprint, None] = field(default_factory=dict)
 
 
 class ExportFolder:
-    """A file is read once it has lain still for `settle_s`."""
+    """Gives each scan that arrives in a folder, once its file has lain still for `settle_s`."""
 
     def __init__(self, path: Path, pattern: str, settle_s: float, **stated: str | None) -> None:
         parts = Path(pattern).parts
@@ -72,14 +73,14 @@ class ExportFolder:
         self._path, self._settle_s, self._stated = path, settle_s, stated
         self._pattern = _in_either_case(pattern)
         self._started = False
-        self._unread: list[_File] = []  # at the last look
+        self._unread: list[_File] = []  # at the last listing
         self._files: dict[Path, _File] = {}
         self._families: dict[tuple[Path, str], list[Path]] = defaultdict(list)
         self._usual_points = 0
         self._export_suffixes = {".csv"}  # and those of the files that have held scans
         #: When the newest file that has been read arrived, on the folder's own clock.
         self.read_until_ns = 0
-        self._next_look = 0.0
+        self._next_listing = 0.0
         self._ready: deque[Spectra | DeviceError] = deque()
 
     @property
@@ -99,7 +100,7 @@ class ExportFolder:
 
     def start(self) -> None:
         """Check the folder. The first call also takes all that is there as old."""
-        self._look()
+        self._list_changed()
         if self._started:
             return
         for path, file in self._files.items():
@@ -111,9 +112,9 @@ class ExportFolder:
         self._started = True
 
     def next_scan(self) -> Spectra | None:
-        if not self._ready and (began := time.monotonic()) >= self._next_look:
-            changed = self._look()
-            self._next_look = began + (time.monotonic() - began) / _LOOKING_SHARE
+        if not self._ready and (began := time.monotonic()) >= self._next_listing:
+            changed = self._list_changed()
+            self._next_listing = began + (time.monotonic() - began) / _LISTING_SHARE
             for path in self._settled(changed):
                 self._collect(path)
         found = self._ready.popleft() if self._ready else None
@@ -121,8 +122,8 @@ class ExportFolder:
             raise found
         return found
 
-    def _look(self) -> list[Path]:
-        """The files that have changed since they were read."""
+    def _list_changed(self) -> list[Path]:
+        """List the folder, and return the files that have changed since they were read."""
         stamps = self._stamps()
         left = {
             file.stamp: file for path, file in self._files.items() if stamps.get(path) != file.stamp
@@ -136,8 +137,8 @@ class ExportFolder:
                 file.stamp, file.still_since, file.is_read = stamp, time.monotonic(), False
             if not file.is_read and stamp in left:
                 # Renamed. The old name keeps its rows too, as the program may use it again.
-                file.held = left[stamp].held
-                file.rows |= file.held
+                file.last_rows = left[stamp].last_rows
+                file.rows |= file.last_rows
                 file.scans |= left[stamp].scans
         changed = [path for path in stamps if not self._files[path].is_read]
         self._unread = [self._files[path] for path in changed]
@@ -163,12 +164,12 @@ class ExportFolder:
         return stamps
 
     def _settled(self, changed: list[Path]) -> list[Path]:
-        """Oldest first. Twins wait for each other, and by name the fullest comes first."""
+        """Return the files to read now, oldest first. A family waits until all of it is still."""
         families = defaultdict(list)
-        for path in sorted(sorted(changed), key=fullest_first):
+        for path in sorted(sorted(changed), key=reading_order):
             families[_family(path)].append(path)
         by_age = sorted(
-            families.values(), key=lambda twins: self._files[twins[0]].stamp.modified_ns
+            families.values(), key=lambda family: self._files[family[0]].stamp.modified_ns
         )
         return [
             path
@@ -178,8 +179,9 @@ class ExportFolder:
         ]
 
     def _collect(self, path: Path) -> None:
+        """Queue a file's new scans or its error, unless it may still be being written."""
         file = self._files[path]
-        may_grow = self._still_s(path) < _PATIENCE * self._settle_s
+        may_grow = self._still_s(path) < _UNFINISHED_FACTOR * self._settle_s
         content = None
         try:
             content = self._content(path)
@@ -187,15 +189,15 @@ class ExportFolder:
             status = path.stat()
         except (InputError, OSError) as error:
             has_values = bool(_RUN_OF_NUMBERS.search(content or b""))
-            is_empty = content is not None and _is_only_begun(content)
+            is_empty = content is not None and _has_no_rows(content)
             is_export = (
-                bool(file.held)
+                bool(file.last_rows)
                 or (is_empty and path.suffix.lower() in self._export_suffixes)
                 or (content != b"" and not isinstance(error, NotSpectraError))
                 or has_values
             )
             if may_grow:
-                file.is_overdue = is_export and not self._has_twin(path)
+                file.is_overdue = is_export and not self._has_duplicate(path)
                 return
             if is_export:
                 self._report(path, InputError(f"{path.name} holds no scan.") if is_empty else error)
@@ -203,7 +205,7 @@ class ExportFolder:
             was_written_to = (status.st_mtime_ns, status.st_size) != file.stamp[:2]
             is_short = any(len(block.axis) < self._usual_points for block in blocks)
             if was_written_to or (may_grow and (is_short or _is_mid_line(content))):
-                file.is_overdue = not self._has_twin(path)
+                file.is_overdue = not self._has_duplicate(path)
                 return
             file.ends_its_lines = not _is_mid_line(content)
             self._ready += (block[row] for block, row in self._new_rows(path, blocks))
@@ -216,13 +218,13 @@ class ExportFolder:
         if file.rows:
             self._export_suffixes.add(path.suffix.lower())
 
-    def _has_twin(self, path: Path) -> bool:
-        """Whether another file has given the scan that this one is named for."""
-        return scan_key(path) in map(scan_key, self._only_in_twins(path).values())
+    def _has_duplicate(self, path: Path) -> bool:
+        """Return whether another file has given the scan that this one is named for."""
+        return scan_key(path) in map(scan_key, self._only_in_duplicates(path).values())
 
     def _report(self, path: Path, error: Exception) -> None:
-        if self._has_twin(path):
-            mention_damaged_twin(error)
+        if self._has_duplicate(path):
+            log_damaged_duplicate(error)
         else:
             self._ready.append(DeviceError("bad-file", str(error)))
 
@@ -245,33 +247,34 @@ class ExportFolder:
         return blocks
 
     def _new_rows(self, path: Path, blocks: list[Spectra]) -> list[tuple[Spectra, int]]:
-        """The rows that neither this file nor a twin has given before."""
-        file, awaited = self._files[path], self._only_in_twins(path)
-        file.held = Counter()
+        """Return the rows that neither this file nor a duplicate has given before."""
+        file, awaited = self._files[path], self._only_in_duplicates(path)
+        file.last_rows = Counter()
         new = []
         for block in blocks:
             self._usual_points = len(block.axis)
-            scans = zip(_fingerprints(block.values), sketches(path, block), strict=True)
-            for row, (fingerprint, scan) in enumerate(scans):
-                file.held[fingerprint] += 1
-                if file.held[fingerprint] <= file.rows[fingerprint]:
+            scans = zip(_row_hashes(block.values), scan_fingerprints(path, block), strict=True)
+            for row, (row_hash, scan) in enumerate(scans):
+                file.last_rows[row_hash] += 1
+                if file.last_rows[row_hash] <= file.rows[row_hash]:
                     continue
-                ends = chain(islice(awaited, _TWIN_REACH), islice(reversed(awaited), _TWIN_REACH))
-                if twin := next(filter(scan.is_twin_of, ends), None):
-                    del awaited[twin]
+                oldest, newest = iter(awaited), reversed(awaited)
+                ends = chain(islice(oldest, _SEARCHED_ROWS), islice(newest, _SEARCHED_ROWS))
+                if duplicate := next(filter(scan.is_duplicate_of, ends), None):
+                    del awaited[duplicate]
                 else:
                     new.append((block, row))
-                file.scans[twin or scan] = None
-        file.rows |= file.held
+                file.scans[duplicate or scan] = None
+        file.rows |= file.last_rows
         return new
 
-    def _only_in_twins(self, path: Path) -> dict[ScanFingerprint, Path]:
-        """The scans that files of like name have given, and that this one has not held."""
+    def _only_in_duplicates(self, path: Path) -> dict[ScanFingerprint, Path]:
+        """Return the scans that files of like name have given, and that this one has not held."""
         own = self._files[path].scans
         return {
-            scan: twin
-            for twin in self._families[_family(path)]
-            for scan in self._files[twin].scans
+            scan: duplicate
+            for duplicate in self._families[_family(path)]
+            for scan in self._files[duplicate].scans
             if scan not in own
         }
 
@@ -280,16 +283,16 @@ class ExportFolder:
 
 
 def _in_either_case(pattern: str) -> str:
-    """Windows programs write .CSV as readily as .csv."""
+    """Make a glob pattern ignore case: Windows programs write .CSV as readily as .csv."""
     letter_outside_brackets = r"[A-Za-z](?![^\[]*\])"
     return re.sub(letter_outside_brackets, lambda hit: f"[{hit[0]}{hit[0].swapcase()}]", pattern)
 
 
-def _fingerprints(values: Floats) -> list[int]:
-    """Blind to the last digits, which Excel and pandas change when they save a table again."""
+def _row_hashes(values: Floats) -> list[int]:
+    """Hash each row without its last digits, which Excel and pandas change on saving."""
     values = np.nan_to_num(values)
     _, sizes = np.frexp(np.abs(values).max(axis=1, keepdims=True))
-    rounded = np.ldexp(values, _FINGERPRINT_BITS - sizes).round().astype(np.int32)
+    rounded = np.ldexp(values, _HASHED_BITS - sizes).round().astype(np.int32)
     return [hash(row.tobytes()) for row in np.hstack([sizes, rounded])]
 
 
@@ -301,14 +304,14 @@ def _is_mid_line(content: bytes) -> bool:
     return b"\0" not in content and not content.endswith((b"\n", b"\r"))
 
 
-def _is_only_begun(content: bytes) -> bool:
-    """Whether it is empty, or a table's header with no row yet."""
+def _has_no_rows(content: bytes) -> bool:
+    """Return whether a file is empty, or holds only a table's header."""
     lines = content.strip().splitlines()
     return b"\0" not in content and (len(lines) <= 1 or bool(_AXIS_HEADING.match(lines[-1])))
 
 
 def _arrival_ns(path: Path) -> int:
-    """A copied file keeps its time of modification, so its status time counts instead."""
+    """Return when a file arrived: its status time, as a copy keeps its modification time."""
     with suppress(OSError):
         status = path.stat()  # on Windows, the status time is that of the file's creation
         return max(status.st_ctime_ns, status.st_mtime_ns * (os.name == "nt"))

@@ -107,7 +107,7 @@ class Gatt:
         await self._client.connect()
 
     def _find(self, uuid: str, *properties: str) -> Any:
-        """By its properties too, since one UUID may name two characteristics."""
+        """Find a characteristic by its UUID and its properties, since one UUID may name two."""
         if not self._client.is_connected:
             raise self._lost()
         for characteristic in self._client.services.characteristics.values():

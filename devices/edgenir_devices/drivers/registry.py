@@ -45,6 +45,7 @@ def split_uri(uri: str) -> tuple[str, ...]:
 
 
 def parse_options(driver: type, query: str) -> dict[str, Any]:
+    """Return a URI's options as the keyword arguments of `driver`."""
     kinds = _option_kinds(driver)
     options = {}
     for pair in filter(None, query.split("&")):
@@ -58,7 +59,7 @@ def parse_options(driver: type, query: str) -> dict[str, Any]:
 
 
 def _option_kinds(driver: type) -> dict[str, type]:
-    """A driver's options are its keyword-only arguments that take text or a number."""
+    """Return each option's type: options are keyword-only arguments of text or a number."""
     return {
         name: kind
         for name, parameter in inspect.signature(driver, eval_str=True).parameters.items()

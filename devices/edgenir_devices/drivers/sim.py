@@ -29,7 +29,7 @@ _CHECK_SAMPLE_ROW = 2
 
 
 def unseen_tecator() -> Spectra:
-    """The test spectra that do not repeat a training spectrum."""
+    """Return the Tecator test spectra that do not repeat a training spectrum."""
     table = read(TECATOR, signal="absorbance")
     names = np.array(table.columns.get("sample_id", table.samples))
     trained_on = names[np.array(table.columns["split"]) == "train"]

@@ -27,7 +27,7 @@ _COUNTER_AT = 39
 
 
 def _image(size: int, fields: bytes) -> bytes:
-    """How a TPL image of this size and format begins."""
+    """Return the bytes with which a TPL image of this size and format begins."""
     return b"tpl\0" + struct.pack("<I", size) + fields + b"\0"
 
 
@@ -64,7 +64,7 @@ _PRIVATE = {
 
 
 def is_known_image(content: bytes) -> bool:
-    """Whether `content` begins as a scan or a configuration does."""
+    """Return whether `content` begins as a scan or a configuration does."""
     return content.startswith(tuple(_PRIVATE))
 
 
@@ -84,7 +84,7 @@ def is_blob(content: bytes) -> bool:
 
 
 def scan_counter(start_of_blob: bytes) -> bytes | None:
-    """What tells one scan from the next, or None if this is no scan."""
+    """Return the counter that tells one scan from the next, or None if this is no scan."""
     layout = _layout(start_of_blob)
     return None if layout is None else start_of_blob[layout.header_at + _COUNTER_AT :][:4]
 
@@ -153,7 +153,7 @@ def _layout(content: bytes) -> _Layout | None:
 
 
 def _above_dark(content: bytes, count: int, first_dark: int, spacing: int) -> tuple[Floats, int]:
-    """Every so many samples, one is taken with all the mirrors off."""
+    """Return the counts above dark, and the dark level, read with all the mirrors off."""
     if count > MAX_SAMPLES or not spacing:
         raise InputError(f"it claims {count} samples with a dark one in every {spacing}")
     samples = np.frombuffer(content, "<i4", count).astype(np.float64)

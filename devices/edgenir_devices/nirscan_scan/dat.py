@@ -18,12 +18,12 @@ _WAVELENGTHS_AT, _INTENSITIES_AT, _COUNT_AT = 216, 7128, 10_584
 
 
 def is_dat(content: bytes) -> bool:
-    """Also true of a file that was cut short, so that it is refused for what it is."""
+    """Return whether this is a `.dat` file, even a cut one, so that its error can say so."""
     return blob.is_blob(content) or _is_record(content)
 
 
 def decode_dat(content: bytes, name: str) -> Spectra:
-    """Absorbance, or counts from a file that holds no reference."""
+    """Return a file's absorbance, or its counts if it holds no reference."""
     try:
         scans = _ti_scans(content) if blob.is_blob(content) else _innospectra_scans(content)
         spectra = to_spectra(*scans)

@@ -28,7 +28,7 @@ class Section(NamedTuple):
 
 
 def instrument_name(serial: str) -> str:
-    """The same for a driver and a file, though only some of them know the exact model."""
+    """Name a unit by its serial number alone, so that its driver and its files agree."""
     return f"NIRscan {serial}".strip()
 
 
@@ -38,7 +38,7 @@ def text_field(field: bytes) -> str:
 
 @dataclass(frozen=True)
 class Scan:
-    """`intensities` are counts above `dark`. `readings` are the sensors' values at the time."""
+    """A decoded scan: `intensities` in counts above `dark`, and its sensors' `readings`."""
 
     wavelengths: Floats
     intensities: Floats
@@ -67,7 +67,7 @@ class Scan:
 
 
 def to_spectra(scan: Scan, reference: Scan | None) -> Spectra:
-    """Absorbance, or counts if there is no reference."""
+    """Return a scan's absorbance, or its counts if there is no reference."""
     values, signal, fault = scan.intensities, "counts", scan.fault
     if reference is not None:
         ratio = reflectance(scan.intensities, 0, matched_reference(scan, reference))
@@ -86,7 +86,7 @@ def to_spectra(scan: Scan, reference: Scan | None) -> Spectra:
 
 
 def matched_reference(scan: Scan, reference: Scan) -> Floats:
-    """The reference's counts at the scan's wavelengths and gain, rounded as the makers round."""
+    """Return the reference at the scan's wavelengths and gain, rounded as the makers do."""
     counts = reference.intensities
     if scan.sections != reference.sections:
         _check_covers(scan.sections, reference.sections)

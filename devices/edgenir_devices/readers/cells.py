@@ -8,6 +8,7 @@ from contextlib import suppress
 import numpy as np
 
 from edgenir_devices.errors import InputError
+from edgenir_devices.readers.notes import log
 from edgenir_devices.signals import Floats
 from edgenir_devices.units import is_unit, split_unit, unit_key
 
@@ -26,21 +27,6 @@ _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([.,' \xa0\u202f])\d{3}(?:\2\d{3})*)(?!\2)([.,]\d+)?")
 _QUANTITY = re.compile(r"((?:[<>≤≥]=?\s?)?[+-]?[\d.,]{1,30})\s{0,3}([^\d\s.,].{0,11})")
 _BOUND = r"[<>≤≥].+|n\.?\s?d\.?|not detected|b?lo[dq]|bdl"
-
-
-class _Log:
-    """The logger "edgenir.readers". Importing logging only on first use shortens a cold start."""
-
-    def warning(self, message: str, *arguments: object) -> None:
-        import logging
-
-        text = message % arguments if arguments else message
-        shown = "".join(letter if letter.isprintable() else " " for letter in text)
-        logging.getLogger("edgenir.readers").warning(shown)
-
-
-#: Says what was left out of a file. It goes to standard error unless logging is set up.
-log = _Log()
 
 
 class _Ambiguous(str):

@@ -8,7 +8,7 @@ import numpy as np
 from edgenir_devices.axes import convert_axis, describe_range
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import find_column
-from edgenir_devices.readers.source import log
+from edgenir_devices.readers.notes import log
 from edgenir_devices.resampling import Resampler
 from edgenir_devices.signals import Floats, convert_signal, convertible
 from edgenir_devices.spectra import Spectra
@@ -18,7 +18,7 @@ _ROUNDING = 0.02  # in steps: an axis that ends this little short still covers t
 
 
 def combine(blocks: Sequence[Spectra]) -> Spectra:
-    """On the first block's axis and signal. Several files add a `file` column."""
+    """Join blocks on the first one's axis and signal. Several files add a `file` column."""
     if not blocks:
         raise InputError("Name at least one file or folder.")
     first = blocks[0]
@@ -95,18 +95,18 @@ def _values_like(first: Spectra, axis: Floats, block: Spectra) -> Floats:
 
 
 def _columns(blocks: Sequence[Spectra]) -> dict[str, list[str]]:
-    """Headers that differ only in case are one column; a file without one leaves it empty."""
+    """Join the blocks' columns by header, in any case. A file without one leaves it empty."""
     columns: dict[str, list[str]] = {}
     rows = 0
     for block in blocks:
         others = [name for name in columns if name not in block.columns]
         for name, cells in block.columns.items():
-            known = None if name in columns else find_column(others, name)
-            if known:
-                others.remove(known)
-            columns.setdefault(known or name, [""] * rows if name not in columns else []).extend(
-                cells
-            )
+            header = name if name in columns else find_column(others, name) or name
+            if header in others:
+                others.remove(header)
+            if header not in columns:
+                columns[header] = [""] * rows
+            columns[header].extend(cells)
         rows += len(block)
         for cells in columns.values():
             cells.extend([""] * (rows - len(cells)))

@@ -54,7 +54,7 @@ def _lacks_decimals(others: list[str], last: str) -> bool:
 
 
 def _leaps(others: list[str], last: str) -> bool:
-    """A whole number, or one with an exponent, changes greatly when it loses a digit."""
+    """Return whether the last number jumps, as an integer or an exponent does when it is cut."""
     if len(others) <= _MIN_STEPS or len(last) >= len(others[-1]) or not is_number(last):
         return False
     values = [number(cell) or 0 for cell in (*others, last)]

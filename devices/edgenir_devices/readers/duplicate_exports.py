@@ -7,20 +7,20 @@ from pathlib import PurePath
 
 import numpy as np
 
-from edgenir_devices.readers.source import log
+from edgenir_devices.readers.notes import log
 from edgenir_devices.readers.words import TIMESTAMP
 from edgenir_devices.signals import Floats, convert_signal, convertible
 from edgenir_devices.spectra import Spectra
 
 _FORM = r"_[ari]$"  # InnoSpectra's absorbance, reflectance and intensity exports
-_SKETCHED_POINTS = 32
+_FINGERPRINT_POINTS = 32
 
 
 def scan_key(path: str | PurePath) -> str:
-    """What the names of one scan's files share.
+    """Return the part of a file's name that all exports of one scan share.
 
-    OPUS counts scans in the extension, so x.0 and x.1 differ. An ending such as _a marks a twin
-    only after a timestamp, since people also letter their samples.
+    OPUS counts scans in the extension, so x.0 and x.1 differ. An ending such as _a marks a
+    duplicate only after a timestamp, since people also letter their samples.
     """
     name = PurePath(path).name.casefold().removesuffix(".gz")
     stem = re.sub(r"\.[a-z]\w*$", "", name).removesuffix(".0")
@@ -28,22 +28,23 @@ def scan_key(path: str | PurePath) -> str:
 
 
 def family_key(path: PurePath) -> str:
-    """What the names share of files that may be twins."""
+    """Return the part of a name shared by a family: files that may be exports of one scan."""
     return re.sub(_FORM, "", scan_key(path))
 
 
-def fullest_first(path: PurePath) -> tuple[int, bool]:
+def reading_order(path: PurePath) -> tuple[int, bool]:
+    """Return a sort key that puts first the export with most in it, such as absorbance."""
     form = re.search(_FORM, path.stem.lower())
     return "ari".index(form[0][1]) if form else -1, path.suffix.lower() in (".dat", ".dpt")
 
 
-def mention_damaged_twin(failure: Exception) -> None:
-    log.warning("Left out a twin of a file that was read. %s", failure)
+def log_damaged_duplicate(failure: Exception) -> None:
+    log.warning("Left out a duplicate of a file that was read. %s", failure)
 
 
 @dataclass(eq=False, slots=True)
 class ScanFingerprint:
-    """Enough of a scan to know it in another file of its family, and little to remember."""
+    """A few of a scan's values, by which it is recognised in another file of its family."""
 
     span: tuple[float, ...]  # the axis's length and ends
     values: Floats
@@ -52,7 +53,7 @@ class ScanFingerprint:
     is_timestamped: bool
     is_dat: bool
 
-    def is_twin_of(self, other: "ScanFingerprint") -> bool:
+    def is_duplicate_of(self, other: "ScanFingerprint") -> bool:
         pairs = zip(self.span, other.span, strict=True)
         if not all(math.isclose(mine, theirs, rel_tol=1e-4) for mine, theirs in pairs):
             return False
@@ -69,12 +70,12 @@ class ScanFingerprint:
         return bool(is_near.any() and (is_near | np.isnan(values * other.values)).all())
 
 
-def sketches(path: PurePath, spectra: Spectra) -> list[ScanFingerprint]:
+def scan_fingerprints(path: PurePath, spectra: Spectra) -> list[ScanFingerprint]:
     axis, kind = spectra.axis, spectra.meta.get("format")
     span = (len(axis), float(axis[0]), float(axis[-1]))
     time = spectra.meta.get("time", "") if kind == "nirscan" else ""
     is_timestamped = bool(re.search(f"{TIMESTAMP}$", scan_key(path)))
-    thinned = spectra.values[:, :: len(axis) // _SKETCHED_POINTS + 1]
+    thinned = spectra.values[:, :: len(axis) // _FINGERPRINT_POINTS + 1]
     return [
         ScanFingerprint(
             span, values.copy(), spectra.signal, time, is_timestamped, kind == "nirscan-dat"

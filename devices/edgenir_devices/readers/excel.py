@@ -12,7 +12,8 @@ from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import is_number
-from edgenir_devices.readers.source import NotSpectraError, Source, log, parsing
+from edgenir_devices.readers.notes import log
+from edgenir_devices.readers.source import NotSpectraError, Source, parsing
 from edgenir_devices.readers.tables.grid import Grid
 from edgenir_devices.readers.tables.layout import InRows, find_layout
 from edgenir_devices.readers.tables.table import Columns, named_columns, read_spectra
@@ -186,12 +187,12 @@ def _percent_cells_of_xlsx(archive: zipfile.ZipFile, sheet_name: str) -> Iterato
 
 
 def _is_percent(number_format: str) -> bool:
-    """A percent sign in quotes, or after a backslash, is only text."""
+    """Return whether a format is a percentage. A quoted or escaped % is only text."""
     return "%" in number_format and "%" in re.sub(r'"[^"]*"|[\\_*].|\[[^]]*]', "", number_format)
 
 
 def _check_size(content: bytes) -> None:
-    """calamine holds a sheet's whole rectangle in memory, however few cells are filled."""
+    """Refuse a sheet too large for calamine, which holds even its empty cells in memory."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         names = archive.namelist()
         if not any(name.startswith("xl/") or name == "content.xml" for name in names):

@@ -9,8 +9,7 @@ from typing import Any, Unpack
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.combine import combine
 from edgenir_devices.readers.folders import read_folder
-from edgenir_devices.readers.options import AnyPath as AnyPath
-from edgenir_devices.readers.options import ReadOptions, check_options
+from edgenir_devices.readers.options import AnyPath, ReadOptions, check_options
 from edgenir_devices.readers.source import Source
 from edgenir_devices.readers.streams import PEEKED_BYTES, read_stream, read_stream_columns
 from edgenir_devices.readers.tables.table import Columns

@@ -10,12 +10,13 @@ from edgenir_devices.errors import InputError
 from edgenir_devices.readers.duplicate_exports import (
     ScanFingerprint,
     family_key,
-    fullest_first,
-    mention_damaged_twin,
+    log_damaged_duplicate,
+    reading_order,
+    scan_fingerprints,
     scan_key,
-    sketches,
 )
-from edgenir_devices.readers.source import NotSpectraError, log
+from edgenir_devices.readers.notes import log
+from edgenir_devices.readers.source import NotSpectraError
 from edgenir_devices.spectra import Spectra
 
 _ReadFile: TypeAlias = Callable[[Path], Iterator[Spectra]]
@@ -24,7 +25,7 @@ _HOUSEKEEPING = (".", "~$", "thumbs.db", "desktop.ini")
 
 
 def read_folder(folder: Path, read_file: _ReadFile, damaged: list[InputError]) -> Iterator[Spectra]:
-    """Each scan once, by name. What is not spectra is named and left out; `damaged` gets errors."""
+    """Yield each scan once, in order of name, and add damaged files' errors to `damaged`."""
     families: dict[str, list[Path]] = defaultdict(list)
     for path in sorted(folder.iterdir()):
         if path.name.lower().startswith(_HOUSEKEEPING):
@@ -35,7 +36,7 @@ def read_folder(folder: Path, read_file: _ReadFile, damaged: list[InputError]) -
             log.warning("Left out %s: only the files directly in a folder are read.", path.name)
     found = False
     for family in families.values():
-        for spectra in _read_family(sorted(family, key=fullest_first), read_file, damaged):
+        for spectra in _read_family(sorted(family, key=reading_order), read_file, damaged):
             found = True
             yield spectra
     if not (found or damaged):
@@ -55,8 +56,8 @@ def _read_family(
             failures[path] = error
             continue
         if len(first) == 1 and len(paths) > 1:
-            (scan,) = sketches(path, first)
-            if any(map(scan.is_twin_of, scans.values())):
+            (scan,) = scan_fingerprints(path, first)
+            if any(map(scan.is_duplicate_of, scans.values())):
                 continue
             scans[path] = scan
         try:
@@ -67,6 +68,6 @@ def _read_family(
         if isinstance(failure, NotSpectraError):
             log.warning("Left out %s: it holds no spectra that edgenir can find.", path.name)
         elif scan_key(path) in map(scan_key, scans):
-            mention_damaged_twin(failure)
+            log_damaged_duplicate(failure)
         else:
             damaged.append(failure)

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edgenir_devices.errors import EdgenirError, InputError
-from edgenir_devices.readers.cells import log as log
 from edgenir_devices.readers.options import AnyPath, stated_points
 from edgenir_devices.readers.words import file_stem, settle_scale
 from edgenir_devices.signals import UNKNOWN, Floats
@@ -66,7 +65,7 @@ class Source(NamedTuple):
         columns: Mapping[str, Sequence[str]] | None = None,
         faults: Mapping[int, Reason] | None = None,
     ) -> Spectra:
-        """Spectra from what the file states, which may be an axis in "um"."""
+        """Build Spectra from what the file states, under the user's options. `unit` may be "um"."""
         values = np.atleast_2d(values)
         if unit == "um" and not self.axis_unit:
             axis, unit = axis * 1000, "nm"
@@ -79,7 +78,7 @@ class Source(NamedTuple):
             instruments=instruments or ([instrument] * len(values) if instrument else None),
             columns=columns or {},
             meta={"file": self.name, **{key: item for key, item in meta.items() if item}},
-            faults={**_garbage(values), **(faults or {})},
+            faults={**_impossible_values(values), **(faults or {})},
         )
 
     def sample_names(self, count: int) -> list[str]:
@@ -95,7 +94,7 @@ def unreadable(cause: str) -> Reason:
     return Reason("unreadable", f"{cause} Correct the file, or export the scan again.")
 
 
-def _garbage(values: Floats) -> dict[int, Reason]:
+def _impossible_values(values: Floats) -> dict[int, Reason]:
     if max(values.max(initial=0), -values.min(initial=0)) <= _LARGEST_VALUE:  # nearly every file
         return {}
     rows, points = np.divmod(np.flatnonzero(np.abs(values) > _LARGEST_VALUE), values.shape[1])
@@ -108,7 +107,7 @@ def _garbage(values: Floats) -> dict[int, Reason]:
 
 @contextmanager
 def parsing(kind: str) -> Iterator[None]:
-    """Around a library's parser, which may raise anything at a damaged file."""
+    """Turn whatever a parser raises into an InputError that calls the file damaged."""
     try:
         with np.errstate(all="ignore"):
             yield
@@ -120,7 +119,7 @@ def parsing(kind: str) -> Iterator[None]:
 
 @contextmanager
 def on_disk(content: bytes) -> Iterator[str]:
-    """A path for a library that takes nothing else, holding the very bytes that were checked."""
+    """Yield a temporary file of `content`, for a library that takes only a path."""
     from tempfile import mkstemp
 
     descriptor, path = mkstemp()

@@ -31,9 +31,9 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
 def read_stream(source: Source, stream: "io.BufferedReader[Any]") -> Iterator[Spectra]:
-    with _naming(source.name), _unpacked(stream) as content:
+    with _named_in_errors(source.name), _unpacked(stream) as content:
         if known := find_format(source.name, content.peek(PEEKED_BYTES)):
-            yield from known.read(source, _whole(content))
+            yield from known.read(source, _read_all(content))
         else:
             grid = _text_grid(source, content)
             yield from read_spectra(grid, find_layout(grid))
@@ -43,12 +43,12 @@ def read_stream_columns(
     source: Source, stream: "io.BufferedReader[Any]", rank: Callable[[Columns], float] | None = None
 ) -> Columns:
     """Read a plain table. Of a workbook's sheets, it is the first that `rank` puts highest."""
-    with _naming(source.name), _unpacked(stream) as content:
+    with _named_in_errors(source.name), _unpacked(stream) as content:
         if not content.peek(PEEKED_BYTES).startswith(WORKBOOK_MARKS):
             return named_columns(_text_grid(source, content))
         from edgenir_devices.readers import excel
 
-        return excel.read_columns(source, _whole(content), rank)
+        return excel.read_columns(source, _read_all(content), rank)
 
 
 def _text_grid(source: Source, content: "io.BufferedReader[Any]") -> Grid:
@@ -74,7 +74,7 @@ def _is_binary(start: bytes) -> bool:
     return b"\0" in start[:4] or (b"\0" in start and bool(re.search(rb"[\1-\10\16-\31]", start)))
 
 
-def _whole(stream: "io.BufferedReader[Any]") -> bytes:
+def _read_all(stream: "io.BufferedReader[Any]") -> bytes:
     chunks: list[bytes] = []
     while chunk := stream.read(2**20):
         chunks.append(chunk)
@@ -86,7 +86,7 @@ def _whole(stream: "io.BufferedReader[Any]") -> bytes:
 
 
 @contextmanager
-def _naming(name: str) -> Iterator[None]:
+def _named_in_errors(name: str) -> Iterator[None]:
     try:
         yield
     except (InputError, MissingExtraError) as error:

@@ -33,7 +33,7 @@ _PERCENT_UP_TO = 1000
 
 
 def unit_in(text: str) -> str | None:
-    """The axis unit that a label states: "nm", "cm-1" or "um"."""
+    """Return the axis unit that a label states: "nm", "cm-1", "um" or None."""
     text = text.lower().strip()
     if not text:
         return None
@@ -48,7 +48,7 @@ def names_axis(text: str) -> bool:
 
 
 def signal_in(text: str) -> str:
-    """The signal that a label states, if it states just one."""
+    """Return the signal that a label states, if it states just one."""
     text = text.lower().strip()
     if not text or not re.search(_ANY_SIGNAL, text):
         return UNKNOWN
@@ -67,7 +67,7 @@ def signal_in(text: str) -> str:
 
 
 def settle_scale(signal: str, values: Floats) -> str:
-    """Files say "transmittance" of fractions, of percentages and even of raw counts."""
+    """Correct a stated reflectance or transmittance whose values are percentages or counts."""
     if not signal.startswith(("reflectance", "transmittance")):
         return signal
     finite = np.sort(values[np.isfinite(values)])

@@ -7,6 +7,8 @@ from edgenir_devices.errors import DeviceError
 
 
 class Sensor(ABC):
+    """A source of raw readings. `noise_g` is their scatter, and `timeout` is in seconds."""
+
     #: Whether its readings are grams already, so that it works before any calibration.
     reads_grams: ClassVar[bool]
     #: The name under which its tare and calibration are kept.
@@ -17,7 +19,7 @@ class Sensor(ABC):
 
     @abstractmethod
     def read(self) -> float | None:
-        """The next reading, or None if there is no steady one just now. Waits a second at most."""
+        """Return the next reading, or None if no steady one comes within a second."""
 
     def forget(self) -> None:  # noqa: B027
         """Drop any readings that are waiting: they may be of the fruit before."""
@@ -26,7 +28,7 @@ class Sensor(ABC):
         pass
 
     def silence(self) -> DeviceError:
-        """The error for when no reading came at all."""
+        """Return the error to raise when no reading came at all."""
         return DeviceError("timeout", f"{self.name} gave no reading. Check its wiring.")
 
 

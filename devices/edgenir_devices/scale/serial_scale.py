@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from edgenir_devices.drivers.faults import for_this_system
 from edgenir_devices.drivers.settings import check_choice
 from edgenir_devices.errors import DeviceError, InputError, needs_extra
-from edgenir_devices.features import UNITS
 from edgenir_devices.scale.sensor import Sensor, overload
+from edgenir_devices.units import UNITS
 
 GRAMS = {unit: size for unit, (kind, size) in UNITS.items() if kind == "mass"}
 
@@ -77,10 +77,9 @@ class SerialScale(Sensor):
             return None
         self._last_line = line or self._last_line
         # Once a scale has printed a unit, a line without one means that the load is moving.
-        self._prints_unit = self._prints_unit or parse_weight(line) is not None
-        if self._prints_unit and parse_weight(line) is None:
-            return None
-        return parse_weight(line, self._unit)
+        grams = parse_weight(line)
+        self._prints_unit |= grams is not None
+        return None if self._prints_unit and grams is None else parse_weight(line, self._unit)
 
     def close(self) -> None:
         self._port.close()
@@ -100,7 +99,7 @@ class SerialScale(Sensor):
         )
 
     def _line(self) -> str:
-        """Ended by CR, LF or both. Empty if none is complete."""
+        """Read up to a CR or LF. Returns an empty line if none is complete."""
         while not (ended := re.match(rb"[\r\n]*([^\r\n]+)[\r\n]", self._buffer)):
             more = self._port.read(1)
             if not more or len(self._buffer) > _MAX_LINE_BYTES:

@@ -80,7 +80,7 @@ class Scale:
         storage.save_json(self._key, known._replace(per_gram=span / grams))
 
     def weigh(self, watch: Callable[[Weight], None] = lambda _: None) -> Weight:
-        """The weight once it has settled, or as it stood at the time-out. `watch` sees each."""
+        """Return the settled weight, or the last at the time-out. `watch` sees each estimate."""
         zero, noise, per_gram = self.require_calibration()
         assert per_gram is not None
         kalman = KalmanFilter(max(self._sensor.noise_g, noise / abs(per_gram), 1e-3))
@@ -117,7 +117,7 @@ class Scale:
         return time.monotonic() + self._sensor.timeout
 
     def _steady_reading(self, known: Calibration) -> tuple[float, float]:
-        """Mean and noise of the first stretch of readings that has no step, spike or swing.
+        """Return the mean and noise of the first run of readings with no step, spike or swing.
 
         Before a calibration the noise has no scale, so the stretch is compared with itself.
         """

@@ -18,7 +18,9 @@ _MIN_ROWS = 50  # below this, the arrays cost more than they save
 
 
 class Alike(NamedTuple):
-    """`examples` are results by row, in order. `example_rows` gives the one that each row is like.
+    """A batch as a few worded results, and the numbers of all the others.
+
+    `examples` are results by row, in order. `example_rows` gives the one that each row is like.
 
     `numbers` holds the columns of value, low, high and raw of each target. They apply to the rows
     that are not examples.

@@ -1,4 +1,4 @@
-"""The `bench` command."""
+"""`edgenir bench`: time a model on this machine."""
 
 from typing import Any
 

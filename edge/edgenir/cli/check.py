@@ -15,7 +15,8 @@ from edgenir.model import Model
 from edgenir.quality import noise, rules
 from edgenir.quality.chart import BASELINE_SCANS, Chart, Limits
 from edgenir.quality.details import CheckDetails, CheckOutcome
-from edgenir.quality.status import MAX_INTERVAL_HOURS, CheckPolicy, InstrumentId, QcState, QcStatus
+from edgenir.quality.history import InstrumentId
+from edgenir.quality.status import MAX_INTERVAL_HOURS, CheckPolicy, QcState, QcStatus
 from edgenir.records import CHECK, NOISE, Record, Records, Selection
 from edgenir.records.audit import Action, account_name, audited
 from edgenir.station import Label, Station

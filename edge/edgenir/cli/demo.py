@@ -1,3 +1,5 @@
+"""`edgenir demo`: a few scans of the simulated instrument, with the bundled model."""
+
 import click
 
 from edgenir.cli import options

@@ -1,6 +1,5 @@
-"""The `doctor` command."""
+"""`edgenir doctor`: test the installation and its instruments."""
 
-import csv
 import json
 import sys
 from collections.abc import Iterable, Iterator
@@ -11,8 +10,9 @@ import click
 
 from edgenir.cli import options
 from edgenir.cli.dialogue import ask_or_quit
+from edgenir.cli.report import print_csv
 from edgenir.diagnosis import NOTE, OK, PROBLEM, Finding, diagnose
-from edgenir.formatting.text import printable, spreadsheet_safe
+from edgenir.formatting.text import printable
 
 _COLOURS = {OK: "green", NOTE: "yellow", PROBLEM: "red"}
 
@@ -48,8 +48,7 @@ def doctor(uris: tuple[str, ...], transcript: Path | None, output_format: str) -
         for finding in findings():
             click.echo(json.dumps(finding._asdict()))
     elif output_format == "csv":
-        rows = (map(spreadsheet_safe, finding) for finding in findings())
-        csv.writer(sys.stdout, lineterminator="\n").writerows([Finding._fields, *rows])
+        print_csv([Finding._fields, *findings()])
     else:
         _print_report(findings())
     if PROBLEM in states:

@@ -1,15 +1,15 @@
 """What `measure`, `weigh`, `grade` and `kiosk` share. Nothing here imports OpenCV."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, fields
-from functools import reduce
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import click
 
+from edgenir.cli.options import together
 from edgenir.formatting.text import printable
 from edgenir.grading.fruit import Fruit
 from edgenir_devices.camera import CameraSource, parse_camera
@@ -22,14 +22,10 @@ if TYPE_CHECKING:
 RESTING_FRAMES = 15  # of a fruit that lies still, to be weighed or scanned
 
 
-def _together(*options: Any) -> Callable[[Any], Any]:
-    return lambda command: reduce(lambda done, option: option(done), reversed(options), command)
-
-
 scale_option = click.option(
     "--scale", "scale_uri", metavar="URI", help="hx711[?dout=5&sck=6] or serial:PORT[?baud=9600]."
 )
-camera_options = _together(
+camera_options = together(
     click.option(
         "--camera",
         type=parse_camera,
@@ -51,7 +47,7 @@ camera_options = _together(
         help="Answer after N frames of a fruit, without waiting for it to leave.",
     ),
 )
-picture_options = _together(
+picture_options = together(
     camera_options,
     click.option("--one-fruit", is_flag=True, help="The pictures show one fruit as it rolls."),
     click.option("--count", type=click.IntRange(1), metavar="N", help="Stop after N fruit."),
@@ -62,7 +58,7 @@ picture_options = _together(
         help="Save each fruit's picture here, with what was measured drawn on it.",
     ),
 )
-line_options = _together(
+line_options = together(
     click.option("--rules", metavar="TABLE", help="A table of bounds. Default: cat-chu."),
     click.option(
         "--model", "model_path", metavar="MODEL", help="Grade by this model, not by rules."

@@ -1,6 +1,5 @@
 """Prints a line for each fruit as it comes: a table, JSON or CSV."""
 
-import csv
 import json
 import sys
 from collections.abc import Mapping, Sequence
@@ -8,8 +7,9 @@ from typing import Any
 
 import click
 
+from edgenir.cli.report import print_csv
 from edgenir.formatting import wording
-from edgenir.formatting.text import printable, spreadsheet_safe
+from edgenir.formatting.text import printable
 from edgenir_devices.spectra import Reason
 
 _NAME_WIDTH = 20
@@ -17,6 +17,8 @@ _MIN_WIDTHS = {"result": len("inconclusive"), "status": len("bad-scan")}
 
 
 class FruitPrinter:
+    """Prints a line for each fruit. `finish` then explains the codes."""
+
     def __init__(self, output_format: str) -> None:
         self._format = output_format
         self._widths: list[int] = []
@@ -25,7 +27,7 @@ class FruitPrinter:
     def show(
         self, whole: Mapping[str, Any], cells: Mapping[str, Any], why: Sequence[Reason]
     ) -> None:
-        """JSON gets `whole`. The others get `cells`, which start with the sample's name."""
+        """Print a fruit: `whole` as JSON, or else `cells`, which start with the sample's name."""
         row = {**cells, "reasons": " ".join(dict.fromkeys(reason.code for reason in why))}
         first = not self._widths
         if first:
@@ -35,8 +37,7 @@ class FruitPrinter:
             print(json.dumps(whole))
         elif self._format == "csv":
             lines = [row, row.values()] if first else [row.values()]
-            safe = [[spreadsheet_safe(_text(cell, "")) for cell in line] for line in lines]
-            csv.writer(sys.stdout, lineterminator="\n").writerows(safe)
+            print_csv([_text(cell, "") for cell in line] for line in lines)
         else:
             if first:
                 click.secho(self._line(list(row)), bold=True)

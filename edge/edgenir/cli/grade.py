@@ -90,7 +90,8 @@ def grade(
     if sum(each is not None for each in (weight, weight_table, line.scale_uri)) > 1:
         raise click.UsageError("Give only one of --weight, --weights and --scale.")
     nir_model = load(nir) if nir else None
-    if pictures.camera is not None and (line.scale_uri or nir):  # the fruit must still be there
+    has_camera = pictures.camera is not None
+    if has_camera and (line.scale_uri or nir):  # the fruit must still be there
         pictures.frames = pictures.frames or RESTING_FRAMES
     with ExitStack() as stack:
         station = line.station(stack, stack.enter_context(Records()))
@@ -100,9 +101,9 @@ def grade(
             station.weigher = weights.from_table(weight_table, units)
         device = stack.enter_context(open_device(uri)) if uri else None
         tables = bool(files) and all(file.suffix.lower() in _TABLES for file in files)
-        pictured = not tables and (bool(files) or pictures.camera is not None)
-        if typed or (station.weigher and not files and pictures.camera is None):
-            if files or pictures.camera is not None:
+        pictured = not tables and (bool(files) or has_camera)
+        if typed or (station.weigher and not (files or has_camera)):
+            if files or has_camera:
                 raise click.UsageError("--feature takes the place of files and a camera.")
             fruits: Iterable[Fruit] = [_typed_fruit(station, typed)]
         elif tables:
@@ -113,8 +114,8 @@ def grade(
             fruits = pictures.fruit(sizer, files)
             note_unmeasured(station, sizer.features)
         reads_at_once = line.scale_uri or (device and _scans_at_once(device))
-        if sample or weight is not None or (reads_at_once and pictures.camera is None):
-            fruits = islice(fruits, 1) if pictures.camera is not None else _only_one(fruits)
+        if sample or weight is not None or (reads_at_once and not has_camera):
+            fruits = islice(fruits, 1) if has_camera else _only_one(fruits)
         if tables and not (device or line.scale_uri or line.gates):
             answers = station.grade_rows(fruits, label)
         else:
@@ -169,7 +170,7 @@ def _table_fruit(
 
 
 def _not_weighed(station: GradingStation) -> list[str]:
-    """The grader's features, without a weight that comes from elsewhere."""
+    """Return the grader's features, without a weight that comes from elsewhere."""
     weighed = (WEIGHT,) if station.weigher else ()
     return [name for name in station.grader.features if not find_feature(weighed, name)]
 

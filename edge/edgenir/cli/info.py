@@ -1,3 +1,5 @@
+"""`edgenir info`: a model's card and signature."""
+
 from datetime import datetime
 
 import click

@@ -1,3 +1,5 @@
+"""`edgenir measure`: fruit sizes from pictures, and the fits that they need."""
+
 import math
 import sys
 from pathlib import Path

@@ -1,19 +1,17 @@
 """The options that the kiosk, the hub and `sync` share."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import click
 
-Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+from edgenir.cli.options import Decorator, together
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def broker_options(required: bool) -> Decorator:
     """Add --mqtt and --mqtt-ca."""
-    return _together(
+    return together(
         click.option(
             "--mqtt",
             metavar="URL",
@@ -30,7 +28,7 @@ def broker_options(required: bool) -> Decorator:
 
 def station_options() -> Decorator:
     """Add --station and --place."""
-    return _together(
+    return together(
         click.option(
             "--station",
             metavar="NAME",
@@ -42,7 +40,7 @@ def station_options() -> Decorator:
 
 def page_options(port: int, beyond_loopback: str) -> Decorator:
     """Add the options that say where a page is served. `beyond_loopback` is what that needs."""
-    return _together(
+    return together(
         click.option("--port", type=click.IntRange(0, 65535), default=port, show_default=True),
         click.option(
             "--host",
@@ -57,12 +55,3 @@ def page_options(port: int, beyond_loopback: str) -> Decorator:
         click.option("--tls-cert", type=_FILE, help="Serve HTTPS, with this PEM certificate."),
         click.option("--tls-key", type=_FILE, help="Its private key, if in a file of its own."),
     )
-
-
-def _together(*options: Decorator) -> Decorator:
-    def add(command: Callable[..., Any]) -> Callable[..., Any]:
-        for option in reversed(options):
-            option(command)
-        return command
-
-    return add

@@ -1,13 +1,15 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
-from functools import wraps
-from typing import Any
+from functools import reduce, wraps
+from typing import Any, TypeAlias
 
 import click
 
 from edgenir_devices.axes import AXIS_UNITS
 from edgenir_devices.signals import SIGNALS
+
+Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 NOT_ALL_CLEAR = 3  # exit status when a sample failed, was inconclusive or was refused
 
@@ -41,6 +43,11 @@ _TABLE_OPTIONS = {
     "sheet": ("NAME", "A workbook's sheet, by its name or its number from 1."),
     "axis": ("FIRST:LAST", "The axis of numbered channels: its ends, a list, or a file of them."),
 }
+
+
+def together(*options: Decorator) -> Decorator:
+    """Return one decorator that adds all the options, in their order."""
+    return lambda command: reduce(lambda done, option: option(done), reversed(options), command)
 
 
 def table_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -23,7 +23,7 @@ _PLAIN_CELLS = r"(?a)(\w[\w .:/-]*+,?)++"  # which need no quotes or escapes
 
 @contextmanager
 def result_printer(model: Model, output_format: str, *, cards: bool = False) -> Iterator[Show]:
-    """Gives `show(results, spectra)`. With `cards`, the table format is one card for each scan."""
+    """Yield `show(results, spectra)`. With `cards`, the table format is a card for each scan."""
     printer: Show
     table = None
     if output_format == "json":
@@ -81,7 +81,7 @@ def _entries(model: Model, results: Results) -> Iterator[dict[str, Any]]:
 
 
 class _CsvPrinter:
-    """Works a column at a time, since a row object each would cost more than the prediction."""
+    """Prints CSV a column at a time, since an object for each row costs more than predicting."""
 
     def __init__(self) -> None:
         self._started = False

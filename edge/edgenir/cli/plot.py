@@ -10,7 +10,7 @@ _BRAILLE_DOTS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]
 
 
 def _levels(values: Floats, columns: int, levels: int) -> list[int]:
-    """The curve's height, from 0 to `levels` - 1, at evenly spaced columns."""
+    """Return the curve's height, from 0 to `levels` - 1, at evenly spaced columns."""
     finite = np.flatnonzero(np.isfinite(values))
     if not len(finite):
         return []
@@ -25,7 +25,7 @@ def sparkline(values: Floats, width: int) -> str:
 
 
 def line_plot(values: Floats, width: int, height: int) -> list[str]:
-    """Lines of braille characters, each of which holds 2 by 4 dots."""
+    """Draw a curve in lines of braille characters, each of which holds 2 by 4 dots."""
     dots = np.zeros((height * 4, width * 2), dtype=bool)
     levels = _levels(values, width * 2, height * 4)
     for column, level in enumerate(levels):

@@ -1,3 +1,5 @@
+"""`edgenir predict`: answer the spectra in files."""
+
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path

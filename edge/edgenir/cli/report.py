@@ -3,7 +3,7 @@
 import csv
 import json
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from edgenir.formatting.text import spreadsheet_safe
@@ -12,14 +12,19 @@ from edgenir.formatting.text import spreadsheet_safe
 def print_report(
     facts: Mapping[str, Any], output_format: str, for_people: Callable[[], None]
 ) -> None:
+    """Print `facts` as JSON or CSV, or call `for_people` for the table format."""
     if output_format == "json":
         print(json.dumps(facts))
     elif output_format == "csv":
-        rows = [("name", "value"), *_flattened(facts, "")]
-        writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerows([spreadsheet_safe(cell) for cell in row] for row in rows)
+        print_csv([("name", "value"), *_flattened(facts, "")])
     else:
         for_people()
+
+
+def print_csv(rows: Iterable[Iterable[str]]) -> None:
+    """Print rows of text that are safe to open in a spreadsheet."""
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerows(map(spreadsheet_safe, row) for row in rows)
 
 
 def _flattened(value: Any, path: str) -> Iterator[tuple[str, str]]:
@@ -31,10 +36,10 @@ def _flattened(value: Any, path: str) -> Iterator[tuple[str, str]]:
 
 
 def print_table(
-    rows: Sequence[Sequence[object]], header: Sequence[str] = (), title: str = "", style: str = ""
+    rows: Sequence[Sequence[object]], header: Sequence[str] = (), title: str = ""
 ) -> None:
-    """With a header, columns after the first are figures. Without, rows are names and values."""
+    """Print a table of figures under `header` or, without one, pairs of names and values."""
     from edgenir.formatting.report import Facts, Table
     from edgenir.formatting.terminal import print_blocks
 
-    print_blocks([Table(header, rows, title) if header else Facts(rows, title, bool(style))])
+    print_blocks([Table(header, rows, title) if header else Facts(rows, title)])

@@ -1,4 +1,4 @@
-"""The `weigh` command."""
+"""`edgenir weigh`: read, tare or calibrate a scale."""
 
 import sys
 

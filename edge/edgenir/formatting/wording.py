@@ -53,7 +53,7 @@ def value_text(prediction: Prediction, target: Target) -> str:
 
 
 def certainty_text(prediction: Prediction, target: Target) -> str:
-    """The 95 % interval, a class's probability, a screen's distance, or the detection limit."""
+    """Word the 95 % interval, class probability, screen's distance or detection limit."""
     if prediction.detected is False and prediction.detection_limit is not None:
         return f"detection limit {amount(prediction.detection_limit, target)}"
     if target.screen and prediction.value is not None:

@@ -18,6 +18,8 @@ _GATE = re.compile(r"(.+)=\s*([0-9]{1,2})\s*(?:@\s*([0-9]*\.?[0-9]+))?")
 
 
 class Gate(NamedTuple):
+    """A lane's Broadcom pin, and the time that fruit take from the camera to its gate."""
+
     pin: int
     delay_s: float
 

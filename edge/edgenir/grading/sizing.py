@@ -53,7 +53,7 @@ class FruitSizer:
 
     def measure(self, picture: Image, sample: str = "") -> Fruit:
         """Measure an 8-bit BGR picture. If that fails, the fruit has a `refusal`."""
-        return self._fruit(tracking.sight(picture, self.skin), sample)
+        return self._fruit(tracking.measure_frame(picture, self.skin), sample)
 
     def combine(self, pictures: Iterable[Image]) -> Fruit:
         """Measure the one fruit that all the pictures show. It is refused if any of them is."""
@@ -61,11 +61,11 @@ class FruitSizer:
 
     def follow(self, frames: Iterable[Image], max_frames: int | None = None) -> Iterator[Fruit]:
         """Yield each fruit that passes through the frames of a video or camera, without a name."""
-        passage = FruitTracker(min(max_frames or MAX_FRAMES, MAX_FRAMES))
+        tracker = FruitTracker(min(max_frames or MAX_FRAMES, MAX_FRAMES))
         for picture in frames:
-            for sighting in passage.add(tracking.sight(picture, self.skin)):
+            for sighting in tracker.add(tracking.measure_frame(picture, self.skin)):
                 yield self._fruit(sighting, "")
-        for sighting in passage.finish():
+        for sighting in tracker.finish():
             yield self._fruit(sighting, "")
 
     def watch(self, camera: CameraSource, max_frames: int | None = None) -> Iterator[Fruit]:
@@ -109,7 +109,7 @@ class FruitSizer:
             found = True
             yield _from_file(fruit, file, f"{name}-{number}")
         if not found:
-            first = tracking.sight(next(sources.video_frames(file)), self.skin)
+            first = tracking.measure_frame(next(sources.video_frames(file)), self.skin)
             refused = first._replace(refusal=first.refusal or refusals.EMPTY)
             yield _from_file(self._fruit(refused, ""), file, name)
 

@@ -43,7 +43,7 @@ _DAYS_PER_PAGE = 59
 
 
 class Api:
-    """`records` is a connection of its own, so that the state never waits for a scan."""
+    """The API's handlers. They have `records` of their own, so as never to wait for a scan."""
 
     def __init__(
         self,
@@ -54,7 +54,7 @@ class Api:
     ) -> None:
         self.changes = Changes()
         self._controller, self._records, self._publisher = controller, records, publisher
-        self._supervisor, self._stick = Sessions(), stick
+        self._sessions, self._stick = Sessions(), stick
         controller.listeners.append(self.changes.announce)
 
     def application(self) -> Starlette:
@@ -177,23 +177,23 @@ class Api:
         raise RefusedError(404, "no-record", "There is no record with that number.")
 
     def _about_pin(self, call: Call) -> dict[str, Any]:
-        wait_s = self._supervisor.wait_seconds(call.query("name") or "")
+        wait_s = self._sessions.wait_seconds(call.query("name") or "")
         return {"has_pin": has_pin(), "wait_s": wait_s, "people": _people()}
 
     def _sign_in(self, call: Call) -> dict[str, Any]:
         session = self._open_session(call)
-        self._supervisor.require(session)
+        self._sessions.require(session)
         return {"session": session, "languages": LANGUAGES, "ranges": RANGES}
 
     def _sign_out(self, call: Call) -> None:
-        self._supervisor.sign_out(call.request.headers.get("x-supervisor", ""))
+        self._sessions.sign_out(call.request.headers.get("x-supervisor", ""))
 
     def _sign_in_operator(self, call: Call) -> dict[str, str]:
         if not call.json().get("name"):
             raise InputError("An operator signs in with a name and a PIN.")
         session = self._open_session(call)
-        person = self._supervisor.require(session, Role.OPERATOR)
-        self._supervisor.sign_out(session)
+        person = self._sessions.require(session, Role.OPERATOR)
+        self._sessions.sign_out(session)
         self._controller.set_operator(person.name)
         return {"operator": person.name}
 
@@ -286,13 +286,13 @@ class Api:
     def _open_session(self, call: Call) -> str:
         pin, name = call.fields(pin=str, name=str)
         try:
-            return self._supervisor.sign_in(pin or "", name or "")
+            return self._sessions.sign_in(pin or "", name or "")
         finally:
             self._controller.changed()  # its record has taken the number that the screen shows
 
     def _require_supervisor(self, request: Request) -> str:
         """Return the signed-in supervisor's name."""
-        return self._supervisor.require(request.headers.get("x-supervisor", "")).name
+        return self._sessions.require(request.headers.get("x-supervisor", "")).name
 
 
 def _people() -> list[dict[str, Any]]:

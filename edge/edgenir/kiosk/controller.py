@@ -52,6 +52,7 @@ class KioskController:
         self.tasks = Tasks(self.instrument, self.news, self.changed)
         #: Called after every change, on the thread that made it.
         self.listeners: list[Callable[[], None]] = []
+        #: Differs at every start, so that a page can tell that the kiosk was restarted.
         self.run = secrets.token_hex(4)
         self._last_tap: tuple[object, Record] | None = None
 
@@ -111,7 +112,7 @@ class KioskController:
         self.changed()
 
     def scan(self, product: str | None, label: Label, tap: str | None = None) -> Record:
-        """A `tap` that is sent again gives the same record, and makes no new one."""
+        """Scan a sample and record it. A repeated `tap` id returns the same record again."""
         product = product or self.product
         self._model(product)
         label, request = label.checked(), (tap, product, label)
@@ -144,9 +145,9 @@ class KioskController:
             ending["reference"] = kind
 
     def check(self, product: str | None, sample: str, restart: bool, by: str = "") -> Record:
-        """`by` is the supervisor who restarts the chart."""
+        """Scan the check sample. `by` is the supervisor who restarts the chart."""
         self.instrument.require_spectrometer()
-        product, label = product or self.product, self._signed(Label(sample))
+        product, label = product or self.product, self._with_operator(Label(sample))
         self.products.model(product)
         label = label._replace(operator=by or label.operator)
         with self.tasks.alone(), self.instrument.lock, self.tasks.run(CHECK) as ending:
@@ -163,7 +164,7 @@ class KioskController:
         with self.tasks.alone(), self.instrument.lock, self.tasks.run(NOISE) as ending:
             next_scan = partial(self.tasks.next_scan, NOISE)
             record = self.station.run_noise_test(
-                self.instrument.device, self._signed(Label()), next_scan=next_scan
+                self.instrument.device, self._with_operator(Label()), next_scan=next_scan
             )
             ending["record"] = record_dict(record)
         return record
@@ -173,7 +174,7 @@ class KioskController:
             listener()
 
     def _model(self, product: str) -> Model | None:
-        """None if the camera alone judges the product."""
+        """Return the product's model, or None if the camera alone judges it."""
         if not self.instrument.absent:
             return self.products.model(product)
         if product != self.product:
@@ -186,17 +187,17 @@ class KioskController:
         is_export = bool(scans) and self.instrument.device.waits_for_operator
         with self.tasks.run(SCAN, is_export) as ending:
             ending["rescan"] = label.sample  # the name stays for another try
-            signed = self._signed(label)
+            recorded = self._with_operator(label)
             if self.grading:
                 record = self.grading.answer(
-                    signed,
+                    recorded,
                     self._model(product),
                     lambda: self._repeats(scans),
                     self.tasks.stop_if_cancelled,
                 )
             else:
                 model = self.products.model(product)
-                record = self.station.answer(model, self._repeats(scans), signed).record
+                record = self.station.answer(model, self._repeats(scans), recorded).record
             ending["record"] = record_dict(record)
             if record.outcome == Outcome.BAD_SCAN and record.scans:
                 fitting = self.products.that_fit(record.scans)
@@ -216,7 +217,7 @@ class KioskController:
             scans[0] = scans[0].replace(samples=None)
         return scans
 
-    def _signed(self, label: Label) -> Label:
+    def _with_operator(self, label: Label) -> Label:
         return label._replace(operator=self.operator or label.operator or self.settings.operator)
 
 

@@ -82,7 +82,7 @@ def _part_to_show(manifest: Manifest, row: Floats) -> Manifest:
 
 
 def _over_band(checks: Checks, prepared: Floats) -> tuple[Floats, Floats]:
-    """The band comes from the PCA that the outlier checks use."""
+    """Return the spectrum, and the calibration's band from the outlier checks' PCA."""
     curve = (Snv()(prepared) if checks.snv else prepared)[0]
     seen = checks.weights > 0
     blind = checks.components[~seen]
@@ -114,7 +114,7 @@ def _own_scalogram(manifest: Manifest, prepared: Floats) -> Floats | None:
 
 
 def _mexican_hat(curve: Floats) -> Floats:
-    """For the picture alone, where the model has no wavelet transform of its own."""
+    """Return a scalogram to display, for a model that has no wavelet transform of its own."""
     points = len(curve)
     scales = np.geomspace(1, max(points / 16, 2), _SCALES)[:, None]
     squares = (np.arange(-(points // 2), points // 2 + 1) / scales) ** 2

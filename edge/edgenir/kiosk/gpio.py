@@ -21,7 +21,7 @@ _BOUNCE_S = 0.05
 
 
 def parse_pins(text: str) -> dict[str, int]:
-    """From `button=17,pass=22`, in Broadcom numbers."""
+    """Return each role's Broadcom pin, from text such as `button=17,pass=22`."""
     pins: dict[str, int] = {}
     for entry in text.lower().replace(" ", "").split(","):
         parts = re.fullmatch(rf"({'|'.join(ROLES)})=([0-9]{{1,2}})", entry)
@@ -35,7 +35,7 @@ def parse_pins(text: str) -> dict[str, int]:
 
 
 class Panel:
-    """The lamps show what the screen shows, and go out with it."""
+    """Drives the button, lamps and buzzer. The lamps follow the screen's result."""
 
     def __init__(
         self, controller: KioskController, pins: dict[str, int], cleanup: ExitStack

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 
 class Grading(NamedTuple):
+    """The kiosk's grading line. Each fruit is measured over so many `frames`."""
+
     camera: Camera
     sizer: "FruitSizer"
     station: "GradingStation"

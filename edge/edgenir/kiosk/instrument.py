@@ -7,7 +7,7 @@ from typing import Any
 from edgenir.inference.decision import Outcome
 from edgenir.kiosk.camera import Camera
 from edgenir.kiosk.errors import explain
-from edgenir.quality.status import InstrumentId
+from edgenir.quality.history import InstrumentId
 from edgenir.records import Records, Selection
 from edgenir_devices.drivers import Device
 from edgenir_devices.drivers.watch import Watch
@@ -20,7 +20,7 @@ class NoInstrument(Device):
 
 
 class Instrument:
-    """`problem` says why it cannot scan now, which may be that the camera is lost."""
+    """A device and its state. `problem` says why it, or the camera, cannot be used now."""
 
     def __init__(self, device: Device, camera: Camera | None = None) -> None:
         self.device, self._camera = device, camera
@@ -59,7 +59,7 @@ class Instrument:
             self._watch.missed = None
 
     def refresh(self) -> None:
-        """Connects again if the connection was lost."""
+        """Update `problem` and the references that are due, reconnecting if need be."""
         try:
             self.references_due = [step.kind for step in self.device.references_due()]
             if self._camera:

@@ -15,7 +15,7 @@ from edgenir.records.audit import BY_HUB
 
 
 class MqttPublisher:
-    """`hub` and `subscribers` each run on a thread, so that neither holds up the other."""
+    """Holds the links `hub` and `subscribers`. Each has a thread, so neither delays the other."""
 
     def __init__(self, broker: Broker, records: Records, controller: KioskController) -> None:
         self._broker = broker
@@ -23,7 +23,7 @@ class MqttPublisher:
         self.subscribers = ResultPublisher(broker, records)
 
     def describe(self) -> dict[str, Any]:
-        """`problem` and `waiting` are the hub's, or the subscribers' if no hub has answered."""
+        """Describe the hub's link for the page, or the subscribers' if no hub has answered."""
         identity = self.hub.identity
         state: dict[str, Any] = {
             "broker": str(self._broker),

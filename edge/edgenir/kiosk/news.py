@@ -16,7 +16,7 @@ Ending = dict[str, Any]
 
 
 class News:
-    """`latest` holds the task's `kind`, a rising `serial`, and its `record` or `error`.
+    """The last task's result: `latest` has its `kind`, a `serial`, and a `record` or `error`.
 
     Exports that arrive faster than they can be read form a `batch`, which the page lists.
     """

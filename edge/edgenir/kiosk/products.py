@@ -28,7 +28,7 @@ class _Imports(NamedTuple):
 
 
 class Products:
-    """A product is a model's name. An import replaces the model of the same name.
+    """The kiosk's models, by product name. An import replaces the model of the same name.
 
     `chosen` changes only when someone chooses, or when its product is removed.
     """
@@ -149,7 +149,7 @@ class Products:
         return imports._replace(versions=imports.versions[:-1])
 
     def _switch(self, name: str, changed: _Imports) -> None:
-        """The list is rewritten in one step, so a power cut leaves the old model or the new.
+        """Store a product's imports in one step, so that a power cut leaves the old or the new.
 
         No model's file is deleted, since records cite it.
         """
@@ -178,7 +178,7 @@ class Products:
 
 
 def _load(checksum: str) -> Model | ModelError:
-    """A damaged import stops its product. Falling back would change its limits unseen."""
+    """Load an import, or return its error. Falling back would change the limits unseen."""
     try:
         return load(kiosk_folder() / f"{checksum}.enir", verify_signature=False)  # checked at use
     except ModelError as error:

@@ -25,6 +25,8 @@ _log = logging.getLogger(__name__)
 
 
 class Kiosk(PageServer):
+    """The kiosk's web server, with its controller and its poller."""
+
     def __init__(
         self, controller: KioskController, api: Api, access: Access, listener: socket.socket
     ) -> None:
@@ -52,7 +54,7 @@ def open_kiosk(
     grading: Grading | None = None,
     stick: Path | None = None,
 ) -> Iterator[Kiosk]:
-    """It opens even if the instrument is unplugged or the disk full, so that it can say so."""
+    """Start a kiosk, even with the instrument unplugged or the disk full, so that it says so."""
     with ExitStack() as cleanup:
         listener = cleanup.enter_context(listen(access.host, port))
         if not (access.tls or is_loopback(access.host)):

@@ -14,6 +14,8 @@ _MAX_TEXT_LENGTH = 60
 
 
 class Settings(NamedTuple):
+    """What a supervisor can change at the kiosk."""
+
     place: str = ""
     operator: str = ""
     repeats: int = 1

@@ -11,7 +11,7 @@ from edgenir_devices.errors import InputError, ModelError
 
 
 def kiosk_state(controller: KioskController, records: Records) -> dict[str, Any]:
-    """`records` is not the controller's connection, so that this never waits for a scan."""
+    """Return the state. Give `records` of its own, so that this never waits for a scan."""
     # In this order, so that a task which ends meanwhile is not missed.
     activity, latest = controller.tasks.activity, controller.news.latest
     instrument, next_number, checks, model = controller.instrument, None, None, None

@@ -39,7 +39,7 @@ def _read(language: str) -> dict[str, str]:
 
 
 def _fits(text: object, english: str | None) -> bool:
-    """Whether it is a text, with a place for each value that the English has, and for no other."""
+    """Return whether a translation is a text with the same placeholders as the English."""
     if not isinstance(text, str) or not text.strip():
         return False
     return set(_PLACEHOLDER.findall(text)) == set(_PLACEHOLDER.findall(english or ""))

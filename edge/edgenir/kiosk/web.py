@@ -38,7 +38,7 @@ class Call:
         return content
 
     def fields(self, **kinds: type) -> list[Any]:
-        """Each is None if it is absent. A field that is misspelt is an error, never ignored."""
+        """Return the body's fields, or None for each that is absent. An unknown one is an error."""
         content = self.json()
         for name, value in content.items():
             if name not in kinds:
@@ -61,7 +61,7 @@ def route(
     line: str,
     handler: Callable[[Call], Any],
 ) -> Route:
-    """The handler runs on a worker thread. What it returns is sent as JSON."""
+    """Route `METHOD /path` to a handler, which runs on a worker thread and answers in JSON."""
 
     async def endpoint(request: Request) -> Response:
         answer = await run_in_threadpool(handler, Call(request, await request.body()))

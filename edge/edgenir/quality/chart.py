@@ -44,7 +44,7 @@ class Limits(NamedTuple):
 
 
 class ChartPoint(NamedTuple):
-    """`value` is None for a bad scan."""
+    """A check's place on a chart. `value` is None for a bad scan."""
 
     record: int
     time: str
@@ -80,8 +80,10 @@ class Series(NamedTuple):
 
     def limits(self, model: Model) -> dict[str, Limits]:
         """Return each value's limits, or none until the baseline is complete."""
+        if len(self.baseline) != BASELINE_SCANS:
+            return {}
         limits = {}
-        for name, margin in margins(model).items() if len(self.baseline) == BASELINE_SCANS else ():
+        for name, margin in margins(model).items():
             values = [point.values[name] for point in self.baseline]
             centre = statistics.fmean(values)
             spread = max(statistics.stdev(values), _MIN_SD * margin, 1e-6 * abs(centre), 1e-12)
@@ -89,7 +91,8 @@ class Series(NamedTuple):
         return limits
 
     def charts(self, model: Model) -> list[Chart]:
-        limits, units = self.limits(model), {each.name: each.unit for each in _numbers(model)}
+        limits = self.limits(model)
+        units = {each.name: each.unit for each in _quantities(model)}
         return [
             Chart(
                 name,
@@ -109,7 +112,8 @@ class Series(NamedTuple):
 
 def margins(model: Model) -> dict[str, float]:
     """Return the model's usual 95 % margin for each value that is charted."""
-    numbers = {each.name: each.interval.margin if each.interval else 0 for each in _numbers(model)}
+    targets = _quantities(model)
+    numbers = {each.name: each.interval.margin if each.interval else 0 for each in targets}
     return numbers or dict.fromkeys(("distance", "residual"), _DISTANCE_MARGIN)
 
 
@@ -119,7 +123,7 @@ def charted_values(model: Model, result: Result) -> dict[str, float]:
     A model with no numeric target gives its two outlier distances. A bad scan gives nothing.
     """
     values: dict[str, Any] = {
-        each.name: result.predictions[each.name].raw for each in _numbers(model)
+        each.name: result.predictions[each.name].raw for each in _quantities(model)
     }
     if not values:
         values = {name: result.checks[name] for name in margins(model)}
@@ -149,7 +153,7 @@ def _is_successor(model: Model, point: Point) -> bool:
     """Say whether the model measures the same thing, and finds the check sample as familiar."""
     stored = CheckDetails.of(point.record)
     same_target = {*map(str.casefold, stored.values)} & {*map(str.casefold, point.values)}
-    familiar = point.status == Status.OK and (_numbers(model) or max(point.values.values()) <= 1)
+    familiar = point.status == Status.OK and (_quantities(model) or max(point.values.values()) <= 1)
     return bool(same_target and (familiar or stored.status != Status.OK))
 
 
@@ -192,5 +196,6 @@ def _replay(record: Record, model: Model) -> Point:
     return Point(record, charted_values(model, result), result.status)
 
 
-def _numbers(model: Model) -> list[Target]:
+def _quantities(model: Model) -> list[Target]:
+    """Return the targets that are numbers."""
     return [target for target in model.targets if not target.classes and not target.screen]

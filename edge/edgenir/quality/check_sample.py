@@ -145,10 +145,12 @@ def _agreeing_run(model: Model, point: Point, series: Series) -> list[Point]:
 
 def _differences(model: Model, point: Point, baseline: Sequence[Point]) -> list[Reason]:
     """Say how a scan is grossly unlike the baseline, whose limits it would make too wide."""
+    if not baseline:
+        return []
     if _is_new_outlier(point, baseline):
         return [Reason("unlike-baseline", f"The spectrum is unlike the first ones. {_SUDDEN}")]
     found = []
-    for name, margin in margins(model).items() if baseline else ():
+    for name, margin in margins(model).items():
         value, centre = point.values[name], statistics.fmean(each.values[name] for each in baseline)
         if margin and abs(value - centre) > _MAX_BASELINE_GAP * margin:
             text = f"The {name} reads {value:.4g}, far from the earlier {centre:.4g}. {_SUDDEN}"

@@ -35,6 +35,10 @@ class Failure(NamedTuple):
     def blocks(self, product: str) -> bool:
         return self.blocks_all or product == self.product
 
+    def repeats(self, earlier: "Failure") -> bool:
+        """Return whether the same check has failed again, in the same way."""
+        return earlier._replace(record=self.record, blocks_all=self.blocks_all) == self
+
 
 class CheckDetails(NamedTuple):
     """A check's findings, and the state that the next check builds on.

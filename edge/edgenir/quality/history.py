@@ -40,7 +40,7 @@ class InstrumentId(NamedTuple):
 
 
 class CheckEvent(NamedTuple):
-    """The little of a check that decides which failures stand."""
+    """The fields of a check that decide which failures stand."""
 
     record: int
     product: str
@@ -108,7 +108,7 @@ class CheckHistory:
         """
         if check.outcome == CheckOutcome.FAIL:
             new = Failure(check.record, check.product, check.sample, check.bad_scan, check.borrowed)
-            return [*(each for each in failures if each[1:-1] != new[1:-1]), new]
+            return [*(each for each in failures if not new.repeats(each)), new]
         passed, standing = check.outcome == CheckOutcome.PASS, []
         for failure in failures:
             if passed or failure.bad_scan:

@@ -173,6 +173,7 @@ def _hub_caution(target: str, withdrawn: bool) -> Reason:
 def _agreements(
     records: Records, checksum: str, keys: tuple[str, ...], simulated: bool, last_entry: object
 ) -> tuple[Agreement, ...]:
+    """Compare with the laboratory. `last_entry` is only a cache key."""
     rows = records.database.rows
     for key in keys:
         scans, unnamed = (SCAN, checksum, key, simulated), (LABORATORY, "", "", simulated)
@@ -185,7 +186,7 @@ def _agreements(
 
 @lru_cache(maxsize=4 * MAX_RECENT)
 def _drift_point(records: Records, number: int, record_id: str) -> performance.DriftPoint | None:
-    """Read each scan once, although the kiosk asks for the latest thirty after every scan."""
+    """Read a scan once for all of the kiosk's requests. `record_id` is only a cache key."""
     return next(map(performance.drift_point, _readable(records, [number])), None)
 
 

@@ -14,8 +14,6 @@ from edgenir_devices.errors import InputError
 from edgenir_devices.spectra import Reason
 from edgenir_devices.storage import load_json, save_json
 
-__all__ = ["CheckPolicy", "InstrumentId", "QcState", "QcStatus", "qc_status"]
-
 MAX_INTERVAL_HOURS = 8760
 
 _POLICY = "check-policy"
@@ -82,8 +80,11 @@ class QcStatus(NamedTuple):
     def to_dict(self) -> dict[str, Any]:
         failures = [
             {
-                **{"record": each.number, "time": each.time, "kind": each.kind},
-                **{"product": each.model, "sample": each.sample},
+                "record": each.number,
+                "time": each.time,
+                "kind": each.kind,
+                "product": each.model,
+                "sample": each.sample,
                 "reasons": [reason._asdict() for reason in each.reasons],
             }
             for each in self.failures
@@ -141,13 +142,13 @@ class _Standing(NamedTuple):
 def _standing(
     records: Records, instrument: InstrumentId, keys: object, product: str, last_ids: object
 ) -> _Standing:
-    """Read the history, once for each new check, noise test or restore."""
+    """Read the history. `keys` and `last_ids` only renew the cache when it has changed."""
     history = CheckHistory(records, instrument)
     last_check, last_noise = history.latest(CHECK), history.latest(NOISE)
     standing = [each for each in history.open_failures(last_check) if each.blocks(product)]
     # A failure stands even if its own record was lost to damage.
     failures = [
-        history.records.find(each.record) or _stand_in(each, last_check)
+        history.records.find(each.record) or _placeholder_for(each, last_check)
         for each in reversed(standing)
     ]
     cautions = [_check_failed(failures[0])] if failures else []
@@ -176,7 +177,7 @@ def _restored_since(success: Record | None, history: CheckHistory) -> bool:
     return False
 
 
-def _stand_in(failure: Failure, last_check: Record | None) -> Record:
+def _placeholder_for(failure: Failure, last_check: Record | None) -> Record:
     assert last_check is not None
     lost = Record(CHECK, failure.sample, model=failure.product or "", outcome=CheckOutcome.FAIL)
     return lost._replace(number=failure.record, time=last_check.time)

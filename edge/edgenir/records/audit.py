@@ -32,7 +32,7 @@ class Action(NamedTuple):
         pairs = zip(old._fields, old, new, strict=True)
         changed = {field: {"before": was, "after": now} for field, was, now in pairs if was != now}
         said = [
-            f"{field.replace('_', ' ')} from {_said(each['before'])} to {_said(each['after'])}"
+            f"{field.replace('_', ' ')} from {_text(each['before'])} to {_text(each['after'])}"
             for field, each in changed.items()
         ]
         return cls(name, person, f"Changed {', '.join(said) or 'no setting'}.", changed)
@@ -56,7 +56,7 @@ def audit(action: Action) -> None:
         pass
 
 
-def _said(value: object) -> str:
+def _text(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     return f"{value:g}" if isinstance(value, float) else repr(value)

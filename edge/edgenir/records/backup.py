@@ -54,7 +54,7 @@ def back_up(records: Records, path: Path, with_pins: bool = False) -> None:
                 )
                 copy.execute("CREATE TABLE IF NOT EXISTS kept_files (name PRIMARY KEY, content)")
                 copy.executemany("INSERT OR IGNORE INTO kept_models VALUES (?,?)", _models(records))
-                if _is_data_folders(records):
+                if _is_in_data_folder(records):
                     copy.execute("DELETE FROM kept_files")  # of a backup put in place by hand
                     copy.executemany("INSERT INTO kept_files VALUES (?,?)", _settings(with_pins))
                 elif not with_pins:
@@ -74,7 +74,7 @@ def unpack(backup: Path, records: Records) -> Unpacked:
             if re.fullmatch(_CHECKSUM, str(checksum)) and isinstance(content, bytes):
                 records.keep_model(checksum, content)
         found = Unpacked([], [])
-        if _is_data_folders(records):
+        if _is_in_data_folder(records):
             present = dict(_settings(with_pins=True))
             if _PEOPLE in present:  # then the shared PIN was removed, or is not wanted
                 present.setdefault(_SHARED_PIN, b"")
@@ -95,7 +95,7 @@ def unpack(backup: Path, records: Records) -> Unpacked:
     return found
 
 
-def _is_data_folders(records: Records) -> bool:
+def _is_in_data_folder(records: Records) -> bool:
     return records.database.path.resolve() == default_path().resolve()
 
 

@@ -114,6 +114,5 @@ def _storage_problems(records: Records) -> Iterator[str]:
 
 
 def _missing(first: int, last: int) -> str:
-    if first == last:
-        return f"Record {first} has been removed."
-    return f"Records {first} to {last} have been removed."
+    verb = "has" if first == last else "have"
+    return f"{numbered(first, last).capitalize()} {verb} been removed."

@@ -16,7 +16,7 @@ from edgenir.records.record import final_outcome
 from edgenir.records.schema import APPLICATION_ID, MIGRATIONS
 from edgenir_devices.errors import EdgenirError
 
-_PATIENCE_S = 30
+_LOCK_TIMEOUT_S = 30
 _ADVICE = {
     sqlite3.SQLITE_FULL: "The disk is full. Free some space, then try again.",
     sqlite3.SQLITE_IOERR: "The disk is full or failing. Free some space, or replace it.",
@@ -159,7 +159,7 @@ def _sole_writer(path: Path, log_path: Path) -> Iterator[None]:
         return
     import fcntl
 
-    ends = time.monotonic() + _PATIENCE_S
+    ends = time.monotonic() + _LOCK_TIMEOUT_S
     with ExitStack() as stack:
         with suppress(FileNotFoundError):  # a new file has no log until its first write
             log = stack.enter_context(log_path.open("rb", buffering=0))
@@ -176,7 +176,7 @@ def _sole_writer(path: Path, log_path: Path) -> Iterator[None]:
 
 
 def _is_cut_short(path: Path) -> bool:
-    """A file holds whole pages, unless its log has yet to be copied into it."""
+    """Return whether the file ends within a page, with no log that could complete it."""
     return _size(path) % _PAGE_BYTES != 0 and not _size(sidecars(path)[0])
 
 
@@ -198,7 +198,7 @@ def _open(path: Path) -> sqlite3.Connection:
     is_sealed = not os.access(path.parent, os.W_OK) and not sidecars(path)[0].exists()
     name = f"{path.resolve().as_uri()}?immutable=1" if is_sealed else path
     connection = sqlite3.connect(
-        name, timeout=_PATIENCE_S, isolation_level=None, check_same_thread=False, uri=is_sealed
+        name, timeout=_LOCK_TIMEOUT_S, isolation_level=None, check_same_thread=False, uri=is_sealed
     )
     try:
         connection.create_function("casefold", 1, _casefold, deterministic=True)
@@ -254,7 +254,7 @@ def _migrate(connection: sqlite3.Connection, path: Path) -> None:
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
     """Switch to the write-ahead log. SQLite does not wait for a lock here, so retry."""
-    ends = time.monotonic() + _PATIENCE_S
+    ends = time.monotonic() + _LOCK_TIMEOUT_S
     while True:
         try:
             connection.execute("PRAGMA journal_mode = WAL")

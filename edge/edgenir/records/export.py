@@ -85,7 +85,7 @@ def laboratory_names(records: Records, selection: Selection) -> list[str]:
 
 
 def _target_parts(records: Records, selection: Selection) -> dict[str, dict[str, str]]:
-    """For each target, the ending of each of its headers, and the prediction's field for it."""
+    """Return, for each target, its headers' endings and the prediction's field for each."""
     where, parameters = selection.where()
     query = (
         "SELECT DISTINCT target.key, json_extract(target.value, '$.detection_limit') IS NOT NULL "

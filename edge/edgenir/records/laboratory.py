@@ -67,6 +67,31 @@ def attach(
             f"The table needs a column named sample_id or record. It has: {', '.join(table)}."
         )
     columns = analysis_columns(table, (key, *OWN_COLUMNS, *SAMPLE_NAMES, *exported))
+    matched, unmatched = _match_scans(records, table, key, columns, within)
+    known = laboratory_names(records, EVERYTHING)
+    names = _stored_names(columns, known, _units(record for record, _ in matched))
+    with records.database.transaction():
+        entries = []
+        for record, given in matched:
+            values = as_corrections(record, {names[name]: value for name, value in given.items()})
+            if not values.items() <= record.laboratory.items():
+                entries.append(records.add(_entry(record, values, operator)).number)
+        if entries:
+            text = f"Attached {', '.join(names.values())} to {len(entries)} of the records."
+            facts = {"first_entry": entries[0], "last_entry": entries[-1]}
+            records.add(Action("attach", operator or account_name(), text, facts).to_record())
+    analyses = list(names.values())
+    return Attached(len(matched), analyses, unmatched, _lookalikes(analyses, known))
+
+
+def _match_scans(
+    records: Records,
+    table: Mapping[str, Sequence[str]],
+    key: str,
+    columns: Mapping[str, Sequence[str]],
+    within: Selection,
+) -> tuple[list[tuple[Record, dict[str, str]]], list[str]]:
+    """Return each scan that the column `key` names, with its values, and the names not found."""
     sample_key = find_column(table, *(name for name in SAMPLE_NAMES if "sample" in name))
     scans = within._replace(kind=SCAN)
     by_record = find_column([key], "record")
@@ -100,20 +125,7 @@ def attach(
     if not wanted:
         tried = f"for {unmatched[0]!r} or any other row" if unmatched else "to attach to"
         raise InputError(f"No scan was found {tried}. `edgenir records list` shows their names.")
-    known = laboratory_names(records, EVERYTHING)
-    names = _stored_names(columns, known, _units(record for record, _ in wanted.values()))
-    with records.database.transaction():
-        entries = []
-        for record, given in wanted.values():
-            values = as_corrections(record, {names[name]: value for name, value in given.items()})
-            if not values.items() <= record.laboratory.items():
-                entries.append(records.add(_entry(record, values, operator)).number)
-        if entries:
-            text = f"Attached {', '.join(names.values())} to {len(entries)} of the records."
-            facts = {"first_entry": entries[0], "last_entry": entries[-1]}
-            records.add(Action("attach", operator or account_name(), text, facts).to_record())
-    analyses = list(names.values())
-    return Attached(len(wanted), analyses, unmatched, _lookalikes(analyses, known))
+    return list(wanted.values()), unmatched
 
 
 def as_corrections(record: Record, values: Mapping[str, str]) -> dict[str, str]:

@@ -217,7 +217,7 @@ _PLAIN = [name for name in Row._fields if name in Record._fields]
 
 
 def digest(cells: Iterable[object]) -> str:
-    """SHA-256 over each cell's type, length and content, so that no two rows share their bytes."""
+    """Return the SHA-256 of the cells, with each one's type and length to keep them apart."""
     hasher = hashlib.sha256()
     for cell in cells:
         content = cell if isinstance(cell, bytes) else str(cell).encode()

@@ -142,11 +142,11 @@ class Records:
             return self._append(record, max(highest, last) + 1)
 
     def find(self, number: int) -> Record | None:
-        """Return the scan or check with this number, or None."""
+        """Return the entry of any kind with this number, or None."""
         return next(iter(self.query("number = ?", [number])), None)
 
     def get(self, number: int) -> Record:
-        """Return the scan or check with this number."""
+        """Return the scan or check with this number. Raises InputError if there is none."""
         for record in self.latest(Selection(number=number), 1):
             return record
         raise InputError(f"There is no scan or check with the record number {number}.")

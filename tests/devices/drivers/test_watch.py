@@ -87,7 +87,7 @@ def test_a_file_that_is_overwritten_gives_each_scan(tmp_path, device, arrivals):
 
 
 @pytest.mark.parametrize("order", [("dat", "csv"), ("csv", "dat")])
-def test_twin_files_are_one_scan(tmp_path, device, arrivals, golden, order):
+def test_duplicate_files_are_one_scan(tmp_path, device, arrivals, golden, order):
     scans = []
     for suffix in order:
         (tmp_path / f"leaf.{suffix}").write_bytes(golden(f"01_ti_gui_column.{suffix}"))
@@ -106,7 +106,7 @@ def test_different_scans_under_like_names_are_each_given(tmp_path, device, arriv
 
 
 @pytest.mark.parametrize("pause_s", [0, 8])
-def test_lettered_twins_need_no_timestamp(tmp_path, device, arrivals, pause_s):
+def test_lettered_duplicates_need_no_timestamp(tmp_path, device, arrivals, pause_s):
     for level in (0.3, 0.4):
         (tmp_path / "leaf_a.csv").write_text(two_columns(level))
         scans = arrivals(device, pause_s)
@@ -115,7 +115,7 @@ def test_lettered_twins_need_no_timestamp(tmp_path, device, arrivals, pause_s):
         assert names(scans + arrivals(device)) == ["leaf_a"]
 
 
-def test_twin_tables_give_each_row_once(tmp_path, device, arrivals):
+def test_duplicate_tables_give_each_row_once(tmp_path, device, arrivals):
     append(tmp_path / "table.csv", row("A", 0.3))
     (tmp_path / "table.txt").write_text(
         HEADER + row("old row", 0.2) + row("B", 0.4) + row("A", 0.3)
@@ -123,7 +123,7 @@ def test_twin_tables_give_each_row_once(tmp_path, device, arrivals):
     assert names(arrivals(device)) == ["A", "B"]
 
 
-def test_a_damaged_twin_is_no_error(tmp_path, device, arrivals, golden, caplog):
+def test_a_damaged_duplicate_is_no_error(tmp_path, device, arrivals, golden, caplog):
     (tmp_path / "leaf.csv").write_bytes(golden("01_ti_gui_column.csv"))
     (tmp_path / "leaf.dat").write_bytes(golden("01_ti_gui_column.dat")[:5000])
     assert names(arrivals(device)) == ["leaf"]

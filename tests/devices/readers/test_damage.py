@@ -112,7 +112,7 @@ def test_rows_do_not_depend_on_where_the_text_is_divided(piece):
     reader = LineReader(text[at : at + piece] for at in range(0, len(text), piece))
     rows = [row for rows in reader for row in zip(*rows, strict=True)]
     assert rows == [(1, "a,b"), (3, '"two\nlines",5 mm'), (6, '"x\n\ny",2'), (9, "last,3")]
-    assert reader.open_line == 9
+    assert reader.unterminated_line == 9
 
 
 @pytest.mark.parametrize("name", COUNTED + PLAIN)

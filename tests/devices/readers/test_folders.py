@@ -1,4 +1,4 @@
-"""One file to a scan: folders, twins, and reference values."""
+"""One file to a scan: folders, duplicates, and reference values."""
 
 import numpy as np
 import pytest
@@ -39,7 +39,7 @@ def test_what_cannot_be_combined_is_refused(tmp_path):
         read(tmp_path)
 
 
-def test_twins_count_once_and_lettered_samples_do_not(tmp_path):
+def test_duplicates_count_once_and_lettered_samples_do_not(tmp_path):
     for ending, quantity in [("_i", "Intensity"), ("_r", "Reflectance"), ("_a", "Absorbance")]:
         save(tmp_path / f"leaf_20240101_120000{ending}.csv", quantity=quantity)
     save(tmp_path / "pear.csv")
@@ -49,7 +49,7 @@ def test_twins_count_once_and_lettered_samples_do_not(tmp_path):
     assert read(tmp_path).samples == ["leaf_20240101_120000_a", "pear", "plum_a", "plum_r"]
 
 
-def test_a_dat_file_is_the_twin_only_of_its_own_scan(tmp_path, shared):
+def test_a_dat_file_is_the_duplicate_only_of_its_own_scan(tmp_path, shared):
     golden = shared / "instruments/golden/nirscan"
     (tmp_path / "leaf.csv").write_bytes((golden / "10_innospectra_gui_leaf_a.csv").read_bytes())
     for name, count in [("10_innospectra_gui_leaf_a", 1), ("11_innospectra_gui_leaf_b", 2)]:

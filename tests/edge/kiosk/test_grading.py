@@ -60,7 +60,7 @@ def test_a_lost_or_hung_camera_gives_no_grade_until_it_is_back(fault, monkeypatc
     with grading(scene) as kiosk:
         assert kiosk.scan().json()["lane"] == "1"
         with monkeypatch.context() as patch:
-            patch.setattr(camera, "_PATIENCE_S", 0.2)
+            patch.setattr(camera, "_TIMEOUT_S", 0.2)
             switch: Event = getattr(scene, fault)
             switch.clear()
             answer = kiosk.scan()

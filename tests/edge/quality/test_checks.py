@@ -8,7 +8,7 @@ from edgenir import EdgenirError, Spectra
 from edgenir.model import Model
 from edgenir.quality import noise, rules
 from edgenir.quality.details import CheckDetails
-from edgenir.quality.status import InstrumentId
+from edgenir.quality.history import InstrumentId
 from edgenir.records import Records
 from edgenir.station import Label, Station
 from edgenir_devices.light import NO_LIGHT

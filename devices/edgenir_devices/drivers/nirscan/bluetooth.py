@@ -16,19 +16,19 @@ from edgenir_devices.errors import DeviceError
 from edgenir_devices.nirscan_scan.blob import HEADER_BYTES, anonymised, is_known_image, scan_counter
 from edgenir_devices.nirscan_scan.scan import instrument_name, text_field
 
-_MAKERS = "434841{:02x}-444c-5020-4e49-52204e616e6f".format
-_STANDARD = "0000{:04x}-0000-1000-8000-00805f9b34fb".format
+_vendor_uuid = "434841{:02x}-444c-5020-4e49-52204e616e6f".format
+_standard_uuid = "0000{:04x}-0000-1000-8000-00805f9b34fb".format
 _SCAN_SERVICE = "53455206-444c-5020-4e49-52204e616e6f"
 
 # The only characteristics ever used. Others take raw commands, or delete scans.
-_BATTERY, _SERIAL_NUMBER, _FIRMWARE = map(_STANDARD, (0x2A19, 0x2A25, 0x2A26))
-_STATUS, _ERRORS, _CONFIGURATION_COUNT = map(_MAKERS, (0x03, 0x04, 0x13))
-_ACTIVE_CONFIGURATION, _START_SCAN = map(_MAKERS, (0x18, 0x1D))
+_BATTERY, _SERIAL_NUMBER, _FIRMWARE = map(_standard_uuid, (0x2A19, 0x2A25, 0x2A26))
+_STATUS, _ERRORS, _CONFIGURATION_COUNT = map(_vendor_uuid, (0x03, 0x04, 0x13))
+_ACTIVE_CONFIGURATION, _START_SCAN = map(_vendor_uuid, (0x18, 0x1D))
 _FACTORY_REFERENCE, _CONFIGURATION_IDS, _CONFIGURATION, _SCAN = map(
-    _MAKERS, (0x0F, 0x14, 0x16, 0x27)
+    _vendor_uuid, (0x0F, 0x14, 0x16, 0x27)
 )
 # A long answer comes on the characteristic after that of its request.
-_ANSWERS = {_MAKERS(request): _MAKERS(request + 1) for request in (0x0F, 0x14, 0x16, 0x27)}
+_ANSWERS = {_vendor_uuid(code): _vendor_uuid(code + 1) for code in (0x0F, 0x14, 0x16, 0x27)}
 
 _STARTED, _FINISHED = 0x01, 0xFF
 _ATTEMPTS = 6

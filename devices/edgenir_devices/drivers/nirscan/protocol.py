@@ -98,7 +98,7 @@ class Link:
         return content
 
     def _receive(self, deadline: Deadline) -> tuple[int, int, bytes]:
-        """Only a message's first report has a header, and its last is padded."""
+        """Return a reply's flags, sequence number and payload, which may span several reports."""
         message = self._report(deadline)
         flags, sequence, length = _HEADER.unpack_from(message)
         if length > _MAX_PAYLOAD:

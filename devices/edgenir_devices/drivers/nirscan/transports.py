@@ -29,6 +29,8 @@ _OUT, _IN = 0x01, 0x81
 
 
 class Transport(Protocol):
+    """Sends and receives one unit's HID reports."""
+
     def write(self, report: bytes) -> None: ...
 
     def read(self, timeout_s: float) -> bytes:

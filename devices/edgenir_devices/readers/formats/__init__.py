@@ -65,7 +65,7 @@ def _is_asd(start: bytes) -> bool:
 
 
 def _is_foss(start: bytes) -> bool:
-    """Foss files have no mark, but their segments add up to their points."""
+    """Recognise a Foss file. It has no signature, but its segments add up to its points."""
     if not start.startswith((b"\1\0", b"\2\0")) or len(start) < 202:
         return False
     points, segments, *sizes = struct.unpack_from("<6xH152x21H", start)
@@ -130,7 +130,7 @@ UNREAD_FORMATS = (
 
 
 def find_format(name: str, start: bytes) -> Format | None:
-    """The format of the file that begins with `start`, or None if it may be a text table.
+    """Return the format of the file that begins with `start`, or None if it may be text.
 
     Raises InputError, with the format's name, for one that edgenir knows and does not read.
     """
@@ -149,7 +149,7 @@ def find_format(name: str, start: bytes) -> Format | None:
 
 
 def has_spectral_suffix(name: str) -> bool:
-    """Whether a file's name says that it holds spectra. OPUS and ASD number their files."""
+    """Return whether a file's suffix is that of spectra. OPUS and ASD number their files."""
     suffix = _suffix(name)
     return suffix[1:].isdigit() or any(suffix in known.suffixes.split() for known in FORMATS)
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import distinct_names
-from edgenir_devices.readers.source import Source, log, parsing
+from edgenir_devices.readers.notes import log
+from edgenir_devices.readers.source import Source, parsing
 from edgenir_devices.readers.text import decode
 from edgenir_devices.readers.words import instrument_name
 from edgenir_devices.signals import Floats
@@ -73,7 +74,7 @@ def _axis(content: bytes) -> Floats:
 
 
 def _constituents(source: Source, content: bytes, values: Floats) -> dict[str, list[str]]:
-    """Each constituent's cells. WinISI stores a missing value as 0."""
+    """Return each constituent's cells. WinISI stores a missing value as 0."""
     fields = np.frombuffer(content, f"S{_NAME_BYTES}", values.shape[1], _NAMES_AT)
     names = distinct_names([_text(field, source) for field in fields], range(len(fields)))
     if zeros := np.count_nonzero(values == 0):

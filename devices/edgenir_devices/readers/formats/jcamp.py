@@ -11,7 +11,8 @@ from edgenir_devices.axes import MAX_POINTS
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import plain_name
 from edgenir_devices.readers.formats.jcamp_values import ordinates, plain_numbers
-from edgenir_devices.readers.source import Source, log, parsing
+from edgenir_devices.readers.notes import log
+from edgenir_devices.readers.source import Source, parsing
 from edgenir_devices.readers.text import decode
 from edgenir_devices.readers.words import settle_scale, signal_in, unit_in
 from edgenir_devices.signals import UNKNOWN, Floats
@@ -162,7 +163,7 @@ def _scan(block: _Block, source: Source) -> _Scan:
 
 
 def _check_scale(block: _Block, stored: Floats, values: Floats, flaws: list[str]) -> None:
-    """A wrong ##FIRSTY is only a flaw, unless something else also doubts the scale."""
+    """Note a wrong ##FIRSTY, or refuse the block if something else also doubts its scale."""
     first = _number(block, "firsty", values[0])
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     tolerance = _TOLERANCE * max(-low, high)

@@ -98,7 +98,7 @@ def _texts(value: Any) -> list[str]:
 
 
 def _dataset(path: tuple[str, ...], fields: dict[str, Any]) -> Iterator[Variable]:
-    """A DataSet's fields are cell arrays, by mode, by values or their name, and by set."""
+    """Yield a DataSet's variables. Its fields are indexed by mode, value or name, and set."""
 
     def first_set(field: str, mode: int, part: int = 0) -> Any:
         cells = fields.get(field)

@@ -53,7 +53,7 @@ def read(source: Source, content: bytes) -> Iterator[Spectra]:
 
 
 def _check_whole(content: bytes) -> None:
-    """A half-copied file can parse, with an earlier, uncorrected block as its result."""
+    """Refuse a half-copied file, which can parse with an uncorrected block as its result."""
     _, start, capacity, count = parse_header(content)
     blocks = parse_directory(content[start : start + capacity * _DIRECTORY_ENTRY_BYTES])
     if len(blocks) < count or any(start + size > len(content) for _, size, start in blocks):
@@ -64,7 +64,7 @@ def _check_whole(content: bytes) -> None:
 
 
 def _result(file: Any) -> tuple[Any, str]:
-    """brukeropus lists the latest block first, which is the one that OPUS shows."""
+    """Return the block that OPUS shows, which brukeropus lists first, and its signal."""
     lost = [*file.parse_error_blocks, *file.unmatched_data_blocks]
     for kind, signal in _RESULTS.items():
         if any(block.get_data_key() == kind and not block.type[_EXTENSION] for block in lost):

@@ -80,7 +80,7 @@ def _new_layout(content: bytes) -> _Contents:
 
 
 def _old_layout(content: bytes) -> _Contents:
-    """Values are fixed-point numbers of 32 bits, whose high half comes first."""
+    """Parse the old format, whose values are 32-bit fixed-point with the high half first."""
     flags, exponent, points, first, last, x_code, y_code = _OLD_HEADER.unpack_from(content)
     if flags & (_SHORT_VALUES | _OWN_AXES | _STORED_AXIS):
         raise InputError("This kind of old SPC file is not read. Save it as new-format SPC.")

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from edgenir_devices.errors import InputError
 from edgenir_devices.readers.cells import SAMPLE_NAMES, find_column
-from edgenir_devices.readers.source import NotSpectraError, Source, log
+from edgenir_devices.readers.notes import log
+from edgenir_devices.readers.source import NotSpectraError, Source
 from edgenir_devices.readers.tables.header import axis_in_row, channels_in_row
 from edgenir_devices.readers.words import names_axis, signal_in, unit_in
 from edgenir_devices.signals import Floats
@@ -224,7 +225,7 @@ def _as_axis(variable: Variable) -> Variable | None:
 
 
 def _is_axis(points: Floats, name: str) -> bool:
-    """A few steps may go back, where detectors overlap, but a long table's points repeat."""
+    """Return whether points are distinct and run one way, but for overlapping detectors."""
     in_range = points.min() >= _MIN_WAVELENGTH or unit_in(name) == "um"
     is_distinct = len(np.unique(points)) > 0.8 * len(points)
     return bool(in_range and is_distinct and abs(np.sign(np.diff(points)).mean()) > 0.8)

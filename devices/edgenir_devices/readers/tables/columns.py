@@ -16,7 +16,8 @@ from edgenir_devices.readers.cells import (
     why_unclear,
 )
 from edgenir_devices.readers.cuts import looks_cut
-from edgenir_devices.readers.source import COPY_AGAIN, log, unreadable
+from edgenir_devices.readers.notes import log
+from edgenir_devices.readers.source import COPY_AGAIN, unreadable
 from edgenir_devices.readers.tables.grid import HEAD_ROWS, PROBED_ROWS, Grid
 from edgenir_devices.readers.tables.header import (
     LOWEST_POINT,
@@ -150,7 +151,7 @@ def _axis(
         line, text = block.lines[row], block.texts[row]
         cells = grid.split(text)
         label = "".join(cells[column : column + 1])
-        if (point := parse(label)) is not None and row in block.misfits:
+        if (point := parse(label)) is not None and row in block.ragged:
             width = block.values.shape[1] + len(block.labels)
             raise InputError(f"Line {line} has {len(cells)} cells, not {width}. {COPY_AGAIN}")
         has_values = np.isfinite(block.values[row]).any()
@@ -169,12 +170,7 @@ def _axis(
             f"{block.lines[body[body > end][0]]}. Keep one table in a file, "
             "with a number in every row of its axis."
         )
-    if block.lines[body[-1]] == grid.open_line:
-        last = [block.texts[row].rpartition(grid.delimiter)[2] for row in body[-HEAD_ROWS:]]
-        if looks_cut(last):
-            raise InputError(
-                f"Line {grid.open_line} seems cut in its last number, {last[-1]!r}. {COPY_AGAIN}"
-            )
+    _check_last_number(grid, block, body)
     if axis[body[0]] > axis[body[-1]] and f"{axis[body[0]]:.10g}" < f"{axis[body[1]]:.10g}":
         texts = [f"{point:.10g}" for point in axis[body]]
         if texts == sorted(set(texts)):  # as text, 1000 comes before 998
@@ -182,6 +178,15 @@ def _axis(
     if (far := far_point(axis[body])) is not None:
         raise _broken_axis(block.lines[body[far]], f"{axis[body[far]]:g}")
     return axis[body], body, trailer
+
+
+def _check_last_number(grid: Grid, block: Block, body: NDArray[np.intp]) -> None:
+    """Refuse a table that ends in the middle of a number."""
+    if (line := block.lines[body[-1]]) != grid.unterminated_line:
+        return
+    last = [block.texts[row].rpartition(grid.delimiter)[2] for row in body[-HEAD_ROWS:]]
+    if looks_cut(last):
+        raise InputError(f"Line {line} seems cut in its last number, {last[-1]!r}. {COPY_AGAIN}")
 
 
 def _broken_axis(line: int, cell: str) -> InputError:

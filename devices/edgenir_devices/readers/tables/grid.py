@@ -51,9 +51,9 @@ class Grid:
         self.decimal = source.decimal or self._find_decimal_mark(step)
 
     @property
-    def open_line(self) -> int:
+    def unterminated_line(self) -> int:
         """The last line's number, if it has no line end and so may have been cut."""
-        return self._reader.open_line
+        return self._reader.unterminated_line
 
     def split(self, text: str) -> list[str]:
         """Return a row's cells, without quotes or the spaces around them."""
@@ -90,7 +90,7 @@ class Grid:
         return list(map(with_decimal_point, cells) if self.decimal == "," else cells)
 
     def _ungrouped(self, cell: str) -> str:
-        """Once the user has named the decimal mark, the other one in 1.250 groups thousands."""
+        """Remove the thousands mark from 1.250, if the user named the other mark as decimal."""
         is_grouped = self.source.decimal and self.decimal not in cell and is_doubtful(cell)
         return cell.replace(",", "").replace(".", "") if is_grouped else cell
 

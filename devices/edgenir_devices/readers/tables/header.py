@@ -171,7 +171,8 @@ def _points(labels: dict[int, str], in_micrometres: bool) -> dict[int, float]:
         # 1.102 is an absorbance, unless its row has plainly large numbers or is long and even.
         is_long = len(labels) >= 50 and is_even_axis(np.array(list(grouped.values())))
         points = grouped if is_long or max(points.values()) >= LOWEST_POINT else points
-    kept = [at for at, point in points.items() if point >= (1e-3 if in_micrometres else 100)]
+    lowest = 1e-3 if in_micrometres else LOWEST_POINT
+    kept = [at for at, point in points.items() if point >= lowest]
     if len(labels) - len(kept) > min(2, len(labels) // 4):
         return {}
     texts = [labels[at] for at in kept]

@@ -106,7 +106,8 @@ def _choose(grid: Grid, across: InRows, down: InColumns | None) -> InRows | InCo
         is_unknown = min(points.positions) and not find_column([corner], *SAMPLE_NAMES, *_COUNTS)
         column = leading_points(grid.column(across.header + 1, 0))
         may_be_axis = is_even_axis(column) and column[0] >= LOWEST_END and min(points.positions)
-        if not (may_be_axis and ((may_be_names and is_unknown) or _curves(grid, across) == "down")):
+        beside_names = may_be_names and is_unknown
+        if not (may_be_axis and (beside_names or _smoother(grid, across) == "down")):
             return across
     else:
         column = leading_points(grid.column(down.first, down.column))
@@ -114,10 +115,10 @@ def _choose(grid: Grid, across: InRows, down: InColumns | None) -> InRows | InCo
             return down  # beside names such as S101, S105
         # Steps of one may count samples, or nanometres.
         if is_counter(points.axis) and not is_counter(column):
-            if points.axis.min() < LOWEST_END or _curves(grid, across) != "across":
+            if points.axis.min() < LOWEST_END or _smoother(grid, across) != "across":
                 return down
         elif is_counter(column) and not is_counter(points.axis):
-            if column.min() < LOWEST_END or _curves(grid, across) != "down":
+            if column.min() < LOWEST_END or _smoother(grid, across) != "down":
                 return across
         elif column.max() < LOWEST_END:
             return across
@@ -128,7 +129,7 @@ def _choose(grid: Grid, across: InRows, down: InColumns | None) -> InRows | InCo
     )
 
 
-def _curves(grid: Grid, across: InRows) -> Literal["across", "down"] | None:
+def _smoother(grid: Grid, across: InRows) -> Literal["across", "down"] | None:
     """Return the way in which the values below a header are plainly smoother, as spectra are."""
     positions = across.points.positions[:PROBED_ROWS]
     rows = grid.following(across.header + 1, PROBED_ROWS)

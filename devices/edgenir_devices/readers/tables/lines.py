@@ -29,7 +29,7 @@ class LineReader:
     def __init__(self, pieces: Iterable[str]) -> None:
         self._pieces = pieces
         #: The last line's number, if it has no line end and so may have been cut.
-        self.open_line = 0
+        self.unterminated_line = 0
 
     def __iter__(self) -> Iterator[Rows]:
         line_ends = io.IncrementalNewlineDecoder(None, translate=True)
@@ -48,7 +48,7 @@ class LineReader:
             raise InputError(ENDS_IN_ZEROS)
         if "\n" in rest and _ends_inside_quotes(rest):
             raise _unclosed_quote(line)
-        self.open_line = 0 if line_ends.decode("", final=True) else line
+        self.unterminated_line = 0 if line_ends.decode("", final=True) else line
         yield _without_blanks([rest], line)
 
 
@@ -93,7 +93,7 @@ def _join_quoted_lines(texts: list[str], first_line: int) -> int:
 
 
 def _ends_inside_quotes(text: str) -> bool:
-    """An inch mark in the middle of a cell opens nothing."""
+    """Return whether a quoted cell is still open. An inch mark within a cell opens none."""
     if text.count('"', 0, text.rfind('"') + 1) % 2 == 0:
         return False
     before = re.sub(r'(?<=[^,;\t| ])""', "", text).rpartition('"')[0].rstrip(" ")

@@ -22,13 +22,13 @@ _ROW_END = 1e308
 
 
 class Block(NamedTuple):
-    """Parsed rows. `values` is NaN throughout a row of `misfits`, and at each of `unclear`."""
+    """Parsed rows. `values` is NaN throughout a row of `ragged`, and at each of `unclear`."""
 
     lines: list[int]
     texts: list[str]
     values: Floats
     labels: dict[int, list[str]]  # the other columns, by position
-    misfits: dict[int, int]  # the number of cells, by row
+    ragged: dict[int, int]  # the number of cells, by row
     unclear: dict[int, dict[int, str]]  # cells that are no number, by row and column of `values`
 
 
@@ -127,7 +127,7 @@ class RowParser:
         # A cell too few or too many would put values under the wrong wavelengths.
         ends_in_value = self._end == self.width == used_width(cells)
         if any(cells[self.width :]) or not (len(cells) == self._written or ends_in_value):
-            block.misfits[row], block.values[row] = len(cells), np.nan
+            block.ragged[row], block.values[row] = len(cells), np.nan
             cells += [""] * self.width
         else:
             numbers = [cells[at] for at in self.positions]

@@ -11,11 +11,11 @@ from edgenir_devices.readers.cells import (
     find_column,
     is_missing_number,
     is_number,
-    log,
     number,
     numbers,
     plain_name,
 )
+from edgenir_devices.readers.notes import log
 from edgenir_devices.readers.tables.grid import Grid
 from edgenir_devices.readers.tables.layout import InColumns
 from edgenir_devices.readers.words import names_axis, signal_in
@@ -36,6 +36,8 @@ _SYMBOLS = {"a": "absorbance", "r": "reflectance", "t": "transmittance"}
 
 
 class Roles(NamedTuple):
+    """What the columns beside an axis hold, by their positions."""
+
     values: list[int]  # the columns of spectra
     signal: str
     are_samples: bool  # whether the headers over `values` name samples
@@ -61,7 +63,7 @@ def find_roles(grid: Grid, layout: InColumns, header: list[str]) -> Roles:
     numeric = [at for at in beside if _holds_values(grid, layout.first, at, names[at])]
 
     def varies(at: int) -> bool:
-        """A sample too may be called Time, but its values neither stand still nor count."""
+        """Return whether a column varies as a spectrum does, even if it is called Time."""
         values = [number(cell) or 0 for cell in grid.column(layout.first, at) if is_number(cell)]
         counts = re.fullmatch(_READING, names[at]) and np.allclose(np.diff(values, 2), 0)
         return len(set(values)) * 2 > len(grid.column(layout.first, at)) and not counts

@@ -20,7 +20,8 @@ from edgenir_devices.readers.cells import (
     why_unclear,
 )
 from edgenir_devices.readers.cuts import looks_cut
-from edgenir_devices.readers.source import log, unreadable
+from edgenir_devices.readers.notes import log
+from edgenir_devices.readers.source import unreadable
 from edgenir_devices.readers.tables.alignment import check_alignment
 from edgenir_devices.readers.tables.grid import Grid
 from edgenir_devices.readers.tables.header import (
@@ -89,7 +90,7 @@ class RowTable:
     def _spectra(self, block: Block) -> Spectra:
         labels = list(block.labels.values())
         # Only these rows can be headers, remarks or totals, so only they are split a second time.
-        doubtful = {*block.misfits, *block.unclear}
+        doubtful = {*block.ragged, *block.unclear}
         near_axis = np.abs(block.values[:, 0] - self._points.axis[0]) <= 0.25 * self._points.axis[0]
         doubtful.update(np.flatnonzero(near_axis | np.isnan(block.values[:, 0])).tolist())
         if labels and not TOTALS.isdisjoint(map(str.lower, labels[0])):
@@ -136,10 +137,11 @@ class RowTable:
     def _faults(self, block: Block) -> dict[int, str]:
         """Return what is wrong with each row that could not be read whole."""
         positions, faults = self._parser.positions, {}
-        if block.lines[-1] == self._grid.open_line and (cut := self._cut_number(block)) is not None:
+        may_be_cut = block.lines[-1] == self._grid.unterminated_line
+        if may_be_cut and (cut := self._cut_number(block)) is not None:
             faults[len(block.lines) - 1] = f"seems cut in its last number, {cut!r}"
             block.values[-1] = np.nan
-        for row, count in block.misfits.items():
+        for row, count in block.ragged.items():
             faults[row] = f"has {count} cells, and the header has {self._parser.width}"
         for row, unclear in block.unclear.items():
             point, cell = next(iter(unclear.items()))
@@ -186,7 +188,7 @@ class RowTable:
         return restates(self._points.axis, numbers(cells))
 
     def _full_header(self, index: int) -> list[str]:
-        """In a header of two rows, the names before the axis may stand above it or below it."""
+        """Return the header, with any names that stand in the row above or below the axis."""
         header, start = list(self._grid.cells(index)), self._start
         if not header:
             return [""] * len(self._grid.cells(self._first))

@@ -65,8 +65,8 @@ def named_columns(grid: Grid) -> Columns:
             by_line[line] = cells
     if grid.delimiter == "," and grid.source.decimal != ".":
         _check_decimal_commas(grid.cells(start), by_line)
-    if grid.open_line in by_line:
-        _check_last_row(grid.open_line, list(by_line.values()))
+    if grid.unterminated_line in by_line:
+        _check_last_row(grid.unterminated_line, list(by_line.values()))
     rows = [(cells + [""] * width)[:width] for cells in by_line.values()]
     units = rows.pop(0) if len(rows) > 1 and _gives_units(rows[0]) else [""] * width
     grid.decimal = grid.source.decimal or decimal_mark(chain(*rows), grid.delimiter)
@@ -137,7 +137,7 @@ def _with_unit(name: str, unit: str, cells: list[str]) -> tuple[str, list[str]]:
 
 
 def _check_decimal_commas(header: list[str], rows: dict[int, list[str]]) -> None:
-    """Between commas, 1,5 is two cells. Only a row out of shape shows that it was one number."""
+    """Refuse a row whose shape shows that a decimal comma, as in 1,5, split a number."""
     with_decimals = [
         len(cells)
         for cells in rows.values()

@@ -53,7 +53,7 @@ class Blemishes(NamedTuple):
         return placed
 
 
-def find_blemishes(picture: Image, outline: Outline, preset: type[Segmenter]) -> Blemishes:
+def find_blemishes(picture: Image, outline: Outline, segmenter_class: type[Segmenter]) -> Blemishes:
     left, top, width, height = cv2.boundingRect(np.maximum(outline.points, 0))
     whole = picture[top : top + height, left : left + width]
     box = cv2.medianBlur(shrunk(whole, _DETAIL_PIXELS), 3)  # or a grainy picture is all specks
@@ -61,7 +61,7 @@ def find_blemishes(picture: Image, outline: Outline, preset: type[Segmenter]) ->
     contour = np.rint((outline.points - origin + 0.5) / zoom - 0.5).astype(np.int32)
     outlined = filled(contour, box.shape[:2])
     inside = cv2.polylines(outlined.copy(), [contour], True, 0, _RIM_PIXELS)
-    if preset is GreenSkin:
+    if segmenter_class is GreenSkin:
         return Blemishes(inside & ~green_skin(Channels(box)), origin, zoom)
     white = max(*background_colour(picture), _MIN_WHITE)
     return Blemishes(outlined & _unlike_skin(box, inside, white), origin, zoom)
@@ -72,7 +72,7 @@ def _unlike_skin(box: Image, inside: Image, white: float) -> Image:
     seen = tones(box)
     middling = shrunk(box, 3 * _SKIN_PIXELS)
     small = shrunk(middling, _SKIN_PIXELS)
-    within = _fitted(inside, small)
+    within = _resized_like(inside, small)
     skin = sound_skin(small, within, white)
     # Towards the rim, sound skin is shaded and mirrors the background, and so is dull as well.
     rim = 1 - cv2.blur(within, (7, 7), borderType=cv2.BORDER_CONSTANT) / np.float32(255)
@@ -88,14 +88,15 @@ def _unlike_skin(box: Image, inside: Image, white: float) -> Image:
     browned = below(seen.green, _DARK * skin.green)
     browned &= below(value, (_BROWNED - rim / 2) * skin.value)
     dark = below(value, _DARK * skin.value)
-    found = _to_their_edges(inside & (dark | dull | browned), value)
+    found = _grown_to_edges(inside & (dark | dull | browned), value)
     if cv2.hasNonZero(cv2.erode(faded & ~found, _STEP)):
         found |= _pale(faded & ~found, seen, skin._replace(pigment=skin.pigment * (1 - rim)))
-    rot = _brown_rot(small, within & ~_fitted(found, small), (_ROT_VALUE - rim / 2) * white)
+    rot = _brown_rot(small, within & ~_resized_like(found, small), (_ROT_VALUE - rim / 2) * white)
     if cv2.hasNonZero(rot):
-        found |= _fitted(rot, box)
-    for patch in _sharp_patches(middling, _fitted(inside, middling), _fitted(found, middling)):
-        found |= _fitted(patch, box)
+        found |= _resized_like(rot, box)
+    masks = _resized_like(inside, middling), _resized_like(found, middling)
+    for patch in _sharp_patches(middling, *masks):
+        found |= _resized_like(patch, box)
     max_glare = _MAX_GLARE * cv2.countNonZero(inside)
     if cv2.countNonZero(glare := faded & ~found) > max_glare:
         glare &= below(seen.pigment, _WASHED_OUT * (1 - rim) * skin.pigment)
@@ -104,14 +105,14 @@ def _unlike_skin(box: Image, inside: Image, white: float) -> Image:
     return found
 
 
-def _fitted(mask: Image, picture: Image) -> Image:
+def _resized_like(mask: Image, picture: Image) -> Image:
     """Return a mask at a picture's size."""
     resized: Image = cv2.resize(mask, picture.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     return resized
 
 
-def _to_their_edges(cores: Image, value: Image) -> Image:
-    """A blurred edge lies halfway down its slope, and a faint blemish passes its limit later."""
+def _grown_to_edges(cores: Image, value: Image) -> Image:
+    """Grow blemishes to halfway down the slope of their blurred edges."""
     near = cv2.dilate(cores, _BLUR)
     left, top, width, height = cv2.boundingRect(near)
     if not width:

@@ -38,9 +38,9 @@ class Outline(NamedTuple):
     direction: tuple[float, float]
 
 
-def find_outline(picture: Image, preset: type[Segmenter]) -> Outline:
+def find_outline(picture: Image, segmenter_class: type[Segmenter]) -> Outline:
     overview = Channels(shrunk(picture, _OVERVIEW_PIXELS))
-    segmenter = preset(overview)
+    segmenter = segmenter_class(overview)
     rough = _only_fruit(segmenter.fruit(overview))
     segmenter.adapt(overview, filled(rough, overview.value.shape))
 
@@ -96,7 +96,7 @@ def _without_stalk(mask: Image) -> tuple[Image, float]:
 
 
 def _mended(contour: Points, picture: Image, radius: float) -> Points:
-    """Bridges the notches that blemishes bite from the rim. A shallow bay of background stays."""
+    """Bridge the notches that blemishes leave in the rim. A shallow, natural hollow stays."""
     hull = np.sort(cv2.convexHull(contour, returnPoints=False), axis=0)
     if len(hull) < 3 or cv2.contourArea(contour) < _MIN_SOLIDITY * cv2.contourArea(
         contour[hull.ravel()]
@@ -137,7 +137,7 @@ def _is_corner(points: Points, at: int, reach: float) -> bool:
 
 
 def _shows_background(picture: Image, first: Points, last: Points, deepest: Points) -> bool:
-    """Whether a notch has the same colour as what lies just outside its mouth."""
+    """Return whether a notch has the same colour as what lies just outside its mouth."""
     along = (last - first) / np.hypot(*(last - first))
     mouth = first + along * ((deepest - first) @ along)
     inward = (deepest - mouth) / np.hypot(*(deepest - mouth))
@@ -149,7 +149,7 @@ def _shows_background(picture: Image, first: Points, last: Points, deepest: Poin
 
 
 def _measured(points: Points, inset: float) -> Outline:
-    """The rotated box lies along the axis of the outline's area.
+    """Measure an outline by the box along its principal axis.
 
     The box of least area would do for an ellipse, but it turns askew on an egg or a diamond.
     """

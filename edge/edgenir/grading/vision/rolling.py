@@ -22,6 +22,8 @@ _FACING = np.cos((_EDGES[1:] + _EDGES[:-1]) / 2)  # how much of its true area a 
 
 
 class SkinMap:
+    """Collects the views of one rolling fruit, and gives its whole blemished area."""
+
     def __init__(self) -> None:
         self._maps: list[Floats] = []
         self._direction = np.array([1.0, 0.0])
@@ -43,7 +45,7 @@ class SkinMap:
         return float(sums / np.maximum(weights, 1e-12) @ best_facing)
 
     def _turns(self) -> list[int]:
-        """While no blemish is in view, the fruit is taken to roll on at its average speed."""
+        """Return the roll at each frame. With no blemish in view, it goes at its mean speed."""
         moves = np.array([_move(*pair) for pair in pairwise(self._maps)])
         known = np.isfinite(moves)
         moves[~known] = moves[known].mean() if known.any() else 0
@@ -67,7 +69,7 @@ def _unwrapped(view: View, direction: Points) -> Floats:
 
 
 def _sides(points: Points, along: Floats) -> tuple[Floats, Floats]:
-    """Where the outline lies on either side of the axis, at these places along it."""
+    """Return where the outline lies on either side of the axis, at these places along it."""
     points = np.roll(points, -points[:, 0].argmin(), axis=0)
     tip = points[:, 0].argmax()
     out, back = points[: tip + 1], np.vstack([points[tip:], points[:1]])[::-1]

@@ -67,7 +67,7 @@ def sound_skin(small: Image, within: Image, white: float) -> Tones:
 
 
 def _spread(samples: Image) -> Image:
-    """Near skin counts most. Farther skin fills a wide blemish, and the whole fruit the rest."""
+    """Smooth over several scales, so that near skin counts most and far skin fills the gaps."""
     samples = samples.astype(np.float32)
     mean = np.array(cv2.mean(samples)[: samples[0, 0].size], np.float32)
     sums: Image = cv2.blur(samples, (5, 5)) + 0.3 * cv2.blur(samples, (15, 15)) + 1e-3 * mean

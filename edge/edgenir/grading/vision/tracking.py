@@ -10,7 +10,7 @@ from edgenir.grading.vision import refusals
 from edgenir.grading.vision.colours import background_colour
 from edgenir.grading.vision.outline import Outline
 from edgenir.grading.vision.rolling import SkinMap
-from edgenir.grading.vision.view import View, look
+from edgenir.grading.vision.view import View, find_fruit
 from edgenir_devices.camera.opencv import Image
 from edgenir_devices.spectra import Reason
 
@@ -38,8 +38,9 @@ class FruitMeasurement(NamedTuple):
     blemished: float = 0
 
 
-def sight(picture: Image, skin: str) -> FruitMeasurement:
-    view = look(picture, skin)
+def measure_frame(picture: Image, skin: str) -> FruitMeasurement:
+    """Measure the fruit in one frame. If that fails, the measurement has a `refusal`."""
+    view = find_fruit(picture, skin)
     if isinstance(view, Reason):
         return FruitMeasurement(picture, refusal=view)
     outline = view.outline
@@ -129,16 +130,16 @@ def _lengths_differ(earlier: Outline, view: View) -> bool:
 
 def combine(pictures: Iterable[Image], skin: str) -> FruitMeasurement:
     """Measure one fruit from pictures in the order of its roll. Each must be measurable."""
-    tally, earlier = FrameAccumulator(), None
+    accumulator, earlier = FrameAccumulator(), None
     for picture in pictures:
-        frame = sight(picture, skin)
+        frame = measure_frame(picture, skin)
         if earlier and frame.view and _lengths_differ(earlier, frame.view):
             frame = FruitMeasurement(picture, refusal=refusals.CHANGED)
-        tally.add(frame)
+        accumulator.add(frame)
         if not frame.view:
             break
         earlier = frame.view.outline
-    return tally.total()
+    return accumulator.total()
 
 
 class FruitTracker:
@@ -150,7 +151,7 @@ class FruitTracker:
     def __init__(self, max_frames: int = MAX_FRAMES) -> None:
         self._max_frames = max_frames
         # None while an answered fruit is still in view.
-        self._tally: FrameAccumulator | None = FrameAccumulator()
+        self._accumulator: FrameAccumulator | None = FrameAccumulator()
         self._track: _Track | None = None
         self._frame = 0
         self._troubles: Counter[Reason] = Counter()
@@ -171,11 +172,11 @@ class FruitTracker:
         if whole:
             self._seen_whole = True
             yield from self._refused()
-            if self._tally is not None:
-                self._tally.add(frame)
-                if len(self._tally) >= self._max_frames:
-                    yield self._tally.total()
-                    self._tally = None
+            if self._accumulator is not None:
+                self._accumulator.add(frame)
+                if len(self._accumulator) >= self._max_frames:
+                    yield self._accumulator.total()
+                    self._accumulator = None
         elif frame.refusal and not self._empty:
             self._troubles[frame.refusal] += 1
             self._examples[frame.refusal] = frame
@@ -191,9 +192,9 @@ class FruitTracker:
         self._seen_whole = False
 
     def _gone(self) -> Iterator[FruitMeasurement]:
-        tally, self._tally, self._track = self._tally, FrameAccumulator(), None
-        if tally:
-            yield tally.total()
+        accumulator, self._accumulator, self._track = self._accumulator, FrameAccumulator(), None
+        if accumulator:
+            yield accumulator.total()
 
     def _refused(self) -> list[FruitMeasurement]:
         """Return any lasting refusal. A cut by the edge counts only if no frame was whole."""

@@ -14,6 +14,8 @@ from edgenir_devices.spectra import Reason
 
 
 class View(NamedTuple):
+    """What one picture shows of a fruit."""
+
     outline: Outline
     blemishes: Blemishes
 
@@ -22,16 +24,16 @@ class View(NamedTuple):
         return float(cv2.contourArea(self.outline.points))
 
 
-def look(picture: Image, skin: str = "any") -> View | Reason:
+def find_fruit(picture: Image, skin: str = "any") -> View | Reason:
     """Return the fruit in an 8-bit BGR picture, or why it cannot be measured."""
     if picture.dtype != np.uint8 or picture.shape[2:] != (3,) or not picture.size:
         raise InputError(
             f"A picture is 8-bit BGR, as cv2.imread gives; not {picture.dtype} {picture.shape}."
         )
-    preset = find_segmenter(skin)
+    segmenter_class = find_segmenter(skin)
     try:
-        outline = find_outline(picture, preset)
-        return View(outline, find_blemishes(picture, outline, preset))
+        outline = find_outline(picture, segmenter_class)
+        return View(outline, find_blemishes(picture, outline, segmenter_class))
     except UnmeasurableError as error:
         return NO_COLOUR if error.reason != EMPTY and _is_grey(picture) else error.reason
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from edgenir.grading.vision.tracking import FruitTracker, combine, sight
+from edgenir.grading.vision.tracking import FruitTracker, combine, measure_frame
 from tests.fruit import BLACK, backdrop, render
 
 EMPTY = backdrop(size=(320, 240))
@@ -31,7 +31,7 @@ def test_each_blemish_counts_once_in_a_turn_and_a_half(spots, step):
 def test_a_fruit_at_rest_counts_as_in_one_frame():
     still = frame(spots=[(0.1, 30, 11)])
     assert combine([still] * 20, "any").blemished == pytest.approx(
-        sight(still, "any").blemished, rel=0.03
+        measure_frame(still, "any").blemished, rel=0.03
     )
 
 
@@ -42,11 +42,11 @@ def test_the_widest_side_gives_the_width():
 
 
 def passing(frames, max_frames=900):
-    passage = FruitTracker(max_frames)
-    seen = [each for picture in frames for each in passage.add(sight(picture, "any"))]
+    tracker = FruitTracker(max_frames)
+    seen = [each for picture in frames for each in tracker.add(measure_frame(picture, "any"))]
     return [
         each.refusal.code if each.refusal else round(each.length, -1)
-        for each in [*seen, *passage.finish()]
+        for each in [*seen, *tracker.finish()]
     ]
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from edgenir import EdgenirError
-from edgenir.grading.vision.view import look
+from edgenir.grading.vision.view import find_fruit
 from edgenir_devices.camera.sources import read_picture
 from edgenir_devices.spectra import Reason
 from tests import fruit
@@ -19,7 +19,7 @@ SPOTS = [(0.3, 20, 22), (-0.1, -10, 12)]
 
 
 def assert_measures(picture, length, width, spotted, skin="any"):
-    outline, blemishes = look(picture, skin)
+    outline, blemishes = find_fruit(picture, skin)
     assert (outline.length, outline.width) == pytest.approx((length, width), rel=0.02)
     assert blemishes.area == pytest.approx(spotted, rel=0.1, abs=10)
 
@@ -49,7 +49,7 @@ def test_any_fruit_at_any_angle_is_measured(length, slimness, angle, looks):
 @pytest.mark.parametrize("skin", [fruit.GREEN, fruit.YELLOW, fruit.RED])
 def test_stalk_shadow_glare_and_blush_are_no_blemish(skin, on):
     extras = {"stalk": True, "shadow": True, "glare": True, "blush": fruit.RED}
-    view = look(render(340, 220, 30, skin=skin, on=on, **extras)[0])
+    view = find_fruit(render(340, 220, 30, skin=skin, on=on, **extras)[0])
     assert view.outline.length == pytest.approx(340, rel=0.02)
     assert view.blemishes.area < 0.001 * view.area
 
@@ -94,7 +94,7 @@ def test_white_light_added_to_the_skin_is_no_blemish(skin, light, softness):
     linear = (render(skin=skin)[0] / 255) ** 2.2 + cv2.GaussianBlur(shine, (0, 0), softness)[
         ..., None
     ]
-    view = look((255 * np.minimum(linear, 1) ** (1 / 2.2)).round().astype(np.uint8))
+    view = find_fruit((255 * np.minimum(linear, 1) ** (1 / 2.2)).round().astype(np.uint8))
     assert view.blemishes.area < 0.002 * view.area
 
 
@@ -102,7 +102,7 @@ def test_white_light_added_to_the_skin_is_no_blemish(skin, light, softness):
 @pytest.mark.parametrize("spot", [(0, 80, 60), (0.97, 0, 70)], ids=["side", "tip"])
 def test_blue_shows_any_blemish_at_the_rim(colour, spot):
     picture, spotted = render(on=fruit.BLUE, spots=[spot], spot_colour=colour)
-    outline, blemishes = look(picture)
+    outline, blemishes = find_fruit(picture)
     assert outline.length == pytest.approx(360, rel=0.02)
     assert blemishes.area == pytest.approx(spotted, rel=0.25)
 
@@ -113,13 +113,13 @@ def test_a_blemish_over_most_of_the_skin_counts_whole():
 
 
 def test_browning_that_fades_in_is_a_blemish():
-    view = look(render(blush=(45, 90, 140))[0])
+    view = find_fruit(render(blush=(45, 90, 140))[0])
     assert view.blemishes.area > 0.2 * view.area
 
 
 @pytest.mark.parametrize("looks", [{"bend": 0.2}, {"bend": 0.3}, {"skin": (30, 140, 240)}])
 def test_a_bent_or_orange_fruit_is_sound(looks):
-    assert look(render(**looks)[0]).blemishes.area < 10
+    assert find_fruit(render(**looks)[0]).blemishes.area < 10
 
 
 @pytest.mark.parametrize("zoom", [0.3, 6.25], ids=["thumbnail", "12 megapixels"])
@@ -139,7 +139,7 @@ def test_dithering_is_no_blemish(tmp_path, suffix):
 def test_the_green_preset_finds_only_green_skin():
     picture, spotted = render(360, 230, 40, on=(235, 232, 230), spots=[(0.2, 0, 30)])
     assert_measures(picture, 360, 230, spotted, "green")
-    assert look(render(skin=fruit.RED, on=(235, 232, 230))[0], "green").code == "no-fruit"
+    assert find_fruit(render(skin=fruit.RED, on=(235, 232, 230))[0], "green").code == "no-fruit"
 
 
 def pair(first, second):
@@ -174,7 +174,7 @@ def grey(picture):
     ],
 )
 def test_a_refusal_names_its_cause(make, code):
-    assert look(make()).code == code
+    assert find_fruit(make()).code == code
 
 
 @given(
@@ -184,10 +184,10 @@ def test_a_refusal_names_its_cause(make, code):
 )
 def test_any_picture_is_measured_or_refused(blocks, zoom, skin):
     picture = cv2.resize(np.pad(blocks, ((1, 1), (1, 1), (0, 0))), None, fx=zoom, fy=zoom)
-    view = look(picture, skin)
+    view = find_fruit(picture, skin)
     assert isinstance(view, Reason) or 0 <= view.blemishes.area <= 1.05 * view.area
 
 
 def test_an_array_that_is_no_picture_is_an_error():
     with pytest.raises(EdgenirError, match="8-bit BGR"):
-        look(np.zeros((480, 640, 3)))
+        find_fruit(np.zeros((480, 640, 3)))
