@@ -13,6 +13,7 @@ import sys
 import time
 from contextlib import ExitStack, suppress
 from http.client import HTTPConnection
+from importlib import import_module
 from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,7 +23,7 @@ from urllib.parse import urlsplit
 from edgenir.kiosk.people import Role, set_person
 from edgenir.quality.chart import BASELINE_SCANS
 from edgenir_devices.drivers.sim import unseen_tecator
-from edgenir_devices.errors import EdgenirError
+from edgenir_devices.errors import EdgenirError, needs_extra
 
 #: Each station's place and instrument. One has a failing lamp.
 STATIONS = {
@@ -126,6 +127,8 @@ class Operator:
 
 def start(cleanup: ExitStack, folder: Path) -> list[Operator]:
     """Start the fleet, give each station some records, and print how to use it."""
+    with needs_extra("hub", "The fleet"):  # or each program would ask for a smaller extra in turn
+        import_module("edgenir.hub.web.server")
     broker, model = _start_broker(cleanup, folder), str(folder / "mince-fat.enir")
     key = _run(folder / "desk", "sign", "demo", "-o", model, "--public-key")
     os.environ["EDGENIR_HOME"], pin = str(folder / "hub"), f"{secrets.randbelow(10**6):06}"

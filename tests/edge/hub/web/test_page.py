@@ -97,6 +97,13 @@ def test_every_view_is_sound_and_keeps_a_stations_text_as_text(hub, desk):
     desk.shows("sign-in")
 
 
+def test_the_fleet_names_the_extra_that_it_needs():
+    program = "import sys; sys.modules.update(paho=None); import edgenir.hub.demo as d; d.main()"
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert run.returncode == 1
+    assert run.stderr.strip().endswith('pip install ".[hub]"')
+
+
 @pytest.fixture
 def fleet():
     """What `make fleet` runs. It yields the text that it prints."""
