@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from edgenir.fleet.broker import Broker
 from edgenir.fleet.connection import RefusedError, keep_connected
-from edgenir.fleet.link import HubLink
+from edgenir.fleet.link import NO_ANSWER, HubLink
 from edgenir.fleet.orders import Site
 from edgenir.fleet.protocol import OrderReport
 from edgenir.identity import Identity
@@ -31,7 +31,7 @@ class SyncError(EdgenirError, ConnectionError):
 
 
 class SyncReport(NamedTuple):
-    """`stored` counts the records that the hub confirmed, and `orders` has its models' fates."""
+    """`stored` counts the records that the hub confirmed, and `orders` says how each order went."""
 
     identity: Identity
     stored: int
@@ -78,15 +78,15 @@ def sync(
 
         def stopped() -> bool:
             progress(link.stored)
-            silence_s = time.monotonic() - max(began, link.advanced)
-            if link.orders.wanted() and link.advanced:
+            silence_s = time.monotonic() - max(began, link.last_progress)
+            if link.orders.wanted() and link.last_progress:
                 return silence_s > _DOWNLOAD_TIMEOUTS * timeout_s
             return link.settled or silence_s > timeout_s
 
         def failure() -> SyncError:
             count = link.waiting
             waiting = "1 record is" if count == 1 else f"{count} records are"
-            return SyncError(f"{link.problem or 'The hub does not answer.'} {waiting} waiting.")
+            return SyncError(f"{link.problem or NO_ANSWER} {waiting} waiting.")
 
         def on_error(error: Exception) -> None:
             link.note_error(error)
@@ -100,7 +100,7 @@ def sync(
 
 
 class _Handheld(Site):
-    """A running `edgenir scan` keeps the model that it began with, so any moment will do."""
+    """A station with no kiosk. Models may change at any time: a running `scan` keeps its own."""
 
     def __init__(self, records: Records) -> None:
         self._records, self._products = records, Products([])

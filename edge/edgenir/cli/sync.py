@@ -23,7 +23,7 @@ def sync(mqtt: str, mqtt_ca: Path | None, station: str | None, place: str | None
     Exit status: 0 once the hub has stored them all; 1 after 30 s with no hub.
     """
     with needs_extra("fleet", "Syncing"):
-        from edgenir.fleet.orders import REPLACED, RUNNING
+        from edgenir.fleet.protocol import REPLACED, RUNNING
         from edgenir.sync import sync as sync_station
 
     before = Identity.load()

@@ -14,9 +14,11 @@ from paho.mqtt.reasoncodes import ReasonCode
 from edgenir.fleet.broker import Broker
 from edgenir_devices.errors import EdgenirError
 
-_TURN_S = 0.2
-_PATIENCE_S = 60
-_RETRY_S = (0.5, 15)
+#: The pause before another try doubles from the first of these to the second.
+FIRST_PAUSE_S, MAX_PAUSE_S = 0.5, 15
+
+_POLL_S = 0.2
+_TIMEOUT_S = 60
 _MAX_IN_FLIGHT = 20  # paho's own limit
 _MAX_PACKET_BYTES = 2**28 - 1  # the protocol's
 _HEADER_BYTES = 16
@@ -37,7 +39,7 @@ class Connection:
         self._inbox: list[MQTTMessage] = []
         self._answers: dict[int, ReasonCode] = {}  # by packet number; 0 is the connection's
         self._limits: Properties | None = None
-        self._farewell = "The link to the broker was lost."
+        self._disconnect_reason = "The link to the broker was lost."
         self._client = client = broker.client()
         client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
         client.on_message = lambda _, __, message: self._inbox.append(message)
@@ -56,14 +58,14 @@ class Connection:
     def open(self) -> None:
         broker = self._broker
         try:
-            self._client.connect(broker.host, broker.port, _PATIENCE_S)
+            self._client.connect(broker.host, broker.port, _TIMEOUT_S)
         except OSError as error:
             kind = RefusedError if isinstance(error, ssl.CertificateError) else ConnectionError
             cause = str(error.strerror or error).rstrip(".")
             raise kind(f"Cannot reach {broker.host}:{broker.port}: {cause}.") from error
-        # Or a message that follows a small one would wait 40 ms for that to be acknowledged.
-        line: Any = self._client.socket()
-        line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        # Nagle's algorithm would hold a message that follows a small one for 40 ms.
+        tcp: Any = self._client.socket()
+        tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._answer_to(0, "the sign-in")
         if getattr(self._limits, "MaximumQoS", 1) < 1:
             raise RefusedError("The broker confirms no messages. It must allow QoS 1.")
@@ -94,23 +96,23 @@ class Connection:
 
     def receive(self) -> list[MQTTMessage]:
         """Return the messages that have arrived, after a short wait if there are none."""
-        if not self._inbox and self._client.loop(_TURN_S):
-            raise ConnectionError(self._farewell)
+        if not self._inbox and self._client.loop(_POLL_S):
+            raise ConnectionError(self._disconnect_reason)
         self._answers.clear()  # paho reports unconfirmed messages too, and no one waits for those
         messages, self._inbox = self._inbox, []
         return messages
 
     def _answer_to(self, mid: int | None, subject: str) -> ReasonCode:
-        ends = time.monotonic() + _PATIENCE_S
+        deadline = time.monotonic() + _TIMEOUT_S
         while mid not in self._answers:
-            if self._client.loop(_TURN_S) and mid not in self._answers:
-                raise ConnectionError(self._farewell)
-            if mid not in self._answers and (self.stopped() or time.monotonic() > ends):
+            if self._client.loop(_POLL_S) and mid not in self._answers:
+                raise ConnectionError(self._disconnect_reason)
+            if mid not in self._answers and (self.stopped() or time.monotonic() > deadline):
                 raise ConnectionError("The broker does not answer.")
         answer = self._answers.pop(mid or 0)
         if answer.is_failure:
-            lasting = answer in ("Not authorized", "Bad user name or password")
-            kind = RefusedError if lasting else ConnectionError
+            is_permanent = answer in ("Not authorized", "Bad user name or password")
+            kind = RefusedError if is_permanent else ConnectionError
             raise kind(f"The broker refused {subject}: {answer}.")
         return answer
 
@@ -119,7 +121,7 @@ class Connection:
 
     def _on_disconnect(self, _: Any, __: Any, flags: Any, code: ReasonCode, ___: Any) -> None:
         if flags.is_disconnect_packet_from_server:
-            self._farewell = f"The broker ended the link: {code}."
+            self._disconnect_reason = f"The broker ended the link: {code}."
 
 
 def keep_connected(
@@ -127,10 +129,10 @@ def keep_connected(
     serve: Callable[[Connection], None],
     on_error: Callable[[Exception], None],
     stopped: Callable[[], bool],
-    max_pause_s: float = _RETRY_S[1],
+    max_pause_s: float = MAX_PAUSE_S,
 ) -> None:
     """Call `serve` with one new connection after another, until `stopped` is true."""
-    pause = _RETRY_S[0]
+    pause = FIRST_PAUSE_S
     while not stopped():
         connection, began = Connection(broker, stopped), time.monotonic()
         try:
@@ -142,9 +144,9 @@ def keep_connected(
             on_error(error)
         finally:
             connection.close()
-        if time.monotonic() - began > _RETRY_S[1]:
-            pause = _RETRY_S[0]
-        ends = time.monotonic() + pause
-        while time.monotonic() < ends and not stopped():
-            time.sleep(_TURN_S / 2)
+        if time.monotonic() - began > MAX_PAUSE_S:
+            pause = FIRST_PAUSE_S
+        deadline = time.monotonic() + pause
+        while time.monotonic() < deadline and not stopped():
+            time.sleep(_POLL_S / 2)
         pause = min(2 * pause, max_pause_s)

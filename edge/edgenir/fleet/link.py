@@ -28,14 +28,19 @@ from edgenir.quality.model_status import is_raised_here
 from edgenir.records import LABORATORY, Records
 from edgenir_devices.errors import EdgenirError
 
-_ANSWER_S = 5
+NO_ANSWER = "The hub does not answer."
+
+_ANSWER_TIMEOUT_S = 5
 _MIN_STATUS_GAP_S = 1
 
 _log = logging.getLogger(__name__)
 
 
 class HubLink:
-    """A record counts as delivered once a running hub has said that it is stored."""
+    """Sends a station's records and status to the hub, and follows its orders.
+
+    A record counts as delivered once a running hub has said that it is stored.
+    """
 
     def __init__(self, broker: Broker, records: Records, site: Site) -> None:
         self.broker, self._records, self._site = broker, records, site
@@ -45,7 +50,7 @@ class HubLink:
             self.identity = Identity.enrol(login=broker.user)
         self.problem: str | None = "Not connected yet."
         #: How many records the hub has confirmed to this object, and when it last made progress.
-        self.stored, self.advanced = 0, 0.0
+        self.stored, self.last_progress = 0, 0.0
         #: Whether the hub has every record, and the station's latest status.
         self.settled = False
         self._hub_exists = False
@@ -54,18 +59,18 @@ class HubLink:
     def _reset(self) -> None:
         self._head: Acknowledgement | None = None
         self._in_flight = self.settled = False
-        self._asked = self._status_due = self._status_made = 0.0
-        self._status, self._status_basis = Status(), ()
+        self._asked_at = self._status_due = self._status_made_at = 0.0
+        self._status, self._status_inputs = Status(), ()
         self._fetching: dict[str, str] = {}  # topic: digest
 
     @property
     def has_hub(self) -> bool:
         """Whether a hub has ever answered this station."""
-        return self._hub_exists or bool(self._records.delivered(self._any_chain))
+        return self._hub_exists or bool(self._records.delivered(self._hub_destination))
 
     @property
     def waiting(self) -> int:
-        return outbox.count_after(self._records, self._records.delivered(self._destination))
+        return outbox.count_after(self._records, self._records.delivered(self._chain_destination))
 
     def describe(self) -> dict[str, Any]:
         return {"problem": self.problem, "waiting": self.waiting}
@@ -83,10 +88,10 @@ class HubLink:
         topics = self.broker.topics
         connection.subscribe(topics.orders(identity.station))
         connection.subscribe(topics.acknowledgement(identity.station, identity.chain))
-        self.problem = "The hub does not answer." if self.has_hub else "No hub has answered."
+        self.problem = NO_ANSWER if self.has_hub else "No hub has answered."
         while self.identity == identity:
             self.settled = False
-            if self._asked and time.monotonic() - self._asked > _ANSWER_S:
+            if self._asked_at and time.monotonic() - self._asked_at > _ANSWER_TIMEOUT_S:
                 self._ask_again()
             self._follow_orders(connection)
             is_reported = self._send_status(connection, identity)
@@ -99,20 +104,20 @@ class HubLink:
         self.settled = False
 
     @property
-    def _any_chain(self) -> str:
+    def _hub_destination(self) -> str:
         return f"hub {self.broker.topics.root}"
 
     @property
-    def _destination(self) -> str:
+    def _chain_destination(self) -> str:
         identity = self.identity
-        return f"{self._any_chain} {identity.station} {identity.chain}" if identity else ""
+        return f"{self._hub_destination} {identity.station} {identity.chain}" if identity else ""
 
     def _ask_again(self) -> None:
-        """Forget the hub's head. A status asks for it."""
-        self.problem = "The hub does not answer."
+        """After a timeout, forget the hub's head. The answer to the next status brings it back."""
+        self.problem = NO_ANSWER
         if self._in_flight or self.has_hub:
-            self._status_due = 0 if self._in_flight else time.monotonic() + _ANSWER_S
-        self._head, self._in_flight, self._asked = None, False, 0
+            self._status_due = 0 if self._in_flight else time.monotonic() + _ANSWER_TIMEOUT_S
+        self._head, self._in_flight, self._asked_at = None, False, 0
 
     def _handle(self, message: MQTTMessage, identity: Identity) -> None:
         topic, payload, topics = message.topic, bytes(message.payload), self.broker.topics
@@ -122,7 +127,7 @@ class HubLink:
                 self.orders.take(orders.orders)
             elif topic in self._fetching and payload:
                 self.orders.receive(self._fetching[topic], payload)
-                self.advanced = time.monotonic()
+                self.last_progress = time.monotonic()
             elif topic == topics.acknowledgement(identity.station, identity.chain):
                 head, self._hub_exists = decode(Acknowledgement, payload), True
                 if not message.retain:  # the hub that left a retained one may since be lost
@@ -135,15 +140,17 @@ class HubLink:
         self.problem = None
         if self._in_flight and head == self._head:
             return  # it answers a status
-        self._in_flight, self._asked = False, 0
+        self._in_flight, self._asked_at = False, 0
         if not outbox.has_head(self._records, head):
             self._head, self.identity = None, identity.forked()
             return
-        self._head, before = head, self._records.delivered(self._destination)
-        if head.number != before or not self.advanced:
-            self.advanced = time.monotonic()
+        self._head, before = head, self._records.delivered(self._chain_destination)
+        if head.number != before or not self.last_progress:
+            self.last_progress = time.monotonic()
             self.stored += outbox.count_between(self._records, before, head.number)
-            outbox.mark_delivered(self._records, head.number, self._destination, self._any_chain)
+            outbox.mark_delivered(
+                self._records, head.number, self._chain_destination, self._hub_destination
+            )
 
     def _take_alarms(self, head: Acknowledgement) -> None:
         """Keep the hub's alarms, unless it has yet to see a value that was attached here."""
@@ -159,24 +166,24 @@ class HubLink:
         limit = connection.max_payload_bytes(topic)
         if batch := outbox.next_batch(self._records, self._head, identity.place, limit):
             connection.publish(topic, [batch])
-            self._in_flight, self._asked = True, time.monotonic()
+            self._in_flight, self._asked_at = True, time.monotonic()
 
     def _send_status(self, connection: Connection, identity: Identity) -> bool:
         """Send the status if it is due or has changed. Return False if a change may be left."""
         now, reports, site = time.monotonic(), self.orders.reports(), self._site
-        basis: Any = reports, site.models(), site.problem(), self._records.last_number()
+        inputs: Any = reports, site.models(), site.problem(), self._records.last_number()
         if now < self._status_due:
-            if basis == self._status_basis:
+            if inputs == self._status_inputs:
                 return True
-            if reports == self._status.reports and now - self._status_made < _MIN_STATUS_GAP_S:
+            if reports == self._status.reports and now - self._status_made_at < _MIN_STATUS_GAP_S:
                 return False
         status = station_status(self._records, site, identity, reports)
-        self._status_basis, self._status_made = basis, now
+        self._status_inputs, self._status_made_at = inputs, now
         if now >= self._status_due or status._replace(time="") != self._status:
             topic = self.broker.topics.status(identity.station, identity.chain)
             connection.publish(topic, [encode(status)], retain=True)
             self._status, self._status_due = status._replace(time=""), now + STATUS_INTERVAL_S
-            self._asked = self._asked or time.monotonic()
+            self._asked_at = self._asked_at or time.monotonic()
         return True
 
     def _follow_orders(self, connection: Connection) -> None:

@@ -4,15 +4,21 @@ from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from edgenir.fleet.protocol import Order, OrderReport, file_digest
+from edgenir.fleet.protocol import (
+    REFUSED,
+    REPLACED,
+    RUNNING,
+    WAITING,
+    Order,
+    OrderReport,
+    file_digest,
+)
 from edgenir.fleet.trial import has_answered, try_model, verified_model
 from edgenir.quality.history import InstrumentId
 from edgenir.records import Records
 from edgenir.signing.signature import SignatureError
 from edgenir_devices.errors import EdgenirError
 from edgenir_devices.storage import load_json, save_json
-
-WAITING, RUNNING, REFUSED, REPLACED = "waiting", "running", "refused", "replaced"
 
 _FILE = "orders"
 _MAX_REASON_LENGTH = 1000

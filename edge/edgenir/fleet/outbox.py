@@ -75,9 +75,9 @@ def _entries_after(records: Records, number: int) -> list[Entry]:
         connection.text_factory = lambda text: text.decode(errors="replace")
         try:
             with closing(connection.execute(_AFTER, [number])) as cursor:
-                for *cells, link in cursor:
+                for *cells, record_hash in cursor:
                     row = Row(*cells)
-                    entries.append(Entry(row, link))
+                    entries.append(Entry(row, record_hash))
                     size += len(row.results) + len(row.details) + len(row.spectra or b"")
                     if size > _BATCH_BYTES:
                         break

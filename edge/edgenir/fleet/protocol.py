@@ -35,6 +35,8 @@ MAX_MESSAGE_BYTES = 256 * 2**10  # any message but a batch or a model file
 MAX_MODEL_BYTES = 32 * 2**20
 #: A connected station repeats its status at least this often.
 STATUS_INTERVAL_S = 60
+#: The states of an order at its station.
+WAITING, RUNNING, REFUSED, REPLACED = "waiting", "running", "refused", "replaced"
 
 
 class ProtocolError(InputError):
@@ -180,7 +182,7 @@ def file_digest(content: bytes) -> str:
 
 def encode(message: Batch | Status | Acknowledgement | Orders) -> bytes:
     """Return a message as JSON, with bytes in base64."""
-    return orjson.dumps({"version": VERSION, **message._asdict()}, _plain)
+    return orjson.dumps({"version": VERSION, **message._asdict()}, _to_json)
 
 
 def decode(kind: type[Message], payload: bytes) -> Message:
@@ -221,7 +223,7 @@ def _check_orders(orders: tuple[Order, ...]) -> None:
         raise ValueError("an order names no file")
 
 
-def _plain(value: Any) -> object:
+def _to_json(value: Any) -> object:
     return base64.b64encode(value).decode() if isinstance(value, bytes) else value._asdict()
 
 

@@ -5,7 +5,7 @@ from threading import Event
 from typing import Any
 
 from edgenir.fleet.broker import Broker
-from edgenir.fleet.connection import Connection, keep_connected
+from edgenir.fleet.connection import FIRST_PAUSE_S, MAX_PAUSE_S, Connection, keep_connected
 from edgenir.fleet.outbox import count_after, mark_delivered
 from edgenir.identity import Identity
 from edgenir.records import CHECK, NOISE, SCAN, Kind, Records
@@ -13,7 +13,6 @@ from edgenir.records.record import to_json
 
 _KINDS = (SCAN, CHECK, NOISE, Kind.RESTORE)
 _WAITING = f"+kind IN ({', '.join('?' * len(_KINDS))}) AND number > ?"
-_RETRY_S = (0.5, 15)
 
 
 class ResultPublisher:
@@ -32,9 +31,9 @@ class ResultPublisher:
         return {"problem": self._problem, "waiting": waiting}
 
     def run(self, stop: Event) -> None:
-        keep_connected(self._broker, self._serve, self._note, stop.is_set)
+        keep_connected(self._broker, self._serve, self._note_error, stop.is_set)
 
-    def _note(self, error: Exception) -> None:
+    def _note_error(self, error: Exception) -> None:
         self._problem = str(error)
 
     def _serve(self, connection: Connection) -> None:
@@ -57,5 +56,5 @@ class ResultPublisher:
                 self._problem, pause = None, 0
             else:
                 self._problem = f"Nothing subscribes to {topic}."
-                pause = min(max(2 * pause, _RETRY_S[0]), _RETRY_S[1])
+                pause = min(max(2 * pause, FIRST_PAUSE_S), MAX_PAUSE_S)
                 due = time.monotonic() + pause

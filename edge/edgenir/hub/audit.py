@@ -49,8 +49,8 @@ def first_broken_action(database: Database) -> int | None:
     last, head = 0, ""
     in_order = actions.select().order_by(actions.c.number).limit(1000)
     while batch := database.rows(in_order.where(actions.c.number > last)):
-        for *cells, link in batch:
-            if digest([head, *cells]) != link:
+        for *cells, action_hash in batch:
+            if digest([head, *cells]) != action_hash:
                 return int(cells[0])
-            last, head = cells[0], link
+            last, head = cells[0], action_hash
     return None

@@ -115,7 +115,7 @@ class Collector:
         connection.publish_unconfirmed(topic, encode(head), retain=True)
 
     def _publish_orders(self, connection: Connection) -> None:
-        """Publish all that stands, since the broker may have lost it, and then each new order."""
+        """Publish all current orders, which the broker may have lost, and then each new one."""
         last, published = 0, set[str]()
         while not connection.stopped():
             last, changed = rollout.standing_orders(self._database, last)

@@ -83,6 +83,7 @@ def add_values(
 
 
 def add_headers(connection: sql.Connection, kind: str, names: Iterable[str]) -> None:
+    """Remember the names of targets or analyses, which head the columns of an export."""
     if rows := [{"kind": kind, "name": storable(name)[:200]} for name in names]:
         connection.execute(upsert(connection, schema.headers).on_conflict_do_nothing(), rows)
 

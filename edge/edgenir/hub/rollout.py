@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sql
 
-from edgenir.fleet.protocol import MAX_MODEL_BYTES, Order, Orders, file_digest
+from edgenir.fleet.protocol import MAX_MODEL_BYTES, REPLACED, RUNNING, Order, Orders, file_digest
 from edgenir.hub.audit import append_action
 from edgenir.hub.database import Database, now, storable, upsert
 from edgenir.hub.schema import chains, models, orders
@@ -91,10 +91,10 @@ def roll_out(
     model = next((each for each in signed_models(database) if each.sha256 == sha256), None)
     if not model:
         raise InputError("The hub has no such model.")
-    names = _names(database, stations)
+    names = _station_names(database, stations)
     if stations is None and model.stations:
         names = [name for name in names if name in model.stations]
-    return _order(database, dict.fromkeys(names, model), person, roll_back=False)
+    return _give_orders(database, dict.fromkeys(names, model), person, roll_back=False)
 
 
 def roll_back(
@@ -109,7 +109,7 @@ def roll_back(
     before = {row.station: row.replaces for row in database.rows(query)}
     newest = {each.checksum: each for each in reversed(signed_models(database))}
     chosen = {}
-    for name in list(before) if stations is None else _names(database, stations):
+    for name in list(before) if stations is None else _station_names(database, stations):
         if not (checksum := before.get(name)):
             raise InputError(f"The hub knows of no earlier model of {product} at {name}.")
         if checksum not in newest:
@@ -118,7 +118,7 @@ def roll_back(
                 "`edgenir sign`, add it here, and roll back again."
             )
         chosen[name] = newest[checksum]
-    return _order(database, chosen, person, roll_back=True)
+    return _give_orders(database, chosen, person, roll_back=True)
 
 
 def deployments(database: Database) -> list[Deployment]:
@@ -128,16 +128,16 @@ def deployments(database: Database) -> list[Deployment]:
         ordered[order.station][order.product] = order
     found = []
     for chain in database.rows(chains.select().order_by(chains.c.label)):
-        running = _running(chain.status)
+        running = running_models(chain.status)
         reports = {each["id"]: each for each in (chain.status or {}).get("reports", ())}
         for product in sorted({*running, *ordered[chain.station]}):
             order, runs = ordered[chain.station].get(product), running.get(product)
             report = reports.get(order.token, {}) if order else {}
             state = report.get("state", "sent")
             if not order or order.checksum == runs:
-                state, report = "running", {}
-            elif state == "running":  # the status was made while the model was being changed
-                state = "replaced"
+                state, report = RUNNING, {}
+            elif state == RUNNING:  # the status was made while the model was being changed
+                state = REPLACED
             names = chain.label, chain.station, product
             wanted = order.checksum if order else None
             found.append(Deployment(*names, runs, wanted, state, report.get("reason", "")))
@@ -145,7 +145,7 @@ def deployments(database: Database) -> list[Deployment]:
 
 
 def standing_orders(database: Database, after: int = 0) -> tuple[int, dict[str, Orders]]:
-    """Return the last order's number, and all that stands for each station with a later order."""
+    """Return the last order's number, and the current orders of each station with a newer one."""
     changed = sql.select(orders.c.station).where(orders.c.id > after).correlate(None)
     rows = database.rows(_STANDING.where(orders.c.station.in_(changed)))
     found: dict[str, list[Order]] = defaultdict(list)
@@ -156,7 +156,7 @@ def standing_orders(database: Database, after: int = 0) -> tuple[int, dict[str, 
     return last, {name: Orders(tuple(each)) for name, each in found.items()}
 
 
-def _names(database: Database, stations: Sequence[str] | None) -> list[str]:
+def _station_names(database: Database, stations: Sequence[str] | None) -> list[str]:
     """Return the names that orders go to. A station's chains share one."""
     known = dict(database.rows(sql.select(chains.c.label, chains.c.station)))
     if unknown := [label for label in stations or () if label not in known]:
@@ -164,16 +164,17 @@ def _names(database: Database, stations: Sequence[str] | None) -> list[str]:
     return sorted({known[label] for label in (known if stations is None else stations)})
 
 
-def _order(
+def _give_orders(
     database: Database, chosen: dict[str, SignedModel], person: str, roll_back: bool
 ) -> list[str]:
+    """Store an order for each station that does not yet run its model, and return all the names."""
     if not chosen:
         raise InputError("There is no station to give the model to.")
     serials = {each.sha256: each.serial for each in signed_models(database)}
     with database.write() as connection:
         standing = {(row.station, row.product): row for row in connection.execute(_STANDING)}
         by_contact = sql.select(*chains.c["station", "status"]).order_by(chains.c.last_contact)
-        running = {name: _running(status) for name, status in connection.execute(by_contact)}
+        running = {name: running_models(status) for name, status in connection.execute(by_contact)}
         rows = []
         for name, model in chosen.items():
             last = standing.get((name, model.product))
@@ -203,7 +204,8 @@ def _order(
     return list(chosen)
 
 
-def _running(status: dict[str, Any] | None) -> dict[str, str]:
+def running_models(status: dict[str, Any] | None) -> dict[str, str]:
+    """Return the checksum of each product's model, from a station's stored status."""
     return {each["product"]: each["checksum"] for each in (status or {}).get("products", ())}
 
 

@@ -111,7 +111,7 @@ def select_records(spectra: bool = False) -> sql.Select[Any]:
 
 
 def stored_row(row: Any) -> tuple[Row, Axis | None]:
-    """Return a row of `select_records` as its station has it."""
+    """Return a row of `select_records` in the form in which its station stores it."""
     has_axis = getattr(row, "points", None) is not None
     cells = Row._make([*orjson.loads(row.cells), getattr(row, "spectra", None)])
     return cells, Axis(row.unit, row.signal, row.points) if has_axis else None

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sql
 
+from edgenir.fleet.protocol import REFUSED, REPLACED
 from edgenir.hub.bias import Bias, biases
 from edgenir.hub.database import Database, storable
+from edgenir.hub.rollout import running_models
 from edgenir.hub.schema import chains, findings, totals
 from edgenir.hub.search import Search, latest
 from edgenir.quality.chart import BASELINE_SCANS, MAX_POINTS, Chart, ChartPoint, Limits
@@ -19,11 +21,11 @@ from edgenir.quality.status import QcState
 from edgenir.records.record import CHECK, SCAN, Record, timestamp
 from edgenir_devices.errors import InputError
 
-#: The shares of failed and refused scans are over so many days.
+#: The period that the shares of failed and refused scans cover.
 RECENT_DAYS = 30
 SILENT_AFTER = timedelta(hours=24)
-#: So large a share of refused scans is a problem, once there are so many scans.
-MAX_REFUSED, MIN_SCANS = 0.2, 20
+#: A larger share of refused scans is a problem, once there are `MIN_SCANS`.
+MAX_REFUSED_SHARE, MIN_SCANS = 0.2, 20
 
 _CHECKS_READ = 10 * MAX_POINTS
 _CHECK_PROBLEMS: dict[str, tuple[str, str]] = {
@@ -45,7 +47,7 @@ class Problem(NamedTuple):
 
 
 class Station(NamedTuple):
-    """One station's standing.
+    """One station's row in the overview.
 
     `station` is unique: a second chain under one `name` is "name (2)", and the first is
     `superseded` if it has been silent since. `scans` and `records` count all that are stored.
@@ -200,7 +202,7 @@ def _station(row: Any, superseded: bool, recent: Sequence[int], known: list[Bias
     products = status.get("products", [])
     states = {each["check_state"] for each in products}
     # A replaced model's bias says nothing about the one that now runs.
-    running = {each["product"]: each["checksum"] for each in products}
+    running = running_models(status)
     known = [b for b in known if running.get(b.model, b.model_checksum) == b.model_checksum]
     return Station(
         station=row.label,
@@ -235,12 +237,12 @@ def _problems(each: Station, status: dict[str, Any], silent_before: str) -> Iter
         if not (alarm["code"] == LABORATORY_DISAGREES and any(b.alarm for b in each.biases)):
             yield Problem("alarm", alarm["text"])
     for report in status.get("reports", ()):
-        if report["state"] == "refused":
+        if report["state"] == REFUSED:
             yield Problem("order-refused", f"It refused {report['product']}: {report['reason']}")
-        elif report["state"] == "replaced":
+        elif report["state"] == REPLACED:
             text = f"It no longer uses the model of {report['product']} that it was given."
             yield Problem("order-replaced", text)
-    if each.recent_scans >= MIN_SCANS and (share := each.refused_share or 0) > MAX_REFUSED:
+    if each.recent_scans >= MIN_SCANS and (share := each.refused_share or 0) > MAX_REFUSED_SHARE:
         yield Problem("many-refused", f"{share:.0%} of its scans were refused.")
     if (each.last_contact or "") < silent_before:
         yield Problem("silent", "It has not been heard from in the last day.")

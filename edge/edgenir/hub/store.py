@@ -35,8 +35,8 @@ def store_status(
     connection: sql.Connection, station: str, name: str, status: Status, retained: bool = False
 ) -> Acknowledgement:
     """Keep a station's status. One that the broker had `retained` counts as no contact."""
-    chain = _chain(connection, station, name)
-    cells = {"status": orjson.loads(encode(status)), "place": storable(status.place)[:200]}
+    chain = _find_or_add_chain(connection, station, name)
+    cells = {"status": orjson.loads(encode(status)), "place": _stored_place(status.place)}
     contact = {} if retained else {"last_contact": now()}
     connection.execute(chains.update().where(chains.c.id == chain.id).values(cells | contact))
     return Acknowledgement(chain.last_number, chain.head)
@@ -49,7 +49,7 @@ def store_batch(
 
     A changed or unreadable record is stored too, with a finding, so that it holds up no other.
     """
-    chain = _chain(connection, station, name)
+    chain = _find_or_add_chain(connection, station, name)
     if (batch.after, batch.after_hash) != (chain.last_number, chain.head):
         return Acknowledgement(chain.last_number, chain.head)
     if any(entry.hash != storable(entry.hash) or len(entry.hash) > 200 for entry in batch.entries):
@@ -57,28 +57,28 @@ def store_batch(
     first_hash = chain.first_hash or batch.entries[0].hash
     axes = _store_axes(connection, batch)
     changed = set(_verify(connection, chain.id, batch))
-    copies = _copies(connection, chain, first_hash, batch.entries)
+    copies = _find_copies(connection, chain, first_hash, batch.entries)
     rows, listed = [], []
     for entry in batch.entries:
         number = entry.row.number
-        record = _read(entry, axes, number in changed)
+        record = _readable_record(entry, axes, number in changed)
         if record is None and number not in changed:
             text = f"Record {number} cannot be read."
             add_finding(connection, chain.id, FindingKind.UNREADABLE, number, text)
-        rows.append(_cells(chain, batch.place, entry, record, copies.get(number)))
+        rows.append(_record_columns(chain, batch.place, entry, record, copies.get(number)))
         if record and number not in copies:
             listed.append(record)
     connection.execute(records.insert(), rows)
 
     scans = [record for record in listed if record.kind == Kind.SCAN]
-    _count(connection, chain.id, scans, 1)
+    _add_to_totals(connection, chain.id, scans, 1)
     laboratory.add_headers(connection, "target", {n for each in listed for n in each.predictions})
     _apply_attached(connection, chain.id, listed)
     last = batch.entries[-1]
     connection.execute(
         chains.update().where(chains.c.id == chain.id),
         {
-            "place": storable(batch.place)[:200],
+            "place": _stored_place(batch.place),
             "last_contact": now(),
             "last_record": rows[-1]["time"],
             "first_hash": first_hash,
@@ -97,7 +97,7 @@ def heads(connection: sql.Connection, station: str) -> dict[str, Acknowledgement
     return {name: Acknowledgement(*head) for name, *head in connection.execute(query)}
 
 
-def _chain(connection: sql.Connection, station: str, name: str) -> Any:
+def _find_or_add_chain(connection: sql.Connection, station: str, name: str) -> Any:
     """Return a chain's row. A station's second chain gets a label of its own, and a finding."""
     known = connection.execute(chains.select().where(chains.c.station == station)).all()
     for chain in known:
@@ -115,6 +115,10 @@ def _chain(connection: sql.Connection, station: str, name: str) -> Any:
         )
         add_finding(connection, chain.id, FindingKind.FORK, 0, text)
     return chain
+
+
+def _stored_place(place: str) -> str:
+    return storable(place)[:200]
 
 
 def _verify(connection: sql.Connection, chain: int, batch: Batch) -> Iterator[int]:
@@ -137,10 +141,10 @@ def _verify(connection: sql.Connection, chain: int, batch: Batch) -> Iterator[in
         last, head = number, entry.hash
 
 
-def _copies(
+def _find_copies(
     connection: sql.Connection, chain: Any, first_hash: str, entries: Sequence[Entry]
 ) -> dict[int, int]:
-    """Return the chain that already has each of these records, and note one that it has changed."""
+    """Map each record that another chain already has to that chain. Note any that differ."""
     query = sql.select(chains.c.id, chains.c.label).where(chains.c.id != chain.id)
     query = query.where((chains.c.first_hash == first_hash) | (chains.c.station == chain.station))
     if not (related := {each.id: each.label for each in connection.execute(query)}):
@@ -149,9 +153,11 @@ def _copies(
     stored = sql.select(*records.c["chain", "number", "hash", "cells"]).order_by(records.c.number)
     stored = stored.where(records.c.chain.in_(related), records.c.copy_of.is_(None))
     copies, rewritten = {}, []
-    for other, number, link, cells in connection.execute(stored.where(records.c.number.in_(sent))):
+    for other, number, record_hash, cells in connection.execute(
+        stored.where(records.c.number.in_(sent))
+    ):
         # A rewritten record changes each hash after it, but they are still the same scans.
-        if link == sent[number].hash or orjson.loads(cells)[1] == sent[number].row.id:
+        if record_hash == sent[number].hash or orjson.loads(cells)[1] == sent[number].row.id:
             copies[number] = other
             if cells != orjson.dumps(sent[number].row[:-1]):
                 rewritten.append((number, related[other]))
@@ -172,7 +178,7 @@ def _store_axes(connection: sql.Connection, batch: Batch) -> dict[str, Axis]:
     return axes
 
 
-def _read(entry: Entry, axes: dict[str, Axis], changed: bool) -> Record | None:
+def _readable_record(entry: Entry, axes: dict[str, Axis], changed: bool) -> Record | None:
     """Return the record, or None if a list, an export or a bias could not make use of it."""
     row = entry.row
     try:
@@ -191,7 +197,7 @@ def _read(entry: Entry, axes: dict[str, Axis], changed: bool) -> Record | None:
         return None
 
 
-def _cells(
+def _record_columns(
     chain: Any, place: str, entry: Entry, record: Record | None, copy_of: int | None
 ) -> dict[str, Any]:
     row = entry.row
@@ -219,7 +225,10 @@ def _cells(
     }
 
 
-def _count(connection: sql.Connection, chain: int, scans: Sequence[Record], step: int) -> None:
+def _add_to_totals(
+    connection: sql.Connection, chain: int, scans: Sequence[Record], step: int
+) -> None:
+    """Add scans to their days' totals, or take them out with a `step` of -1."""
     days: dict[str, Counter[str]] = defaultdict(Counter)
     for scan in scans:
         day = days[scan.time[:10]]
@@ -262,5 +271,5 @@ def _add_incident(
     after = decode(connection.execute(select_records().where(subject)).one()).record
     if after.outcome != before.outcome:
         connection.execute(records.update().where(subject).values(outcome=str(after.outcome)))
-        _count(connection, row.chain, [before], -1)
-        _count(connection, row.chain, [before._replace(outcome=after.outcome)], 1)
+        _add_to_totals(connection, row.chain, [before], -1)
+        _add_to_totals(connection, row.chain, [before._replace(outcome=after.outcome)], 1)

@@ -47,7 +47,7 @@ class Api:
         self._database, self._sign_in, self._problem = database, sign_in, problem
 
     def application(self) -> Starlette:
-        read, change = self._reading, self._changing
+        read, change = self._read_route, self._change_route
         routes = [
             route("POST /api/session", self._sign_in.open),
             route("GET /api/session", self._sign_in.describe),
@@ -75,14 +75,16 @@ class Api:
             routes=routes, exception_handlers={**ERROR_HANDLERS, DatabaseError: _unavailable}
         )
 
-    def _reading(self, path: str, handler: Callable[[Call], Any]) -> Route:
+    def _read_route(self, path: str, handler: Callable[[Call], Any]) -> Route:
         def signed_in(call: Call) -> Any:
             self._sign_in.require(call.request)
             return handler(call)
 
         return route(f"GET {path}", signed_in)
 
-    def _changing(self, path: str, handler: Callable[[Call, str], Any], max_bytes: int) -> Route:
+    def _change_route(
+        self, path: str, handler: Callable[[Call, str], Any], max_bytes: int
+    ) -> Route:
         """Return a route whose handler gets the supervisor's name, known before a body is read."""
 
         async def endpoint(request: Request) -> Response:
@@ -154,10 +156,14 @@ class Api:
         return rollout.add_model(self._database, call.body, person)._asdict()
 
     def _roll_out(self, call: Call, person: str) -> dict[str, Any]:
-        return {"stations": rollout.roll_out(self._database, *_order(call, "sha256"), person)}
+        return {
+            "stations": rollout.roll_out(self._database, *_order_fields(call, "sha256"), person)
+        }
 
     def _roll_back(self, call: Call, person: str) -> dict[str, Any]:
-        return {"stations": rollout.roll_back(self._database, *_order(call, "product"), person)}
+        return {
+            "stations": rollout.roll_back(self._database, *_order_fields(call, "product"), person)
+        }
 
     def _findings(self, call: Call) -> dict[str, Any]:
         return {
@@ -186,7 +192,7 @@ def _search(call: Call) -> Search:
     return Search(words=call.query("search"), **filters)
 
 
-def _order(call: Call, subject: str) -> tuple[str, list[str] | None]:
+def _order_fields(call: Call, subject: str) -> tuple[str, list[str] | None]:
     """Read what is ordered, and for which stations. A list that is left out never means all."""
     what, names, to_all = call.fields(**{subject: str}, stations=list, all=bool)
     if bool(names) == bool(to_all) or not all(isinstance(name, str) for name in names or ()):
