@@ -51,6 +51,13 @@ def test_labels_show_repeats_whose_spectra_do_not(form, as_names):
     assert same_samples(Dataset.from_table(scans, ["y"]).groups, SAMPLE[SHUFFLED])
 
 
+def test_a_measurements_decimals_are_not_the_numbers_of_scans():
+    meat = edgenir.load_tecator("train")
+    grade = np.digitize(column(meat, "fat"), [10, 25])
+    found = find_repeats(grade[:, None], {"protein": meat.columns["protein"]}, meat.values, False)
+    assert len(set(found.groups)) >= len(np.unique(meat.values, axis=0))
+
+
 @pytest.mark.parametrize("each", [3, 10])
 def test_distinct_samples_at_one_prepared_level_stay_distinct(each):
     level = np.repeat([0, 0.5, 1, 2, 5, 10, 20, 50], each)

@@ -5,6 +5,7 @@ class. So each way to group such rows needs evidence: from labels, from the valu
 """
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -31,6 +32,7 @@ _MIN_MEASURED = 3  # different values, to tell a laboratory's from prepared leve
 _FAR_APART = 3  # in units of the values' last digit
 _COMPONENTS = 12
 _WINDOW = 1000  # rows that are compared at once
+_DECIMAL = re.compile(r"(-?\d+)\.(\d{1,4})")
 _SCAN_SUFFIX = re.compile(
     r"(?:[\s_.#(-]+(?:(?:rep\w{0,6}|scan|r|s)[\s_.#-]?)?\d{1,4}\)?|[\s_.-]+[a-z]|(?<=\d)[a-z]"
     r"|(?<=\d)(?:rep|scan|r)\d\d?|(?<=[a-z])\d)$"
@@ -109,14 +111,36 @@ def _labelled(labels: Mapping[str, Sequence[str]], levels: Indices) -> Iterator[
 def _groupings(header: str, cells: Sequence[str]) -> Iterator[Repeats]:
     """Yield the rows grouped by their cells, and by their cells less the endings."""
     texts = [cell.strip().casefold() for cell in cells]
-    stems = [_SCAN_SUFFIX.sub("", text) for text in texts]
-    for keys, evidence in ((texts, header), (stems, f"{header} less its endings")):
+    readings = [(texts, header)]
+    if not _are_decimals(texts):
+        stems = [_SCAN_SUFFIX.sub("", text) for text in texts]
+        readings.append((stems, f"{header} less its endings"))
+    for keys, evidence in readings:
         unnamed = np.array([not key for key in keys]) * np.arange(1, len(keys) + 1)
         named = _numbered(np.unique(keys, return_inverse=True)[1], unnamed)
         # Blank cells must not let a column of a few classes pass for many samples' names.
         few = len(set(keys) - {""}) < _MIN_SAMPLES and np.bincount(named).max() > _MANY_SCANS
         if not few:
             yield Repeats(named, evidence)
+
+
+def _are_decimals(texts: Sequence[str]) -> bool:
+    """Return whether cells such as 12.1 are measurements, rather than sample 12's first scan.
+
+    Scans are numbered in turn, so a sample's endings have no gaps, and are equally common.
+    """
+    endings: defaultdict[str, Counter[int]] = defaultdict(Counter)
+    for text in texts:
+        if found := _DECIMAL.fullmatch(text):
+            endings[found[1]][int(found[2])] += 1
+    if sum(each.total() for each in endings.values()) <= sum(map(bool, texts)) / 2:
+        return False
+    in_turn = [
+        max(each) - min(each) < len(each) and len(set(each.values())) == 1
+        for each in endings.values()
+        if len(each) > 1
+    ]
+    return sum(in_turn) <= len(in_turn) / 2
 
 
 def find_subsamples(references: Floats, labels: Mapping[str, Sequence[str]]) -> Repeats | None:
