@@ -53,9 +53,13 @@ def _gate(like: Rows, excesses: Iterable[Rows]) -> Rows:
 
 
 def _own_excesses(target: Target, values: Rows, outputs: Rows) -> Iterator[Rows]:
-    """An adulterant that is not detected, and a class that is none of the known ones."""
+    """Yield what is above 0 if an adulterant is not detected, or a class is none of the known."""
     if target.detection:
         yield target.detection.decision_limit - values
     for label, column in target.class_screens:
-        behind = values.reduced("max") - values.builder.take(values, [label])
-        yield where(behind <= 0, outputs.builder.take(outputs, [column]) - 1, 0.0)
+        own = values.builder.take(values, [label])
+        excess = outputs.builder.take(outputs, [column]) - 1
+        if label:  # of classes that tie, the device names the first
+            lead = own - values.builder.take(values, range(label)).reduced("max")
+            excess = where(lead <= 0, lead, excess)
+        yield where(values.reduced("max") - own <= 0, excess, 0.0)

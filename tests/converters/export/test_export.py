@@ -10,6 +10,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 from sklearn.cross_decomposition import PLSRegression
+from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier, VotingRegressor
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -70,6 +71,14 @@ def assert_exports(model, path):
     for each, half_width in zip(first, found["half_widths"][:, 0], strict=True):
         if each.value is not None and each.high:
             assert half_width == pytest.approx(each.high - each.raw, rel=0.03)
+
+
+def test_of_classes_that_tie_only_the_named_one_is_screened(tmp_path):
+    fat = numbers("fat")
+    grade = np.where(fat < 10, 3, np.where(fat < 25, 2, 1))
+    forest = make_pipeline(PCA(8, whiten=True), RandomForestClassifier(10, random_state=0))
+    data = Spectra(TRAIN.axis, TRAIN.values, columns={"grade": grade})
+    assert_exports(convert(forest.fit(TRAIN.values, grade), data, "grade"), tmp_path / "m.onnx")
 
 
 def fitted(estimator, steps, target="fat"):
