@@ -164,6 +164,14 @@ def test_a_method_is_added_through_an_entry_point(target, monkeypatch):
     assert model.manifest.origin["method"] == "mine" and model.targets[0].metrics["r2"] > 0.9
 
 
+@pytest.mark.parametrize("target", ["absent_package:fit", "sklearn.linear_model:Absent"])
+def test_a_broken_entry_point_is_named(target, monkeypatch):
+    points = EntryPoints([EntryPoint("mine", target, "edgenir.methods")])
+    monkeypatch.setattr(methods, "entry_points", lambda group: points.select(group=group))
+    with pytest.raises(InputError, match=f"Cannot load the method 'mine' from {target}"):
+        train(DATA, "fat", method="mine")
+
+
 def test_compare_takes_frames_and_estimators():
     found = compare(FRAME, FAT, [PLSRegression(1), PLSRegression(5)], split=KFold(3))
     assert found.entries[0].name == "PLSRegression(n_components=5)"

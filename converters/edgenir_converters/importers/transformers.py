@@ -40,10 +40,9 @@ def _lower_step(step: Any, rows: Floats) -> list[op.Operator]:
             return chain
     if chain := _recognised(transform, rows):
         return chain
-    known = ", ".join(key.partition(".")[2] for key in _NOT_LINEAR)
     raise ModelError(
         f"The step {' '.join(repr(step).split())[:80]} cannot be converted. "
-        f"Any linear step can, and so can {known}."
+        f"Any linear step can, and so can {', '.join(_NOT_LINEAR)}."
     )
 
 

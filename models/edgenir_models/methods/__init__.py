@@ -58,7 +58,13 @@ def find_method(method: Any, features: bool = False) -> "Method":
             module, function = known[method].split(":")
             method = getattr(import_module(f".{module}", __name__), function)
         elif method in plugins.names:
-            method = plugins[method].load()
+            try:
+                method = plugins[method].load()
+            except (ImportError, AttributeError) as error:
+                raise InputError(
+                    f"Cannot load the method {method!r} from {plugins[method].value}: {error}. "
+                    "Check the package that adds it."
+                ) from error
         else:
             kind = " for named features" if features else ""
             names = ", ".join([*known, *sorted(plugins.names)])
