@@ -20,7 +20,7 @@ from edgenir_converters.building.limits import (
     require_near,
     require_near_range,
 )
-from edgenir_converters.building.samples import count_samples
+from edgenir_converters.building.samples import Indices, count_samples
 from edgenir_converters.building.targets import HeldOut, calibrate_targets
 from edgenir_converters.notices import log
 from edgenir_converters.preprocessing import describe_steps
@@ -41,11 +41,15 @@ _MAX_UNCOVERED = 0.1  # of the samples that have no value for a target
 
 
 class Tested(NamedTuple):
-    """One target's rows: all that have a value, those fitted on, and the held-out answers."""
+    """One target's rows: all that have a value, those fitted on, and the held-out answers.
+
+    `folds` has the rows of `held_out` in each fold.
+    """
 
     usable: Dataset
     fitted: Dataset
     held_out: HeldOut
+    folds: Sequence[Indices]
 
 
 @dataclass(frozen=True)
@@ -145,13 +149,22 @@ def with_formulas(
             added.append(target._replace(limit=limits.get(target.name)))
             continue
         target = calculated.validated(held_out, [measured[name] for name in names], limits)
-        added += with_fold_intervals([target], held_out, parts_of(held_out.data))
-        tested[target.name] = Tested(held_out.data, held_out.data, held_out)
+        folds = _same_folds(tested[names[0]], held_out.data)
+        added += with_fold_intervals([target], held_out, folds)
+        tested[target.name] = Tested(held_out.data, held_out.data, held_out, folds)
     model = calculated.add_calculated(model, added)
     for target in model.targets:
         if target.formula and target.limit and target.calibrated:
             require_near(target.name, target.limit, *target.calibrated)
     return replace(calibration, model=model, tested=tested)
+
+
+def _same_folds(tested: Tested, data: Dataset) -> list[Indices]:
+    """Deal `data` into the folds of `tested`. Folds that mixed its batches would agree too well."""
+    rows = tested.held_out.data.rows
+    folds = [np.flatnonzero(np.isin(data.rows, rows[fold])) for fold in tested.folds]
+    folds = [fold for fold in folds if len(fold)]
+    return folds if len(folds) > 1 else parts_of(data)
 
 
 def _fit_parts(
@@ -224,7 +237,7 @@ def _build(
         targets += part.targets
         for at, target in enumerate(part.targets):
             tested[target.name] = Tested(
-                part.usable.only(at), part.data.only(at), part.held_out.only(at)
+                part.usable.only(at), part.data.only(at), part.held_out.only(at), part.fitted.folds
             )
     if len(parts) == 1:
         data, notes, attachments = parts[0].data, parts[0].fitted.notes, parts[0].fitted.attachments

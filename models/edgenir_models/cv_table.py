@@ -34,7 +34,7 @@ def held_out_columns(calibration: Calibration) -> dict[str, list[Any]]:
         columns[header] = [cells.get(row) for row in order]
 
     for target in (target for target in calibration.model.targets if target.name in tested):
-        usable, _, (data, outputs, _) = tested[target.name]
+        usable, (data, outputs, _) = tested[target.name].usable, tested[target.name].held_out
         answered = np.isfinite(outputs).all(axis=1)
         rows, outputs = data.rows[answered], outputs[answered]
         reference, predicted = usable.references[:, 0], outputs[:, 0]

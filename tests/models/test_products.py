@@ -14,7 +14,7 @@ from edgenir.inference.calculated import evaluate
 from edgenir.modelfile.manifest import Target
 from edgenir_converters.building.dataset import Dataset
 from edgenir_devices.errors import InputError
-from edgenir_models import Calibrator, adjust, export, join, train, update, validate
+from edgenir_models import Calibrator, adjust, explain, export, join, train, update, validate
 from edgenir_models.products.formulas import parse_formulas
 from edgenir_models.products.suspects import robust_fit
 from tests.helpers import AXIS, codes, column, edgenir_cli, mixtures, write_table
@@ -68,6 +68,18 @@ def test_each_target_learns_from_all_its_values():
     for at, name in enumerate(["fat", "water"]):
         alone = train(data, name, **QUICK).predict(NEW).raw[:, 0]
         assert fitted.model_.predict(NEW).raw[:, at] == pytest.approx(alone)
+
+
+def test_a_calculated_target_is_scored_over_the_folds_of_its_inputs():
+    data = with_values(mixtures(90), batch=np.arange(90) % 3)
+    found = Calibrator(calculate=["twice = 2 * fat"], **QUICK).fit(data, "fat").metrics_
+    fat, twice = (found[name]["over_folds"]["rmse"] for name in ("fat", "twice"))
+    assert [twice["low"], twice["high"]] == pytest.approx([2 * fat["low"], 2 * fat["high"]])
+
+
+def test_explain_names_the_inputs_of_a_calculated_target(product):
+    with pytest.raises(InputError, match="Explain its inputs: fat, water"):
+        explain(product, NEW, targets=["dry fat"])
 
 
 def test_a_target_refuses_a_season_that_it_has_no_values_for():

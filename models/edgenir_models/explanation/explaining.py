@@ -157,6 +157,10 @@ def _outputs(model: Model, names: Sequence[str], notes: list[str]) -> list[Outpu
         found = [each for each in usual if each.target.name.casefold() == wanted]
         found = found or [each for each in every if each.label and each.label.casefold() == wanted]
         if not found:
+            for target in model.targets:
+                if target.formula and target.name.casefold() == wanted:
+                    inputs = ", ".join(target.formula.inputs)
+                    raise InputError(f"{target.name} is calculated. Explain its inputs: {inputs}.")
             known = ", ".join(dict.fromkeys(each.label or each.target.name for each in every))
             raise InputError(f"The model has no target or class {name!r}. It has: {known}.")
         chosen += [each for each in found if each not in chosen]
