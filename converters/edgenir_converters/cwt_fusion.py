@@ -12,7 +12,10 @@ _MIN_STRIDE = 4
 
 
 def fuse_cwt_conv(before: Sequence[Operator], network: Any) -> tuple[tuple[Operator, ...], Any]:
-    """`before` feeds the Keras `network`. Gives both again, with the same answers."""
+    """Move a Keras network's first convolution into the CWT before it, where that is possible.
+
+    `before` feeds `network`. Both are returned, and together give the same answers.
+    """
     cwt, first = before[-1], network.layers[1]
     if not (isinstance(cwt, Scalogram) and _reads_bands(first, len(cwt.bank))):
         return tuple(before), network

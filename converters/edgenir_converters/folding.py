@@ -11,7 +11,7 @@ _BLOCK = 256
 
 
 def fold(chain: Sequence[Operator], example: Floats) -> tuple[Operator, ...]:
-    """An equivalent chain. `example` is one typical input row, with its batch dimension."""
+    """Return the chain with its linear runs merged. `example` is a batch of one typical row."""
     folded: list[Operator] = []
     for operator in chain:
         folded.append(operator)

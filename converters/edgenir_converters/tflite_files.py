@@ -116,7 +116,7 @@ class TfliteFile:
         return other.graph.inputs[0] + shift, other.graph.outputs[0] + shift
 
     def drop_unused(self) -> None:
-        """The constants that nothing reads, and the kinds of operator that are not used."""
+        """Remove the constants that nothing reads, and the kinds of operator that are not used."""
         model = self.model
         read = {entry.buffer for entry in model.metadata or ()}
         for graph in model.subgraphs:

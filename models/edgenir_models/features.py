@@ -26,7 +26,7 @@ def feature_dataset(
     classes: bool,
     keep_partial: bool = False,
 ) -> Dataset:
-    """Without `features`, every column of measurements is one."""
+    """Build a data set of named features. By default, every column of measurements is one."""
     if len(table) > MAX_ROWS:
         raise InputError(f"The table has {len(table):,} rows, and {MAX_ROWS:,} are allowed.")
     answers = [column_header(table, name) for name in targets]

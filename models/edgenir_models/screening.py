@@ -43,14 +43,14 @@ def screen_dataset(table: Table, name: str, authentic: str | None, group: str | 
 def lone_screen_dataset(
     table: Table, targets: Sequence[str], authentic: str | None, group: str | None
 ) -> Dataset:
-    """The same, where a target column may name the screen and say which rows are authentic."""
+    """Build a lone screen's data. A target column may name it, and say which rows are authentic."""
     if targets and "=" not in (authentic or ""):
         authentic = f"{targets[0]}={authentic or _only_value(table, targets[0])}"
     return screen_dataset(table, targets[0] if targets else SCREEN_NAME, authentic, group)
 
 
 def beside(others: Dataset, table: Table, authentic: str, group: str | None) -> Dataset:
-    """The same, for a screen that joins the targets of `others`."""
+    """Build the data of a screen that joins the targets of `others`."""
     taken = any(target.name == SCREEN_NAME for target in others.targets)
     return screen_dataset(
         table, f"{SCREEN_NAME} screen" if taken else SCREEN_NAME, authentic, group

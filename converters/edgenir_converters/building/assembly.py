@@ -188,7 +188,10 @@ def _shared_front(chains: Sequence[tuple[Operator, ...]]) -> tuple[Operator, ...
 def make_probe(
     pipeline: Pipeline, heads: Sequence[Head], targets: Sequence[Target], scans: Floats
 ) -> Probe:
-    """The probe is a mean of scans, so that a model file gives away no single sample."""
+    """Return a test scan with the model's answers, which each load must repeat.
+
+    The probe is a mean of scans, so that a model file gives away no single sample.
+    """
     inputs = scans.mean(axis=0, keepdims=True)
     if not np.isfinite(pipeline.table(inputs)).all():
         inputs = np.median(scans, axis=0, keepdims=True)

@@ -29,7 +29,10 @@ _FOLDS = 8
 def fit_checks(
     scans: Floats, prepared: Floats, groups: Indices, snv: bool, predict: Callable[[Floats], Floats]
 ) -> Checks:
-    """`prepared` is `scans` after the model's front, and what `predict` takes."""
+    """Fit the limits on signal, T² and Q.
+
+    `prepared` is `scans` after the model's front, and what `predict` takes.
+    """
     rows = Snv()(prepared) if snv else prepared
     blind = np.empty((0, rows.shape[1])) if snv else _blind_shapes(prepared, predict)
     visible = rows - rows @ blind.T @ blind
@@ -61,7 +64,7 @@ def fit_checks(
 
 
 def principal_components(rows: Floats, count: int) -> tuple[Floats, Floats, Floats]:
-    """The centre, a row for each component, and their variances."""
+    """Return the centre, a row for each component, and their variances."""
     centre = rows.mean(axis=0)
     _, singular, components = randomized_svd(rows - centre, count, n_iter=3, random_state=0)
     return centre, components, singular**2 / max(len(rows) - 1, 1)

@@ -21,9 +21,10 @@ def corrupted_spectra(scans: Floats) -> list[Floats]:
 
 
 def tighten_q_limit(checks: Checks, front: tuple[Operator, ...], scans: Floats) -> Checks:
-    """A few odd calibration samples can stretch Q's limit until nonsense fits under it.
+    """Lower Q's limit until corrupted scans are refused.
 
-    The limit comes down to a fifth of the nearest nonsense, if the calibration stays well inside.
+    A few odd calibration samples can stretch Q's limit until nonsense fits under it. The limit
+    comes down to a fifth of the nearest nonsense, if the calibration stays well inside.
     """
     scans = scans[:: -(-len(scans) // _MAX_SCANS)]
     pipeline = Pipeline(front, checks, ())

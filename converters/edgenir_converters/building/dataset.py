@@ -111,7 +111,7 @@ class Dataset:
         keep_faulty: bool = False,
         keep_partial: bool = False,
     ) -> "Dataset":
-        """The same, from reference values that are at hand. NaN is a missing one."""
+        """Build a data set from an array of reference values, in which NaN is a missing one."""
         every = np.arange(len(table))
         data = cls(table, targets, references, every, every, tuple(features))
         names = sample_names(table, group)

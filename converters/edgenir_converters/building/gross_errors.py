@@ -38,7 +38,10 @@ def without_spoilt(data: Dataset, model: Model, held_out: HeldOut) -> Dataset:
 
 
 def report_gross_errors(held_out: HeldOut) -> None:
-    """They stay in: leaving out the worst errors would flatter a model that earned them."""
+    """Warn of gross errors among the held-out answers.
+
+    They stay in: leaving out the worst errors would flatter a model that earned them.
+    """
     for target, rows, size in _gross_errors(held_out):
         log.warning(
             f"{len(rows)} of {len(held_out.data)} scans have a gross error in {target.name}, of "

@@ -19,7 +19,7 @@ _SAME_SPECTRUM = 1e-3  # of the data's spread, so that a copy saved with fewer d
 
 
 def on_grid_of(spectra: Spectra, validation: Spectra) -> Spectra:
-    """As the device would bring them to the model."""
+    """Bring `validation` to the axis and signal of `spectra`, as the device would."""
     aligner = SpectrumAligner(
         SpectrumInput(spectra.axis, spectra.axis_unit, spectra.signal), validation
     )
@@ -32,7 +32,7 @@ def on_grid_of(spectra: Spectra, validation: Spectra) -> Spectra:
 
 
 def drop_training_samples(validation: Dataset, data: Dataset, group: str | None) -> Dataset:
-    """A sample is seen if the data hold one of its spectra, or its name with its references."""
+    """Leave out samples of which `data` holds a spectrum, or the name and reference values."""
     centre = data.X.mean(axis=0)
     known, new = data.X - centre, validation.X - centre
     _, distances = pairwise_distances_argmin_min(new, known)

@@ -17,7 +17,10 @@ _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
 def parse_limits(texts: Sequence[str], classes: Mapping[str, tuple[str, ...]]) -> dict[str, Limit]:
-    """`classes` has every target's name, with its labels if it is a class."""
+    """Read limits such as `fat<=20`, and return them by target.
+
+    `classes` has every target's name, with its labels if it is a class.
+    """
     limits: dict[str, Limit] = {}
     names = {name.casefold(): name for name in classes}
     for text in as_list(texts):
@@ -52,7 +55,7 @@ def require_near_range(limits: Mapping[str, Limit], data: Dataset) -> None:
 
 
 def require_near(name: str, limit: Limit, low: float, high: float) -> None:
-    """The same, for one target whose values run from `low` to `high`."""
+    """Refuse a limit that lies far outside the target's range, `low` to `high`."""
     reach = max(high - low, abs(high) / 2)
     bounds = [bound for bound in (limit.low, limit.high) if bound is not None]
     # 0.2 for 20 % lies within reach of values from 1 to 49, so the ratio counts too.

@@ -70,7 +70,7 @@ def rpd_class(rpd: float | None) -> str | None:
 
 
 def classification_metrics(reference: Indices, predicted: Indices, classes: int) -> Metrics:
-    """The confusion matrix has a row for each true class."""
+    """Return the metrics of a classifier. The confusion matrix has a row for each true class."""
     confusion = np.zeros((classes, classes), dtype=int)
     np.add.at(confusion, (reference, predicted), 1)
     right, true, called = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)

@@ -22,7 +22,7 @@ def scan_weights(groups: Indices) -> Floats:
 
 
 def sample_means(rows: Floats, groups: Indices) -> Floats:
-    """A row for each sample, in the order of their numbers."""
+    """Return each sample's mean row, in the order of their numbers."""
     _, sample, scans = np.unique(groups, return_inverse=True, return_counts=True)
     sums = np.zeros((len(scans), rows.shape[1]))
     np.add.at(sums, sample, rows)
@@ -37,7 +37,7 @@ def mean_and_spread(values: Floats, groups: Indices) -> tuple[float, float]:
 
 
 def sample_quantile(values: Floats, groups: Indices, samples: float) -> float:
-    """The least value with `samples` samples' worth of scans at or below it."""
+    """Return the least value with `samples` samples' worth of scans at or below it."""
     order = np.argsort(values)
     reached = np.cumsum(scan_weights(groups)[order])
     rank = int(np.searchsorted(reached, samples - 1e-9))

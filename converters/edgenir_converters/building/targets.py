@@ -37,7 +37,10 @@ class HeldOut(NamedTuple):
 def calibrate_targets(
     data: Dataset, held_out: HeldOut | None, limits: Mapping[str, Limit]
 ) -> tuple[Target, ...]:
-    """Without held-out samples there is no interval, and so no limit."""
+    """Return the targets with their ranges, intervals, metrics and limits.
+
+    Without held-out samples there is no interval, and so no limit.
+    """
     targets = tuple(
         target if target.width > 1 else _with_range(target, values)
         for target, values in zip(data.targets, data.references.T, strict=True)
@@ -55,7 +58,7 @@ def _with_range(target: Target, values: Floats) -> Target:
 
 
 def revalidated(targets: tuple[Target, ...], held_out: HeldOut) -> tuple[Target, ...]:
-    """The targets with intervals and figures from these errors alone. Useless ones stay so."""
+    """Return the targets with intervals and metrics from these errors. Useless ones stay so."""
     return tuple(
         with_accepted_range(_validated(targets[at], at, held_out.outputs[:, columns], held_out))
         for at, columns in enumerate(target_columns(targets))

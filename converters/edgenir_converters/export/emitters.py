@@ -20,7 +20,10 @@ from edgenir_devices.signals import Floats, convert_signal
 
 
 def emit_chain(chain: Sequence[op.Operator], change: Rows, typical: Floats) -> tuple[Rows, Floats]:
-    """`typical` is one row, with no batch dimension. Gives both as they leave the chain."""
+    """Add a chain of operators to the graph.
+
+    `typical` is one row, with no batch dimension. Both are returned as they leave the chain.
+    """
     match chain:
         case [op.Kernel() as kernel, op.Dense() as dense, *rest]:
             change = emit_weighted_kernel(kernel, dense.matrix, change, typical)

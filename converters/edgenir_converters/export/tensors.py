@@ -78,7 +78,7 @@ class Builder(ABC):
 
     @abstractmethod
     def look_up_highest(self, scores: Tensor, table: Floats, count: int) -> Tensor:
-        """The rows of `table` for the `count` highest scores; on a tie, the earlier ones."""
+        """Return the rows of `table` for the `count` highest scores; on a tie, the earlier ones."""
 
     @abstractmethod
     def join(self, parts: Sequence[Tensor]) -> Tensor: ...

@@ -23,7 +23,10 @@ def has_trees(chain: Sequence[op.Operator]) -> bool:
 
 
 def emit_trees(chain: Sequence[op.Operator], spectra: Rows, typical: Floats) -> tuple[Rows, Floats]:
-    """As `emit_chain`, but from the spectra, so `chain` begins with the model's front."""
+    """Add a chain that ends in trees to an ONNX graph.
+
+    Unlike `emit_chain` it starts from the spectra, so `chain` begins with the model's front.
+    """
     if not isinstance(spectra.builder, OnnxBuilder):
         raise ModelError("TFLite has no operator for trees. Export it as .onnx.")
     _require_reproducible(chain)

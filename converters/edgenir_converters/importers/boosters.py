@@ -23,7 +23,7 @@ def _as_estimator(booster: Any) -> Any:
 
 
 def one_target(estimator: Any, target: int) -> Any:
-    """The trees of one target of several, which the converter would add together."""
+    """Return the trees of one target of several, which the converter would add together."""
     import xgboost
 
     document = json.loads(estimator.get_booster().save_raw("json"))

@@ -17,7 +17,7 @@ _ROUNDING = 0.51  # of a name that was cut to a whole number, or of the step bet
 
 
 def as_fitted(estimator: Any, rows: Floats) -> Any:
-    """The rows with the names that the estimator knows, as a step may pick columns by them."""
+    """Give the rows the column names that the estimator knows, as a step may pick by them."""
     names = getattr(estimator, "feature_names_in_", ())
     if len(names) != rows.shape[1] or not find_spec("pandas"):
         return rows
@@ -30,7 +30,7 @@ def picking(columns: Any) -> Operator:
 
 
 def column_order(estimator: Any, axis: Floats) -> list[Operator]:
-    """A model may know its wavelengths, which the data may hold in another order or unit."""
+    """Return what puts the data's columns in the order of the estimator's named wavelengths."""
     names = list(map(str, getattr(estimator, "feature_names_in_", ())))
     matches = filter(None, map(_NUMBER_IN_A_NAME.fullmatch, names))
     fitted = np.array([float(match[1].replace(",", ".")) for match in matches])

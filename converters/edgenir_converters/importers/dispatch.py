@@ -13,7 +13,7 @@ from edgenir_devices.signals import Floats
 
 
 def import_source(source: Any, rows: Floats, axis: Floats, to: str | None) -> Imported:
-    """`rows` are the calibration spectra as the source takes them."""
+    """Import a model of any library. `rows` are the calibration spectra as it takes them."""
     packages = {kind.__module__.partition(".")[0] for kind in type(source).__mro__}
     if isinstance(source, GraphFile):
         return import_graph_file(source, rows, to)

@@ -34,7 +34,10 @@ _SAME_PROBABILITY = 1e-3
 
 
 def import_estimator(estimator: Any, rows: Floats, axis: Floats) -> Imported:
-    """`axis` labels the columns of `rows`, unless steps have changed them."""
+    """Import a fitted scikit-learn estimator or pipeline.
+
+    `axis` labels the columns of `rows`, unless steps have changed them.
+    """
     name = type(_final(estimator)).__name__
     order = column_order(estimator, axis) if rows.shape[1:] == axis.shape else []
     if rows.ndim > 2:

@@ -85,7 +85,7 @@ def _require_separate_scans(chain: list[Operator], rows: Floats) -> None:
 
 
 def import_tensorflow(source: Any, rows: Floats, to: str | None) -> Imported:
-    """`source` is a Keras model or a `SavedModel`."""
+    """Import a Keras model or a `SavedModel`."""
     from edgenir_converters.deep import quiet, tf
     from edgenir_converters.importers.tracing import joined_outputs, trace
 

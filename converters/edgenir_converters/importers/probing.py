@@ -47,7 +47,7 @@ def _far_rows(rows: Floats) -> Floats:
 
 
 def is_linear(step: Foreign, rows: Floats) -> bool:
-    """An offset is allowed."""
+    """Return whether the step is linear, with or without an offset."""
     # A tree is flat far away, so the data's own rows are tried too.
     firsts = np.vstack([_far_rows(rows), rows[:: -(-len(rows) // _LINEARITY_ROWS)]])
     seconds, start = np.roll(firsts, 1, axis=0), rows[:1]
@@ -70,7 +70,7 @@ def read_dense(step: Foreign, rows: Floats) -> op.Dense:
 
 
 def read_linear(step: Foreign, rows: Floats) -> list[op.Operator]:
-    """The cheapest operators that do what a linear step does."""
+    """Return the cheapest operators that do what a linear step does."""
     far = _far_rows(rows)
     wanted = step(far)
     return next(chain for chain in _forms(step, rows) if _fits(chain, far, wanted))

@@ -27,7 +27,10 @@ def prove_same_answers(
     before: Sequence[Operator],
     after: Sequence[Operator],
 ) -> str:
-    """`before` and `after` surround the source in the model. Says what was found, or refuses."""
+    """Refuse a model whose answers differ from its source's, or else say how well they agree.
+
+    `before` and `after` are the operators that surround the source in the model.
+    """
     outputs = slice(OUTPUTS, model.output_spans[-1][1].stop)
     found = model.pipeline.table(spectra.values)[outputs].T
     wanted = run(after, source.answers(run(before, spectra.values)))

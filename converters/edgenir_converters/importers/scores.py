@@ -17,16 +17,17 @@ def are_probabilities(outputs: Floats) -> bool:
 
 
 def with_softmax(scores: list[Operator], rows: Floats) -> list[Operator]:
-    """A lone score speaks for the second of two classes."""
+    """Append a softmax to the chain. A lone score is that of the second of two classes."""
     if run(scores, rows[:1]).size == 1:
         scores = [*scores, Dense(np.array([[0.0, 1.0]]), np.zeros(2))]
     return [*scores, Softmax()]
 
 
 def with_probabilities(chain: list[Operator], rows: Floats, labels: Any) -> list[Operator]:
-    """`labels` are the positions of the source's own classes for `rows`.
+    """Return the chain, made to give class probabilities.
 
-    They settle which way scores point: in ONNX, those of a two-class SVM are lowest for its label.
+    `labels` are the positions of the source's own classes for `rows`. They settle which way scores
+    point: in ONNX, those of a two-class SVM are lowest for its label.
     """
     if are_probabilities(run(chain, rows)):
         return chain

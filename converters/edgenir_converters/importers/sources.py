@@ -30,7 +30,7 @@ class SavedModel(NamedTuple):
 
 
 def load_source(path: Path, allow_pickle: bool = False) -> Any:
-    """A Keras model, a fitted estimator, a `SavedModel` or a `GraphFile`."""
+    """Open a file as a Keras model, a fitted estimator, a `SavedModel` or a `GraphFile`."""
     suffix = path.suffix.lower()
     if not path.exists():
         raise InputError(f"There is no file or folder {path}.")

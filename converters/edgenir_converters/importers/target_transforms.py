@@ -38,7 +38,10 @@ def read_inverse(undo: Callable[[Floats], Floats], outputs: Floats) -> list[Oper
 
 
 def require_one_head_per_column(heads: Sequence[Head]) -> None:
-    """A model file averages its heads last, which is too late for an exponential."""
+    """Refuse an average of several models under a logarithm.
+
+    A model file averages its heads last, which is too late for an exponential.
+    """
     columns = [column for head in heads for column in head.columns]
     if len(set(columns)) < len(columns):
         raise ModelError(

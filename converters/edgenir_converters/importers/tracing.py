@@ -29,7 +29,10 @@ def trace_keras(model: Any, to: str) -> Network:
 def trace(
     forward: Callable[[Any], Any], shape: Sequence[int], to: str, batch: int | None = None
 ) -> Network:
-    """`shape` is one input's. A TFLite graph takes one at a time, and an ONNX graph `batch`."""
+    """Trace a TensorFlow function into a TFLite or ONNX network.
+
+    `shape` is one input's. A TFLite graph takes one at a time, and an ONNX graph `batch`.
+    """
     function = tf.function(lambda inputs: joined_outputs(forward(inputs)), autograph=False)
     signature = tf.TensorSpec((1 if to == "tflite" else batch, *shape), name="input")
     with quiet():

@@ -16,7 +16,7 @@ from edgenir_devices.signals import Floats
 
 
 def lower_steps(steps: Sequence[tuple[str, Any]], rows: Floats) -> list[op.Operator]:
-    """`rows` are calibration data as they reach the steps, and test what those are lowered to."""
+    """Turn a pipeline's steps into operators, and test each on the calibration's `rows`."""
     chain: list[op.Operator] = []
     for _, step in steps:
         if step not in (None, "passthrough"):

@@ -20,7 +20,7 @@ _PROBABILITY_STEPS = 1e5
 
 
 def estimator_to_onnx(estimator: Any, features: int) -> Network:
-    """A fitted scikit-learn or XGBoost estimator that takes rows of `features` numbers.
+    """Convert a fitted scikit-learn or XGBoost estimator, of `features` inputs, to ONNX.
 
     It gives a column for each target or, for a classifier, each of `classes_`.
     """

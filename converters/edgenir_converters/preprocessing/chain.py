@@ -104,7 +104,7 @@ def take_leading_crops(steps: Sequence[Step], spectra: Spectra) -> tuple[list[St
 
 
 def fit_steps(steps: Sequence[Step], spectra: Spectra) -> tuple[Operator, ...]:
-    """Each step is fitted on the data as the device's own operators deliver it."""
+    """Fit each step on the data as the device's own operators deliver it."""
     stage = Stage(spectra.axis, spectra.axis_unit, spectra.signal, spectra.values)
     chain: list[Operator] = []
     pending: list[Operator] = []

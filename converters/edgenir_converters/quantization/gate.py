@@ -67,7 +67,7 @@ def drift_ratio(
 
 
 def float_errors(data: Dataset, outputs: Floats) -> list[float]:
-    """Each target's RMSE over the scans answered. The gate does not read a class's."""
+    """Return each target's RMSE over the scans answered. The gate does not read a class's."""
     firsts = [columns.start for columns in target_columns(data.targets)]
     squares = np.ma.masked_invalid((outputs[:, firsts] - data.references) ** 2)
     errors: list[float] = np.sqrt(squares.mean(axis=0).filled(np.nan)).tolist()

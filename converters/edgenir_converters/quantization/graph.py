@@ -32,7 +32,7 @@ class Graph(Protocol):
         """For each input, the value of every float tensor."""
 
     def starting_at(self, tensor: str, shape: Sequence[int]) -> bytes:
-        """The graph without the nodes that lead up to `tensor`."""
+        """Return the graph without the nodes that lead up to `tensor`."""
 
     def with_small_weights(self, bits: int, kept: Collection[str]) -> bytes:
         """Stores weights as int8 or float16, but for the nodes `kept`. Sums stay float32."""

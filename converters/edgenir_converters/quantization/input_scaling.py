@@ -11,7 +11,10 @@ from edgenir_devices.signals import Floats
 
 
 def lift_scaling(network: Network, inputs: Floats) -> tuple[tuple[Operator, ...], Network]:
-    """A spectrum's signal is a tiny part of its height, so integers must see it centred."""
+    """Move the scaling at a network's start out in front of it, in float.
+
+    A spectrum's signal is a tiny part of its height, so integers must see it centred.
+    """
     graph = open_graph(network)
     centre = inputs.mean(axis=0, dtype=np.float32)
     tensor = _end_of_scaling(graph, next(graph.activations(centre[None])))

@@ -34,7 +34,7 @@ def simplified(content: bytes) -> bytes:
 
 
 def serialized(model: onnx.ModelProto) -> bytes:
-    """Without what no runtime needs: notes, such as PyTorch's stack traces, and unused sets."""
+    """Return the model's bytes, without notes such as PyTorch's stack traces, or unused opsets."""
     domains = {""}
     for node in every_node(model.graph.node):
         domains.add(node.domain)
@@ -47,7 +47,7 @@ def serialized(model: onnx.ModelProto) -> bytes:
 
 
 def at_opset(model: onnx.ModelProto, version: int) -> onnx.ModelProto:
-    """The model at that version of the standard operators, unless its own is later."""
+    """Return the model at that version of the standard operators, unless its own is later."""
     current = next((opset.version for opset in model.opset_import if not opset.domain), version)
     return onnx.version_converter.convert_version(model, version) if current < version else model
 
@@ -161,7 +161,10 @@ class FloatGraph:
 
 
 def widened_on_loading(content: bytes) -> bytes:
-    """For int8 weights from TFLite, which tf2onnx widens with DequantizeLinear."""
+    """Return the graph with its int8 weights widened once, on loading.
+
+    For int8 weights from TFLite, which tf2onnx widens with DequantizeLinear.
+    """
     model = onnx.load_from_string(content)
     graph, nodes = model.graph, []
     constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}

@@ -68,7 +68,10 @@ class FloatGraph:
         return bytes(file)
 
     def with_small_weights(self, bits: int, kept: Collection[str]) -> bytes:
-        """The engine widens these weights once, on loading, so a scan takes float32's time."""
+        """Store the weights as int8 or float16, but for the nodes `kept`.
+
+        The engine widens these weights once, on loading, so a scan takes float32's time.
+        """
         file = TfliteFile(self.content)
         shrunk = [
             found

@@ -84,5 +84,5 @@ def fold_outputs(fits: Sequence[FitResult], split: Split, data: Dataset, X: Floa
 
 
 def parts_of(data: Dataset, count: int = _PARTS) -> list[Indices]:
-    """A single test set is dealt into parts, which stand in for folds."""
+    """Deal a single test set into parts, which stand in for folds."""
     return [held for _, held in group_kfold(data.groups, count, 0, data.references[:, 0])]

@@ -37,7 +37,7 @@ def y_randomisation(
 
 
 def noise_stress(data: Dataset, split: Split, tested: CVResult, seed: int) -> list[dict[str, Any]]:
-    """The folds' own models on noisier scans. A level is a share of the spread between scans."""
+    """Score the folds' models on noisier scans. A level is a share of the scans' spread."""
     values = data.X
     spread = np.sqrt(values.var(axis=0).mean())
     noise = np.random.default_rng(seed).normal(0, spread, values.shape)
@@ -52,7 +52,10 @@ def noise_stress(data: Dataset, split: Split, tested: CVResult, seed: int) -> li
 def learning_curve(
     rerun: Rerun, data: Dataset, split: Split, tested: CVResult, seed: int
 ) -> list[dict[str, Any]]:
-    """The test rows stay the same, and each share of the samples contains the smaller ones."""
+    """Score the method on growing shares of the samples.
+
+    The test rows stay the same, and each share of the samples contains the smaller ones.
+    """
     rank = np.random.default_rng(seed).permutation(data.groups.max() + 1)[data.groups]
 
     def fewer(rows: Indices, share: float) -> Indices:

@@ -75,7 +75,10 @@ def _same_classes(by_fold: Sequence[Metrics]) -> bool:
 
 
 def fold_intervals(held_out: HeldOut, position: int, folds: Sequence[Indices]) -> Metrics:
-    """An interval reaches the figure for all scans: a mean of folds forgives one very bad fold."""
+    """Return each metric's mean over the folds, with its interval.
+
+    It reaches the figure for all scans, since a mean of folds forgives one very bad fold.
+    """
     whole = metrics_of(held_out, position)
     summary = over_folds(fold_metrics(held_out, position, folds))
     for name, spread in summary.items():
@@ -98,7 +101,7 @@ def with_fold_intervals(
 
 
 def error_of(metrics: Metrics) -> float:
-    """One figure to rank by: RMSE, or for classes the balanced share of wrong calls."""
+    """Return one figure to rank by: RMSE, or for classes the balanced share of wrong calls."""
     if "balanced_accuracy" in metrics:
         return float(1 - metrics["balanced_accuracy"])
     return np.inf if metrics.get("rmse") is None else float(metrics["rmse"])

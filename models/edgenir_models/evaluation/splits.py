@@ -184,7 +184,7 @@ def _kennard_stone(data: Dataset, share: float, within_level: bool) -> Split:
 
 
 def kennard_stone(rows: Floats, count: int) -> list[int]:
-    """The two rows farthest apart, then each time the row farthest from all those chosen."""
+    """Return the two rows farthest apart, then each time the row farthest from all those chosen."""
     rows = rows - rows.mean(axis=0)
     squares = np.einsum("ij,ij->i", rows, rows)
     reach = [

@@ -144,7 +144,7 @@ def validate(
 
 
 def with_instrument(validation: Validation, instrument: str | None = None) -> Model:
-    """The model with one more instrument listed. `instrument` names it if the scans do not."""
+    """Return the model with the scans' instrument listed, or else the one named `instrument`."""
     names = set(validation.instruments) | ({(instrument or "").strip()} - {""})
     if len(names) != 1:
         raise InputError(

@@ -68,7 +68,7 @@ class Band(NamedTuple):
 
 
 def top_bands(importance: Floats, axis: Floats, axis_unit: str) -> list[Band]:
-    """The highest peaks first, each as wide as it is at half its prominence."""
+    """Return the highest peaks first, each as wide as it is at half its prominence."""
     order = np.argsort(axis)
     axis, importance = axis[order], np.abs(importance[order])
     if not importance.max() > 0:

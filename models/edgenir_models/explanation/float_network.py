@@ -23,12 +23,15 @@ _DRIFT_WITHOUT_RMSE = 0.05  # of the outputs' spread, or of a probability
 
 
 def whole_heads(model: Model) -> list[Head]:
-    """Each with a chain that starts from the spectrum."""
+    """Return the model's heads, each with a chain that starts from the spectrum."""
     return [head._replace(chain=model.manifest.front + head.chain) for head in model.manifest.heads]
 
 
 def heads_with_original(model: Model, source: Path | bytes, rows: Floats) -> list[Head]:
-    """A trained model knows its network's checksum. A converted one must get the same answers."""
+    """Return the model's heads, with the float network in place of the shipped graph.
+
+    A trained model knows its network's checksum. A converted one must get the same answers.
+    """
     from edgenir_models.explanation.keras_network import KerasNetwork
 
     trained = "keras_checksum" in model.manifest.origin

@@ -21,7 +21,7 @@ def inputs_along(chain: Sequence[Operator], rows: Floats) -> list[Floats]:
 
 
 def pull_back(chain: Sequence[Operator], stages: Sequence[Floats], gradient: Floats) -> Floats:
-    """`stages` are those of `inputs_along`."""
+    """Carry a gradient back through a chain. `stages` are those of `inputs_along`."""
     for operator, rows in reversed(list(zip(chain, stages, strict=False))):
         gradient = PULLBACKS[operator.kind](operator, rows, gradient).reshape(rows.shape)
     return gradient

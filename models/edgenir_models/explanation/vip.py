@@ -17,7 +17,10 @@ _SAME_ANSWERS = 0.9999  # as a correlation, so that a corrected bias or slope do
 
 
 def vip(study: Study, output: Output) -> Finding:
-    """A model file keeps only the folded coefficients, so the components are fitted again."""
+    """Return each wavelength's variable importance in projection (VIP).
+
+    A model file keeps only the folded coefficients, so the components are fitted again.
+    """
     target = output.target
     chosen = study.model.manifest.origin.get("hyperparameters", {}).get(target.name, {})
     if "n_components" not in chosen:

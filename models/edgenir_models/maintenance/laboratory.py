@@ -95,7 +95,10 @@ def name_suspects(
 
 
 def warn_if_too_wide(target: Target, margin: float, count: int) -> None:
-    """A lone value far from the model's may be a slip or a real change. The interval holds both."""
+    """Warn if an interval has grown to span the model's whole range.
+
+    A lone value far from the model's may be a slip or a real change. The interval holds both.
+    """
     low, high = target.calibrated or (-np.inf, np.inf)
     if margin > max((high - low) / 2, 2 * usual_margin(target)):
         log.warning(

@@ -48,7 +48,10 @@ class Pairs(NamedTuple):
 
 
 def require_right_order(model: Model, old: Spectra, new: Spectra) -> None:
-    """The model's answers on the old scans stand in for the laboratory's, so they must be right."""
+    """Refuse old and new scans that seem to be swapped.
+
+    The model's answers on the old scans stand in for the laboratory's, so they must be right.
+    """
     if foreign := [name for name in instruments_of(old) if not model.suits(name)]:
         raise InputError(
             f"The old scans come from {foreign[0]}, and the model is for "

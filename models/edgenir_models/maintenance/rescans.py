@@ -26,7 +26,10 @@ def name_code(name: str) -> int:
 
 
 def without_names(history: History) -> History:
-    """The file goes to every station, and a sample's name may tell of a supplier or a customer."""
+    """Return the history with one byte of a hash in place of each name.
+
+    The file goes to every station, and a sample's name may tell of a supplier or a customer.
+    """
     codes = (code if code == NO_CODE else code % _STORED_CODES for code in history.name_codes)
     return history._replace(names=("",) * len(history.names), name_codes=tuple(codes))
 

@@ -66,7 +66,7 @@ def corrected_for(spectra: Spectra, others: Sequence[str]) -> tuple[str, ...]:
 
 
 def reference_variance(target: Target) -> float:
-    """Of the samples that the target's R² was measured on, or else a guess from its range."""
+    """Return the variance behind the target's R², or else a guess from its range."""
     rmse, r2 = target.metrics.get("rmse"), target.metrics.get("r2")
     if rmse and r2 is not None and r2 < 1:
         return float(rmse**2 / (1 - r2))
@@ -75,7 +75,10 @@ def reference_variance(target: Target) -> float:
 
 
 def with_error(target: Target, rmse: float, sep: float, facts: Metrics) -> Target:
-    """For an error that was not measured over the model's range: R² keeps its old variance."""
+    """Return the target with this RMSE and SEP as its metrics.
+
+    For an error that was not measured over the model's range: R² keeps its old variance.
+    """
     found: Metrics = {
         "rmse": rmse,
         "sep": sep,

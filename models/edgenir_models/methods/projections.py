@@ -11,7 +11,10 @@ from edgenir_models.methods.pls import components
 def principal_scores(
     features: Floats, whitening: float, max_count: int, weights: Floats | float = 1.0
 ) -> Dense:
-    """Of the features times `weights`. A whitening of 1 gives all scores the same spread."""
+    """Return the projection on principal components.
+
+    The features are multiplied by `weights`. A whitening of 1 gives all scores the same spread.
+    """
     centre = features.mean(axis=0)
     _, energies, loadings = principal((features - centre) * weights)
     energies, loadings = (

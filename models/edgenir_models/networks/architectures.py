@@ -15,7 +15,7 @@ class Architecture(NamedTuple):
     rate: float = 4e-3
 
     def build(self, shape: tuple[int, ...], outputs: int, **sizes: Any) -> Any:
-        """The network starts out by answering the mean."""
+        """Build a network that starts out by answering the mean."""
         inputs = keras.Input((*shape, 1))
         answer = keras.layers.Dense(outputs, kernel_initializer="zeros")
         return keras.Model(inputs, answer(self.body(inputs, **sizes)))

@@ -74,14 +74,20 @@ def stem(inputs: Tensor, filters: int, activation: str) -> Tensor:
 
 
 def add_shortcut(features: Tensor, change: Tensor, stride: int = 1) -> Tensor:
-    """The change starts small, so that a deep network starts out as a shallow one."""
+    """Add a residual block's change to its input.
+
+    The change starts small, so that a deep network starts out as a shallow one.
+    """
     if stride > 1 or features.shape[-1] != change.shape[-1]:
         features = convolve(features, change.shape[-1], 1, stride)
     return layers.Add()([features, normalize(change, gain=0.2)])
 
 
 def flatten(features: Tensor) -> Tensor:
-    """A very long axis is averaged down first, which bounds the dense layer that follows."""
+    """Flatten the feature maps.
+
+    A very long axis is averaged down first, which bounds the dense layer that follows.
+    """
     *scales, points = features.shape[1:-1]
     if points > _MAX_FLATTENED_POINTS:
         size = math.ceil(points / _MAX_FLATTENED_POINTS)

@@ -36,7 +36,7 @@ class Inputs(NamedTuple):
 
 
 def choose_steps(data: Dataset, wanted: Floats) -> list[Step]:
-    """The usual preprocessing under which kernel ridge cross-validates best."""
+    """Return the usual preprocessing under which kernel ridge cross-validates best."""
     texts = ["snv", "raw"]
     if savgol := usual_savgol(len(data.spectra.axis)):
         texts += [f"snv,{savgol}:deriv=1", f"{savgol}:deriv=1", f"{savgol}:deriv=2,snv"]

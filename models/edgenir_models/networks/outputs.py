@@ -52,7 +52,7 @@ class Outputs(Operator):
         return (answers - self._mean) / self._spread
 
     def loss(self, given: Any, wanted: Any) -> Any:
-        """The targets' mean of 1 - R² for a number, and of cross-entropy for a class."""
+        """Return the targets' mean of 1 - R² for a number, and of cross-entropy for a class."""
         losses = [tf.square(given[:, column] - wanted[:, column]) for column in self._numbers]
         for span in self._classes:
             shares = tf.maximum(wanted[:, span], 1e-6)  # a teacher's may stray below zero

@@ -67,7 +67,7 @@ def data_uri(plot: Plot) -> str:
 
 
 def label(text: str, longest: int = _LONGEST_LABEL) -> str:
-    """A user's text, fit for a plot: XML takes no control characters."""
+    """Make a user's text fit for a plot, as XML takes no control characters."""
     text = printable(text)
     return text if len(text) <= longest else text[: longest - 1] + "…"
 

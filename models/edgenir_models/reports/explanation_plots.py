@@ -46,7 +46,7 @@ def mark_level(axes: Axes, level: float) -> None:
 
 
 def heat_map(axes: Axes, spectra: Spectra, heat: Floats, name: str) -> None:
-    """`heat` has a row for each scale, or each spectrum."""
+    """Draw `heat`, which has a row for each scale or each spectrum."""
     order = np.argsort(spectra.axis)
     rows = np.arange(1, len(heat) + 1)
     axes.pcolormesh(
