@@ -25,7 +25,7 @@ from edgenir_converters.building.targets import HeldOut, calibrate_targets
 from edgenir_converters.notices import log
 from edgenir_converters.preprocessing import describe_steps
 from edgenir_devices.errors import InputError
-from edgenir_models.evaluation.crossvalidation import fit_and_test, parts_of
+from edgenir_models.evaluation.crossvalidation import fit_and_test, parts_of, share_of_budget
 from edgenir_models.evaluation.scores import with_fold_intervals
 from edgenir_models.evaluation.splits import make_split
 from edgenir_models.methods import simca
@@ -176,7 +176,7 @@ def _fit_parts(
     alone = [data.only(at).labelled() for at in range(len(data.targets))]
     counts = ", ".join(f"{each.targets[0].name} {len(each)}" for each in alone)
     log.warning(f"Each target learns from the scans that have its value: {counts}.")
-    settings = settings._replace(budget=settings.budget and settings.budget / len(alone))
+    settings = share_of_budget(settings, len(alone))
     parts: dict[int, _Part] = {}
     for at in np.argsort([-len(each) for each in alone], kind="stable").tolist():
         own = settings._replace(started=time.monotonic())

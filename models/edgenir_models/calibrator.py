@@ -392,7 +392,7 @@ class Calibrator(BaseEstimator):  # type: ignore[misc]
         limits = parse_limits(self.limits, {each.name: each.classes for each in targets})
         screen = None
         if self.authentic:
-            screen = placed(screening.beside(data, table, self.authentic, group))
+            screen = placed(screening.added_screen_dataset(data, table, self.authentic, group))
         found = calibrate(self.name, data, method, settings, self.cv, limits, screen)
         return found, calculated, limits
 

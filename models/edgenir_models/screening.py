@@ -49,7 +49,9 @@ def lone_screen_dataset(
     return screen_dataset(table, targets[0] if targets else SCREEN_NAME, authentic, group)
 
 
-def beside(others: Dataset, table: Table, authentic: str, group: str | None) -> Dataset:
+def added_screen_dataset(
+    others: Dataset, table: Table, authentic: str, group: str | None
+) -> Dataset:
     """Build the data of a screen that joins the targets of `others`."""
     taken = any(target.name == SCREEN_NAME for target in others.targets)
     return screen_dataset(

@@ -1,4 +1,4 @@
-"""The commands that make a corrected model from an older one."""
+"""The `transfer` command."""
 
 from pathlib import Path
 

@@ -54,13 +54,9 @@ def update(
         from edgenir_models.maintenance import updating
 
         model = updating.update(old, reader.spectra(data), targets=targets, group=group)
-    _finish(
-        model,
-        data,
-        output,
-        None if no_report else report or output.with_suffix(".html"),
-        output_format,
-    )
+    _save_and_summarise(model, output, output_format)
+    if not no_report:
+        save_report(model, report or output.with_suffix(".html"), data)
 
 
 @click.command()
@@ -97,13 +93,9 @@ def adjust(
         model = adjustment.adjust(
             old, spectra, slope=slope, bias=bias, targets=targets, group=group
         )
-    _finish(
-        model,
-        data,
-        output,
-        None if no_report else report or output.with_suffix(".html"),
-        output_format,
-    )
+    _save_and_summarise(model, output, output_format)
+    if not no_report:
+        save_report(model, report or output.with_suffix(".html"), data)
 
 
 def _parse_biases(texts: tuple[str, ...]) -> float | dict[str, float] | None:
@@ -116,17 +108,9 @@ def _parse_biases(texts: tuple[str, ...]) -> float | dict[str, float] | None:
     return amounts.get("", amounts or None)
 
 
-def _finish(
-    model: "UpdatedModel",
-    data: tuple[Path, ...],
-    output: Path,
-    report: Path | None,
-    output_format: str,
-) -> None:
+def _save_and_summarise(model: "UpdatedModel", output: Path, output_format: str) -> None:
     from edgenir_models.reports.update import summary
 
     save_and_show(model, output, output_format)
     for review in model.reviews:
         say(summary(review))
-    if report:
-        save_report(model, report, data)
