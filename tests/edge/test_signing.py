@@ -38,7 +38,7 @@ def new():
 
 @pytest.fixture
 def key(tmp_path, old, new):
-    made = SigningKey.create(tmp_path / "key.pem")
+    made = SigningKey.create(f"{tmp_path}/key.pem")
     trust_key(made.public, "desk", "tester")
     return made
 

@@ -71,7 +71,7 @@ class TablePrinter:
         remarks = [*result.reasons, *result.notes]
         for code, text in remarks:
             self._explanations.setdefault(code, f"{code} ({result.sample}): {text}")
-        return [*cells, ", ".join(code for code, _ in remarks)]
+        return [*cells, ", ".join(dict(remarks))]
 
     def _filled_in(self, alike: Alike, samples: Sequence[str]) -> list[list[str]]:
         """Return the columns that `_cells` would give."""

@@ -26,9 +26,10 @@ def default_key_path() -> Path:
 class SigningKey:
     """An Ed25519 key in a PEM file. `public` is the text that stations are given."""
 
-    def __init__(self, path: Path, passphrase: str = "") -> None:
+    def __init__(self, path: str | os.PathLike[str], passphrase: str = "") -> None:
+        pem = Path(path).read_bytes()
         try:
-            key = serialization.load_pem_private_key(path.read_bytes(), passphrase.encode() or None)
+            key = serialization.load_pem_private_key(pem, passphrase.encode() or None)
         except (TypeError, UnsupportedAlgorithm, ValueError) as error:
             raise InputError(
                 f"Cannot open {path}: it is no private key, or EDGENIR_KEY_PASSPHRASE is wrong."
@@ -39,7 +40,7 @@ class SigningKey:
         self.public = f"ed25519:{key.public_key().public_bytes_raw().hex()}"
 
     @classmethod
-    def create(cls, path: Path, passphrase: str = "") -> "SigningKey":
+    def create(cls, path: str | os.PathLike[str], passphrase: str = "") -> "SigningKey":
         """Make a key in a new file, which only its owner can read."""
         encryption: serialization.KeySerializationEncryption = serialization.NoEncryption()
         if passphrase:
@@ -47,7 +48,7 @@ class SigningKey:
         pem = Ed25519PrivateKey.generate().private_bytes(
             serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, encryption
         )
-        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        Path(path).parent.mkdir(0o700, parents=True, exist_ok=True)
         with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(pem)
             file.flush()

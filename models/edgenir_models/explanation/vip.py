@@ -24,7 +24,9 @@ def vip(study: Study, output: Output) -> Finding:
     target = output.target
     chosen = study.model.manifest.origin.get("hyperparameters", {}).get(target.name, {})
     if "n_components" not in chosen:
-        raise DoesNotApplyError("It is made of PLS components, so needs a model from --method pls.")
+        raise DoesNotApplyError(
+            "It is made of PLS components, so needs a model as --method pls trained it."
+        )
     try:
         data = Dataset.from_table(study.data, [target.name], classes=bool(target.classes))
     except InputError as error:
