@@ -24,11 +24,14 @@ def fold(chain: Sequence[Operator], example: Floats) -> tuple[Operator, ...]:
                 start = len(folded) - 1
                 while start and folded[start - 1].linear:
                     start -= 1
-                merged = as_dense(folded[start:], run(folded[:start], example))
-                # A bottleneck followed by a widening is smaller as it stands.
-                if merged.matrix.size <= 4 * dense.matrix.size or not isinstance(earlier, Dense):
-                    folded[start:] = [merged]
+                if not (isinstance(earlier, Dense) and _is_bottleneck(earlier, dense)):
+                    folded[start:] = [as_dense(folded[start:], run(folded[:start], example))]
     return tuple(folded)
+
+
+def _is_bottleneck(first: Dense, second: Dense) -> bool:
+    """Return whether two matrices are smaller than their product."""
+    return len(first.matrix) * second.matrix.shape[1] > first.matrix.size + second.matrix.size
 
 
 def _one_gain_per_scale(affine: Affine) -> bool:

@@ -185,6 +185,12 @@ def test_a_curved_response_beats_pls_with_honest_intervals():
     assert 0.92 <= np.mean(np.abs(errors) <= target.interval.margin) <= 0.99
 
 
+def test_a_member_ends_in_one_product_so_that_the_device_can_fuse_it():
+    for head in train(mixtures(40), "fat", candidates=4).manifest.heads:
+        assert isinstance(head.chain[-1], Dense)
+        assert not any(isinstance(step, Dense) for step in head.chain[-2:-1])
+
+
 def test_members_are_dropped_to_keep_the_size(monkeypatch):
     data = mixtures(40)
     whole = train(data, "fat", candidates=4)

@@ -135,7 +135,8 @@ def _try_in_order(
                 continue
             now = time.monotonic()
             pending = begun - len(results) + 1 + final_fits * candidate.refits
-            needed = max(candidate.min_seconds, pending * (now - began) / max(1, len(results)))
+            pace = (now - began) / max(1, begun)  # results wait in line while a worker starts
+            needed = max(candidate.min_seconds, pending * pace)
             if (slow and begun > len(results)) or (
                 now + needed > deadline and any(isinstance(each, _Trial) for each in results)
             ):
