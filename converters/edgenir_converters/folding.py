@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgenir.operators import Affine, Dense, Operator, Scalogram, run
+from edgenir.operators import Affine, Dense, Operator, Resample, Scalogram, run
 from edgenir_devices.signals import Floats
 
 _BLOCK = 256
+_WIDE = 8  # outputs
 
 
 def fold(chain: Sequence[Operator], example: Floats) -> tuple[Operator, ...]:
@@ -22,16 +23,23 @@ def fold(chain: Sequence[Operator], example: Floats) -> tuple[Operator, ...]:
                 folded[-2:] = [Scalogram((cwt.bank * gain.scale).astype(np.float32), cwt.points)]
             case [earlier, Dense() as dense] if earlier.linear:
                 start = len(folded) - 1
-                while start and folded[start - 1].linear:
+                while start and _is_worth_merging(folded[start - 1], dense):
                     start -= 1
                 if not (isinstance(earlier, Dense) and _is_bottleneck(earlier, dense)):
                     folded[start:] = [as_dense(folded[start:], run(folded[:start], example))]
     return tuple(folded)
 
 
+def _is_worth_merging(operator: Operator, dense: Dense) -> bool:
+    """Return whether it is linear, and no averaging down that keeps a wide matrix small."""
+    if isinstance(operator, Resample) and dense.matrix.shape[1] >= _WIDE:
+        return bool(np.ptp(operator.points) < 1.5 * operator.points.shape[1])
+    return operator.linear
+
+
 def _is_bottleneck(first: Dense, second: Dense) -> bool:
     """Return whether two matrices are smaller than their product."""
-    return len(first.matrix) * second.matrix.shape[1] > first.matrix.size + second.matrix.size
+    return len(first.matrix) * len(second.matrix.T) > first.matrix.size + second.matrix.size
 
 
 def _one_gain_per_scale(affine: Affine) -> bool:

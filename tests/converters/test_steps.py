@@ -129,6 +129,21 @@ def test_folded_and_unfolded_chains_agree(steps, ending, seed):
 
 
 @pytest.mark.parametrize(
+    ("outputs", "kinds"),
+    [(1, ["dense"]), (20, ["resample", "dense"]), (2000, ["resample", "dense", "dense"])],
+)
+def test_folding_makes_no_matrix_much_larger(outputs, kinds):
+    random = np.random.default_rng(0)
+    chain = fit_steps(parse_steps("resample:points=30,savgol"), CALIBRATION)
+    inner = min(outputs, 20)
+    for shape in ((30, inner), (inner, outputs)):
+        chain += (Dense(random.normal(size=shape), np.ones(shape[1])),)
+    folded = fold(chain, CALIBRATION.values[:1])
+    assert [operator.kind for operator in folded] == kinds
+    np.testing.assert_allclose(run(folded, NEW.values), run(chain, NEW.values), atol=1e-6)
+
+
+@pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("svn", "no step 'svn'"),
