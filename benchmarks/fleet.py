@@ -223,7 +223,8 @@ def run_station(home, url, scans=(), key=None):
     if key and not Identity.load():
         trust_key(key, "desk", "benchmark")
     Identity.enrol(home.name)
-    link = HubLink(Broker.at(url), Records(), _Handheld())
+    sent = Records()
+    link = HubLink(Broker.at(url), sent, _Handheld(sent))
     Thread(target=link.run, args=[Event()], daemon=True).start()
     with Records() as records:
         while scans and not (home.parent / "stop").exists():
