@@ -13,6 +13,7 @@ from edgenir_devices.signals import Floats
 
 LABEL_TOLERANCE = 0.005  # the share of labels that may change; it widens with the drift's
 _INT8_ARITHMETIC = ("int8", "int8-mixed")
+_SAFE_DRIFT_RATIO = 0.5
 _NEAR_TIE = 1.25  # in size
 _TRIAL_ROWS = 200  # of each kind
 _REACH = 0.25  # of the way towards another spectrum, or away from it
@@ -74,11 +75,15 @@ def float_errors(data: Dataset, outputs: Floats) -> list[float]:
     return errors
 
 
-def choose(exact: QuantizedVariant, others: Sequence[QuantizedVariant]) -> QuantizedVariant:
+def choose(
+    exact: QuantizedVariant, others: Sequence[QuantizedVariant], *, two_dimensional: bool
+) -> QuantizedVariant:
     """Return the smallest that passes and is not slow. No clock is read, so every machine agrees.
 
-    On a near tie in size, float32 wins, then int8 arithmetic, then the least drift.
+    On a near tie in size, float32 wins, then int8 arithmetic, then the least drift. That arithmetic
+    drifts further on later samples and saves a 1-D network little time, so there it needs a margin.
     """
+    max_drift_ratio = 1 if two_dimensional else _SAFE_DRIFT_RATIO
     usable = [
         each
         for each in (exact, *others)
@@ -89,7 +94,7 @@ def choose(exact: QuantizedVariant, others: Sequence[QuantizedVariant]) -> Quant
         (each for each in usable if len(each.network.graph) <= _NEAR_TIE * smallest),
         key=lambda each: (
             each is not exact,
-            each.network.precision not in _INT8_ARITHMETIC,
+            each.network.precision not in _INT8_ARITHMETIC or each.drift_ratio > max_drift_ratio,
             each.drift_ratio,
         ),
     )

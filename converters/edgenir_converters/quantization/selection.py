@@ -71,7 +71,8 @@ def select_precision(
     if precision:
         chosen = _forced(variants.get(precision), precision, tolerance)
     else:
-        chosen = gate.choose(variants["float32"], list(variants.values()))
+        others = list(variants.values())
+        chosen = gate.choose(variants["float32"], others, two_dimensional=inputs.ndim > 2)
     graphs = [variant.network for variant in variants.values()]
     # A time differs from run to run, and a trained model's file must not.
     times = _milliseconds(graphs, trials[:1]) if every_variant else [{}] * len(graphs)

@@ -154,7 +154,8 @@ def test_the_gates_edges():
         ("tflite", {"int8-weights": (25, 0.5), "float16": (50, 0.1)}, "int8-weights"),
         ("tflite", {"int8-weights": (25, 1.1), "float16": (50, 0.1)}, "float16"),
         ("tflite", {"int16-activations": (25, 0.5), "float16": (50, 0.1)}, "float16"),
-        ("tflite", {"int8-weights": (25, 0.1), "int8": (28, 0.9)}, "int8"),
+        ("tflite", {"int8-weights": (25, 0.1), "int8": (28, 0.4)}, "int8"),
+        ("tflite", {"int8-weights": (25, 0.1), "int8": (28, 0.9)}, "int8-weights"),
         ("onnx", {"int8-weights": (25, 0.1), "int8": (24, 0.9)}, "int8-weights"),
         ("tflite", {"int8": (25, 0.9), "int8-mixed": (26, 0.3)}, "int8-mixed"),
         ("tflite", {"int8": (90, 0.1)}, "float32"),
@@ -166,7 +167,15 @@ def test_the_choice(engine, others, winner):
         gate.QuantizedVariant(Network(engine, bytes(size), precision=name), drift_ratio)
         for name, (size, drift_ratio) in {"float32": (100, 0.0), **others}.items()
     )
-    assert gate.choose(exact, variants).network.precision == winner
+    assert gate.choose(exact, variants, two_dimensional=False).network.precision == winner
+
+
+def test_a_network_on_a_scalogram_takes_any_int8_that_passes():
+    exact, *variants = (
+        gate.QuantizedVariant(Network("tflite", bytes(size), precision=name), drift_ratio)
+        for name, size, drift_ratio in [("float32", 99, 0), ("float16", 25, 0), ("int8", 28, 0.9)]
+    )
+    assert gate.choose(exact, variants, two_dimensional=True).network.precision == "int8"
 
 
 @both_formats
