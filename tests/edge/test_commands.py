@@ -101,3 +101,15 @@ def test_a_linear_model_needs_nothing_but_numpy(fat_model_file, tmp_path):
     imported = {line.split("|")[-1].strip().split(".")[0] for line in run.stderr.splitlines()}
     assert "fat" in run.stdout and "numpy" in imported and "numpy.ma\n" not in run.stderr
     assert not imported & {"scipy", "sklearn", "pywt", "rich", "ai_edge_litert", "onnxruntime"}
+
+
+@pytest.mark.parametrize(("given", "used"), [(None, "20"), ("26", "26")])
+def test_idle_threads_are_told_to_sleep_before_numpy_loads(monkeypatch, given, used):
+    monkeypatch.delenv("OPENBLAS_THREAD_TIMEOUT", raising=False)
+    if given:
+        monkeypatch.setenv("OPENBLAS_THREAD_TIMEOUT", given)
+    code = (
+        "import os, sys, edgenir.cli.main;"
+        "print(os.environ['OPENBLAS_THREAD_TIMEOUT'], 'numpy' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == f"{used} False\n"

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from importlib import import_module
 from io import TextIOWrapper
@@ -12,6 +13,10 @@ import click
 
 from edgenir.version import __version__
 from edgenir_devices.errors import EdgenirError
+
+# After each product, OpenBLAS's idle threads spin for 2**28 cycles, which doubles a command's CPU
+# time. It reads this exponent as NumPy loads.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
 
 DEVICE_COMMANDS = (
     *("demo", "scan", "predict", "read", "records", "check", "info", "doctor", "bench"),
