@@ -294,8 +294,8 @@ def with_repeats(data: Dataset) -> Dataset:
     named = physical_samples(sample_names(data.table), np.arange(len(data)))
     groups, evidence = data.groups, ""
     if np.mean(np.bincount(named)[named] > 1) <= 0.5:  # or else the names show the repeat scans
-        X = np.nan_to_num(data.X, posinf=0, neginf=0).clip(-1e100, 1e100)
-        if repeats := find_repeats(data.references, labels, None if data.features else X, numeric):
+        X = None if data.features else np.nan_to_num(data.X, posinf=0, neginf=0).clip(-1e100, 1e100)
+        if repeats := find_repeats(data.references, labels, X, numeric):
             groups, evidence = joined(repeats.groups, groups), repeats.evidence
     if numeric:
         _, first, sample = np.unique(groups, return_index=True, return_inverse=True)

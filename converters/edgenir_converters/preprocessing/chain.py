@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgenir.operators import Operator, run
+from edgenir_converters.arguments import as_list
 from edgenir_converters.preprocessing.library import STEPS, Stage, points_between
 from edgenir_devices.errors import InputError
 from edgenir_devices.spectra import Spectra
@@ -38,7 +39,7 @@ def parse_steps(text: str | Sequence[str]) -> list[Step]:
             "Give the steps as text, such as 'snv,savgol:deriv=1'. "
             "Transformers belong in a pipeline, given as the method."
         )
-    text = text if isinstance(text, str) else ",".join(text)
+    text = ",".join(as_list(text))
     steps: list[Step] = []
     for written in filter(None, "".join(text.lower().split()).split(",")):
         name, *settings = written.split(":")

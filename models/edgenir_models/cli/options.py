@@ -4,11 +4,12 @@ import os
 from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import click
 
 from edgenir.cli import options
+from edgenir.cli.options import Decorator, together
 from edgenir.model import Model
 from edgenir.modelfile.manifest import FeatureInput
 from edgenir_devices.features import Features, read_features
@@ -16,21 +17,8 @@ from edgenir_devices.readers import join_references, read
 from edgenir_devices.spectra import Spectra
 from edgenir_models.report_files import is_replaceable
 
-Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
-
 PATH = click.Path(path_type=Path)
 FILE = click.Path(dir_okay=False, path_type=Path)
-
-
-def combined(*decorators: Decorator) -> Decorator:
-    """Join options into one decorator that lists them in this order."""
-
-    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
-        for decorator in reversed(decorators):
-            command = decorator(command)
-        return command
-
-    return decorate
 
 
 class Reader(NamedTuple):
@@ -62,7 +50,7 @@ def reader_options(command: Callable[..., Any]) -> Callable[..., Any]:
     def with_reader(**given: Any) -> Any:
         return command(reader=Reader(*(given.pop(name, None) for name in Reader._fields)), **given)
 
-    return combined(options.axis_unit_option, options.signal_option, options.table_options)(
+    return together(options.axis_unit_option, options.signal_option, options.table_options)(
         with_reader
     )
 
@@ -102,7 +90,7 @@ def output_option(text: str = "The .enir file to write.", required: bool = True)
 def report_options(default: str) -> Decorator:
     """Give a command the arguments `report` and `no_report`."""
     text = f"The HTML report to write. Default: {default}."
-    return combined(
+    return together(
         click.option("--report", type=FILE, callback=_report_file, help=text),
         click.option("--no-report", is_flag=True, help="Write no report."),
     )
@@ -125,7 +113,7 @@ seed_option = click.option(
 steps_option = click.option(
     "--steps", help="Preprocessing, such as 'snv,savgol:window=11:order=2:deriv=1', or 'raw'."
 )
-target_options = combined(
+target_options = together(
     click.option(
         "--target", "targets", multiple=True, help="The column to predict. Repeat it for several."
     ),
@@ -133,7 +121,7 @@ target_options = combined(
     click.option("--limit", "limits", multiple=True, help="What passes, such as 'fat<=20'."),
     click.option("--unit", "units", multiple=True, help="'%' for every target, or 'fat=%'."),
 )
-fitting_options = combined(
+fitting_options = together(
     click.option("--classes", is_flag=True, help="Read numbers as class labels."),
     click.option(
         "--features",

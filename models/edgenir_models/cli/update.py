@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from edgenir.cli.options import format_option
+from edgenir.cli.options import format_option, together
 from edgenir.model import load
 from edgenir_models.cli import options
 from edgenir_models.cli.output import desk_work, load_parent, save_and_show, save_report, say
@@ -13,7 +13,7 @@ from edgenir_models.cli.output import desk_work, load_parent, save_and_show, sav
 if TYPE_CHECKING:
     from edgenir_models.maintenance.updating import UpdatedModel
 
-_shared_options = options.combined(
+_shared_options = together(
     click.option(
         "--target",
         "targets",

@@ -140,8 +140,7 @@ def fit_correction(
         covariance.flat[:: count + 1] += noises[draw] + 1e-13 * covariance.diagonal()
         covariance[twins] += shared[draw]
         # Row i of the Cholesky factor is the forecast of sample i from those before it.
-        factor = lapack.dpotrf(covariance, lower=True)[0]
-        inverse = lapack.dtrtri(factor, lower=True)[0]
+        factor, inverse = _cholesky_and_inverse(covariance)
         sds[draw], innovations[draw] = factor.diagonal(), inverse @ errors
         alphas[draw] = innovations[draw] @ inverse
         misses[draw], doubts[draw], log_precisions[draw] = _left_out(
@@ -188,10 +187,15 @@ def _left_out(
     if together.sum() == len(together):
         precisions = np.einsum("ij,ij->j", inverse_factor, inverse_factor)
         return alphas / precisions, 1 / precisions, np.log(precisions)
-    factor = lapack.dpotrf(inverse_factor.T @ inverse_factor * together, lower=True)[0]
-    inverse = lapack.dtrtri(factor, lower=True)[0]
+    factor, inverse = _cholesky_and_inverse(inverse_factor.T @ inverse_factor * together)
     variances = np.einsum("ij,ij->j", inverse, inverse)
     return inverse @ alphas @ inverse, variances, 2 * np.log(factor.diagonal())
+
+
+def _cholesky_and_inverse(matrix: Floats) -> tuple[Floats, Floats]:
+    """Return the lower Cholesky factor, and that factor's inverse."""
+    factor = lapack.dpotrf(matrix, lower=True)[0]
+    return factor, lapack.dtrtri(factor, lower=True)[0]
 
 
 def _draws(prior: Prior) -> tuple[dict[str, Floats], Floats]:
