@@ -88,7 +88,7 @@ def with_renewed_limit(target: Target) -> Target:
 
 
 def _undetected(target: Target) -> Target:
-    """The limit is the top of the interval of the highest value that a blank might give."""
+    """Limit an adulterant to the top of the interval of the highest value a blank might give."""
     if not (target.adulterant and (interval := target.interval)) or target.limit or target.useless:
         return target
     blank = target.detection.decision_limit if target.detection else half_width(interval, 0, 1)

@@ -14,8 +14,8 @@ import click
 from edgenir.version import __version__
 from edgenir_devices.errors import EdgenirError
 
-# After each product, OpenBLAS's idle threads spin for 2**28 cycles, which doubles a command's CPU
-# time. It reads this exponent as NumPy loads.
+# After each matrix product, OpenBLAS's idle threads spin for 2**28 cycles, which doubles a
+# command's CPU time. It reads this exponent as NumPy loads.
 os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
 
 DEVICE_COMMANDS = (

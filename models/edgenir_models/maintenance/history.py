@@ -133,7 +133,7 @@ def read_history(
 def _with_unnamed_repeats(
     model: Model, spectra: Spectra, references: Floats, groups: Indices
 ) -> Indices:
-    """Counted apart, repeats would predict each other's errors and narrow the interval."""
+    """Join the repeats that share no name, or they would predict each other's errors."""
     valued = np.flatnonzero(np.isfinite(references).any(axis=0))
     targets = tuple(model.targets[at] for at in valued)
     data = Dataset(spectra, targets, references[:, valued], groups, np.arange(len(groups)))
@@ -141,7 +141,7 @@ def _with_unnamed_repeats(
 
 
 def _not_trained_on(samples: list[list[int]], known: NDArray[np.bool_]) -> list[list[int]]:
-    """A model fits its training scans too well: they would hide a bias and narrow the interval."""
+    """Leave out the training samples, which would hide a bias and narrow the interval."""
     new = [rows for rows in samples if not known[rows].any()]
     if not new:
         raise InputError(

@@ -128,7 +128,7 @@ def pair_scans(model: Model, old: Spectra, new: Spectra, group: str | None) -> t
 
 
 def _with_unnamed_repeats(new: Spectra, groups: Indices) -> Indices:
-    """Pairs such as `A_1` and `A_2` must be left out together, or each would answer the other."""
+    """Join pairs such as `A_1` and `A_2`. Left out apart, each would answer the other."""
     labels = {header: cells_of(new, header) for header in new.columns if not marks_batches(header)}
     labels["the name"] = list(sample_names(new))
     # With no reference values, the scans are all of one class, as a screen's are.
