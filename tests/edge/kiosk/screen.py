@@ -55,6 +55,16 @@ class Screen:
         )
         return self.page
 
+    def install_clock(self):
+        """Fake the page's clock. Requests lose their time-outs, which a leap would set off."""
+        self.page.evaluate(
+            """() => {
+                const real = fetch;
+                window.fetch = (url, options) => real(url, { ...options, signal: null });
+            }"""
+        )
+        self.page.clock.install()
+
     def tap(self, name):
         self.settled().get_by_role("button", name=name, exact=len(name) == 1).first.click()
         return self

@@ -113,7 +113,7 @@ def test_a_barcode_becomes_the_whole_name_on_any_screen_or_is_refused(kiosk, scr
     screen.tap("Sample").shows("keypad").types("REOPENED\n").shows("home")
     assert kiosk.state()["sample"] == "REOPENED"
     kiosk.device.may_finish.clear()
-    screen.tap("Scan").shows("busy").page.clock.install()
+    screen.tap("Scan").shows("busy").install_clock()
     screen.page.clock.pause_at(2**31)  # however slow the machine, the reader has not paused
     screen.types("AS-IT-")
     kiosk.device.may_finish.set()
