@@ -6,6 +6,7 @@ import pytest
 import edgenir
 from edgenir_devices.errors import InputError
 from edgenir_models.networks import fitting
+from edgenir_models.networks.architectures import ARCHITECTURES
 from edgenir_models.training import train
 from tests.helpers import codes, column, edgenir_cli, mixtures, write_table
 from tests.models.networks.meat import graded
@@ -35,6 +36,11 @@ def test_the_seed_decides_the_model():
 
     assert (answers("deepspectra", 1) == answers("deepspectra", 1)).all()  # it has dropout
     assert (answers("dnn", 1) != answers("dnn", 2)).all()
+
+
+def test_a_networks_layers_are_named_alike_whatever_was_built_before():
+    first, second = (ARCHITECTURES["deepspectra"].build((100,), 1) for _ in range(2))
+    assert [layer.name for layer in first.layers] == [layer.name for layer in second.layers]
 
 
 def test_training_stops_early_when_there_is_nothing_to_learn():
