@@ -20,7 +20,7 @@ def fuse_cwt_conv(before: Sequence[Operator], network: Any) -> tuple[tuple[Opera
     if not (isinstance(cwt, Scalogram) and _reads_bands(first, len(cwt.bank))):
         return tuple(before), network
     kernel = np.array(first.kernel)[:, :, 0]
-    rest = keras.Model(first.output, network.output)
+    rest = keras.Model(first.output, network.output, name="rest")
     return (*before[:-1], StridedScalogram(cwt, kernel, first.strides[1])), rest
 
 

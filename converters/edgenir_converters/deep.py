@@ -21,6 +21,8 @@ def quiet() -> Iterator[None]:
 
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# Rounding follows how an operation is split among threads, so the cores must not decide that.
+os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "2")
 os.environ["KERAS_BACKEND"] = "tensorflow"
 with needs_extra("deep", "A neural network"), quiet():
     import keras

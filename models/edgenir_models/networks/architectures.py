@@ -18,7 +18,7 @@ class Architecture(NamedTuple):
         """Build a network that starts out by answering the mean."""
         inputs = keras.Input((*shape, 1))
         answer = keras.layers.Dense(outputs, kernel_initializer="zeros")
-        network = keras.Model(inputs, answer(self.body(inputs, **sizes)))
+        network = keras.Model(inputs, answer(self.body(inputs, **sizes)), name="network")
         # Keras numbers layers through the process, and TensorFlow adds up branches by their names.
         for number, layer in enumerate(network.layers):
             layer.name = f"layer_{number:03}"

@@ -1,9 +1,12 @@
 """The Keras file kept beside a model, for work that needs gradients."""
 
+import io
+import json
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from zipfile import ZipFile, ZipInfo
 
 from edgenir.model import Model
 from edgenir_devices.errors import ModelError
@@ -12,10 +15,21 @@ SUFFIX = ".keras"
 
 
 def to_bytes(network: Any) -> bytes:
-    with TemporaryDirectory() as folder:
-        path = Path(folder, f"network{SUFFIX}")
-        network.save(path)
-        return path.read_bytes()
+    """Return the file's bytes, which are the same whenever the network is."""
+    buffer = io.BytesIO()
+    with TemporaryDirectory() as folder, ZipFile(buffer, "w") as archive:
+        network.save(folder, zipped=False)
+        for path in sorted(filter(Path.is_file, Path(folder).iterdir())):
+            content = path.read_bytes()
+            if path.suffix == ".json":
+                content = json.dumps(json.loads(content, object_hook=_repeatable)).encode()
+            archive.writestr(ZipInfo(path.name), content)
+    return buffer.getvalue()
+
+
+def _repeatable(entries: dict[str, Any]) -> dict[str, Any]:
+    """Drop the time and the memory addresses that Keras notes. It loads without them."""
+    return {key: entries[key] for key in entries if key not in ("date_saved", "shared_object_id")}
 
 
 def checksum(content: bytes) -> str:

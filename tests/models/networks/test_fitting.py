@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -6,7 +9,6 @@ import pytest
 import edgenir
 from edgenir_devices.errors import InputError
 from edgenir_models.networks import fitting
-from edgenir_models.networks.architectures import ARCHITECTURES
 from edgenir_models.training import train
 from tests.helpers import codes, column, edgenir_cli, mixtures, write_table
 from tests.models.networks.meat import graded
@@ -38,9 +40,27 @@ def test_the_seed_decides_the_model():
     assert (answers("dnn", 1) != answers("dnn", 2)).all()
 
 
-def test_a_networks_layers_are_named_alike_whatever_was_built_before():
-    first, second = (ARCHITECTURES["deepspectra"].build((100,), 1) for _ in range(2))
-    assert [layer.name for layer in first.layers] == [layer.name for layer in second.layers]
+@pytest.mark.parametrize("method", ["deepspectra", "resnet-2d"])
+def test_the_file_is_the_same_whatever_was_trained_before(method):
+    assert quick(method=method).content == quick(method=method).content
+
+
+def test_the_files_are_the_same_on_one_core_and_on_all(tmp_path):
+    table = write_table(tmp_path / "data.csv", DATA)
+    options = ["--target=fat", "--method=cnn", "--epochs=6", "--precision=float32", "--no-report"]
+
+    def files(folder, prelude):
+        folder.mkdir()
+        program = f"import os; {prelude}; from edgenir.cli.main import main; main()"
+        command = [sys.executable, "-c", program, "train", table, *options, "-o", "meat.enir"]
+        unset = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
+        subprocess.run(command, cwd=folder, env=unset, check=True)
+        return [(folder / name).read_bytes() for name in ("meat.enir", "meat.keras")]
+
+    if not hasattr(os, "sched_setaffinity"):
+        pytest.skip("This system cannot keep a program to one core.")
+    one_core = "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"
+    assert files(tmp_path / "one", one_core) == files(tmp_path / "all", "pass")
 
 
 def test_training_stops_early_when_there_is_nothing_to_learn():
